@@ -1,0 +1,104 @@
+//! The one error type of the transport and of everything built on it.
+
+use std::fmt::Display;
+
+/// The result of a Sateen call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The class of an [`Error`], for callers that react to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An argument is invalid in itself: a null pointer, an overflowing layout, a meaningless operation.
+    Argument,
+    /// The rank is not in the team.
+    Rank,
+    /// An access lies outside its window or buffer.
+    Bounds,
+    /// Two sides disagree: in type, in element count, or in a collective call.
+    Mismatch,
+    /// The provider or the window's atomicity mechanism cannot do this exactly.
+    Unsupported,
+    /// A `SATEEN_*` variable is misspelt or has a bad value.
+    Setting,
+    /// The launcher cannot be joined.
+    Launcher,
+    /// libfabric is missing or reported a failure.
+    Fabric,
+    /// A peer is dead or unreachable; [`Error::peer`] names it.
+    PeerFailed,
+    /// An earlier failure left the window, team or forest unusable.
+    Poisoned,
+    /// The system refused memory, a descriptor or a thread.
+    System,
+    /// A peer sent something that breaks the protocol.
+    Protocol,
+    /// The job, window or region is gone.
+    Closed,
+}
+
+/// Why a call failed. The message names the cause and, where there is one, the remedy.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", .0.message)]
+pub struct Error(Box<Details>);
+
+// Boxed so that a `Result<()>` fits a register on the fast paths.
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    peer: Option<usize>,
+    message: String,
+}
+
+impl Error {
+    /// An error of `kind` with this message.
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self(Box::new(Details { kind, peer: None, message: message.to_string() }))
+    }
+
+    /// The class of the failure.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The world rank whose failure caused this error, if one did.
+    pub fn peer(&self) -> Option<usize> {
+        self.0.peer
+    }
+
+    #[doc(hidden)]
+    #[cold]
+    pub fn peer_failed(rank: usize, evidence: impl Display) -> Self {
+        let mut error = Self::new(
+            ErrorKind::PeerFailed,
+            format_args!("rank {rank} is dead or unreachable: {evidence}"),
+        );
+        error.0.peer = Some(rank);
+        error
+    }
+
+    #[doc(hidden)]
+    #[cold]
+    pub fn system(doing: impl Display, cause: impl Into<std::io::Error>) -> Self {
+        Self::new(ErrorKind::System, format_args!("cannot {doing}: {}", cause.into()))
+    }
+
+    /// Prefixes the message with the call that failed.
+    #[doc(hidden)]
+    #[cold]
+    #[must_use]
+    pub fn during(mut self, call: impl Display) -> Self {
+        self.0.message = format!("{call}: {}", self.0.message);
+        self
+    }
+}
+
+/// Returns early with an [`Error`] of the given kind and formatted message.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! refuse {
+    ($kind:ident, $($message:tt)+) => {
+        return Err($crate::Error::new($crate::ErrorKind::$kind, format_args!($($message)+)))
+    };
+}
