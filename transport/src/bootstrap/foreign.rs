@@ -1,0 +1,65 @@
+//! Recognises launchers that offer neither PMI-1 nor PMIx, under which N tasks would otherwise run
+//! as N jobs of one rank.
+
+use crate::{Result, refuse};
+
+/// What a variable's value says about the job.
+enum Sign {
+    /// The number of tasks. One task is a whole job.
+    Size,
+    /// Only that the launcher is there.
+    Present,
+}
+
+const USE_PMI: &str = "start it with a launcher that offers PMI-1 or PMIx";
+
+/// Variable, its meaning, the launcher that sets it, and the remedy.
+const LAUNCHERS: &[(&str, Sign, &str, &str)] = &[
+    ("PMI_PORT", Sign::Present, "a launcher that offers PMI on a port", "leave out `-pmi-port`"),
+    ("OMPI_COMM_WORLD_SIZE", Sign::Size, "Open MPI without PMIx", "use Open MPI 3 or later"),
+    ("MV2_COMM_WORLD_SIZE", Sign::Size, "MVAPICH's mpirun_rsh", "use MVAPICH's `mpiexec`"),
+    ("SLURM_STEP_NUM_TASKS", Sign::Size, "Slurm", "use `srun --mpi=pmi2` or `srun --mpi=pmix`"),
+    ("PALS_RANKID", Sign::Present, "Cray PALS", "use `mpiexec --pmi=pmix`"),
+    ("ALPS_APP_PE", Sign::Present, "Cray's aprun", USE_PMI),
+    ("FLUX_JOB_SIZE", Sign::Size, "Flux", "use `flux run -o pmi=simple`"),
+    ("JSM_NAMESPACE_SIZE", Sign::Size, "IBM's jsrun", USE_PMI),
+    ("PMI_SIZE", Sign::Size, "a launcher that sets no PMI_FD", USE_PMI),
+];
+
+/// Fails if the environment, read through `variable`, shows that this is one task of several.
+pub(super) fn refuse_other_launchers(variable: impl Fn(&str) -> Option<String>) -> Result<()> {
+    for (name, sign, launcher, remedy) in LAUNCHERS {
+        let Some(value) = variable(name) else { continue };
+        if matches!(sign, Sign::Present) || value.trim() != "1" {
+            refuse!(
+                Launcher,
+                "this process was started by {launcher} ({name}={value}) in a way that Sateen \
+                 cannot join: {remedy}, or start the job from an MPI communicator or an all-gather \
+                 callback. To run alone, unset {name}"
+            );
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, value: &str) -> Result<()> {
+        refuse_other_launchers(|asked| (asked == name).then(|| value.to_owned()))
+    }
+
+    #[test]
+    fn one_task_of_several_is_refused_with_the_remedy() {
+        let message = with("SLURM_STEP_NUM_TASKS", "4").unwrap_err().to_string();
+        assert!(message.contains("--mpi=pmi2"), "{message}");
+        assert!(with("PALS_RANKID", "1").is_err());
+    }
+
+    #[test]
+    fn a_single_task_or_a_batch_script_runs_alone() {
+        assert!(with("SLURM_STEP_NUM_TASKS", "1").is_ok());
+        assert!(with("SLURM_NTASKS", "4").is_ok());
+    }
+}

@@ -1,0 +1,123 @@
+//! Joins the job that a launcher started, and carries the few exchanges that start-up needs.
+
+mod foreign;
+mod pmi;
+pub mod pmi_line;
+mod pmix;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use crate::{Result, refuse};
+
+/// How long [`from_environment`] waits for the other ranks. Most launchers do not say that a rank
+/// left before it joined, so only a deadline can end that wait; `sateen run` does, and needs none.
+pub const DEFAULT_PATIENCE: Duration = Duration::from_secs(300);
+
+/// A rank's link to the others before Sateen's own transport exists.
+pub trait Bootstrap: Send {
+    /// This process's rank.
+    fn rank(&self) -> usize;
+
+    /// The number of ranks.
+    fn size(&self) -> usize;
+
+    /// The protocol's name, for logs.
+    fn name(&self) -> &'static str;
+
+    /// Returns every rank's contribution, in rank order. Collective, with one length on all ranks.
+    /// Fails if a rank has exited.
+    fn all_gather(&mut self, mine: &[u8]) -> Result<Vec<u8>>;
+
+    /// Tells the launcher that this rank ends in good order.
+    fn finish(&mut self) -> Result<()>;
+}
+
+/// Joins the launcher's job; without a launcher, this process is a job of one rank.
+pub fn from_environment() -> Result<Box<dyn Bootstrap>> {
+    from_environment_within(DEFAULT_PATIENCE)
+}
+
+/// As [`from_environment`], with another limit on each wait for the other ranks.
+pub fn from_environment_within(patience: Duration) -> Result<Box<dyn Bootstrap>> {
+    let pmi = variable("PMI_FD").map(|number| pmi::inherited_socket(&number));
+    let has_pmix = variable("PMIX_NAMESPACE").is_some() && variable("PMIX_RANK").is_some();
+    match pmi {
+        Some(Ok(socket)) => {
+            claim_launcher()?;
+            Ok(Box::new(pmi::Client::join(socket, patience)?))
+        }
+        // `mpirun` inside a Slurm step passes on the step's PMI_FD, but not the socket.
+        _ if has_pmix => {
+            claim_launcher()?;
+            Ok(Box::new(pmix::Client::join(patience)?))
+        }
+        Some(Err(unusable)) => Err(unusable),
+        None => {
+            foreign::refuse_other_launchers(variable)?;
+            Ok(Box::new(Alone))
+        }
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+}
+
+fn claim_launcher() -> Result<()> {
+    static JOINED: AtomicBool = AtomicBool::new(false);
+    if JOINED.swap(true, Ordering::Relaxed) {
+        refuse!(
+            Launcher,
+            "this process has already joined its launcher's job, which it can do only once: keep \
+             the first job, and split its team where several are needed"
+        );
+    }
+    Ok(())
+}
+
+fn absent_ranks(patience: Duration) -> crate::Error {
+    crate::Error::new(
+        crate::ErrorKind::Launcher,
+        format_args!(
+            "the other ranks did not join within {} s: one may have exited before it started Sateen",
+            patience.as_secs()
+        ),
+    )
+}
+
+fn require_length(rank: usize, theirs: usize, mine: usize) -> Result<()> {
+    if theirs != mine {
+        refuse!(
+            Mismatch,
+            "rank {rank} sent {theirs} bytes at start-up where this rank sent {mine}: all ranks must \
+             use one version of Sateen"
+        );
+    }
+    Ok(())
+}
+
+/// The job of a process that no launcher started.
+struct Alone;
+
+impl Bootstrap for Alone {
+    fn rank(&self) -> usize {
+        0
+    }
+
+    fn size(&self) -> usize {
+        1
+    }
+
+    fn name(&self) -> &'static str {
+        "none"
+    }
+
+    fn all_gather(&mut self, mine: &[u8]) -> Result<Vec<u8>> {
+        Ok(mine.to_vec())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
