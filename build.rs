@@ -1,0 +1,23 @@
+//! Records the build's facts, for `sateen info` and for the tests that compile C.
+//!
+//! It sets no soname, with which programs could not load the uninstalled library; `make install` does.
+
+use std::env;
+use std::process::Command;
+
+fn main() {
+    let setting = |name| env::var(name).unwrap_or_default();
+    let version = Command::new(setting("RUSTC")).arg("--version").output();
+    let version = version.map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
+    // Cargo also exports these to the programs that it runs, where SATEEN_* would pass for settings.
+    for (name, value) in [
+        ("BUILD_TARGET", setting("TARGET")),
+        ("BUILD_PROFILE", setting("PROFILE")),
+        ("BUILD_RUSTC", version.unwrap_or_default()),
+        ("BUILD_C_COMPILER", env::var("CC").unwrap_or_else(|_| "cc".to_owned())),
+    ] {
+        println!("cargo::rustc-env={name}={value}");
+    }
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-env-changed=CC");
+}

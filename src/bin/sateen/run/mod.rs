@@ -1,0 +1,92 @@
+//! `sateen run`: starts ranks on this host and sees them to their end.
+//!
+//! The main thread serves PMI and handles signals and exits. Output has a thread of its own, so that
+//! a slow reader delays none of those.
+
+mod binding;
+mod group;
+mod input;
+mod output;
+mod pmi_server;
+mod rank;
+mod signals;
+mod supervisor;
+
+use std::ffi::OsString;
+use std::io::{self, ErrorKind};
+use std::process::{ExitCode, Stdio};
+
+use group::Group;
+use output::{Forwarder, Source};
+use signals::Signals;
+use supervisor::Supervisor;
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "The exit status is that of the first rank to fail, or 128 plus its signal."
+)]
+pub struct Options {
+    /// The number of ranks
+    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    ranks: u16,
+
+    /// Let the other ranks run on after one has failed
+    #[arg(long)]
+    keep_going: bool,
+
+    /// Do not give each rank its own share of the cores
+    #[arg(long)]
+    no_bind: bool,
+
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub fn main(options: &Options) -> crate::Outcome {
+    let size = usize::from(options.ranks);
+    let signals = Signals::capture()?;
+    let group = Group::create()?;
+    let plan = rank::Plan::new(&options.command, size, &group);
+    let cores = if options.no_bind { None } else { binding::shares(size) };
+    let (notices_out, notices) = io::pipe()?;
+    let (stdin, relay) = input::for_first_rank()?;
+
+    let mut stdin = Some(stdin);
+    let (mut pids, mut sockets, mut sources) = (Vec::new(), Vec::new(), Vec::new());
+    for rank in 0..size {
+        let stdin = stdin.take().unwrap_or_else(Stdio::null);
+        match plan.start(rank, stdin, cores.as_ref().map(|shares| shares[rank])) {
+            Ok(started) => {
+                pids.push(Some(started.pid));
+                sockets.push(started.pmi);
+                sources.extend([Source::stdout(started.stdout), Source::stderr(started.stderr)]);
+            }
+            Err(cause) => {
+                let program = options.command[0].display();
+                eprintln!("sateen run: cannot start {program} as rank {rank}: {cause}");
+                // As a shell does. Dropping the group ends the ranks that did start.
+                return Ok(ExitCode::from(if cause.kind() == ErrorKind::NotFound {
+                    127
+                } else {
+                    126
+                }));
+            }
+        }
+    }
+    // Last, so that the notice of a rank's failure follows that rank's own last words.
+    sources.push(Source::stderr(notices_out));
+    let forwarder = Forwarder::start(sources)?;
+    if let Some(relay) = relay {
+        relay.start()?;
+    }
+
+    let server = pmi_server::Server::new(sockets)?;
+    let status =
+        Supervisor::new(pids, &group, notices, options.keep_going).run(server, &signals)?;
+    drop(signals);
+    forwarder.linger();
+    drop(group);
+    forwarder.finish();
+    Ok(ExitCode::from(status))
+}

@@ -1,0 +1,187 @@
+//! Launches a test's body, or another program, as the ranks of a job.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::path::Path;
+use std::process::Command;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::{Outcome, SATEEN, Scratch, command, execute, repository, skip};
+
+/// In a rank: which of the test's launches started it.
+const LAUNCH: &str = "TEST_LAUNCH";
+/// In a rank: the file in which it records that it began and ended the body.
+const ROLL: &str = "TEST_ROLL";
+
+static IN_BODY: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static LAUNCHES: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Whether this is a rank on its way through the test to its own launch.
+pub(super) fn is_replaying() -> bool {
+    std::env::var_os(LAUNCH).is_some() && !IN_BODY.load(Ordering::Relaxed)
+}
+
+/// A job that is yet to be launched.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Job {
+    ranks: usize,
+    environment: Vec<(OsString, OsString)>,
+    deadline: Duration,
+    keep_going: bool,
+    launcher: Option<Vec<OsString>>,
+    hosts: Option<usize>,
+}
+
+/// A job of `ranks` ranks under `sateen run`, with no `SATEEN_*` setting but `SATEEN_LIBFABRIC`.
+pub fn job(ranks: usize) -> Job {
+    let deadline = Duration::from_secs(120);
+    Job { ranks, environment: Vec::new(), deadline, keep_going: false, launcher: None, hosts: None }
+}
+
+impl Job {
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.environment.push((name.as_ref().into(), value.as_ref().into()));
+        self
+    }
+
+    pub fn envs(
+        self,
+        pairs: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Self {
+        pairs.into_iter().fold(self, |job, (name, value)| job.env(name, value))
+    }
+
+    /// Sends all traffic between ranks through libfabric's TCP provider.
+    pub fn over_tcp(self) -> Self {
+        self.env("SATEEN_PROVIDER", "tcp").env("SATEEN_SHARED_MEMORY", "off")
+    }
+
+    pub fn deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
+    /// Lets the other ranks run on after one has failed.
+    pub fn keep_going(self) -> Self {
+        Self { keep_going: true, ..self }
+    }
+
+    /// Uses this command in place of `sateen run`. It is followed by `-n RANKS PROGRAM ARGS…`.
+    pub fn launcher(self, words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        Self {
+            launcher: Some(words.into_iter().map(|word| word.as_ref().into()).collect()),
+            ..self
+        }
+    }
+
+    /// Spreads the ranks in blocks over network namespaces, which `hosts.sh` describes. The launch
+    /// is skipped where the system allows none.
+    pub fn hosts(self, hosts: usize) -> Self {
+        Self { hosts: Some(hosts), ..self }
+    }
+
+    /// Runs `body` in every rank, and panics unless all of them finish it.
+    #[track_caller]
+    pub fn run(self, body: impl FnOnce()) {
+        if let Some((outcome, roll)) = self.launch(body) {
+            let finished = roll.matches("ended").count();
+            assert!(outcome.status.success(), "{outcome}");
+            assert!(finished == self.ranks, "only {finished} ranks finished the body\n{outcome}");
+        }
+    }
+
+    /// Runs `body` in every rank, and returns how the job ended. `None` means that there is nothing
+    /// to check and the test should go on to its next launch: this one was skipped, or this process
+    /// is a rank of a later one.
+    #[track_caller]
+    pub fn outcome(self, body: impl FnOnce()) -> Option<Outcome> {
+        let (outcome, roll) = self.launch(body)?;
+        // A failure may end the others before they get that far.
+        let expected = if self.keep_going || outcome.status.success() { self.ranks } else { 1 };
+        let began = roll.matches("began").count();
+        assert!(began >= expected, "only {began} ranks began the body\n{outcome}");
+        Some(outcome)
+    }
+
+    /// Runs another program as the ranks. Not for tests that also launch a body, or with `hosts`.
+    #[track_caller]
+    pub fn program(self, path: impl AsRef<OsStr>, arguments: &[&str]) -> Outcome {
+        execute(self.command().arg(path).args(arguments), self.deadline)
+    }
+
+    /// The launcher's command line, up to the program.
+    pub fn command(&self) -> Command {
+        let mut words: Vec<OsString> = Vec::new();
+        let script = repository().join("tests/support/hosts.sh");
+        if let Some(hosts) = self.hosts {
+            words.extend([script.clone().into(), "create".into(), hosts.to_string().into()]);
+        }
+        // Unbound, since several tests run at once.
+        let own = [SATEEN, "run", "--no-bind"]
+            .into_iter()
+            .chain(self.keep_going.then_some("--keep-going"));
+        words.extend(self.launcher.clone().unwrap_or_else(|| own.map(Into::into).collect()));
+        words.extend(["-n".into(), self.ranks.to_string().into()]);
+        if let Some(hosts) = self.hosts {
+            words.extend([script.into(), "enter".into(), hosts.to_string().into()]);
+        }
+        let mut command = command(&words[0]);
+        command.args(&words[1..]).envs(self.environment.iter().cloned());
+        command
+    }
+
+    #[track_caller]
+    fn launch(&self, body: impl FnOnce()) -> Option<(Outcome, String)> {
+        let number = LAUNCHES.replace(LAUNCHES.get() + 1).to_string();
+        if let Ok(own) = std::env::var(LAUNCH) {
+            if own == number {
+                run_as_rank(body);
+            }
+            return None;
+        }
+        if self.hosts.is_some() && !can_make_hosts() {
+            skip("cannot make network namespaces here");
+            return None;
+        }
+
+        let scratch = Scratch::new();
+        let roll = scratch.join("roll");
+        let thread = std::thread::current();
+        let test = thread.name().expect("a launch comes from the test's own thread");
+        let mut command = self.command();
+        command.arg(std::env::current_exe().unwrap());
+        command.args(["--exact", test, "--nocapture", "--include-ignored", "--quiet"]);
+        let outcome = execute(command.env(LAUNCH, number).env(ROLL, &roll), self.deadline);
+        let skips = outcome.stderr.lines().filter(|line| line.starts_with("SKIPPED: "));
+        for line in skips.collect::<BTreeSet<_>>() {
+            let _ = writeln!(std::io::stderr(), "{line}");
+        }
+        Some((outcome, std::fs::read_to_string(roll).unwrap_or_default()))
+    }
+}
+
+fn run_as_rank(body: impl FnOnce()) -> ! {
+    let path = std::env::var_os(ROLL).unwrap();
+    let mut roll =
+        std::fs::File::options().create(true).append(true).open(Path::new(&path)).unwrap();
+    roll.write_all(b"began\n").unwrap();
+    IN_BODY.store(true, Ordering::Relaxed);
+    body();
+    roll.write_all(b"ended\n").unwrap();
+    std::process::exit(0)
+}
+
+fn can_make_hosts() -> bool {
+    static ABLE: OnceLock<bool> = OnceLock::new();
+    *ABLE.get_or_init(|| {
+        let mut probe = command(repository().join("tests/support/hosts.sh"));
+        execute(probe.args(["create", "1", "true"]), Duration::from_secs(60)).status.success()
+    })
+}

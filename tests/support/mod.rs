@@ -1,0 +1,42 @@
+//! The harness for tests with several processes.
+//!
+//! ```ignore
+//! mod support;
+//!
+//! #[test]
+//! fn flush_makes_put_visible() {
+//!     for ranks in [2, 4] {
+//!         support::job(ranks).env("SATEEN_SHARED_MEMORY", "off").run(|| {
+//!             // Runs in every rank.
+//!         });
+//!     }
+//! }
+//! ```
+//!
+//! A launch starts this same test again in each rank. There the test runs from its top, passes over
+//! the launches before its own, runs the body and exits. So code outside a body should be cheap, and
+//! must reach the same launches in the same order every time. Launch from the test's own thread.
+
+// Each test file uses a part of the harness.
+#![allow(dead_code, unused_imports)]
+
+mod job;
+mod process;
+mod programs;
+
+use std::io::Write;
+
+pub use job::{Job, job};
+pub use process::{Outcome, Scratch, command, execute};
+pub use programs::{compile_c, compile_c_with, example, has_program, repository};
+
+/// The `sateen` command of this build.
+pub const SATEEN: &str = env!("CARGO_BIN_EXE_sateen");
+
+/// Says that a test, or a part of one, cannot run here. The test runner does not capture it.
+pub fn skip(reason: impl std::fmt::Display) {
+    if !job::is_replaying() {
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        let _ = std::io::stderr().write_all(format!("SKIPPED: {reason} ({test})\n").as_bytes());
+    }
+}
