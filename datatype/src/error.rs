@@ -1,0 +1,60 @@
+//! The crate's one error type.
+
+use std::fmt;
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The class of an [`Error`].
+#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ErrorKind {
+    /// Arithmetic would overflow, an operation is meaningless, or arrays contradict each other.
+    Argument,
+    /// Two sides differ in built-in type or number of elements.
+    Mismatch,
+    /// A layout or a range reaches outside its buffer.
+    Bounds,
+    /// Bytes are not a wire form that this version reads.
+    Format,
+    /// `SATEEN_SIMD` has a value that cannot be honoured.
+    Setting,
+    /// Memory for a list could not be allocated.
+    Memory,
+}
+
+/// Why a call was refused. A refused call has written nothing.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: ErrorKind,
+    message: Box<str>,
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: fmt::Arguments<'_>) -> Self {
+        Self { kind, message: message.to_string().into() }
+    }
+
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+/// `error!(Kind, "format", ..)` builds an [`Error`].
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format_args!($($message)+))
+    };
+}
+pub(crate) use error;
+
+/// Finds the member of `all` that prints as `name`, or lists those that there are.
+pub(crate) fn parse_name<T: Copy + fmt::Display>(what: &str, all: &[T], name: &str) -> Result<T> {
+    all.iter().copied().find(|member| member.to_string() == name).ok_or_else(|| {
+        let names: Vec<_> = all.iter().map(T::to_string).collect();
+        error!(Argument, "unknown {what} {name:?}; use one of {}", names.join(", "))
+    })
+}

@@ -1,0 +1,147 @@
+//! Turns a filled table into the cheapest descriptor. Every list passes through here, whether it
+//! came from a caller, a slice or the wire, so this is also where tables are validated.
+
+use std::sync::Arc;
+
+use super::list::{List, Number, Table, reserve};
+use super::scan::{self, Summary};
+use super::strided::Nest;
+use super::{Kind, Layout, MAX_BYTES, checked_bounds, overflow};
+use crate::{Primitive, Result};
+
+/// What a table's numbers leave unsaid.
+#[derive(Clone, Copy)]
+pub(super) struct Heading {
+    pub primitive: Primitive,
+    /// What the offsets are added to.
+    pub origin: i64,
+    /// The bytes in each block, a whole number of elements; unused if the table has `starts`.
+    pub block: usize,
+}
+
+impl Layout {
+    /// Builds a layout on a new list: `build` fills it and calls [`List::compile`].
+    pub(super) fn with_new_list(build: impl FnOnce(&mut List) -> Result<Layout>) -> Result<Layout> {
+        let mut list = List::default();
+        let mut layout = build(&mut list)?;
+        if matches!(layout.kind, Kind::Offsets | Kind::Ragged) {
+            if list.wide.offsets.is_empty() {
+                list.wide = Table::default();
+            }
+            layout.list = Some(Arc::new(list));
+        }
+        Ok(layout)
+    }
+}
+
+impl List {
+    /// Compiles the table, which has at least one block. A layout that comes back as a list still
+    /// needs this `List` attached. `None` if the table is invalid or overflows its own width.
+    pub(super) fn compile(&mut self, heading: Heading) -> Result<Option<Layout>> {
+        let compiled = match self.narrow.offsets.is_empty() {
+            false => self.narrow.compile(heading),
+            true => self.wide.compile(heading),
+        };
+        Ok(compiled?.map(|(layout, ascending)| {
+            self.ascending = ascending;
+            layout
+        }))
+    }
+}
+
+impl<N: Number> Table<N> {
+    /// Also tells whether the blocks ascend.
+    fn compile(&mut self, heading: Heading) -> Result<Option<(Layout, bool)>> {
+        let Heading { primitive, origin, block } = heading;
+        let Some(mut summary) = self.summarize(primitive, block) else { return Ok(None) };
+        let bounds = checked_bounds(origin, summary.low..summary.high)?;
+        loop {
+            if let Some(block) = summary.block {
+                self.starts.clear();
+                if let Some(layout) = self.as_strides(Heading { block, ..heading })? {
+                    return Ok(Some((layout, summary.ascending)));
+                }
+            }
+            if !self.merging_pays(&summary) {
+                break;
+            }
+            self.merge(summary.block)?;
+            summary = self.summarize(primitive, 0).ok_or_else(|| overflow("size"))?;
+        }
+        let (kind, bytes) = match summary.block {
+            Some(block) => (Kind::Offsets, (block * self.offsets.len()) as i64),
+            None => (Kind::Ragged, self.starts[self.offsets.len()].into()),
+        };
+        if bytes > MAX_BYTES as i64 {
+            return Err(overflow("size"));
+        }
+        let layout = Layout {
+            kind,
+            aligned: (origin | summary.offset_bits) & (primitive.size() as i64 - 1) == 0,
+            bytes: bytes as usize,
+            block: summary.block.unwrap_or(0),
+            origin,
+            low: bounds.start,
+            high: bounds.end,
+            block_count: self.offsets.len() - summary.touching,
+            ..Layout::empty(primitive)
+        };
+        Ok(Some((layout, summary.ascending)))
+    }
+
+    fn summarize(&self, primitive: Primitive, block: usize) -> Option<Summary> {
+        match self.starts.is_empty() {
+            true => scan::equal_blocks(&self.offsets, block),
+            false => scan::ragged_blocks(&self.offsets, &self.starts, primitive.size()),
+        }
+    }
+
+    /// Recognizes nested strides, such as a box cut from a grid, from the innermost level out.
+    fn as_strides(&self, heading: Heading) -> Result<Option<Layout>> {
+        let offsets = &self.offsets[..];
+        let mut nest = Nest::new(heading.primitive, heading.block);
+        let mut period = 1;
+        while period < offsets.len() {
+            // The span was checked, so no difference overflows.
+            let stride = offsets[period].into() - offsets[0].into();
+            let steps = |from: N, to: N| to.into().wrapping_sub(from.into()) == stride;
+            let count = 1 + scan::leading_pairs(offsets, &offsets[period..], steps) / period;
+            if count == 1 || !(offsets.len() / period).is_multiple_of(count) {
+                return Ok(None);
+            }
+            nest.repeat(count, stride)?;
+            period *= count;
+        }
+        nest.finish(heading.origin + offsets[0].into()).map(Some)
+    }
+
+    /// Equal blocks have the faster kernels, so a few that touch are left apart. The bound also
+    /// keeps a table within 16 bytes for each merged block.
+    fn merging_pays(&self, summary: &Summary) -> bool {
+        let merged = self.offsets.len() - summary.touching;
+        match summary.block {
+            Some(_) => 16 * merged <= size_of_val(&self.offsets[..]),
+            None => summary.touching > 0,
+        }
+    }
+
+    /// Joins the blocks that touch, in place.
+    fn merge(&mut self, equal: Option<usize>) -> Result<()> {
+        let Self { offsets, starts } = self;
+        if let Some(block) = equal {
+            reserve(starts, offsets.len() + 1)?;
+            starts.extend((0..offsets.len() + 1).map(|index| N::truncate((index * block) as i64)));
+        }
+        let (mut kept, mut end) = (0, None);
+        for index in 0..offsets.len() {
+            let (offset, start) = (offsets[index], starts[index]);
+            (offsets[kept], starts[kept]) = (offset, start);
+            kept += usize::from(end != Some(offset));
+            end = Some(offset.wrapping_add(starts[index + 1].wrapping_sub(start)));
+        }
+        starts[kept] = starts[offsets.len()];
+        offsets.truncate(kept);
+        starts.truncate(kept + 1);
+        Ok(())
+    }
+}

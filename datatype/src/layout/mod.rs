@@ -1,0 +1,211 @@
+//! A layout and the descriptor that it compiles to.
+//!
+//! Inside this module every offset, stride and length is in bytes. The kernels rely on what the
+//! constructors establish: every block lies within `low..high`, that span and the total size fit
+//! an `isize`, and every block is a whole, non-zero number of elements.
+
+mod blocks;
+mod compile;
+mod display;
+mod indexed;
+mod levels;
+mod list;
+mod scan;
+mod strided;
+mod wire;
+
+use std::{ops::Range, sync::Arc};
+
+use crate::{Error, Primitive, Result, error::error};
+pub use blocks::Block;
+pub(crate) use blocks::Blocks;
+pub(crate) use levels::Level;
+use levels::Levels;
+pub(crate) use list::{List, Numbers};
+pub use strided::Order;
+
+/// Where data lie: an ordered list of blocks of one [`Primitive`], at offsets from a base.
+///
+/// A layout is immutable and cheap to clone, and keeps no reference to the arrays that it was
+/// built from. Blocks may come in any order, repeat, be empty or be unaligned. A constructor fails
+/// if the layout's size, offsets or span would overflow 63 bits.
+pub struct Layout {
+    primitive: Primitive,
+    kind: Kind,
+    /// Whether every block's offset is a multiple of the element size.
+    aligned: bool,
+    /// How many of `levels` are set: none unless the kind is `Strided`.
+    depth: u8,
+    bytes: usize,
+    /// The length of each of the descriptor's blocks; 0 for `Ragged`.
+    block: usize,
+    /// What the strides or listed offsets are added to.
+    origin: i64,
+    low: i64,
+    high: i64,
+    /// The number of blocks after merging neighbours, which the descriptor may keep apart.
+    block_count: usize,
+    /// The tables of a list or the levels of a very deep stride. Other kinds hold one only to lend
+    /// its allocation to the next refill.
+    list: Option<Arc<List>>,
+    levels: Levels,
+}
+
+/// The descriptors, from the cheapest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// One block, or none.
+    Contiguous,
+    /// Equal blocks, at offsets given by nested strides.
+    Strided,
+    /// Equal blocks, at listed offsets.
+    Offsets,
+    /// Blocks with listed offsets and lengths: an IOVEC.
+    Ragged,
+}
+
+/// The most bytes that a layout may hold or span.
+const MAX_BYTES: usize = isize::MAX as usize;
+
+impl Layout {
+    /// `count` elements in a row, from the base.
+    #[inline]
+    pub fn contiguous(primitive: Primitive, count: usize) -> Result<Layout> {
+        if count > MAX_BYTES >> primitive.shift() {
+            return Err(overflow("size"));
+        }
+        Ok(Self::one_block(primitive, 0, count << primitive.shift()))
+    }
+
+    /// The caller has checked that `offset + bytes` fits.
+    #[inline]
+    fn one_block(primitive: Primitive, offset: i64, bytes: usize) -> Layout {
+        Layout {
+            primitive,
+            kind: Kind::Contiguous,
+            aligned: offset & (primitive.size() as i64 - 1) == 0,
+            depth: 0,
+            bytes,
+            block: bytes,
+            origin: offset,
+            low: offset,
+            high: offset + bytes as i64,
+            block_count: usize::from(bytes != 0),
+            list: None,
+            levels: Levels::UNSET,
+        }
+    }
+
+    #[inline]
+    fn empty(primitive: Primitive) -> Layout {
+        Self::one_block(primitive, 0, 0)
+    }
+
+    /// The type of the elements.
+    #[inline]
+    pub fn primitive(&self) -> Primitive {
+        self.primitive
+    }
+
+    /// The number of elements, counting a repeated one each time.
+    #[inline]
+    pub fn elements(&self) -> usize {
+        self.bytes >> self.primitive.shift()
+    }
+
+    /// The size of the packed data.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Whether there are no elements.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.bytes == 0
+    }
+
+    /// From the lowest byte touched to just past the highest, relative to the base; `0..0` if the
+    /// layout is empty.
+    #[inline]
+    pub fn bounds(&self) -> Range<i64> {
+        self.low..self.high
+    }
+
+    /// How many items [`blocks`](Self::blocks) yields.
+    #[inline]
+    pub fn block_count(&self) -> usize {
+        self.block_count
+    }
+
+    #[inline]
+    pub(crate) fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    #[inline]
+    pub(crate) fn is_aligned(&self) -> bool {
+        self.aligned
+    }
+
+    /// The length of each of the descriptor's blocks; 0 if they differ.
+    #[inline]
+    pub(crate) fn block(&self) -> usize {
+        self.block
+    }
+
+    /// What the strides or listed offsets are added to.
+    #[inline]
+    pub(crate) fn origin(&self) -> i64 {
+        self.origin
+    }
+
+    /// The tables, if the descriptor is a list.
+    #[inline]
+    pub(crate) fn list(&self) -> Option<&List> {
+        match self.kind {
+            Kind::Offsets | Kind::Ragged => self.list.as_deref(),
+            Kind::Contiguous | Kind::Strided => None,
+        }
+    }
+
+    /// The positions in the packed data of a range of elements.
+    #[inline]
+    pub(crate) fn byte_range(&self, elements: Range<usize>) -> Range<usize> {
+        let shift = self.primitive.shift();
+        elements.start << shift..elements.end << shift
+    }
+}
+
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        // Sharing a spare allocation would keep the next refill from using it.
+        let needed = self.list().is_some() || usize::from(self.depth) > Levels::INLINE;
+        Layout { list: if needed { self.list.clone() } else { None }, ..*self }
+    }
+}
+
+#[cold]
+fn overflow(what: &str) -> Error {
+    error!(Argument, "the layout's {what} in bytes would overflow 63 bits; use smaller numbers")
+}
+
+/// The bytes in `elements` elements.
+#[inline]
+fn checked_bytes(primitive: Primitive, elements: usize) -> Result<usize> {
+    if elements > MAX_BYTES >> primitive.shift() {
+        return Err(overflow("size"));
+    }
+    Ok(elements << primitive.shift())
+}
+
+/// `origin + relative`, if both ends and the distance between them fit.
+#[inline]
+fn checked_bounds(origin: i64, relative: Range<i64>) -> Result<Range<i64>> {
+    let span = relative.end.checked_sub(relative.start).filter(|&span| span <= MAX_BYTES as i64);
+    match (origin.checked_add(relative.start), origin.checked_add(relative.end), span) {
+        (Some(low), Some(high), Some(_)) => Ok(low..high),
+        _ => Err(overflow("span")),
+    }
+}

@@ -1,0 +1,207 @@
+//! Unchecked entry points for Sateen's transport. Not a stable interface.
+//!
+//! # The contract of every kernel here
+//! - `range` is in elements, and within each layout. An empty one touches nothing, and its
+//!   pointers may be null.
+//! - A pointer beside a layout is that layout's base. It need not be valid itself, but the
+//!   range's blocks from it must be, within one allocation. Gaps between them may be read, though
+//!   never on a page that no block touches, and are never written.
+//! - A packed pointer is at the range's first element and is valid for the whole range.
+//! - Layouts and [`Combine`] have the same primitive. Any alignment will do.
+//! - If what is read overlaps what is written, the values written are unspecified.
+
+use std::ops::Range;
+
+use crate::kernel::{self, Kernel, Placed};
+use crate::{Block, Combine, Layout, Primitive, Result, layout::Kind};
+
+/// Copies `range` of the layout at `source` to `packed`.
+///
+/// # Safety
+/// The [module's contract](self).
+#[inline]
+pub unsafe fn pack(packed: *mut u8, source: *const u8, layout: &Layout, range: Range<usize>) {
+    // SAFETY: the caller's contract.
+    unsafe { Kernel::copy().gather(packed, Placed::new(source, layout), layout.byte_range(range)) }
+}
+
+/// Copies `packed` to `range` of the layout at `target`.
+///
+/// # Safety
+/// The [module's contract](self).
+#[inline]
+pub unsafe fn unpack(target: *mut u8, layout: &Layout, packed: *const u8, range: Range<usize>) {
+    // SAFETY: the caller's contract.
+    unsafe { Kernel::copy().scatter(Placed::new(target, layout), packed, layout.byte_range(range)) }
+}
+
+/// Combines `packed` into `range` of the layout at `target`.
+///
+/// # Safety
+/// The [module's contract](self).
+#[inline]
+pub unsafe fn accumulate_packed(
+    target: *mut u8,
+    layout: &Layout,
+    packed: *const u8,
+    range: Range<usize>,
+    combine: &Combine,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        Kernel::combine(combine).scatter(
+            Placed::new(target, layout),
+            packed,
+            layout.byte_range(range),
+        )
+    }
+}
+
+/// Copies `range` of one layout to the same range of another.
+///
+/// # Safety
+/// The [module's contract](self).
+#[inline]
+pub unsafe fn copy(
+    target: *mut u8,
+    target_layout: &Layout,
+    source: *const u8,
+    source_layout: &Layout,
+    range: Range<usize>,
+) {
+    let (target, source) = (Placed::new(target, target_layout), Placed::new(source, source_layout));
+    // SAFETY: the caller's contract.
+    unsafe { Kernel::copy().transfer(target, source, target_layout.byte_range(range)) }
+}
+
+/// Combines `range` of one layout into the same range of another.
+///
+/// # Safety
+/// The [module's contract](self).
+#[inline]
+pub unsafe fn accumulate(
+    target: *mut u8,
+    target_layout: &Layout,
+    source: *const u8,
+    source_layout: &Layout,
+    range: Range<usize>,
+    combine: &Combine,
+) {
+    let (target, source) = (Placed::new(target, target_layout), Placed::new(source, source_layout));
+    // SAFETY: the caller's contract.
+    unsafe { Kernel::combine(combine).transfer(target, source, target_layout.byte_range(range)) }
+}
+
+/// [`accumulate_packed`] that also packs into `previous` the value that each operand met. An
+/// element that repeats gives its value after the earlier updates.
+///
+/// # Safety
+/// The [module's contract](self).
+pub unsafe fn fetch_accumulate(
+    target: *mut u8,
+    layout: &Layout,
+    operands: *const u8,
+    previous: *mut u8,
+    range: Range<usize>,
+    combine: &Combine,
+) {
+    let (target, bytes) = (Placed::new(target, layout), layout.byte_range(range));
+    // SAFETY: the caller's contract.
+    unsafe { Kernel::combine(combine).fetch_and_scatter(target, operands, previous, bytes) }
+}
+
+/// Combines one element into another.
+///
+/// # Safety
+/// Each pointer is valid for one element of `combine`'s primitive.
+#[inline]
+pub unsafe fn combine_one(target: *mut u8, operand: *const u8, combine: &Combine) {
+    // SAFETY: the caller's contract.
+    unsafe { kernel::combine_one(target, operand, combine) }
+}
+
+/// [`fetch_accumulate`] by one lock-free, acquire-release CPU atomic for each element. Null
+/// `operands` only read, and a null `previous` fetches nothing.
+///
+/// # Safety
+/// The [module's contract](self). The target's elements have at most 8 bytes and are aligned to
+/// their size.
+pub unsafe fn atomic_accumulate(
+    target: *mut u8,
+    layout: &Layout,
+    operands: *const u8,
+    previous: *mut u8,
+    range: Range<usize>,
+    combine: &Combine,
+) {
+    let (target, bytes) = (Placed::new(target, layout), layout.byte_range(range));
+    // SAFETY: the caller's contract.
+    unsafe { kernel::accumulate_atomically(target, operands, previous, bytes, combine) }
+}
+
+/// Whether every block's offset is a multiple of the element size.
+#[inline]
+pub fn is_aligned(layout: &Layout) -> bool {
+    layout.is_aligned()
+}
+
+/// Whether the layout is empty or one block, which then starts at `bounds().start`.
+#[inline]
+pub fn is_contiguous(layout: &Layout) -> bool {
+    layout.kind() == Kind::Contiguous
+}
+
+/// False only if no byte is touched twice. The first call on a shuffled list sorts a copy of it.
+#[inline]
+pub fn may_repeat(layout: &Layout) -> bool {
+    !is_contiguous(layout) && layout.may_repeat()
+}
+
+/// Bounds that cover `range`: exact, except in a list that does not ascend; `0..0` if it is empty.
+#[inline]
+pub fn bounds_of(layout: &Layout, range: Range<usize>) -> Range<i64> {
+    layout.bounds_of(layout.byte_range(range.start..range.end.min(layout.elements())))
+}
+
+/// The merged blocks from element `first` on, with the first cut there.
+pub fn blocks_from(layout: &Layout, first: usize) -> impl Iterator<Item = Block> {
+    layout.merged_blocks(layout.byte_range(first.min(layout.elements())..layout.elements()))
+}
+
+/// For a list, a number that only its clones share in this process.
+#[inline]
+pub fn list_id(layout: &Layout) -> Option<u64> {
+    layout.list().map(|list| list.id())
+}
+
+/// The length of the wire form; for a list, at most `64 + 16 * block_count()`.
+#[inline]
+pub fn wire_len(layout: &Layout) -> usize {
+    layout.wire_len()
+}
+
+/// Writes the wire form.
+///
+/// # Panics
+/// If `out` does not have [`wire_len`] bytes.
+#[inline]
+pub fn write_wire(layout: &Layout, out: &mut [u8]) {
+    assert_eq!(out.len(), layout.wire_len(), "the room for a layout's wire form");
+    layout.write_wire(out);
+}
+
+/// The layout of just the elements in `range`, from the same base. It costs O(blocks in `range`).
+pub fn slice(layout: &Layout, range: Range<usize>) -> Result<Layout> {
+    layout.slice(range)
+}
+
+/// Makes `layout` what [`Layout::indexed_bytes`] would build, in the allocation of its last list
+/// if no clone shares that. A single length stands for all blocks. Failure leaves it empty.
+pub fn refill(
+    layout: &mut Layout,
+    primitive: Primitive,
+    blocks: &[usize],
+    byte_displacements: &[i64],
+) -> Result<()> {
+    layout.refill(primitive, blocks, byte_displacements)
+}

@@ -1,0 +1,146 @@
+//! Which instruction set the kernels use.
+
+use std::{ffi::OsStr, fmt, sync::OnceLock};
+
+use crate::{Error, Result, error::error};
+
+/// A set of kernels, named after the instructions that it needs. All give the same results.
+///
+/// ```
+/// use sateen_datatype::SimdLevel;
+///
+/// assert!(SimdLevel::available().contains(&SimdLevel::current()?));
+/// # Ok::<(), sateen_datatype::Error>(())
+/// ```
+#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum SimdLevel {
+    /// What every CPU of the build's target has.
+    Portable,
+    /// AVX2 and BMI2.
+    Avx2,
+    /// AVX-512 F, BW, DQ and VL.
+    Avx512,
+    /// AVX-512 with VBMI, which permutes single bytes.
+    Avx512Vbmi,
+}
+
+impl SimdLevel {
+    /// Every level, from the slowest to the fastest, whether or not this CPU has it.
+    pub const ALL: &'static [SimdLevel] =
+        &[Self::Portable, Self::Avx2, Self::Avx512, Self::Avx512Vbmi];
+
+    /// The levels that this CPU runs, from the slowest to the fastest.
+    pub fn available() -> Vec<SimdLevel> {
+        Self::ALL.iter().copied().filter(|level| level.is_available()).collect()
+    }
+
+    /// The level in use: the one that `SATEEN_SIMD` names, or else the fastest available.
+    ///
+    /// The variable is read once. A value that is unknown, or that this CPU lacks, is an error.
+    #[inline]
+    pub fn current() -> Result<SimdLevel> {
+        let choice = choice();
+        choice.refusal.as_ref().map_or(Ok(choice.level), |refusal| Err(refusal.clone()))
+    }
+
+    /// The level that kernels run, even if the setting was refused. It is always available.
+    #[inline]
+    pub(crate) fn active() -> SimdLevel {
+        choice().level
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn is_available(self) -> bool {
+        use std::is_x86_feature_detected as has;
+        match self {
+            Self::Portable => true,
+            Self::Avx2 => has!("avx2") && has!("bmi2"),
+            Self::Avx512 => {
+                let base = Self::Avx2.is_available() && has!("fma") && has!("f16c");
+                base && has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl")
+            }
+            Self::Avx512Vbmi => Self::Avx512.is_available() && has!("avx512vbmi"),
+        }
+    }
+
+    #[cfg(not(target_arch = "x86_64"))]
+    pub(crate) fn is_available(self) -> bool {
+        self == Self::Portable
+    }
+}
+
+impl fmt::Display for SimdLevel {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Portable => "portable",
+            Self::Avx2 => "avx2",
+            Self::Avx512 => "avx512",
+            Self::Avx512Vbmi => "avx512vbmi",
+        })
+    }
+}
+
+struct Choice {
+    level: SimdLevel,
+    refusal: Option<Error>,
+}
+
+#[inline]
+fn choice() -> &'static Choice {
+    static CHOICE: OnceLock<Choice> = OnceLock::new();
+    CHOICE.get_or_init(|| {
+        let setting = std::env::var_os("SATEEN_SIMD").unwrap_or_default();
+        choose(&setting, &SimdLevel::available())
+    })
+}
+
+fn choose(setting: &OsStr, available: &[SimdLevel]) -> Choice {
+    let best = available.last().copied().unwrap_or(SimdLevel::Portable);
+    let setting = setting.to_string_lossy();
+    let problem = match SimdLevel::ALL.iter().find(|level| level.to_string() == setting) {
+        Some(&level) if available.contains(&level) => return Choice { level, refusal: None },
+        None if matches!(&*setting, "" | "auto") => return Choice { level: best, refusal: None },
+        Some(_) => "needs instructions that this CPU lacks",
+        None => "is not a level",
+    };
+    let names: Vec<_> = available.iter().map(SimdLevel::to_string).collect();
+    let names = names.join(", ");
+    let refusal = error!(Setting, "SATEEN_SIMD={setting} {problem}; use one of auto, {names}");
+    Choice { level: best, refusal: Some(refusal) }
+}
+
+/// Runs `work` compiled for the active level, so that its loops use wide vectors. Mark it, and
+/// what it calls, `#[inline(always)]`.
+#[inline(always)]
+pub(crate) fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if SimdLevel::active() != SimdLevel::Portable {
+        #[target_feature(enable = "avx2,bmi2")]
+        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: every level above the portable one includes these features.
+        return unsafe { with_avx2(work) };
+    }
+    work()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{SimdLevel::*, *};
+
+    #[test]
+    fn the_setting_forces_a_level_or_names_the_problem() {
+        let outcome = |setting: &str| {
+            let choice = choose(setting.as_ref(), &[Portable, Avx2]);
+            (choice.level, choice.refusal.map(|refusal| refusal.to_string()))
+        };
+        assert_eq!(outcome(""), (Avx2, None));
+        assert_eq!(outcome("auto"), (Avx2, None));
+        assert_eq!(outcome("portable"), (Portable, None));
+        let unknown = "SATEEN_SIMD=avx3 is not a level; use one of auto, portable, avx2";
+        assert_eq!(outcome("avx3"), (Avx2, Some(unknown.into())));
+        assert!(outcome("avx512").1.unwrap().contains("this CPU lacks"));
+    }
+}
