@@ -16,7 +16,10 @@ use super::{Outcome, SATEEN, Scratch, command, execute, repository, skip};
 const LAUNCH: &str = "TEST_LAUNCH";
 /// In a rank: the file in which it records that it began and ended the body.
 const ROLL: &str = "TEST_ROLL";
+/// In a rank: the answer of [`can_make_hosts`], if it was asked.
+const HOSTS: &str = "TEST_CAN_MAKE_HOSTS";
 
+static CAN_MAKE_HOSTS: OnceLock<bool> = OnceLock::new();
 static IN_BODY: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
@@ -158,6 +161,7 @@ impl Job {
         let mut command = self.command();
         command.arg(std::env::current_exe().unwrap());
         command.args(["--exact", test, "--nocapture", "--include-ignored", "--quiet"]);
+        command.envs(CAN_MAKE_HOSTS.get().map(|answer| (HOSTS, answer.to_string())));
         let outcome = execute(command.env(LAUNCH, number).env(ROLL, &roll), self.deadline);
         let skips = outcome.stderr.lines().filter(|line| line.starts_with("SKIPPED: "));
         for line in skips.collect::<BTreeSet<_>>() {
@@ -178,9 +182,13 @@ fn run_as_rank(body: impl FnOnce()) -> ! {
     std::process::exit(0)
 }
 
-fn can_make_hosts() -> bool {
-    static ABLE: OnceLock<bool> = OnceLock::new();
-    *ABLE.get_or_init(|| {
+/// Whether this user may make network namespaces.
+pub fn can_make_hosts() -> bool {
+    *CAN_MAKE_HOSTS.get_or_init(|| {
+        // A rank learns the answer from the process that launched it.
+        if let Ok(answer) = std::env::var(HOSTS) {
+            return answer == "true";
+        }
         let mut probe = command(repository().join("tests/support/hosts.sh"));
         execute(probe.args(["create", "1", "true"]), Duration::from_secs(60)).status.success()
     })

@@ -26,7 +26,7 @@ mod programs;
 
 use std::io::Write;
 
-pub use job::{Job, job};
+pub use job::{Job, can_make_hosts, job};
 pub use process::{Outcome, Scratch, command, execute};
 pub use programs::{compile_c, compile_c_with, example, has_program, repository};
 

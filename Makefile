@@ -1,0 +1,47 @@
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+DESTDIR ?=
+# The Cargo profile of `make install`.
+PROFILE ?= release
+
+export CARGO_TARGET_DIR ?= $(CURDIR)/target
+
+# One selection for every step of `make test`, so that the steps share their builds.
+EVERYTHING := --locked --workspace --all-features
+# The tests want Open MPI, whichever MPI is the default. It is looked up late, once it is installed.
+WITH_MPI = MPICC="$${MPICC:-$$(command -v mpicc.openmpi || echo mpicc)}"
+
+.PHONY: build demo test lint test-code test-install test-packaging install test-tools
+.NOTPARALLEL:
+
+build:
+	cargo build --locked --release
+
+demo:
+	@scripts/install-packages build
+	cargo build --locked --release --bins --example overlap --example transpose
+	@scripts/demo
+
+test: lint test-code test-install
+
+lint: test-tools
+	cargo fmt --all --check
+	grep -rlE '^#!.*(/| )(ba)?sh$$' --exclude-dir=target --exclude-dir=.git . | xargs shellcheck
+	$(WITH_MPI) cargo clippy $(EVERYTHING) --all-targets -- -D warnings
+	$(WITH_MPI) RUSTDOCFLAGS="-D warnings" cargo doc $(EVERYTHING) --no-deps
+
+test-code: test-tools
+	library="$$(scripts/fetch-libfabric-2)"; [ -z "$$library" ] || export TEST_LIBFABRIC_2="$$library"; \
+	$(WITH_MPI) cargo test $(EVERYTHING) --no-fail-fast
+
+test-install: test-tools
+	tests/install/from-c
+
+test-packaging: test-tools
+	tests/install/from-cargo
+
+test-tools:
+	@scripts/install-packages build test
+
+install:
+	scripts/install "$(PREFIX)" "$(LIBDIR)" "$(DESTDIR)" "$(PROFILE)"
