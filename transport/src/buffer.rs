@@ -1,38 +1,95 @@
 //! Staging buffers for messages, and the pool that keeps them between uses.
 
+use std::alloc::{self, Layout};
 use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::sync::Arc;
 
-/// A message under construction or in flight. Its memory never moves or grows.
+/// Enough for every built-in type, and no more than `calloc` gives without touching the pages.
+const ALIGNMENT: usize = 16;
+
+/// A buffer's memory. Only the buffer reads or writes it; other holders just keep it allocated.
+pub(crate) struct Allocation {
+    start: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: it owns plain bytes and gives no access to them.
+unsafe impl Send for Allocation {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Allocation {}
+
+impl Allocation {
+    fn zeroed(bytes: usize) -> Self {
+        let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).expect("capacity overflow");
+        // SAFETY: the size is not zero.
+        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) });
+        Self { start: start.unwrap_or_else(|| alloc::handle_alloc_error(layout)), layout }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: allocated in `zeroed` with this layout.
+        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+    }
+}
+
+/// A message under construction or in flight. Its memory is aligned to 16 bytes, and never moves
+/// or grows.
 pub struct Buffer {
-    bytes: Box<[u8]>,
+    allocation: Arc<Allocation>,
     len: usize,
 }
 
 impl Buffer {
     /// The most bytes it can hold.
+    #[inline]
     pub fn capacity(&self) -> usize {
-        self.bytes.len()
+        self.allocation.layout.size()
     }
 
     /// Appends `bytes` bytes of unspecified value and returns them. The caller checks the room.
+    #[inline]
     pub fn append(&mut self, bytes: usize) -> &mut [u8] {
         let start = self.len;
+        assert!(bytes <= self.capacity() - start, "no room in the buffer");
         self.len += bytes;
-        &mut self.bytes[start..self.len]
+        &mut self[start..]
+    }
+
+    /// Keeps the first `len` bytes.
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    /// The first byte, for a provider that works on the whole capacity while the buffer moves.
+    pub(crate) fn start(&self) -> *mut u8 {
+        self.allocation.start.as_ptr()
+    }
+
+    /// A clone of this keeps the memory allocated, as its registration with a provider must.
+    pub(crate) fn allocation(&self) -> &Arc<Allocation> {
+        &self.allocation
     }
 }
 
 impl Deref for Buffer {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
-        &self.bytes[..self.len]
+        // SAFETY: `len` is within the allocation, which is initialised and this buffer's alone.
+        unsafe { std::slice::from_raw_parts(self.start(), self.len) }
     }
 }
 
 impl DerefMut for Buffer {
+    #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.bytes[..self.len]
+        // SAFETY: as in `deref`.
+        unsafe { std::slice::from_raw_parts_mut(self.start(), self.len) }
     }
 }
 
@@ -47,9 +104,10 @@ impl Pool {
     /// An empty buffer of at least `capacity` bytes.
     pub fn take(&mut self, capacity: usize) -> Buffer {
         let capacity = capacity.next_power_of_two();
-        self.class(capacity)
-            .pop()
-            .unwrap_or_else(|| Buffer { bytes: vec![0; capacity].into_boxed_slice(), len: 0 })
+        self.class(capacity).pop().unwrap_or_else(|| Buffer {
+            allocation: Arc::new(Allocation::zeroed(capacity)),
+            len: 0,
+        })
     }
 
     /// Keeps `buffer` for a later [`take`](Self::take).

@@ -6,6 +6,7 @@
 pub mod bootstrap;
 pub mod buffer;
 mod error;
+pub mod fabric;
 pub mod host;
 
 pub use error::{Error, ErrorKind, Result};

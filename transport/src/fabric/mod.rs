@@ -1,0 +1,23 @@
+//! A safe layer over libfabric: choose a [`Provider`], open a [`Port`], post work, read [`Event`]s.
+//!
+//! Everything that differs between providers ends here: mode bits, memory registration, busy
+//! queues and known faults. Messages are reliable but may arrive in any order, and nothing here
+//! limits how many a peer sends or notices that one has died.
+
+mod endpoint;
+mod family;
+mod info;
+mod library;
+mod limits;
+mod operation;
+mod port;
+mod provider;
+mod registry;
+mod shm_files;
+mod signals;
+
+pub use limits::{Limits, MAX_SEGMENTS, Modes};
+pub use port::{Address, AtomicKind, Event, Incoming, LocalSegment, Port, RemoteSegment};
+pub use provider::{Provider, Selection};
+pub use registry::{ExposureId, RemoteKey};
+pub use shm_files::sweep_shm_files;

@@ -1,0 +1,160 @@
+//! Progress: turning completions into events, and sleeping when there are none.
+
+use super::{Address, Port};
+use crate::Error;
+use crate::buffer::Buffer;
+use crate::fabric::endpoint::Polled;
+use crate::fabric::operation::Purpose;
+use std::ffi::c_int;
+use std::mem::MaybeUninit;
+use std::os::fd::RawFd;
+
+/// The completions read at once. On TCP each read costs a system call.
+const BATCH: usize = 64;
+
+/// Something that the port's owner must act on.
+pub enum Event {
+    /// A message arrived, from anyone who knows the port's name.
+    Received(Incoming),
+    /// A write or atomic has been applied at the target, or a read has filled its segments.
+    Done {
+        /// The operation's token.
+        token: u64,
+        /// An atomic's buffer, with the results in its last third.
+        buffer: Option<Buffer>,
+    },
+    /// An operation failed, and may have been applied in part.
+    Failed {
+        /// Its target.
+        address: Address,
+        /// Its token; a send has none.
+        token: Option<u64>,
+        /// The cause.
+        error: Error,
+    },
+}
+
+/// A received message. Give it to [`Port::release`] to spare an allocation.
+pub struct Incoming(pub(super) Buffer);
+
+impl std::ops::Deref for Incoming {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Port {
+    /// The next event, after driving the provider if none is waiting. Never blocks.
+    #[inline]
+    pub fn next_event(&mut self) -> Option<Event> {
+        if self.events.is_empty() {
+            self.progress();
+        }
+        self.events.pop_front()
+    }
+
+    /// Whether [`next_event`](Self::next_event) has one to give without asking the provider.
+    #[inline]
+    pub fn has_events(&self) -> bool {
+        !self.events.is_empty()
+    }
+
+    /// The descriptor to poll for reading after [`may_sleep`](Self::may_sleep), if there is one.
+    /// It belongs to the port.
+    pub fn wait_fd(&self) -> Option<RawFd> {
+        self.endpoint.wait_fd
+    }
+
+    /// Whether no event is pending and the next will wake [`wait_fd`](Self::wait_fd); never true
+    /// without a descriptor. Sleep only briefly while the port [has a backlog](Self::has_backlog).
+    pub fn may_sleep(&mut self) -> bool {
+        self.replace_receives();
+        self.events.is_empty() && self.endpoint.try_wait()
+    }
+
+    fn progress(&mut self) {
+        let mut entries = [MaybeUninit::uninit(); BATCH];
+        loop {
+            self.replace_receives();
+            let drained = match self.endpoint.poll(&mut entries) {
+                Polled::Completed(entries) => {
+                    for entry in entries.iter().filter(|entry| !entry.op_context.is_null()) {
+                        // SAFETY: a success carries the context that it was posted with.
+                        if let Some(purpose) = unsafe { self.operations.end(entry.op_context) } {
+                            self.succeed(purpose, entry.len);
+                        }
+                    }
+                    entries.len() < BATCH
+                }
+                Polled::Failed { context, code } => {
+                    let ours = self.operations.contains(context);
+                    // SAFETY: just checked, and a failure returns the loan too.
+                    let purpose = if ours { unsafe { self.operations.end(context) } } else { None };
+                    self.fail(purpose, code);
+                    false
+                }
+            };
+            if drained || self.has_events() {
+                break;
+            }
+        }
+        if self.has_backlog() {
+            self.retry_backlog();
+        }
+    }
+
+    #[inline]
+    fn replace_receives(&mut self) {
+        // The receives that remain go on working, and the next call tries again.
+        if let Err(error) = self.post_receives() {
+            tracing::warn!("cannot post a receive: {error}");
+        }
+    }
+
+    fn succeed(&mut self, purpose: Purpose, received_bytes: usize) {
+        self.count_end(&purpose);
+        match purpose {
+            Purpose::Receive(mut buffer) => {
+                buffer.append(received_bytes.min(self.message_bytes));
+                self.events.push_back(Event::Received(Incoming(buffer)));
+            }
+            Purpose::Send { message, .. } => self.pool.give(message),
+            Purpose::Access { token, buffer, .. } => {
+                self.events.push_back(Event::Done { token, buffer })
+            }
+        }
+    }
+
+    #[cold]
+    fn fail(&mut self, purpose: Option<Purpose>, code: c_int) {
+        let library = self.endpoint.library();
+        let Some(purpose) = purpose else {
+            return tracing::debug!("{}", library.error("an injected or incoming operation", code));
+        };
+        self.count_end(&purpose);
+        let (address, token, buffer, what) = match purpose {
+            // Its sender is unknown: one that died in mid-message, or a stranger.
+            Purpose::Receive(buffer) => {
+                self.pool.give(buffer);
+                return tracing::debug!("{}", library.error("a receive", code));
+            }
+            Purpose::Send { to, message, .. } => (to, None, Some(message), "a send"),
+            Purpose::Access { to, token, buffer } => (to, Some(token), buffer, "a remote access"),
+        };
+        if let Some(buffer) = buffer {
+            self.pool.give(buffer);
+        }
+        self.events.push_back(Event::Failed { address, token, error: library.error(what, code) });
+    }
+
+    fn count_end(&mut self, purpose: &Purpose) {
+        match *purpose {
+            Purpose::Receive(_) => self.receives_missing += 1,
+            Purpose::Send { abandoned, .. } => self.sends_in_flight -= usize::from(!abandoned),
+            Purpose::Access { to, .. } => self.peers[to.index()].accesses -= 1,
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Sending messages, queueing them while the provider is busy, and keeping receives posted.
+
+use super::{Address, Event, Incoming, Port};
+use crate::buffer::Buffer;
+use crate::fabric::operation::Purpose;
+use crate::{Result, refuse};
+use libfabric_sys as sys;
+
+impl Port {
+    /// Sends `message`, now or from a later [`next_event`](Self::next_event), and recycles it.
+    ///
+    /// A failure comes as [`Event::Failed`] if the provider reports it, which it does not for
+    /// injected messages or for a peer that it cannot connect to.
+    pub fn send(&mut self, to: Address, message: Buffer) {
+        let waiting = self.peers.get(to.index()).is_some_and(|peer| !peer.backlog.is_empty());
+        let refused = if waiting { Some(message) } else { self.offer(to, message) };
+        if let Some(message) = refused {
+            self.peers[to.index()].backlog.push_back(message);
+            self.sends_in_flight += 1;
+            if !waiting {
+                self.backlogged.push(to);
+            }
+        }
+    }
+
+    /// Drops what is queued for a dead peer, and stops counting the sends that it will never take.
+    pub fn abandon(&mut self, to: Address) {
+        let Some(peer) = self.peers.get_mut(to.index()) else { return };
+        self.sends_in_flight -= peer.backlog.len();
+        peer.backlog.drain(..).for_each(|message| self.pool.give(message));
+        self.backlogged.retain(|&address| address != to);
+        for purpose in self.operations.in_flight() {
+            if let Purpose::Send { to: address, abandoned: abandoned @ false, .. } = purpose
+                && *address == to
+            {
+                *abandoned = true;
+                self.sends_in_flight -= 1;
+            }
+        }
+    }
+
+    /// Whether something waits to be offered to the provider again. No descriptor signals when.
+    #[inline]
+    pub fn has_backlog(&self) -> bool {
+        !self.backlogged.is_empty()
+    }
+
+    /// The messages that are queued here or whose buffers the provider still holds. An injected
+    /// one is not among them, and none is known to have arrived.
+    #[inline]
+    pub fn sends_in_flight(&self) -> usize {
+        self.sends_in_flight
+    }
+
+    /// Takes back a received message's buffer. Holding on to one keeps no other from arriving.
+    #[inline]
+    pub fn release(&mut self, message: Incoming) {
+        // The next poll posts it, which keeps that work out of the way of a reply.
+        self.pool.give(message.0);
+    }
+
+    pub(super) fn retry_backlog(&mut self) {
+        let mut place = 0;
+        while let Some(&to) = self.backlogged.get(place) {
+            match self.peers[to.index()].backlog.pop_front() {
+                None => drop(self.backlogged.swap_remove(place)),
+                Some(message) => match self.offer(to, message) {
+                    None => self.sends_in_flight -= 1,
+                    Some(message) => {
+                        self.peers[to.index()].backlog.push_front(message);
+                        place += 1;
+                    }
+                },
+            }
+        }
+    }
+
+    /// Hands `message` to the provider, or back to the caller if the provider is busy.
+    fn offer(&mut self, to: Address, message: Buffer) -> Option<Buffer> {
+        let inject = message.len() <= self.limits.inject_bytes;
+        match self.post_send(to, &message, inject) {
+            Ok(false) => return Some(message),
+            Ok(true) if inject => self.pool.give(message),
+            Ok(true) => {
+                self.operations.begin(Purpose::Send { to, message, abandoned: false });
+                self.sends_in_flight += 1;
+            }
+            Err(error) => {
+                self.pool.give(message);
+                self.events.push_back(Event::Failed { address: to, token: None, error });
+            }
+        }
+        None
+    }
+
+    fn post_send(&mut self, to: Address, message: &Buffer, inject: bool) -> Result<bool> {
+        let (start, bytes) = (message.start().cast(), message.len());
+        if bytes > self.message_bytes {
+            refuse!(
+                Argument,
+                "a message of {bytes} bytes exceeds the port's {}",
+                self.message_bytes
+            );
+        }
+        let (library, endpoint) = (self.endpoint.library(), self.endpoint.as_ptr());
+        let addr = self.peer(to)?.native;
+        if inject {
+            // SAFETY: the provider copies the bytes before it returns.
+            return library
+                .accepted("fi_inject", unsafe { sys::fi_inject(endpoint, start, bytes, addr) });
+        }
+        let descriptor = self.registry.describe(&self.endpoint, message)?;
+        let loan = self.operations.next_loan();
+        // SAFETY: the loan is free, and `offer` keeps it and the buffer until the completion.
+        let code = unsafe {
+            (*loan).local[0] = sys::iovec { iov_base: start, iov_len: bytes };
+            (*loan).descriptors[0] = descriptor;
+            let request = sys::fi_msg {
+                msg_iov: (&raw const (*loan).local).cast(),
+                desc: (&raw mut (*loan).descriptors).cast(),
+                iov_count: 1,
+                addr,
+                context: loan.cast(),
+                data: 0,
+            };
+            // Any higher completion level costs an acknowledgement over TCP.
+            sys::fi_sendmsg(endpoint, &request, sys::FI_COMPLETION | sys::FI_INJECT_COMPLETE)
+        };
+        library.accepted("fi_sendmsg", code)
+    }
+
+    /// Replaces the receives that have completed. Without one, a message stalls all behind it.
+    pub(super) fn post_receives(&mut self) -> Result<()> {
+        while self.receives_missing > 0 {
+            let buffer = self.pool.take(self.message_bytes);
+            let descriptor = self.registry.describe(&self.endpoint, &buffer)?;
+            let loan = self.operations.next_loan();
+            // SAFETY: the buffer has this room, and is kept with the loan until the completion.
+            let code = unsafe {
+                let (endpoint, start) = (self.endpoint.as_ptr(), buffer.start().cast());
+                sys::fi_recv(
+                    endpoint,
+                    start,
+                    self.message_bytes,
+                    descriptor,
+                    sys::FI_ADDR_UNSPEC,
+                    loan.cast(),
+                )
+            };
+            if !self.endpoint.library().accepted("fi_recv", code)? {
+                self.pool.give(buffer);
+                break;
+            }
+            self.operations.begin(Purpose::Receive(buffer));
+            self.receives_missing -= 1;
+        }
+        Ok(())
+    }
+}

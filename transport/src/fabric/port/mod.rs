@@ -1,0 +1,188 @@
+//! A port: one endpoint with its buffers, peers and operations in flight.
+
+mod atomic;
+mod event;
+mod message;
+mod rma;
+
+pub use atomic::AtomicKind;
+pub use event::{Event, Incoming};
+pub use rma::{LocalSegment, RemoteSegment};
+
+use super::endpoint::Endpoint;
+use super::operation::Operations;
+use super::registry::Registry;
+use super::{ExposureId, Limits, Modes, Provider, RemoteKey};
+use crate::buffer::{Buffer, Pool};
+use crate::{Result, refuse};
+use libfabric_sys as sys;
+use std::collections::{HashMap, VecDeque};
+
+/// The memory to keep posted for receives, unless that makes too few or too many of them.
+const POSTED_BYTES: usize = 2 << 20;
+
+/// A peer, as the port that connected to it knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address(u32);
+
+impl Address {
+    /// Counts from 0 in the order of first connection, for tables kept beside the port.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+struct Peer {
+    native: sys::fi_addr_t,
+    /// Messages that the provider was too busy for, oldest first.
+    backlog: VecDeque<Buffer>,
+    /// Writes, reads and atomics in flight.
+    accesses: usize,
+}
+
+/// An endpoint that shares nothing with any other, so that each needs only its owner's lock.
+///
+/// Nothing advances, at either end, unless [`next_event`](Self::next_event) is called. Dropping a
+/// port cancels what is in flight, injected messages included.
+pub struct Port {
+    endpoint: Endpoint,
+    limits: Limits,
+    registry: Registry,
+    operations: Operations,
+    pool: Pool,
+    events: VecDeque<Event>,
+    peers: Vec<Peer>,
+    addresses: HashMap<Box<[u8]>, Address>,
+    /// The peers whose backlog is not empty.
+    backlogged: Vec<Address>,
+    sends_in_flight: usize,
+    message_bytes: usize,
+    receives_missing: usize,
+    /// Native TCP queues without end, so the port says "busy" in its place.
+    accesses_per_peer: usize,
+    atomic_limits: Vec<atomic::KnownLimit>,
+    updates_must_fetch: bool,
+}
+
+// SAFETY: under `FI_THREAD_DOMAIN` any thread may use a domain's objects, one thread at a time.
+// The port owns them all, and every call into them takes `&mut self`.
+unsafe impl Send for Port {}
+
+impl Port {
+    /// Opens a port for messages of up to `message_bytes`, on which all its peers must agree.
+    pub fn open(provider: &Provider, message_bytes: usize) -> Result<Self> {
+        let limits = provider.limits().clone();
+        let most = limits.message_bytes.min(1 << 30);
+        if !(1..=most).contains(&message_bytes) {
+            refuse!(
+                Argument,
+                "provider {} takes messages of 1 to {most} bytes, not {message_bytes}",
+                provider.name()
+            );
+        }
+        let opening = |error: crate::Error| {
+            error.during(format_args!("cannot open provider {}", provider.name()))
+        };
+        let endpoint = Endpoint::open(provider).map_err(opening)?;
+        let (transmit_depth, receive_depth) = endpoint.info.queue_depths();
+        let mut port = Self {
+            endpoint,
+            registry: Registry::new(limits.modes),
+            limits,
+            operations: Operations::default(),
+            pool: Pool::default(),
+            events: VecDeque::new(),
+            peers: Vec::new(),
+            addresses: HashMap::new(),
+            backlogged: Vec::new(),
+            sends_in_flight: 0,
+            message_bytes,
+            receives_missing: (POSTED_BYTES / message_bytes).clamp(8, 32).min(receive_depth.max(1)),
+            accesses_per_peer: transmit_depth.max(1),
+            atomic_limits: Vec::new(),
+            updates_must_fetch: provider
+                .info
+                .family()
+                .corrupts_confirmed_atomics(provider.library_version()),
+        };
+        port.post_receives().map_err(opening)?;
+        Ok(port)
+    }
+
+    /// What peers pass to [`connect`](Self::connect): at most 120 bytes.
+    pub fn name(&self) -> &[u8] {
+        &self.endpoint.name
+    }
+
+    /// The address of the port called `name`, which may be this one. Sends nothing.
+    pub fn connect(&mut self, name: &[u8]) -> Result<Address> {
+        if let Some(&address) = self.addresses.get(name) {
+            return Ok(address);
+        }
+        let native = self.endpoint.insert(name)?;
+        let address = Address(self.peers.len() as u32);
+        self.peers.push(Peer { native, backlog: VecDeque::new(), accesses: 0 });
+        self.addresses.insert(name.into(), address);
+        Ok(address)
+    }
+
+    /// An empty buffer of at least `capacity` bytes.
+    #[inline]
+    pub fn buffer(&mut self, capacity: usize) -> Buffer {
+        self.pool.take(capacity)
+    }
+
+    /// Keeps `buffer`, and its registration, for later use.
+    #[inline]
+    pub fn recycle(&mut self, buffer: Buffer) {
+        self.pool.give(buffer);
+    }
+
+    /// Lets holders of the key read, write and apply atomics to `bytes` bytes at `start`.
+    ///
+    /// # Safety
+    /// The memory stays mapped and writable, and no Rust reference covers bytes that a peer may
+    /// write, until it is concealed or the port is dropped. Some providers finish an access that
+    /// has begun even after that, so peers must have stopped first.
+    pub unsafe fn expose(
+        &mut self,
+        start: *mut u8,
+        bytes: usize,
+    ) -> Result<(ExposureId, RemoteKey)> {
+        // SAFETY: the caller's promise.
+        unsafe { self.registry.expose(&self.endpoint, start, bytes) }
+    }
+
+    /// Withdraws an exposure's key. Does nothing the second time.
+    pub fn conceal(&mut self, exposure: ExposureId) {
+        self.registry.conceal(exposure);
+    }
+
+    fn peer(&self, address: Address) -> Result<&Peer> {
+        match self.peers.get(address.index()) {
+            Some(peer) => Ok(peer),
+            None => refuse!(Argument, "{address:?} belongs to another port"),
+        }
+    }
+
+    fn close_regions(&mut self) {
+        self.operations.close_regions();
+        self.registry.clear();
+    }
+}
+
+impl Drop for Port {
+    fn drop(&mut self) {
+        // Regions should outlast the operations that use them, but an endpoint refuses to close
+        // while any are bound to it. Either way the buffers last until it has closed.
+        if self.limits.modes.contains(Modes::MR_ENDPOINT) {
+            self.close_regions();
+        }
+        let stopped = self.endpoint.stop();
+        self.close_regions();
+        if !stopped {
+            tracing::warn!("the endpoint did not close; its posted buffers stay allocated");
+            std::mem::forget(std::mem::take(&mut self.operations));
+        }
+    }
+}

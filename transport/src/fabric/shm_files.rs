@@ -1,0 +1,72 @@
+//! Removing the files that libfabric's `shm` provider leaves behind when a process is killed.
+
+use rustix::io::Errno;
+use rustix::process::{Pid, getuid, test_kill_process};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+/// Removes this user's files `/dev/shm/PID:UID:N` whose process no longer exists, and nothing
+/// else. A child counts as existing until it has been waited for.
+pub fn sweep_shm_files() {
+    sweep(Path::new("/dev/shm"));
+}
+
+fn sweep(folder: &Path) {
+    let user = getuid().as_raw();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let Some(process) = entry.file_name().to_str().and_then(|name| creator(name, user)) else {
+            continue;
+        };
+        // `metadata` does not follow links.
+        let ours = entry.metadata().is_ok_and(|file| file.is_file() && file.uid() == user);
+        if ours && test_kill_process(process) == Err(Errno::SRCH) {
+            // Another launcher may have been quicker.
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// The process in a name that the provider would have written for `user`, digit for digit.
+fn creator(name: &str, user: u32) -> Option<Pid> {
+    let process: u32 = name.split_once(':')?.0.parse().ok()?;
+    let index: u32 = name.rsplit_once(':')?.1.parse().ok()?;
+    Pid::from_raw(process.try_into().ok()?).filter(|_| name == format!("{process}:{user}:{index}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_exact_files_of_dead_processes_go() {
+        let (alive, user) = (std::process::id(), getuid().as_raw());
+        let dead = i32::MAX; // Above the kernel's highest process id.
+        let folder = std::env::temp_dir().join(format!("sateen-sweep-{alive}"));
+        fs::create_dir(&folder).unwrap();
+        let mut kept = vec![
+            format!("{alive}:{user}:0"),
+            format!("{dead}:{}:0", user + 1),
+            format!("{dead}:{user}"),
+            format!("{dead}:{user}:0:0"),
+            format!("{dead}:{user}:0.txt"),
+            format!("+{dead}:{user}:0"),
+            format!("0:{user}:0"),
+        ];
+        for name in kept.iter().chain([&format!("{dead}:{user}:12")]) {
+            fs::write(folder.join(name), "").unwrap();
+        }
+        kept.push(format!("{dead}:{user}:1"));
+        std::os::unix::fs::symlink(&kept[0], folder.join(kept.last().unwrap())).unwrap();
+
+        sweep(&folder);
+
+        let entries = fs::read_dir(&folder).unwrap();
+        let mut left: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        fs::remove_dir_all(&folder).unwrap();
+        left.sort();
+        kept.sort();
+        assert_eq!(left, kept);
+    }
+}
