@@ -32,6 +32,8 @@ through_table! {
     fi_bind = ops.bind(fid, other: *mut fid, flags: u64) -> c_int;
 
     fi_domain = ops.domain(fid_fabric, info: *mut fi_info, domain: *mut *mut fid_domain, context: *mut c_void) -> c_int;
+    fi_wait_open = ops.wait_open(fid_fabric, attributes: *mut fi_wait_attr, set: *mut *mut fid_wait) -> c_int;
+    fi_wait = ops.wait(fid_wait, milliseconds: c_int) -> c_int;
     fi_trywait = ops.trywait(fid_fabric, objects: *mut *mut fid, count: c_int) -> c_int;
 
     fi_av_open = ops.av_open(fid_domain, attributes: *mut fi_av_attr, av: *mut *mut fid_av, context: *mut c_void) -> c_int;

@@ -1,73 +1,27 @@
-//! The libfabric objects behind one port: opening, naming, polling and closing them.
+//! The libfabric objects behind one port: opening, naming and closing them.
 
+use super::completions::Completions;
+use super::object::Object;
 use super::signals::keeping_handlers;
 use super::{Provider, info::Info, library::Library};
 use crate::{Result, refuse};
 use libfabric_sys as sys;
-use std::ffi::{c_int, c_void};
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ffi::c_int;
 use std::net::IpAddr;
-use std::os::fd::RawFd;
 use std::ptr::null_mut;
 
 const MAX_NAME_BYTES: usize = 120;
-
-/// An open libfabric object; `T` is a struct that begins with a `fid`.
-pub(super) struct Object<T>(*mut T);
-
-impl<T> Object<T> {
-    /// # Safety
-    /// When `open` returns success, it has stored an object that nobody else will close.
-    pub unsafe fn open(open: impl FnOnce(*mut *mut T) -> c_int) -> Result<Self, c_int> {
-        let mut object = null_mut();
-        match open(&mut object) {
-            0 => Ok(Self(object)),
-            code => Err(code),
-        }
-    }
-
-    pub fn as_ptr(&self) -> *mut T {
-        self.0
-    }
-
-    pub fn fid(&self) -> *mut sys::fid {
-        self.0.cast()
-    }
-
-    /// Closes it, and says whether the provider agreed.
-    fn close(self) -> bool {
-        // SAFETY: it is open, and will not be dropped.
-        unsafe { sys::fi_close(ManuallyDrop::new(self).fid()) == 0 }
-    }
-}
-
-impl<T> Drop for Object<T> {
-    fn drop(&mut self) {
-        if !Self(self.0).close() {
-            tracing::warn!("fi_close refused a {}", std::any::type_name::<T>());
-        }
-    }
-}
-
-/// What one look at the completion queue found.
-pub(super) enum Polled<'a> {
-    /// Successes; none if the queue is empty.
-    Completed(&'a [sys::fi_cq_msg_entry]),
-    /// One failure. The context is not ours if the operation was injected or a peer's.
-    Failed { context: *mut c_void, code: c_int },
-}
 
 /// An enabled endpoint with a fabric, domain, completion queue and address table of its own.
 pub(super) struct Endpoint {
     // Fields close in this order, each before what it depends on.
     endpoint: Option<Object<sys::fid_ep>>,
     addresses: Object<sys::fid_av>,
-    completions: Object<sys::fid_cq>,
+    pub completions: Completions,
     pub domain: Object<sys::fid_domain>,
-    fabric: Object<sys::fid_fabric>,
+    _fabric: Object<sys::fid_fabric>,
     pub info: Info,
     pub name: Vec<u8>,
-    pub wait_fd: Option<RawFd>,
 }
 
 impl Endpoint {
@@ -81,17 +35,17 @@ impl Endpoint {
             let fabric =
                 Object::open(|out| (library.0.fi_fabric)((*raw).fabric_attr, out, null_mut()))
                     .map_err(failed("fi_fabric"))?;
-            let domain = Object::open(|out| sys::fi_domain(fabric.0, raw, out, null_mut()))
+            let domain = Object::open(|out| sys::fi_domain(fabric.as_ptr(), raw, out, null_mut()))
                 .map_err(failed("fi_domain"))?;
-            let (completions, wait_fd) = open_completions(&domain, provider.limits().can_sleep)
-                .map_err(failed("fi_cq_open"))?;
+            let completions = Completions::open(&info, &fabric, &domain)?;
             let mut table = sys::fi_av_attr { type_: sys::FI_AV_TABLE, ..Default::default() };
             let addresses =
-                Object::open(|out| sys::fi_av_open(domain.0, &mut table, out, null_mut()))
+                Object::open(|out| sys::fi_av_open(domain.as_ptr(), &mut table, out, null_mut()))
                     .map_err(failed("fi_av_open"))?;
             let endpoint = keeping_handlers(|| {
-                let endpoint = Object::open(|out| sys::fi_endpoint(domain.0, raw, out, null_mut()))
-                    .map_err(failed("fi_endpoint"))?;
+                let endpoint =
+                    Object::open(|out| sys::fi_endpoint(domain.as_ptr(), raw, out, null_mut()))
+                        .map_err(failed("fi_endpoint"))?;
                 let both = sys::FI_TRANSMIT | sys::FI_RECV;
                 library.check("fi_ep_bind", sys::fi_bind(endpoint.fid(), addresses.fid(), 0))?;
                 library
@@ -103,10 +57,9 @@ impl Endpoint {
                 addresses,
                 completions,
                 domain,
-                fabric,
+                _fabric: fabric,
                 info,
                 name: Vec::new(),
-                wait_fd,
             }
         };
         opened.name = opened.read_name()?;
@@ -173,7 +126,7 @@ impl Endpoint {
         // SAFETY: `padded` holds one name of the provider's format.
         let inserted = unsafe {
             sys::fi_av_insert(
-                self.addresses.0,
+                self.addresses.as_ptr(),
                 padded.as_ptr().cast(),
                 1,
                 &mut address,
@@ -190,65 +143,6 @@ impl Endpoint {
         }
         Ok(address)
     }
-
-    /// Drives the provider and reads as many completions as fit in `entries`.
-    #[inline]
-    pub fn poll<'a>(&mut self, entries: &'a mut [MaybeUninit<sys::fi_cq_msg_entry>]) -> Polled<'a> {
-        let start = entries.as_mut_ptr();
-        // SAFETY: the queue has this format, and `entries` has this room.
-        match unsafe { sys::fi_cq_read(self.completions.0, start.cast(), entries.len()) } {
-            // SAFETY: the provider filled that many.
-            count @ 0.. => Polled::Completed(unsafe {
-                std::slice::from_raw_parts(start.cast(), count as usize)
-            }),
-            code if code as c_int == -sys::FI_EAGAIN => Polled::Completed(&[]),
-            code => self.read_failure(code as c_int),
-        }
-    }
-
-    #[cold]
-    fn read_failure(&mut self, code: c_int) -> Polled<'static> {
-        // The second entry is room for the fields that later versions add to the first.
-        let mut entries = [sys::fi_cq_err_entry::default(); 2];
-        // SAFETY: the entry is zeroed, so the provider keeps its error data to itself.
-        if code == -(sys::FI_EAVAIL as c_int)
-            && unsafe { sys::fi_cq_readerr(self.completions.0, entries.as_mut_ptr(), 0) } > 0
-        {
-            return Polled::Failed { context: entries[0].op_context, code: entries[0].err };
-        }
-        tracing::warn!("{}", self.library().error("fi_cq_read", code));
-        Polled::Completed(&[])
-    }
-
-    /// Whether any further work will make [`wait_fd`](Self::wait_fd) readable.
-    pub fn try_wait(&mut self) -> bool {
-        // SAFETY: the queue belongs to this fabric, and has a wait object.
-        self.wait_fd.is_some()
-            && unsafe { sys::fi_trywait(self.fabric.0, &mut self.completions.fid(), 1) } == 0
-    }
-}
-
-/// Opens a completion queue, with a descriptor to sleep on if that is wanted and can be had.
-fn open_completions(
-    domain: &Object<sys::fid_domain>,
-    with_descriptor: bool,
-) -> Result<(Object<sys::fid_cq>, Option<RawFd>), c_int> {
-    let open = |wait_obj| {
-        let mut attributes =
-            sys::fi_cq_attr { format: sys::FI_CQ_FORMAT_MSG, wait_obj, ..Default::default() };
-        // SAFETY: the domain is open, and the new queue is ours.
-        unsafe { Object::open(|out| sys::fi_cq_open(domain.0, &mut attributes, out, null_mut())) }
-    };
-    if with_descriptor && let Ok(queue) = open(sys::FI_WAIT_FD) {
-        let mut fd: RawFd = -1;
-        // SAFETY: the wait object of such a queue is one `int`.
-        if unsafe { sys::fi_control(queue.fid(), sys::FI_GETWAIT as c_int, (&raw mut fd).cast()) }
-            == 0
-        {
-            return Ok((queue, Some(fd)));
-        }
-    }
-    Ok((open(sys::FI_WAIT_NONE)?, None))
 }
 
 /// The address in a `sockaddr_in` or `sockaddr_in6`.

@@ -59,6 +59,12 @@ impl Family {
         }
     }
 
+    /// Whether `fi_trywait` may do nothing, so that the descriptor stays readable for ever after
+    /// the first completion. Waiting no time on a wait set clears it; libfabric 2 deprecates those.
+    pub fn needs_wait_set(self, version: (u32, u32)) -> bool {
+        self == Self::NativeTcp && version < (2, 0)
+    }
+
     /// Whether plain atomics give wrong results when several wait for `FI_DELIVERY_COMPLETE`.
     pub fn corrupts_confirmed_atomics(self, version: (u32, u32)) -> bool {
         self == Self::Shm && version < (2, 6)

@@ -4,11 +4,13 @@
 //! queues and known faults. Messages are reliable but may arrive in any order, and nothing here
 //! limits how many a peer sends or notices that one has died.
 
+mod completions;
 mod endpoint;
 mod family;
 mod info;
 mod library;
 mod limits;
+mod object;
 mod operation;
 mod port;
 mod provider;

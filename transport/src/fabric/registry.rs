@@ -1,7 +1,7 @@
 //! Memory registration, under whichever `mr_mode` bits the provider demands.
 
 use super::Modes;
-use super::endpoint::{Endpoint, Object};
+use super::{endpoint::Endpoint, object::Object};
 use crate::buffer::{Allocation, Buffer};
 use crate::{Error, Result, refuse};
 use libfabric_sys as sys;

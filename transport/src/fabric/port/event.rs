@@ -3,7 +3,7 @@
 use super::{Address, Port};
 use crate::Error;
 use crate::buffer::Buffer;
-use crate::fabric::endpoint::Polled;
+use crate::fabric::completions::Polled;
 use crate::fabric::operation::Purpose;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
@@ -65,21 +65,21 @@ impl Port {
     /// The descriptor to poll for reading after [`may_sleep`](Self::may_sleep), if there is one.
     /// It belongs to the port.
     pub fn wait_fd(&self) -> Option<RawFd> {
-        self.endpoint.wait_fd
+        self.endpoint.completions.wait_fd
     }
 
     /// Whether no event is pending and the next will wake [`wait_fd`](Self::wait_fd); never true
     /// without a descriptor. Sleep only briefly while the port [has a backlog](Self::has_backlog).
     pub fn may_sleep(&mut self) -> bool {
         self.replace_receives();
-        self.events.is_empty() && self.endpoint.try_wait()
+        self.events.is_empty() && self.endpoint.completions.try_wait()
     }
 
     fn progress(&mut self) {
         let mut entries = [MaybeUninit::uninit(); BATCH];
         loop {
             self.replace_receives();
-            let drained = match self.endpoint.poll(&mut entries) {
+            let drained = match self.endpoint.completions.poll(&mut entries) {
                 Polled::Completed(entries) => {
                     for entry in entries.iter().filter(|entry| !entry.op_context.is_null()) {
                         // SAFETY: a success carries the context that it was posted with.

@@ -1,0 +1,162 @@
+//! Writes, reads and exposures.
+
+use crate::support::*;
+use sateen_transport::fabric::*;
+use sateen_transport::{ErrorKind, Result};
+
+on_providers!(all:
+    segment_lists_are_written_and_read_back,
+    many_writes_share_a_token_with_one_event_each,
+    bad_lists_are_refused,
+    a_port_closes_with_operations_in_flight,
+);
+
+fn local(bytes: &mut [u8]) -> LocalSegment {
+    LocalSegment { start: bytes.as_mut_ptr(), bytes: bytes.len() }
+}
+
+/// Every test keeps its local memory for longer than its pair, and untouched until the event.
+fn try_write(
+    pair: &mut Pair,
+    local: &[LocalSegment],
+    remote: &[RemoteSegment],
+    token: u64,
+) -> Result<bool> {
+    // SAFETY: see above.
+    unsafe { pair.origin.write(pair.to, local, remote, pair.key.key, token) }
+}
+
+fn write(pair: &mut Pair, local: &[LocalSegment], remote: &[RemoteSegment], token: u64) {
+    pair.run_until(|pair| try_write(pair, local, remote, token).unwrap());
+}
+
+fn read(pair: &mut Pair, local: &[LocalSegment], remote: &[RemoteSegment], token: u64) {
+    // SAFETY: as for `try_write`.
+    pair.run_until(|pair| {
+        unsafe { pair.origin.read(pair.to, local, remote, pair.key.key, token) }.unwrap()
+    });
+}
+
+fn segment_lists_are_written_and_read_back(provider: &Provider) {
+    let &Limits { local_segments, remote_segments, .. } = provider.limits();
+    let shapes =
+        [(1, 1), (local_segments, 1), (1, remote_segments), (local_segments, remote_segments)];
+    for mut pair in Pair::both(provider, 1 << 20) {
+        for (seed, bytes) in [8, 200, 4096, 40_000, 800_000].into_iter().enumerate() {
+            for (locals, remotes) in shapes {
+                let (mut source, mut copy) = (pattern(seed, bytes), vec![0; bytes]);
+                let mut expected = vec![0; pair.memory().len()];
+                let mut remote = Vec::new();
+                for (place, block) in source.chunks(bytes / remotes).enumerate() {
+                    let offset = 3 + place * (block.len() + 5);
+                    expected[offset..][..block.len()].copy_from_slice(block);
+                    remote.push(pair.segment(offset, block.len()));
+                }
+                pair.memory().fill(0);
+
+                let pieces: Vec<_> = source.chunks_mut(bytes / locals).map(local).collect();
+                write(&mut pair, &pieces, &remote, 1);
+                assert_eq!(pair.next_done().0, 1);
+                assert!(pair.memory() == expected, "{bytes} bytes, {locals} to {remotes}");
+
+                let pieces: Vec<_> = copy.chunks_mut(bytes / locals).map(local).collect();
+                read(&mut pair, &pieces, &remote, 2);
+                assert_eq!(pair.next_done().0, 2);
+                assert!(copy == source, "{bytes} bytes, {remotes} to {locals}");
+            }
+        }
+    }
+}
+
+fn many_writes_share_a_token_with_one_event_each(provider: &Provider) {
+    const WRITES: usize = 2500; // More than any provider's queue holds.
+    let mut source = pattern(1, WRITES * 16);
+    let mut pair = Pair::new(provider, source.len());
+    for (place, block) in source.chunks_mut(16).enumerate() {
+        let remote = pair.segment(place * 16, 16);
+        write(&mut pair, &[local(block)], &[remote], 9);
+    }
+    (0..WRITES).for_each(|_| assert_eq!(pair.next_done().0, 9));
+    assert!(pair.memory() == source);
+    pair.warm_up();
+    assert!(pair.events.is_empty());
+}
+
+fn bad_lists_are_refused(provider: &Provider) {
+    let mut source = [1; 8];
+    let mut pair = Pair::new(provider, 128);
+    let (here, there) = (local(&mut source), pair.segment(0, 8));
+    let (empty_here, empty_there) = (LocalSegment { bytes: 0, ..here }, pair.segment(0, 0));
+    let (short, long) = (pair.segment(0, 7), pair.segment(0, 72));
+    let cases: [(&[_], &[_], _); 5] = [
+        (&[], &[], ErrorKind::Argument),
+        (&[empty_here], &[empty_there], ErrorKind::Argument),
+        (&[here; MAX_SEGMENTS + 1], &[long], ErrorKind::Argument),
+        (&[here], &[there; MAX_SEGMENTS + 1], ErrorKind::Argument),
+        (&[here], &[short], ErrorKind::Mismatch),
+    ];
+    for (local, remote, kind) in cases {
+        assert_eq!(try_write(&mut pair, local, remote, 0).unwrap_err().kind(), kind);
+    }
+    pair.warm_up();
+    assert!(pair.events.is_empty() && pair.memory() == [0; 128]);
+}
+
+fn a_port_closes_with_operations_in_flight(provider: &Provider) {
+    let (mut source, mut copy) = (pattern(0, 1 << 20), vec![0; 1 << 20]);
+    let mut pair = Pair::new(provider, 2 << 20);
+    pair.warm_up();
+    let (first, second) = (pair.segment(0, 1 << 20), pair.segment(1 << 20, 1 << 20));
+    write(&mut pair, &[local(&mut source)], &[first], 1);
+    read(&mut pair, &[local(&mut copy)], &[second], 2);
+    (0..20).for_each(|seed| send(&mut pair.origin, pair.to, &pattern(seed, MESSAGE_BYTES)));
+    assert!(pair.origin.sends_in_flight() > 0);
+    let mut survivor = pair.origin.buffer(8);
+    let file = shm_file(&pair.origin);
+    assert!(file.as_ref().is_none_or(|file| file.exists()));
+    drop(pair);
+    survivor.append(8).fill(7);
+    assert_eq!(*survivor, [7; 8]);
+    assert!(file.is_none_or(|file| !file.exists()));
+}
+
+#[test]
+fn a_concealed_region_takes_no_write() {
+    for provider in [provider("tcp"), provider("tcp;ofi_rxm"), strict_provider("tcp")] {
+        let mut source = [1; 8];
+        let mut pair = Pair::new(&provider, 16);
+        pair.other.as_mut().unwrap().conceal(pair.exposure);
+        let remote = pair.segment(0, 8);
+        write(&mut pair, &[local(&mut source)], &[remote], 5);
+        let Event::Failed { address, token, error } = pair.next_event() else {
+            panic!("it was written")
+        };
+        assert_eq!((address, token, error.kind()), (pair.to, Some(5), ErrorKind::Fabric));
+        assert_eq!(pair.memory(), [0; 16]);
+    }
+}
+
+#[test]
+fn a_write_to_a_port_that_has_closed_fails() {
+    let mut source = [1; 8];
+    let mut pair = Pair::new(&provider("tcp"), 16);
+    pair.warm_up();
+    let remote = pair.segment(0, 8);
+    write(&mut pair, &[local(&mut source)], &[remote], 5);
+    pair.other = None;
+    assert!(matches!(pair.next_event(), Event::Failed { token: Some(5), .. }));
+}
+
+#[test]
+fn keys_are_random_in_all_their_bits() {
+    let mut memory = [0; 8];
+    let mut port = Port::open(&provider("tcp"), MESSAGE_BYTES).unwrap();
+    // SAFETY: the memory outlives the port, and nobody learns the keys.
+    let mut expose = |bytes| unsafe { port.expose(memory.as_mut_ptr(), bytes) };
+    let keys: Vec<_> = (0..64).map(|_| expose(8).unwrap().1.key).collect();
+    assert_eq!(
+        keys.iter().fold((0, u64::MAX), |(any, all), key| (any | key, all & key)),
+        (u64::MAX, 0)
+    );
+    assert_eq!(expose(0).unwrap_err().kind(), ErrorKind::Argument);
+}
