@@ -124,3 +124,32 @@ impl Pool {
         &mut self.free[class]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_buffer_comes_back_empty_to_requests_of_its_size() {
+        let mut pool = Pool::default();
+        let mut buffer = pool.take(100);
+        buffer.append(2).copy_from_slice(b"ab");
+        buffer.append(2).copy_from_slice(b"cd");
+        buffer.truncate(3);
+        buffer.truncate(50);
+        assert_eq!((&*buffer, buffer.capacity()), (&b"abc"[..], 128));
+        let start = buffer.as_ptr();
+        assert_eq!(start.addr() % ALIGNMENT, 0);
+
+        pool.give(buffer);
+        assert_ne!(pool.take(129).as_ptr(), start);
+        let again = pool.take(65);
+        assert_eq!((again.as_ptr(), again.len()), (start, 0));
+    }
+
+    #[test]
+    #[should_panic = "no room"]
+    fn appending_past_the_capacity_is_caught() {
+        Pool::default().take(8).append(9);
+    }
+}

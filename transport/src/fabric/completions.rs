@@ -97,8 +97,8 @@ impl Completions {
     fn read_failure(&mut self, code: c_int) -> Polled<'static> {
         // The second entry is room for the fields that later versions add to the first.
         let mut entries = [sys::fi_cq_err_entry::default(); 2];
-        // SAFETY: the entry is zeroed, so the provider keeps its error data to itself.
         if code == -(sys::FI_EAVAIL as c_int)
+            // SAFETY: the entry is zeroed, so the provider keeps its error data to itself.
             && unsafe { sys::fi_cq_readerr(self.queue.as_ptr(), entries.as_mut_ptr(), 0) } > 0
         {
             return Polled::Failed { context: entries[0].op_context, code: entries[0].err };
@@ -112,11 +112,9 @@ impl Completions {
         match &self.wait_set {
             // SAFETY: the set is open.
             Some(set) => unsafe { sys::fi_wait(set.as_ptr(), 0) == -sys::FI_ETIMEDOUT },
+            None if self.wait_fd.is_none() => false,
             // SAFETY: the queue belongs to this fabric, and has a wait object.
-            None => {
-                self.wait_fd.is_some()
-                    && unsafe { sys::fi_trywait(self.fabric, &mut self.fid(), 1) == 0 }
-            }
+            None => unsafe { sys::fi_trywait(self.fabric, &mut self.fid(), 1) == 0 },
         }
     }
 }

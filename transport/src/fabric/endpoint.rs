@@ -2,6 +2,7 @@
 
 use super::completions::Completions;
 use super::object::Object;
+use super::shm;
 use super::signals::keeping_handlers;
 use super::{Provider, info::Info, library::Library};
 use crate::{Result, refuse};
@@ -119,6 +120,8 @@ impl Endpoint {
                 self.info.provider_name()
             );
         }
+        let alias = shm::alias(&self.name, name);
+        let name = alias.as_deref().unwrap_or(name);
         // Aligned for any address struct, and as long as the longest string that providers copy.
         let mut padded = [0_u64; 64];
         bytemuck::bytes_of_mut(&mut padded)[..name.len()].copy_from_slice(name);

@@ -15,11 +15,11 @@ mod operation;
 mod port;
 mod provider;
 mod registry;
-mod shm_files;
+mod shm;
 mod signals;
 
 pub use limits::{Limits, MAX_SEGMENTS, Modes};
 pub use port::{Address, AtomicKind, Event, Incoming, LocalSegment, Port, RemoteSegment};
 pub use provider::{Provider, Selection};
 pub use registry::{ExposureId, RemoteKey};
-pub use shm_files::sweep_shm_files;
+pub use shm::sweep_shm_files;

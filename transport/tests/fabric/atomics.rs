@@ -12,6 +12,7 @@ on_providers!(with_atomics:
     each_operation_updates_and_fetches,
     each_type_sums,
     pipelined_sums_lose_nothing,
+    pipelined_fetches_each_draw_another_ticket,
     the_longest_atomics_work_and_longer_ones_are_refused,
 );
 
@@ -116,6 +117,19 @@ fn pipelined_sums_lose_nothing(provider: &Provider) {
             .collect();
         assert_eq!(cast_slice_mut::<_, i64>(pair.memory()), expected);
     }
+}
+
+fn pipelined_fetches_each_draw_another_ticket(provider: &Provider) {
+    const TICKETS: u64 = 1500;
+    let mut pair = Pair::new(provider, 8);
+    for _ in 0..TICKETS {
+        let (buffer, remote) = (arguments(&mut pair, &[1_u64], &[0]), pair.segment(0, 8));
+        start(&mut pair, Fetch(Op::Sum), Primitive::U64, buffer, &[remote]);
+    }
+    let mut drawn: Vec<u64> =
+        (0..TICKETS).map(|_| cast_slice(&pair.next_done().1.unwrap())[2]).collect();
+    drawn.sort();
+    assert!(drawn.into_iter().eq(0..TICKETS));
 }
 
 fn the_longest_atomics_work_and_longer_ones_are_refused(provider: &Provider) {

@@ -11,16 +11,13 @@ mod rma;
 mod selection;
 mod strict_layer;
 
-use std::io::Write;
 use std::process::Command;
 
 /// In a process of its own, since two copies of libfabric would share a soname and `shm` names.
 #[test]
 fn everything_passes_on_libfabric_2() {
     let Some(library) = std::env::var_os("TEST_LIBFABRIC_2").filter(|path| !path.is_empty()) else {
-        let reason =
-            "SKIPPED: ports on libfabric 2.x; set TEST_LIBFABRIC_2 to its libfabric.so.1\n";
-        return std::io::stderr().write_all(reason.as_bytes()).unwrap();
+        return support::skip("ports on libfabric 2.x: set TEST_LIBFABRIC_2 to its libfabric.so.1");
     };
     support::passes(
         Command::new(std::env::current_exe().unwrap())

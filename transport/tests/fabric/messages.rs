@@ -8,6 +8,9 @@ use std::os::fd::BorrowedFd;
 
 on_providers!(all:
     every_size_arrives_once_and_whole,
+    a_reply_finds_its_way_back,
+    sending_to_a_closed_port_harms_no_other_peer,
+    a_sender_may_close_before_its_messages_are_read,
     held_messages_stay_intact_and_block_nothing,
     a_stuck_peer_blocks_no_other_and_can_be_abandoned,
     a_sleeper_is_woken_by_each_message,
@@ -31,6 +34,41 @@ fn every_size_arrives_once_and_whole(provider: &Provider) {
         assert!(pair.received == sent);
         assert!(pair.events.is_empty() && !pair.origin.has_backlog() && !pair.origin.has_events());
     }
+}
+
+fn a_reply_finds_its_way_back(provider: &Provider) {
+    let mut pair = Pair::new(provider, 16);
+    pair.warm_up();
+    let target = pair.other.as_mut().unwrap();
+    let back = target.connect(pair.origin.name()).unwrap();
+    send(target, back, &pattern(0, MESSAGE_BYTES));
+    pair.run_until(|pair| pair.received == [pattern(0, MESSAGE_BYTES)]);
+    send(&mut pair.origin, pair.to, &pattern(1, MESSAGE_BYTES));
+    pair.run_until(|pair| pair.received.get(1) == Some(&pattern(1, MESSAGE_BYTES)));
+}
+
+fn sending_to_a_closed_port_harms_no_other_peer(provider: &Provider) {
+    let mut pair = Pair::new(provider, 16);
+    pair.warm_up();
+    pair.other = None;
+    let closed = pair.to;
+    [8, 5000].into_iter().for_each(|bytes| send(&mut pair.origin, closed, &pattern(0, bytes)));
+    let name = pair.origin.name().to_vec();
+    pair.to = pair.origin.connect(&name).unwrap();
+    pair.warm_up();
+    pair.origin.abandon(closed);
+    assert_eq!(pair.origin.sends_in_flight(), 0);
+}
+
+fn a_sender_may_close_before_its_messages_are_read(provider: &Provider) {
+    let mut pair = Pair::new(provider, 16);
+    pair.warm_up();
+    let inject = provider.limits().inject_bytes;
+    [8, inject].into_iter().for_each(|bytes| send(&mut pair.origin, pair.to, &pattern(0, bytes)));
+    pair.origin = Port::open(provider, MESSAGE_BYTES).unwrap();
+    pair.to = pair.origin.connect(pair.other.as_ref().unwrap().name()).unwrap();
+    send(&mut pair.origin, pair.to, b"next");
+    pair.run_until(|pair| pair.received.iter().any(|message| message == b"next"));
 }
 
 fn held_messages_stay_intact_and_block_nothing(provider: &Provider) {

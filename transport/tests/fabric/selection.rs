@@ -3,7 +3,7 @@
 use crate::support::*;
 use sateen_transport::ErrorKind;
 use sateen_transport::fabric::*;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 #[test]
 fn the_default_is_the_first_listed_and_each_listed_name_selects_itself() {
@@ -61,4 +61,16 @@ fn ip_providers_listen_on_the_given_address_and_otherwise_on_loopback() {
             pair.warm_up();
         }
     }
+}
+
+#[test]
+fn tcp_works_over_ipv6() {
+    if std::net::TcpListener::bind("[::1]:0").is_err() {
+        return skip("TCP over IPv6: this host has no ::1");
+    }
+    let address = Some(Ipv6Addr::LOCALHOST.into());
+    let provider = Provider::select(&Selection { address, ..selection(Some("tcp")) }).unwrap();
+    let mut pair = Pair::new(&provider, 16);
+    assert_eq!(pair.origin.name()[8..24], Ipv6Addr::LOCALHOST.octets());
+    pair.warm_up();
 }

@@ -2,6 +2,7 @@
 
 use sateen_transport::fabric::*;
 use std::collections::VecDeque;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
@@ -59,6 +60,11 @@ pub fn make_strict(suffix: &str) -> PathBuf {
     let goal = format!("{library}{suffix}");
     passes(Command::new("make").args(["-C", sources, &format!("OUT={library}"), &goal]));
     goal.into()
+}
+
+/// Says so past the harness, which captures `eprintln!`.
+pub fn skip(reason: &str) {
+    writeln!(std::io::stderr(), "SKIPPED: {reason}").unwrap();
 }
 
 /// Runs `command`, which must succeed, and returns its output.

@@ -1,10 +1,23 @@
-//! Removing the files that libfabric's `shm` provider leaves behind when a process is killed.
+//! The files of libfabric's `shm` provider: one for each endpoint, named `PID:UID:N`.
 
 use rustix::io::Errno;
 use rustix::process::{Pid, getuid, test_kill_process};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+
+const SCHEME: &[u8] = b"fi_shm://";
+
+/// Another spelling of `peer`, if it and `own` name two `shm` endpoints of one process.
+///
+/// The provider recognises such a neighbour by name and borrows its mapping. It then crashes if
+/// the neighbour has closed, and version 2.6 also crashes on a long reply. A leading slash names
+/// the same file, but gets it mapped like any other process's.
+pub(super) fn alias(own: &[u8], peer: &[u8]) -> Option<Vec<u8>> {
+    let (own, peer) = (own.strip_prefix(SCHEME)?, peer.strip_prefix(SCHEME)?);
+    let process = &own[..=own.iter().position(|&byte| byte == b':')?];
+    (peer != own && peer.starts_with(process)).then(|| [SCHEME, b"/", peer].concat())
+}
 
 /// Removes this user's files `/dev/shm/PID:UID:N` whose process no longer exists, and nothing
 /// else. A child counts as existing until it has been waited for.
