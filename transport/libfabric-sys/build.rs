@@ -11,9 +11,11 @@ const HEADERS: [&str; 7] =
 struct MacroTypes;
 
 impl ParseCallbacks for MacroTypes {
-    fn int_macro(&self, name: &str, _value: i64) -> Option<IntKind> {
-        let is_error = name.starts_with("FI_E") && name != "FI_EVENT";
-        Some(if is_error || name.starts_with("FI_MR_") { IntKind::Int } else { IntKind::U64 })
+    fn int_macro(&self, name: &str, value: i64) -> Option<IntKind> {
+        // Error numbers and `mr_mode` bits are small. Flags such as `FI_EVENT` and `FI_MR_DMABUF`
+        // share their prefixes, but not their range.
+        let is_int = (name.starts_with("FI_E") || name.starts_with("FI_MR_")) && value >> 16 == 0;
+        Some(if is_int { IntKind::Int } else { IntKind::U64 })
     }
 }
 

@@ -31,8 +31,8 @@ fn write(pair: &mut Pair, local: &[LocalSegment], remote: &[RemoteSegment], toke
 }
 
 fn read(pair: &mut Pair, local: &[LocalSegment], remote: &[RemoteSegment], token: u64) {
-    // SAFETY: as for `try_write`.
     pair.run_until(|pair| {
+        // SAFETY: as for `try_write`.
         unsafe { pair.origin.read(pair.to, local, remote, pair.key.key, token) }.unwrap()
     });
 }

@@ -64,7 +64,7 @@ pub fn make_strict(suffix: &str) -> PathBuf {
 
 /// Says so past the harness, which captures `eprintln!`.
 pub fn skip(reason: &str) {
-    writeln!(std::io::stderr(), "SKIPPED: {reason}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED: {reason}\n").as_bytes()).unwrap();
 }
 
 /// Runs `command`, which must succeed, and returns its output.
