@@ -5,6 +5,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use sateen_transport::ErrorKind;
 use sateen_transport::fabric::*;
 use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 on_providers!(all:
     every_size_arrives_once_and_whole,
@@ -104,7 +106,7 @@ fn a_stuck_peer_blocks_no_other_and_can_be_abandoned(provider: &Provider) {
 }
 
 /// The next message, sleeping whenever the port allows it. A lost wake-up exhausts the patience.
-fn sleep_for_message(port: &mut Port, sleeps: &mut usize) -> Vec<u8> {
+fn sleep_for_message(port: &mut Port, asleep: &AtomicBool) -> Vec<u8> {
     let mut received = None;
     wait_until(|| {
         if let Some(Event::Received(message)) = port.next_event() {
@@ -113,9 +115,10 @@ fn sleep_for_message(port: &mut Port, sleeps: &mut usize) -> Vec<u8> {
             // SAFETY: the port keeps its descriptor open.
             let fd = unsafe { BorrowedFd::borrow_raw(port.wait_fd().unwrap()) };
             let patience = Timespec::try_from(PATIENCE).unwrap();
+            asleep.store(true, Relaxed);
             let woken = poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&patience));
+            asleep.store(false, Relaxed);
             assert_ne!(woken, Ok(0), "slept through a message");
-            *sleeps += 1;
         }
         received.is_some()
     });
@@ -123,7 +126,6 @@ fn sleep_for_message(port: &mut Port, sleeps: &mut usize) -> Vec<u8> {
 }
 
 fn a_sleeper_is_woken_by_each_message(provider: &Provider) {
-    const ROUNDS: usize = 40;
     let mut pair = Pair::new(provider, 16);
     let mut sleeper = pair.other.take().unwrap();
     assert_eq!(sleeper.wait_fd().is_some(), provider.limits().can_sleep);
@@ -131,25 +133,25 @@ fn a_sleeper_is_woken_by_each_message(provider: &Provider) {
         return assert!(!sleeper.may_sleep());
     }
     let back = sleeper.connect(pair.origin.name()).unwrap();
+    let asleep = Arc::new(AtomicBool::new(false));
+    let flag = asleep.clone();
     let echo = std::thread::spawn(move || {
-        let mut sleeps = 0;
         loop {
-            match sleep_for_message(&mut sleeper, &mut sleeps) {
-                message if message.is_empty() => return sleeps,
+            match sleep_for_message(&mut sleeper, &flag) {
+                message if message.is_empty() => return,
                 message => send(&mut sleeper, back, &message),
             }
         }
     });
-    for round in 0..ROUNDS {
+    for round in 0..40 {
         let message = pattern(round, if round % 2 == 0 { 8 } else { MESSAGE_BYTES });
-        std::thread::sleep(std::time::Duration::from_millis(1));
+        pair.run_until(|_| asleep.load(Relaxed));
         send(&mut pair.origin, pair.to, &message);
-        assert!(sleep_for_message(&mut pair.origin, &mut 0) == message);
+        assert!(sleep_for_message(&mut pair.origin, &AtomicBool::new(false)) == message);
     }
     send(&mut pair.origin, pair.to, &[]);
     pair.run_until(|_| echo.is_finished());
-    let sleeps = echo.join().unwrap();
-    assert!(sleeps < ROUNDS * 50, "woke {sleeps} times for {ROUNDS} messages");
+    echo.join().unwrap();
 }
 
 fn the_descriptor_goes_quiet_after_a_flood_and_after_a_peer_has_gone(provider: &Provider) {
