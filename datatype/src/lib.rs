@@ -21,8 +21,6 @@
 //! # Ok::<(), sateen_datatype::Error>(())
 //! ```
 
-#![allow(dead_code)]
-
 mod error;
 mod kernel;
 mod layout;

@@ -117,7 +117,7 @@ pub unsafe fn fetch_accumulate(
 #[inline]
 pub unsafe fn combine_one(target: *mut u8, operand: *const u8, combine: &Combine) {
     // SAFETY: the caller's contract.
-    unsafe { kernel::combine_one(target, operand, combine) }
+    unsafe { Kernel::combine(combine).one(target, operand) }
 }
 
 /// [`fetch_accumulate`] by one lock-free, acquire-release CPU atomic for each element. Null

@@ -3,7 +3,7 @@
 use crate::{Complex, Element};
 
 /// An operation on elements of type `T`.
-pub(super) trait Operation<T>: 'static {
+pub(super) trait Operation<T>: Copy + 'static {
     /// Whether `apply` uses its scale.
     const SCALED: bool = false;
 
@@ -40,6 +40,7 @@ rings!(Complex<f32>, Complex<f64> => |a, b|
 
 macro_rules! operations {
     ($($name:ident for [$($bound:tt)+]: |$target:ident, $operand:ident| $result:expr;)+) => {$(
+        #[derive(Clone, Copy)]
         pub(super) struct $name;
 
         impl<T: $($bound)+> Operation<T> for $name {
@@ -64,6 +65,7 @@ operations! {
     LogicalXor for [Element + From<bool>]: |a, b| (is_true(a) ^ is_true(b)).into();
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct ScaledSum;
 
 impl<T: Ring> Operation<T> for ScaledSum {

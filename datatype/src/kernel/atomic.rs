@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use super::{Placed, combine_one};
+use super::{Kernel, Placed};
 use crate::{Combine, Op};
 
 /// # Safety
@@ -53,7 +53,7 @@ macro_rules! updates {
                 (Some(operand), _) => {
                     let (Ok(before) | Err(before)) = word.fetch_update(AcqRel, Acquire, |mut value| {
                         // SAFETY: both are locals of the element's width.
-                        unsafe { combine_one((&raw mut value).cast(), (&raw const operand).cast(), combine) };
+                        unsafe { Kernel::combine(combine).one((&raw mut value).cast(), (&raw const operand).cast()) };
                         Some(value)
                     });
                     before

@@ -1,17 +1,32 @@
 //! The CPU kernels.
 //!
-//! [`walk`] cuts a range of one or two layouts into [`batch`]es, without regard to type or
-//! operation. [`table`] holds, for each operation and level, the functions that run a batch.
+//! | Module | Job |
+//! |---|---|
+//! | [`walk`] | Cuts a range of one or two layouts into [`batch`]es, whatever the type or operation |
+//! | [`table`] | Finds the functions that run a batch, by operation and level |
+//! | [`general`] | Those functions in compact form, for any operation |
+//! | [`tuned`], [`block`], [`piece`] | The same, specialized by block length, for copies and sums |
+//! | `x86` | Both compiled for AVX2 and AVX-512, and the permutes for small strides |
+//!
+//! Other processes may write the memory at any time, so it is reached by raw pointers only, and no
+//! address or branch that safety depends on comes from it.
 
 mod arithmetic;
 mod atomic;
 mod batch;
+mod block;
+mod general;
+mod piece;
 mod table;
+mod tuned;
 mod walk;
+#[cfg(target_arch = "x86_64")]
+mod x86;
 
-use crate::{Combine, Layout};
+use std::marker::PhantomData;
+
+use crate::{Combine, Layout, SimdLevel};
 pub(crate) use atomic::accumulate_atomically;
-pub(crate) use table::combine_one;
 
 /// A layout with the address of its base.
 #[derive(Clone, Copy)]
@@ -33,27 +48,54 @@ impl<'a> Placed<'a> {
     }
 }
 
-/// One operation at one level.
+/// One operation, at a level that this CPU has.
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel<'a> {
     functions: &'static table::Functions,
-    /// Read only by a scaled sum.
+    /// Valid for one element if the operation is a scaled sum.
     scale: *const u8,
-    borrow: std::marker::PhantomData<&'a Combine>,
+    combine: PhantomData<&'a Combine>,
 }
 
 impl<'a> Kernel<'a> {
     #[inline]
     pub fn copy() -> Self {
-        Self { functions: table::copying(), scale: std::ptr::null(), borrow: Default::default() }
+        let functions = &table::COPYING[SimdLevel::active() as usize];
+        Self { functions, scale: std::ptr::null(), combine: PhantomData }
     }
 
     #[inline]
     pub fn combine(combine: &'a Combine) -> Self {
-        Self {
-            functions: table::combining(combine),
-            scale: combine.scale_address(),
-            borrow: Default::default(),
-        }
+        let functions = &table::combining(combine)[SimdLevel::active() as usize];
+        Self { functions, scale: combine.scale_address(), combine: PhantomData }
     }
+
+    /// Applies the operation to one element.
+    ///
+    /// # Safety
+    /// The kernel came from a [`Combine`], and each pointer is valid for one of its elements.
+    #[inline]
+    pub unsafe fn one(self, target: *mut u8, source: *const u8) {
+        // SAFETY: the caller's contract.
+        unsafe { (self.functions.one)(target, source, self.scale) }
+    }
+
+    /// Applies the operation to one block.
+    ///
+    /// # Safety
+    /// `bytes` is a whole, non-zero number of elements, for which both pointers are valid.
+    #[inline]
+    unsafe fn run(self, target: *mut u8, source: *const u8, bytes: usize) {
+        // SAFETY: the caller's contract, and the level is available.
+        unsafe { (self.functions.run)(target, source, bytes, self.scale) }
+    }
+}
+
+/// Whether to follow AMD's timings, where they and Intel's call for different code.
+#[inline]
+fn is_amd() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return x86::is_amd();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }

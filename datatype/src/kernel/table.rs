@@ -1,106 +1,156 @@
 //! Which functions serve each primitive, operation and level.
 
 use super::arithmetic::*;
-use crate::{Combine, Complex, Element, Op, Primitive};
+use super::batch::{Equal, Ragged};
+use super::piece::{Action, Arithmetic, Copying, Portable};
+use super::{Kernel, general, tuned};
+use crate::{Combine, Complex, Element, Op, Primitive, SimdLevel};
 
-type Run = unsafe fn(*mut u8, *const u8, usize, *const u8);
-
+/// One operation at one level. Calling any of these needs that level and valid arguments.
+#[derive(Clone, Copy)]
 pub(super) struct Functions {
-    pub run: Run,
+    /// Takes a target, a source and a scale.
+    pub one: unsafe fn(*mut u8, *const u8, *const u8),
+    /// Takes a target, a source, their length and a scale.
+    pub run: unsafe fn(*mut u8, *const u8, usize, *const u8),
+    pub equal: unsafe fn(&Equal, Kernel<'_>),
+    pub ragged: unsafe fn(&Ragged, Kernel<'_>),
+    pub reads_target: bool,
 }
 
-unsafe fn run<T: Element, O: Operation<T>>(
-    target: *mut u8,
-    source: *const u8,
-    bytes: usize,
-    scale: *const u8,
-) {
-    let (target, source) = (target.cast::<T>(), source.cast::<T>());
-    // SAFETY: the caller's contract.
-    unsafe {
-        let scale = if O::SCALED { scale.cast::<T>().read_unaligned() } else { T::zeroed() };
-        for i in 0..bytes / size_of::<T>() {
-            target.add(i).write_unaligned(O::apply(
-                target.add(i).read_unaligned(),
-                source.add(i).read_unaligned(),
-                scale,
-            ));
+/// One operation, indexed by level.
+pub(super) type ByLevel = [Functions; SimdLevel::ALL.len()];
+
+/// For packing and copying, which need no `one`, and for replacing bytes.
+pub(super) static COPYING: ByLevel = *tuned::<Copying, u8, Replace>();
+
+#[inline]
+pub(super) fn combining(combine: &Combine) -> &'static ByLevel {
+    let column = if combine.scale().is_some() { SCALED } else { combine.op().code() as usize };
+    COMBINING[combine.primitive().code() as usize - 1][column]
+}
+
+/// The column of the scaled sum. The others are the operations' codes.
+const SCALED: usize = 0;
+
+static COMBINING: [[&ByLevel; Op::ALL.len() + 1]; Primitive::ALL.len()] = {
+    let mut table = [[&COPYING; Op::ALL.len() + 1]; Primitive::ALL.len()];
+    let mut row = 0;
+    while row < table.len() {
+        table[row][SCALED] = scaled_sum(Primitive::ALL[row]);
+        let mut index = 0;
+        while index < Op::ALL.len() {
+            let op = Op::ALL[index];
+            table[row][op.code() as usize] = plain(Primitive::ALL[row], op);
+            index += 1;
         }
+        row += 1;
     }
+    table
+};
+
+/// For operations in which only an integer's width matters, not its sign.
+macro_rules! by_width {
+    ($primitive:expr, $operation:ty) => {
+        match $primitive.size() {
+            1 => general::<u8, $operation>(),
+            2 => general::<u16, $operation>(),
+            4 => general::<u32, $operation>(),
+            _ => general::<u64, $operation>(),
+        }
+    };
 }
 
-const fn of<T: Element, O: Operation<T>>() -> &'static Functions {
-    const { &Functions { run: run::<T, O> } }
+macro_rules! ordered {
+    ($primitive:expr, $operation:ty) => {
+        match $primitive {
+            Primitive::I8 => general::<i8, $operation>(),
+            Primitive::I16 => general::<i16, $operation>(),
+            Primitive::I32 => general::<i32, $operation>(),
+            Primitive::I64 => general::<i64, $operation>(),
+            Primitive::F32 => general::<f32, $operation>(),
+            Primitive::F64 => general::<f64, $operation>(),
+            unsigned => by_width!(unsigned, $operation),
+        }
+    };
 }
 
-pub(super) fn copying() -> &'static Functions {
-    // SAFETY: the caller's contract.
-    &Functions { run: |target, source, bytes, _| unsafe { std::ptr::copy(source, target, bytes) } }
-}
-
-pub(super) fn combining(combine: &Combine) -> &'static Functions {
+/// What this gives for a meaningless pair is never used, since no `Combine` has one.
+const fn plain(primitive: Primitive, op: Op) -> &'static ByLevel {
     use Primitive::*;
-    let primitive = combine.primitive();
-    macro_rules! by_width {
-        ($o:ty) => {
-            match primitive.size() {
-                1 => of::<u8, $o>(),
-                2 => of::<u16, $o>(),
-                4 => of::<u32, $o>(),
-                _ => of::<u64, $o>(),
-            }
-        };
-    }
-    macro_rules! ring {
-        ($o:ty) => {
-            match primitive {
-                F32 => of::<f32, $o>(),
-                F64 => of::<f64, $o>(),
-                C32 => of::<Complex<f32>, $o>(),
-                C64 => of::<Complex<f64>, $o>(),
-                _ => by_width!($o),
-            }
-        };
-    }
-    macro_rules! ordered {
-        ($o:ty) => {
-            match primitive {
-                F32 => of::<f32, $o>(),
-                F64 => of::<f64, $o>(),
-                I8 => of::<i8, $o>(),
-                I16 => of::<i16, $o>(),
-                I32 => of::<i32, $o>(),
-                I64 => of::<i64, $o>(),
-                _ => by_width!($o),
-            }
-        };
-    }
-    match combine.op() {
-        Op::Replace => of::<u8, Replace>(),
-        Op::Sum if combine.scale().is_some() => ring!(ScaledSum),
-        Op::Sum => ring!(Sum),
-        Op::Product => ring!(Product),
-        Op::Min => ordered!(Min),
-        Op::Max => ordered!(Max),
-        Op::BitAnd => by_width!(BitAnd),
-        Op::BitOr => by_width!(BitOr),
-        Op::BitXor => by_width!(BitXor),
-        Op::LogicalAnd => by_width!(LogicalAnd),
-        Op::LogicalOr => by_width!(LogicalOr),
-        Op::LogicalXor => by_width!(LogicalXor),
+    match (op, primitive) {
+        (Op::Replace, _) => match primitive.size() {
+            1 => &COPYING,
+            2 => tuned::<Copying, u16, Replace>(),
+            4 => tuned::<Copying, u32, Replace>(),
+            8 => tuned::<Copying, u64, Replace>(),
+            _ => tuned::<Copying, Complex<f64>, Replace>(),
+        },
+        (Op::Sum, F32) => tuned::<Arithmetic<f32, Sum>, f32, Sum>(),
+        (Op::Sum, F64) => tuned::<Arithmetic<f64, Sum>, f64, Sum>(),
+        (Op::Sum, C32) => tuned::<Arithmetic<f32, Sum>, Complex<f32>, Sum>(),
+        (Op::Sum, C64) => tuned::<Arithmetic<f64, Sum>, Complex<f64>, Sum>(),
+        (Op::Sum, I32 | U32) => tuned::<Arithmetic<u32, Sum>, u32, Sum>(),
+        (Op::Sum, I64 | U64) => tuned::<Arithmetic<u64, Sum>, u64, Sum>(),
+        (Op::Sum, I16 | U16) => general::<u16, Sum>(),
+        (Op::Sum, I8 | U8) => general::<u8, Sum>(),
+        (Op::Product, F32) => general::<f32, Product>(),
+        (Op::Product, F64) => general::<f64, Product>(),
+        (Op::Product, C32) => general::<Complex<f32>, Product>(),
+        (Op::Product, C64) => general::<Complex<f64>, Product>(),
+        (Op::Product, _) => by_width!(primitive, Product),
+        (Op::Min, _) => ordered!(primitive, Min),
+        (Op::Max, _) => ordered!(primitive, Max),
+        (Op::BitAnd, _) => by_width!(primitive, BitAnd),
+        (Op::BitOr, _) => by_width!(primitive, BitOr),
+        (Op::BitXor, _) => by_width!(primitive, BitXor),
+        (Op::LogicalAnd, _) => by_width!(primitive, LogicalAnd),
+        (Op::LogicalOr, _) => by_width!(primitive, LogicalOr),
+        (Op::LogicalXor, _) => by_width!(primitive, LogicalXor),
     }
 }
 
-/// # Safety
-/// Each pointer is valid for one element.
-pub(crate) unsafe fn combine_one(target: *mut u8, operand: *const u8, combine: &Combine) {
-    // SAFETY: the caller's contract.
-    unsafe {
-        (combining(combine).run)(
-            target,
-            operand,
-            combine.primitive().size(),
-            combine.scale_address(),
-        )
+const fn scaled_sum(primitive: Primitive) -> &'static ByLevel {
+    match primitive {
+        Primitive::F64 => tuned::<Arithmetic<f64, ScaledSum>, f64, ScaledSum>(),
+        Primitive::F32 => general::<f32, ScaledSum>(),
+        Primitive::C32 => general::<Complex<f32>, ScaledSum>(),
+        Primitive::C64 => general::<Complex<f64>, ScaledSum>(),
+        _ => by_width!(primitive, ScaledSum),
+    }
+}
+
+/// Blocks go through `A`, which does to them what `O` does to each `T`.
+const fn tuned<A: Action, T: Element, O: Operation<T>>() -> &'static ByLevel {
+    &const {
+        let portable = Functions {
+            one: general::one::<T, O>,
+            run: tuned::run::<A, Portable>,
+            equal: tuned::equal::<A, Portable>,
+            ragged: tuned::ragged::<A, Portable>,
+            reads_target: !A::COPIES,
+        };
+        #[cfg(target_arch = "x86_64")]
+        let levels = super::x86::tuned_levels::<A>(portable);
+        #[cfg(not(target_arch = "x86_64"))]
+        let levels = [portable; _];
+        levels
+    }
+}
+
+const fn general<T: Element, O: Operation<T>>() -> &'static ByLevel {
+    &const {
+        let portable = Functions {
+            one: general::one::<T, O>,
+            run: general::run::<T, O>,
+            equal: general::equal::<T, O>,
+            ragged: general::ragged_by_runs,
+            reads_target: true,
+        };
+        #[cfg(target_arch = "x86_64")]
+        let levels = super::x86::general_levels::<T, O>(portable);
+        #[cfg(not(target_arch = "x86_64"))]
+        let levels = [portable; _];
+        levels
     }
 }

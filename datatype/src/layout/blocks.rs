@@ -54,10 +54,15 @@ impl Layout {
     }
 
     /// The descriptor's block that holds this byte of the packed data, and the byte's place in it.
+    /// The end of the data is the start of one more block. Neither end costs a division.
     #[inline]
     pub(crate) fn locate(&self, position: usize) -> (usize, usize) {
         match self.list() {
             _ if position == 0 || position < self.block => (0, position),
+            Some(list) if position == self.bytes => (list.offsets().len(), 0),
+            None if position == self.bytes => {
+                (self.levels().iter().map(|level| level.count).product(), 0)
+            }
             Some(list) if self.kind == Kind::Ragged => {
                 let index = list.starts().last_at_most(position as i64);
                 (index, position - list.starts().get(index) as usize)
@@ -85,7 +90,7 @@ impl Layout {
 
     /// The length of the descriptor's block number `index`.
     #[inline]
-    fn length_of(&self, index: usize) -> usize {
+    pub(crate) fn length_of(&self, index: usize) -> usize {
         match self.list() {
             Some(list) if self.kind == Kind::Ragged => {
                 (list.starts().get(index + 1) - list.starts().get(index)) as usize

@@ -75,9 +75,10 @@ impl<N: Number> Table<N> {
         if bytes > MAX_BYTES as i64 {
             return Err(overflow("size"));
         }
+        let first = origin + self.offsets[0].into();
         let layout = Layout {
             kind,
-            aligned: (origin | summary.offset_bits) & (primitive.size() as i64 - 1) == 0,
+            aligned: (first | summary.offset_bits) & (primitive.size() as i64 - 1) == 0,
             bytes: bytes as usize,
             block: summary.block.unwrap_or(0),
             origin,

@@ -1,5 +1,6 @@
 //! The tables of an irregular layout.
 
+use std::ops::{BitOr, BitXor, Range};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -93,7 +94,7 @@ impl Numbers<'_> {
     }
 
     #[inline]
-    pub fn slice(self, range: std::ops::Range<usize>) -> Self {
+    pub fn slice(self, range: Range<usize>) -> Self {
         match self {
             Self::Narrow(numbers) => Self::Narrow(&numbers[range]),
             Self::Wide(numbers) => Self::Wide(&numbers[range]),
@@ -111,7 +112,7 @@ impl Numbers<'_> {
 
 /// The two widths of a table's numbers.
 pub(super) trait Number:
-    bytemuck::Pod + Ord + Into<i64> + std::ops::BitOr<Output = Self>
+    bytemuck::Pod + Ord + Into<i64> + BitOr<Output = Self> + BitXor<Output = Self>
 {
     const MIN: Self;
     const MAX: Self;

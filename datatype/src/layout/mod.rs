@@ -18,9 +18,7 @@ use std::{ops::Range, sync::Arc};
 
 use crate::{Error, Primitive, Result, error::error};
 pub use blocks::Block;
-pub(crate) use blocks::Blocks;
-pub(crate) use levels::Level;
-use levels::Levels;
+use levels::{Level, Levels};
 pub(crate) use list::{List, Numbers};
 pub use strided::Order;
 

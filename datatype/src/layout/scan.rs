@@ -14,7 +14,7 @@ pub(super) struct Summary {
     pub touching: usize,
     /// Whether no block starts before the end of the one before.
     pub ascending: bool,
-    /// The bitwise or of the offsets.
+    /// The bits in which any offset differs from the first.
     pub offset_bits: i64,
     /// The length of every block, if they are equal.
     pub block: Option<usize>,
@@ -72,15 +72,15 @@ fn append<T: Copy, N>(numbers: &mut Vec<N>, items: &[T], mut convert: impl FnMut
 pub(super) fn equal_blocks<N: Number>(offsets: &[N], block: usize) -> Option<Summary> {
     let fits = |value: &i64| *value <= N::MAX.into();
     i64::try_from(offsets.len().checked_mul(block)?).ok().filter(fits)?;
-    let length = N::truncate(block as i64);
+    let (first, length) = (offsets[0], N::truncate(block as i64));
     let (low, high, bits, touching, backward) = vectorized(
         #[inline(always)]
         move || {
-            let (mut low, mut high, mut bits) = (offsets[0], offsets[0], offsets[0]);
+            let (mut low, mut high, mut bits) = (first, first, N::zeroed());
             let (mut touching, mut backward) = (N::zeroed(), N::zeroed());
             for (&before, &offset) in offsets.iter().zip(&offsets[1..]) {
                 let end = before.wrapping_add(length);
-                (low, high, bits) = (low.min(offset), high.max(offset), bits | offset);
+                (low, high, bits) = (low.min(offset), high.max(offset), bits | (offset ^ first));
                 touching = touching.wrapping_add(N::truncate((offset == end).into()));
                 backward = backward | all_ones(offset < end);
             }
@@ -104,7 +104,7 @@ pub(super) fn ragged_blocks<N: Number>(
     starts: &[N],
     size: usize,
 ) -> Option<Summary> {
-    let (zero, last) = (N::zeroed(), offsets.len() - 1);
+    let (zero, first, last) = (N::zeroed(), offsets[0], offsets.len() - 1);
     vectorized(
         #[inline(always)]
         move || {
@@ -114,7 +114,7 @@ pub(super) fn ragged_blocks<N: Number>(
             let mut visit = |offset: N, start: N, next_start: N| {
                 let length = next_start.wrapping_sub(start);
                 let end = offset.wrapping_add(length);
-                (low, high, bits) = (low.min(offset), high.max(end), bits | offset);
+                (low, high, bits) = (low.min(offset), high.max(end), bits | (offset ^ first));
                 invalid = invalid | all_ones(next_start <= start) | all_ones(end <= offset);
                 start_bits = start_bits | next_start;
                 uneven = uneven | length.wrapping_sub(first_length);

@@ -1,0 +1,122 @@
+//! One block, as a few pieces that may overlap. No piece reaches outside the block.
+//!
+//! In every function here, both pointers are valid for the block, whose length is a whole number
+//! of the action's elements, as is each piece's. The `# Safety` sections add to that.
+
+use super::batch::keep_loop;
+use super::is_amd;
+use super::piece::{Action, Bytes16, Pair, Piece, Registers};
+
+/// The longest block that takes no loop.
+pub(super) const SHORT: usize = 128;
+
+/// # Safety
+/// The block is one piece long.
+#[inline(always)]
+pub(super) unsafe fn exact<P: Piece>(action: impl Action, target: *mut u8, source: *const u8) {
+    // SAFETY: the caller's contract.
+    unsafe { P::compute(action, target, source).store(target) }
+}
+
+/// Covers a block without a branch, by `N` pieces of which the last ends where the block does.
+///
+/// # Safety
+/// The block is from one to `N` pieces long, and `N` is 2, 3 or 4.
+#[inline(always)]
+pub(super) unsafe fn covered<P: Piece, const N: usize>(
+    action: impl Action,
+    target: *mut u8,
+    source: *const u8,
+    bytes: usize,
+) {
+    let last = bytes - P::BYTES;
+    let second = if P::BYTES < last { P::BYTES } else { last };
+    let third = if 2 * P::BYTES < last { 2 * P::BYTES } else { last };
+    // SAFETY: no piece starts after `last`.
+    unsafe {
+        let first_piece = P::compute(action, target, source);
+        let last_piece = P::compute(action, target.wrapping_add(last), source.wrapping_add(last));
+        if N > 2 {
+            let second_piece =
+                P::compute(action, target.wrapping_add(second), source.wrapping_add(second));
+            if N > 3 {
+                exact::<P>(action, target.wrapping_add(third), source.wrapping_add(third));
+            }
+            first_piece.store(target);
+            second_piece.store(target.wrapping_add(second));
+        } else {
+            first_piece.store(target);
+        }
+        last_piece.store(target.wrapping_add(last));
+    }
+}
+
+/// A loop whose stores are aligned, between a first and a last piece that need not be.
+///
+/// # Safety
+/// The block is longer than [`SHORT`].
+#[inline(always)]
+pub(super) unsafe fn long<A: Action, R: Registers>(
+    action: A,
+    target: *mut u8,
+    source: *const u8,
+    bytes: usize,
+) {
+    let (last, widest) = (bytes - SHORT, R::Widest::BYTES);
+    // SAFETY: no piece starts after `last`, and none is longer than `SHORT`.
+    unsafe {
+        if A::COPIES && is_for_the_system(bytes) {
+            return std::ptr::copy(source, target, bytes);
+        }
+        let first_piece = R::Widest::compute(action, target, source);
+        let last_piece = Pair::<R::Bytes64>::compute(
+            action,
+            target.wrapping_add(last),
+            source.wrapping_add(last),
+        );
+        let mut at = (widest - target.addr() % widest) / A::WIDTH * A::WIDTH;
+        while at < last {
+            keep_loop();
+            exact::<Pair<R::Bytes64>>(action, target.wrapping_add(at), source.wrapping_add(at));
+            at += SHORT;
+        }
+        last_piece.store(target.wrapping_add(last));
+        first_piece.store(target);
+    }
+}
+
+/// Whether the C library copies this much faster. It turns to `rep movsb` at a few KiB, which on
+/// AMD is a third as fast as a loop within L2, and to streaming stores beyond the caches.
+#[inline(always)]
+fn is_for_the_system(bytes: usize) -> bool {
+    bytes > 4096 && (bytes > 4 << 20 || !is_amd())
+}
+
+/// # Safety
+/// The block is not empty.
+#[inline(always)]
+pub(super) unsafe fn any<A: Action, R: Registers>(
+    action: A,
+    target: *mut u8,
+    source: *const u8,
+    bytes: usize,
+) {
+    // SAFETY: each arm's lengths are those that its function takes.
+    unsafe {
+        if bytes <= 16 {
+            match bytes {
+                ..4 if A::WIDTH == 1 => covered::<u8, 3>(action, target, source, bytes),
+                ..8 if A::WIDTH <= 4 => covered::<u32, 2>(action, target, source, bytes),
+                _ => covered::<u64, 2>(action, target, source, bytes),
+            }
+        } else if bytes > SHORT {
+            long::<A, R>(action, target, source, bytes);
+        } else if bytes > 64 {
+            covered::<R::Bytes64, 2>(action, target, source, bytes);
+        } else if bytes > 32 {
+            covered::<R::Bytes32, 2>(action, target, source, bytes);
+        } else {
+            covered::<Bytes16, 2>(action, target, source, bytes);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The AVX2 and AVX-512 levels.
+//!
+//! Each function here has the contract of the entry in [`Functions`] that it fills. AVX-512 adds
+//! to AVX2 where it can help: long blocks, small strides, and ragged copies. No level uses the
+//! gather instructions, which are no faster than plain loads on AMD or on mitigated Intel cores.
+
+mod masked;
+#[cfg(test)]
+mod tests;
+mod vector;
+
+use std::arch::x86_64::{__cpuid, __m256i, __m512i, _MM_HINT_T0, _mm_prefetch};
+use std::sync::LazyLock;
+
+use super::arithmetic::Operation;
+use super::batch::{Equal, Ragged};
+use super::piece::{Action, Pair, Registers};
+use super::table::{ByLevel, Functions};
+use super::{Kernel, general, tuned};
+use crate::Element;
+use masked::SmallStride;
+use vector::{Xmm, Ymm, Zmm};
+
+#[inline]
+pub(super) fn is_amd() -> bool {
+    static AMD: LazyLock<bool> = LazyLock::new(|| {
+        // SAFETY: every x86-64 CPU has this instruction and leaf.
+        #[allow(unused_unsafe, reason = "newer compilers call it safe")]
+        let vendor = unsafe { __cpuid(0) }.ebx.to_le_bytes();
+        matches!(&vendor, b"Auth" | b"Hygo")
+    });
+    *AMD
+}
+
+#[inline(always)]
+pub(super) fn prefetch(address: *const u8) {
+    // SAFETY: a prefetch never faults, and x86-64 always has it.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+}
+
+struct Avx2;
+
+impl Registers for Avx2 {
+    type Widest = __m256i;
+    type Bytes32 = __m256i;
+    type Bytes64 = Pair<__m256i>;
+}
+
+struct Avx512;
+
+impl Registers for Avx512 {
+    type Widest = __m512i;
+    type Bytes32 = __m256i;
+    type Bytes64 = __m512i;
+}
+
+pub(super) const fn tuned_levels<A: Action>(portable: Functions) -> ByLevel {
+    let avx2 = Functions {
+        run: run_avx2::<A>,
+        equal: equal_avx2::<A>,
+        ragged: ragged_avx2::<A>,
+        ..portable
+    };
+    let mut avx512 = Functions { run: run_avx512::<A>, equal: equal_avx512::<A, false>, ..avx2 };
+    let mut vbmi = avx512;
+    if A::COPIES {
+        avx512.ragged = copy_ragged_avx512;
+        vbmi = Functions { equal: equal_avx512::<super::piece::Copying, true>, ..avx512 };
+    }
+    [portable, avx2, avx512, vbmi]
+}
+
+pub(super) const fn general_levels<T: Element, O: Operation<T>>(portable: Functions) -> ByLevel {
+    let avx2 = Functions { run: general_run_avx2::<T, O>, ..portable };
+    let avx512 = Functions { run: general_run_avx512::<T, O>, ..portable };
+    [portable, avx2, avx512, avx512]
+}
+
+/// Compiles a generic function with more instructions enabled.
+macro_rules! compiled_for {
+    ($features:literal: $(
+        $name:ident[$($generics:tt)*]($($argument:ident: $type:ty),*) = $function:expr;
+    )+) => {$(
+        /// # Safety
+        /// The CPU has these features, and the arguments suit the function inside.
+        #[target_feature(enable = $features)]
+        #[inline(never)]
+        unsafe fn $name<$($generics)*>($($argument: $type),*) {
+            // SAFETY: the caller's contract.
+            unsafe { $function($($argument),*) }
+        }
+    )+};
+}
+
+compiled_for! { "avx2,bmi2":
+    general_run_avx2[T: Element, O: Operation<T>](target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
+        general::run::<T, O>;
+    run_avx2[A: Action](target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
+        tuned::run::<A, Avx2>;
+    moves_avx2[A: Action](batch: &Equal, kernel: Kernel<'_>) = tuned::equal::<A, Avx2>;
+    ragged_avx2[A: Action](batch: &Ragged, kernel: Kernel<'_>) = tuned::ragged::<A, Avx2>;
+    permute_bytes_avx2[A: Action](batch: &Equal, shape: SmallStride, kernel: Kernel<'_>, rest: Rest) =
+        masked::small_stride::<A, Xmm>;
+    permute_avx2[A: Action](batch: &Equal, shape: SmallStride, kernel: Kernel<'_>, rest: Rest) =
+        masked::small_stride::<A, Ymm>;
+}
+
+compiled_for! { "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl":
+    general_run_avx512[T: Element, O: Operation<T>](target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
+        general::run::<T, O>;
+    run_avx512[A: Action](target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
+        tuned::run::<A, Avx512>;
+    copy_ragged_avx512[](batch: &Ragged, kernel: Kernel<'_>) = masked::copy_ragged::<Zmm<4>>;
+    permute_avx512[A: Action, const LANE: usize](batch: &Equal, shape: SmallStride, kernel: Kernel<'_>, rest: Rest) =
+        masked::small_stride::<A, Zmm<LANE>>;
+}
+
+compiled_for! { "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi":
+    permute_vbmi[A: Action](batch: &Equal, shape: SmallStride, kernel: Kernel<'_>, rest: Rest) =
+        masked::small_stride::<A, Zmm<1>>;
+}
+
+/// What runs the blocks that whole vectors leave over.
+type Rest = unsafe fn(&Equal, Kernel<'_>);
+
+/// # Safety
+/// The CPU has AVX2, the batch is valid, and `kernel` is of the action `A`.
+unsafe fn equal_avx2<A: Action>(batch: &Equal, kernel: Kernel<'_>) {
+    // SAFETY: the caller's contract, and each shape suits its vector.
+    unsafe {
+        match SmallStride::of::<A>(batch) {
+            // AMD's masked stores are microcoded before Zen 4, which has AVX-512.
+            Some(shape) if shape.suits::<A, Ymm>() && (shape.is_gather() || !is_amd()) => {
+                permute_avx2::<A>(batch, shape, kernel, moves_avx2::<A>);
+            }
+            Some(shape) if A::COPIES && shape.suits::<A, Xmm>() => {
+                permute_bytes_avx2::<A>(batch, shape, kernel, moves_avx2::<A>)
+            }
+            _ => moves_avx2::<A>(batch, kernel),
+        }
+    }
+}
+
+/// # Safety
+/// The CPU has AVX-512, with VBMI if `VBMI`; the batch is valid, and `kernel` is of the action `A`.
+unsafe fn equal_avx512<A: Action, const VBMI: bool>(batch: &Equal, kernel: Kernel<'_>) {
+    let rest = moves_avx2::<A>;
+    // SAFETY: the caller's contract, and each shape suits its vector.
+    unsafe {
+        match SmallStride::of::<A>(batch) {
+            Some(shape) if shape.suits::<A, Zmm<4>>() => {
+                permute_avx512::<A, 4>(batch, shape, kernel, rest)
+            }
+            Some(shape) if VBMI && shape.suits::<A, Zmm<1>>() => {
+                permute_vbmi::<A>(batch, shape, kernel, rest)
+            }
+            Some(shape) if A::COPIES && shape.suits::<A, Zmm<2>>() => {
+                permute_avx512::<A, 2>(batch, shape, kernel, rest)
+            }
+            Some(shape) if A::COPIES && shape.suits::<A, Xmm>() => {
+                permute_bytes_avx2::<A>(batch, shape, kernel, rest)
+            }
+            _ => rest(batch, kernel),
+        }
+    }
+}

@@ -1,0 +1,311 @@
+//! Every kernel against the element-by-element model, at every level, cut into random chunks, in
+//! memory that faults on any page that the layout does not touch.
+
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use proptest::prelude::*;
+use sateen_datatype::{Combine, Element, Layout, Op, Primitive, raw};
+
+use crate::support::arena::Arena;
+use crate::support::arithmetic::{apply, combines};
+use crate::support::recipe::{Recipe, recipes_near_and_far as recipes};
+use crate::support::{Noise, for_all, on_every_level};
+
+/// Half the time a sum or a copy, which have the most kernels.
+fn any_combine(primitive: Primitive, noise: &mut Noise) -> Combine {
+    let all = combines(primitive, noise);
+    let among = if noise.below(2) == 0 { 2 } else { all.len() };
+    all[noise.below(among)]
+}
+
+/// Applies each element of `source` to the model of `target`; false if a NaN arose.
+fn model(combine: &Combine, target: &mut Arena, source: &mut Arena, count: usize) -> bool {
+    (0..count).all(|index| apply(combine, target.model(index), source.model(index)))
+}
+
+#[test]
+fn pack_and_unpack_match_the_model() {
+    on_every_level("kernels::pack_and_unpack_match_the_model", || {
+        for_all(2000, (recipes(), any::<u64>()), |(recipe, seed)| {
+            let (layout, offsets, noise) = (recipe.build(), recipe.offsets(), &mut Noise(seed));
+            let mut spread = Arena::new(recipe.primitive, &offsets, noise);
+            let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
+            // Backwards, so that a chunk that wrote past its end would spoil the next.
+            for range in noise.chunks(offsets.len()).into_iter().rev() {
+                // SAFETY: the arenas hold the layout and the packed data.
+                unsafe { raw::pack(packed.start_of(&range), spread.base(), &layout, range) };
+            }
+            (0..offsets.len())
+                .for_each(|index| packed.model(index).copy_from_slice(spread.model(index)));
+            packed.check("pack");
+            spread.check("pack's source");
+
+            let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
+            for range in noise.chunks(offsets.len()) {
+                // SAFETY: as above.
+                unsafe {
+                    raw::unpack(spread.base(), &layout, packed.start_of(&range), range.clone())
+                };
+                range.for_each(|index| spread.model(index).copy_from_slice(packed.model(index)));
+                spread.check("unpack");
+            }
+        });
+    });
+}
+
+#[test]
+fn accumulates_match_the_model() {
+    on_every_level("kernels::accumulates_match_the_model", || {
+        for_all(4000, (recipes(), any::<u64>()), |(recipe, seed)| {
+            let (layout, offsets, noise) = (recipe.build(), recipe.offsets(), &mut Noise(seed));
+            let combine = any_combine(recipe.primitive, noise);
+            let mut target = Arena::new(recipe.primitive, &offsets, noise);
+            let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
+            for range in noise.chunks(offsets.len()) {
+                // SAFETY: the arenas hold the layout and the packed data.
+                unsafe {
+                    raw::accumulate_packed(
+                        target.base(),
+                        &layout,
+                        packed.start_of(&range),
+                        range,
+                        &combine,
+                    )
+                };
+            }
+            if model(&combine, &mut target, &mut packed, offsets.len()) {
+                target.check(&format!("{combine:?}"));
+            }
+        });
+    });
+}
+
+#[test]
+fn transfers_between_layouts_match_the_model() {
+    on_every_level("kernels::transfers_between_layouts_match_the_model", || {
+        for_all(4000, (recipes(), recipes(), any::<u64>()), |(recipe, other, seed)| {
+            let (primitive, noise) = (recipe.primitive, &mut Noise(seed));
+            let target_layout = recipe.build();
+            let (other, source_layout) = match noise.below(6) {
+                0 => (recipe.clone(), Some(target_layout.clone())),
+                1 => (recipe.moved(2), None),
+                2 => (recipe.moved(-1), None),
+                _ => (Recipe { primitive, ..other }, None),
+            };
+            let source_layout = source_layout.unwrap_or_else(|| other.build());
+            let mut target = Arena::new(primitive, &recipe.offsets(), noise);
+            let mut source = Arena::new(primitive, &other.offsets(), noise);
+            let combine = any_combine(primitive, noise);
+            let count = target_layout.elements().min(source_layout.elements());
+            for range in noise.chunks(count) {
+                let (to, from) = (target.base(), source.base());
+                // SAFETY: the arenas hold the layouts, and the range is within both.
+                unsafe {
+                    match combine.op() {
+                        Op::Replace if seed % 4 != 0 => {
+                            raw::copy(to, &target_layout, from, &source_layout, range)
+                        }
+                        _ => raw::accumulate(
+                            to,
+                            &target_layout,
+                            from,
+                            &source_layout,
+                            range,
+                            &combine,
+                        ),
+                    }
+                }
+            }
+            if model(&combine, &mut target, &mut source, count) {
+                target.check(&format!("{combine:?} from {source_layout}"));
+            }
+            source.check("the source");
+        });
+    });
+}
+
+#[test]
+fn fetching_and_atomic_accumulates_match_the_model() {
+    on_every_level("kernels::fetching_and_atomic_accumulates_match_the_model", || {
+        for_all(1200, (recipes(), any::<u64>()), |(recipe, seed)| {
+            let (layout, offsets, noise) = (recipe.build(), recipe.offsets(), &mut Noise(seed));
+            let (primitive, count) = (recipe.primitive, offsets.len());
+            let atomic = seed % 2 == 0 && raw::is_aligned(&layout) && primitive.size() <= 8;
+            let accumulate = if atomic { raw::atomic_accumulate } else { raw::fetch_accumulate };
+            let combine = any_combine(primitive, noise);
+            let mut target = Arena::aligned(primitive, &offsets, noise);
+            let mut operands = Arena::packed(primitive, count, noise);
+            let mut previous = Arena::packed(primitive, count, noise);
+            for range in noise.chunks(count) {
+                let (operands, previous) = (operands.start_of(&range), previous.start_of(&range));
+                // SAFETY: the arenas hold the layout and the packed data, aligned if need be.
+                unsafe { accumulate(target.base(), &layout, operands, previous, range, &combine) };
+            }
+            let no_nan = (0..count).all(|index| {
+                previous.model(index).copy_from_slice(target.model(index));
+                apply(&combine, target.model(index), operands.model(index))
+            });
+            if !no_nan {
+                return;
+            }
+            if atomic {
+                previous.check("the fetched values");
+                // SAFETY: as above.
+                unsafe {
+                    accumulate(target.base(), &layout, null(), previous.base(), 0..count, &combine)
+                };
+                (0..count)
+                    .for_each(|index| previous.model(index).copy_from_slice(target.model(index)));
+            }
+            target.check(&format!("{combine:?}"));
+            previous.check("the fetched values");
+        });
+    });
+}
+
+/// The random tests might miss a rare pair; this cannot.
+#[test]
+fn every_operation_on_every_primitive_matches_the_model() {
+    on_every_level("kernels::every_operation_on_every_primitive_matches_the_model", || {
+        let noise = &mut Noise(1);
+        for &primitive in Primitive::ALL {
+            for combine in combines(primitive, noise) {
+                for (block, stride) in [(1, 2), (1, 3), (1, 50), (2, 3), (3, 1), (7, 9), (301, 302)]
+                {
+                    let (blocks, count) = (40, 40 * block);
+                    let layout = Layout::vector(primitive, blocks, block, stride as i64).unwrap();
+                    let places = (0..count).map(|index| index / block * stride + index % block);
+                    let offsets: Vec<_> =
+                        places.map(|place| (place * primitive.size()) as i64).collect();
+                    let mut target = Arena::new(primitive, &offsets, noise);
+                    let mut packed = Arena::packed(primitive, count, noise);
+                    // SAFETY: the arenas hold the layout, whose first element is at its base.
+                    unsafe {
+                        raw::accumulate_packed(
+                            target.base(),
+                            &layout,
+                            packed.base(),
+                            0..count,
+                            &combine,
+                        );
+                        raw::combine_one(target.base(), packed.base(), &combine);
+                    }
+                    assert!(model(&combine, &mut target, &mut packed, count));
+                    assert!(model(&combine, &mut target, &mut packed, 1));
+                    target.check(&format!("{combine:?} on {layout}"));
+                }
+            }
+        }
+    });
+}
+
+#[test]
+fn special_floats_follow_the_rules() {
+    fn check<T: Element + From<f32> + Into<f64>>() {
+        let values =
+            [0., -0., 1., -1., f32::MIN_POSITIVE / 4., f32::INFINITY, f32::NEG_INFINITY, f32::NAN]
+                .map(T::from);
+        let operands = values.repeat(values.len());
+        for combine in combines(T::PRIMITIVE, &mut Noise(1)) {
+            let before: Vec<_> = values.iter().flat_map(|&value| values.map(|_| value)).collect();
+            let (layout, mut after) =
+                (Layout::contiguous(T::PRIMITIVE, before.len()).unwrap(), before.clone());
+            layout
+                .view_mut(&mut after, 0)
+                .unwrap()
+                .accumulate_packed(0, &operands, &combine)
+                .unwrap();
+            for ((mut expected, operand), actual) in before.into_iter().zip(&operands).zip(after) {
+                match apply(
+                    &combine,
+                    bytemuck::bytes_of_mut(&mut expected),
+                    bytemuck::bytes_of(operand),
+                ) {
+                    true => assert_eq!(
+                        actual.into().to_bits(),
+                        expected.into().to_bits(),
+                        "{combine:?}"
+                    ),
+                    false => assert!(actual.into().is_nan(), "{combine:?} lost a NaN"),
+                }
+            }
+        }
+    }
+    on_every_level("kernels::special_floats_follow_the_rules", || {
+        check::<f32>();
+        check::<f64>();
+    });
+}
+
+/// Comparing memory cannot see a gap rewritten with its old value. A neighbour that counts in the
+/// gaps can: it loses increments.
+#[test]
+fn gaps_are_not_rewritten_with_their_old_values() {
+    on_every_level("kernels::gaps_are_not_rewritten_with_their_old_values", || {
+        const ROUNDS: u64 = 4000;
+        let words: Vec<_> = (0..256).map(|_| AtomicU64::new(0)).collect();
+        let gaps = || words.iter().skip(3).step_by(4);
+        let ragged: Vec<_> = (0..64).map(|index| 1 + index % 3).collect();
+        let places: Vec<_> = (0..64).map(|index| 4 * index).collect();
+        let layouts = [
+            Layout::vector(Primitive::F64, 128, 1, 2),
+            Layout::vector(Primitive::F64, 64, 3, 4),
+            Layout::vector(Primitive::F32, 128, 1, 4),
+            Layout::vector(Primitive::U8, 128, 7, 16),
+            Layout::indexed(Primitive::F64, &ragged, &places),
+        ];
+        let done = AtomicBool::new(false);
+        let counted = std::thread::scope(|scope| {
+            let counter = scope.spawn(|| {
+                let count = |_: &u64| gaps().for_each(|gap| _ = gap.fetch_add(1, Relaxed));
+                (0..).take_while(|_| !done.load(Relaxed)).inspect(count).count()
+            });
+            for layout in layouts.map(Result::unwrap) {
+                let (target, packed) = (words.as_ptr().cast_mut().cast(), [0u8; 2048]);
+                let sum = Combine::new(layout.primitive(), Op::Sum).unwrap();
+                for _ in 0..ROUNDS {
+                    // SAFETY: the layout lies in `words`, clear of those that the other thread uses.
+                    unsafe {
+                        raw::unpack(target, &layout, packed.as_ptr(), 0..layout.elements());
+                        raw::accumulate_packed(
+                            target,
+                            &layout,
+                            packed.as_ptr(),
+                            0..layout.elements(),
+                            &sum,
+                        );
+                    }
+                }
+            }
+            done.store(true, Relaxed);
+            counter.join().unwrap() as u64
+        });
+        assert!(gaps().all(|gap| gap.load(Relaxed) == counted));
+    });
+}
+
+#[test]
+fn atomic_accumulates_lose_no_update() {
+    let words: Vec<_> = (0..4).map(|_| AtomicU64::new(0)).collect();
+    let layout = Layout::vector(Primitive::F64, 2, 1, 2).unwrap();
+    let add = || {
+        let (target, ones) = (words.as_ptr().cast_mut().cast(), [1f64; 2]);
+        for _ in 0..20_000 {
+            // SAFETY: the layout lies in `words`, which are aligned.
+            unsafe {
+                raw::atomic_accumulate(
+                    target,
+                    &layout,
+                    ones.as_ptr().cast(),
+                    null_mut(),
+                    0..2,
+                    &Combine::scaled_sum(2f64),
+                )
+            };
+        }
+    };
+    std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(add))));
+    let sums: Vec<_> = words.iter().map(|word| f64::from_bits(word.load(Relaxed))).collect();
+    assert_eq!(sums, [120_000., 0., 120_000., 0.]);
+}
