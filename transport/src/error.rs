@@ -37,6 +37,38 @@ pub enum ErrorKind {
     Closed,
 }
 
+impl ErrorKind {
+    const ALL: [Self; 13] = {
+        use ErrorKind::*;
+        [
+            Argument,
+            Rank,
+            Bounds,
+            Mismatch,
+            Unsupported,
+            Setting,
+            Launcher,
+            Fabric,
+            PeerFailed,
+            Poisoned,
+            System,
+            Protocol,
+            Closed,
+        ]
+    };
+
+    /// The kind's number in messages, from 1.
+    #[doc(hidden)]
+    pub fn code(self) -> u8 {
+        self as u8 + 1
+    }
+
+    #[doc(hidden)]
+    pub fn from_code(code: u8) -> Self {
+        Self::ALL.into_iter().find(|kind| kind.code() == code).unwrap_or(Self::Protocol)
+    }
+}
+
 /// Why a call failed. The message names the cause and, where there is one, the remedy.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}", .0.message)]
@@ -80,8 +112,23 @@ impl Error {
 
     #[doc(hidden)]
     #[cold]
+    pub fn poisoned_by(rank: usize, what: impl Display) -> Self {
+        let message =
+            format!("rank {rank} died holding a lock of {what}; its contents are suspect");
+        Self(Box::new(Details { kind: ErrorKind::Poisoned, peer: Some(rank), message }))
+    }
+
+    #[doc(hidden)]
+    #[cold]
     pub fn system(doing: impl Display, cause: impl Into<std::io::Error>) -> Self {
         Self::new(ErrorKind::System, format_args!("cannot {doing}: {}", cause.into()))
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_peer(mut self, peer: Option<usize>) -> Self {
+        self.0.peer = peer;
+        self
     }
 
     /// Prefixes the message with the call that failed.
@@ -91,6 +138,21 @@ impl Error {
     pub fn during(mut self, call: impl Display) -> Self {
         self.0.message = format!("{call}: {}", self.0.message);
         self
+    }
+}
+
+impl From<sateen_datatype::Error> for Error {
+    #[cold]
+    fn from(error: sateen_datatype::Error) -> Self {
+        use sateen_datatype::ErrorKind as Cause;
+        let kind = match error.kind() {
+            Cause::Mismatch => ErrorKind::Mismatch,
+            Cause::Bounds => ErrorKind::Bounds,
+            Cause::Setting => ErrorKind::Setting,
+            Cause::Memory => ErrorKind::System,
+            _ => ErrorKind::Argument,
+        };
+        Self::new(kind, error)
     }
 }
 

@@ -1,12 +1,28 @@
 //! Sateen's transport: path choice, shared memory, the fabric, bootstrap and the protocol.
 //!
 //! This crate serves the `sateen` crate alone, which pins its exact version. Its items are not a
-//! stable interface.
+//! stable interface, except those that `sateen` exports again.
 
 pub mod bootstrap;
 pub mod buffer;
+mod counters;
+mod endpoint;
 mod error;
 pub mod fabric;
 pub mod host;
+mod memory;
+mod node;
+mod operation;
+pub mod planner;
+mod protocol;
+pub mod settings;
+pub mod shared;
+mod text;
 
+pub use counters::Counters;
 pub use error::{Error, ErrorKind, Result};
+pub use memory::{Atomicity, Segment};
+pub use node::{Context, Depth, Exposure, FabricName, Location, Node, Place, Ticket, Wake, locked};
+pub use operation::{Action, After, Completion, Operation, Target};
+pub use planner::Path;
+pub use protocol::{Envelope, Letter};

@@ -1,0 +1,95 @@
+//! Counts of what went by which path.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::planner::Path;
+
+/// Something counted beside the paths.
+#[derive(Clone, Copy)]
+pub(crate) enum Tally {
+    Messages,
+    ProviderOperations,
+    ListsSent,
+}
+
+const PATHS: usize = Path::ALL.len();
+const SLOTS: usize = 2 * PATHS + 3;
+
+/// The live counts of one context.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct LiveCounters([AtomicU64; SLOTS]);
+
+impl LiveCounters {
+    #[inline]
+    pub(crate) fn count_operation(&self, path: Path, bytes: usize) {
+        self.add(2 * path as usize, 1);
+        self.add(2 * path as usize + 1, bytes as u64);
+    }
+
+    pub(crate) fn count(&self, tally: Tally) {
+        self.add(2 * PATHS + tally as usize, 1);
+    }
+
+    // No locked instruction: it would cost as much as a small direct put. Only the direct path
+    // counts outside the context's lock.
+    #[inline]
+    fn add(&self, slot: usize, amount: u64) {
+        self.0[slot].store(self.0[slot].load(Relaxed).wrapping_add(amount), Relaxed);
+    }
+
+    pub(crate) fn add_to(&self, total: &mut Counters) {
+        for (total, live) in total.0.iter_mut().zip(&self.0) {
+            *total = total.wrapping_add(live.load(Relaxed));
+        }
+    }
+}
+
+/// What this rank has started so far, over all its contexts.
+///
+/// Threads that share one context may undercount the direct path.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters([u64; SLOTS]);
+
+impl Counters {
+    /// Puts, gets, accumulates and atomics that took `path`. Empty ones take none.
+    pub fn operations(&self, path: Path) -> u64 {
+        self.0[2 * path as usize]
+    }
+
+    /// The bytes of those operations.
+    pub fn bytes(&self, path: Path) -> u64 {
+        self.0[2 * path as usize + 1]
+    }
+
+    /// Messages sent: requests, replies, and those of collectives and forests.
+    pub fn messages(&self) -> u64 {
+        self.0[2 * PATHS + Tally::Messages as usize]
+    }
+
+    /// Segment lists handed to the provider as writes, reads or atomics.
+    pub fn provider_operations(&self) -> u64 {
+        self.0[2 * PATHS + Tally::ProviderOperations as usize]
+    }
+
+    /// Long lists sent to a target's cache.
+    pub fn lists_sent(&self) -> u64 {
+        self.0[2 * PATHS + Tally::ListsSent as usize]
+    }
+}
+
+impl fmt::Display for Counters {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for &path in Path::ALL {
+            write!(f, "{path} {} operations, {} bytes; ", self.operations(path), self.bytes(path))?;
+        }
+        write!(
+            f,
+            "{} messages, {} provider operations, {} lists sent",
+            self.messages(),
+            self.provider_operations(),
+            self.lists_sent()
+        )
+    }
+}

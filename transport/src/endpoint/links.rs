@@ -1,0 +1,231 @@
+//! The I/O under an endpoint: its rings and its fabric port, behind the protocol's outlet.
+
+use std::collections::VecDeque;
+
+use sateen_datatype::Primitive;
+
+use crate::buffer::{Buffer, Pool};
+use crate::counters::{LiveCounters, Tally};
+use crate::fabric::{Address, AtomicKind, LocalSegment, Port, RemoteSegment};
+use crate::node::Directory;
+use crate::operation::Link;
+use crate::protocol::{Offload, Origin, Outlet};
+use crate::shared::RingPair;
+use crate::{Result, refuse};
+
+/// Where a channel's messages go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    Ring(usize),
+    Fabric(Address),
+    /// Not known yet, or not to be had.
+    Nowhere,
+}
+
+pub(super) struct RingLink {
+    pub(super) pair: RingPair,
+    rank: usize,
+    /// Messages that found the ring full.
+    backlog: VecDeque<Buffer>,
+}
+
+#[derive(Default)]
+pub(super) struct Links {
+    pub(super) port: Option<Port>,
+    pub(super) rings: Vec<RingLink>,
+    pool: Pool,
+    /// How many of the board's notices have been looked at, and those that were still being written.
+    notices_seen: usize,
+    notices_unready: Vec<usize>,
+}
+
+impl Links {
+    pub(super) fn new(port: Option<Port>) -> Self {
+        Self { port, ..Self::default() }
+    }
+
+    /// The port, opened on first use.
+    pub(super) fn port(&mut self, directory: &Directory) -> Result<&mut Port> {
+        Ok(match &mut self.port {
+            Some(port) => port,
+            closed => closed.insert(Port::open(directory.provider()?, directory.sizes.message)?),
+        })
+    }
+
+    /// Opens the way to `rank`. Returns it with the name that replies go to.
+    pub(super) fn connect(
+        &mut self,
+        directory: &Directory,
+        rank: usize,
+        link: Link,
+    ) -> Result<(Route, Vec<u8>)> {
+        if link == Link::Fabric {
+            let port = self.port(directory)?;
+            let address = port.connect(directory.fabric_name(rank)?)?;
+            return Ok((Route::Fabric(address), port.name().to_vec()));
+        }
+        let pair = RingPair::create(directory.sizes.message)?;
+        directory.offer_rings(rank, pair.handle())?;
+        self.rings.push(RingLink { pair, rank, backlog: VecDeque::new() });
+        Ok((Route::Ring(self.rings.len() - 1), Vec::new()))
+    }
+
+    /// Whether peers have offered rings that are not open yet.
+    #[inline]
+    pub(super) fn has_offers(&self, directory: &Directory) -> bool {
+        directory.board.notices() != self.notices_seen || !self.notices_unready.is_empty()
+    }
+
+    /// Opens the rings that peers have offered. A failure leaves the offer for another try.
+    pub(super) fn accept_offers(&mut self, directory: &Directory) {
+        let notices = directory.board.notices();
+        self.notices_unready.extend(self.notices_seen..notices);
+        self.notices_seen = notices;
+        self.notices_unready.retain(|&index| {
+            let Some((rank, handle)) = directory.board.notice(index) else { return true };
+            match RingPair::open(&handle, directory.sizes.message) {
+                Ok(pair) => self.rings.push(RingLink { pair, rank, backlog: VecDeque::new() }),
+                Err(error) => {
+                    tracing::warn!(rank, %error, "cannot open a peer's rings");
+                    return directory.check_alive(rank).is_ok();
+                }
+            }
+            false
+        });
+    }
+
+    /// Moves a ring's backlog into it as far as it fits. Returns whether anything moved.
+    #[inline]
+    pub(super) fn drain_backlog(&mut self, index: usize, directory: &Directory) -> bool {
+        let (ring, mut moved) = (&mut self.rings[index], false);
+        while ring.backlog.front().is_some_and(|message| ring.pair.push(message)) {
+            ring.backlog.pop_front().into_iter().for_each(|message| self.pool.give(message));
+            moved = true;
+        }
+        if moved && ring.pair.reader_needs_waking() {
+            directory.ring_doorbell(ring.rank);
+        }
+        moved
+    }
+
+    /// Whether messages wait for room, which no event announces.
+    pub(super) fn has_backlog(&self) -> bool {
+        self.rings.iter().any(|ring| !ring.backlog.is_empty())
+            || self.port.as_ref().is_some_and(Port::has_backlog)
+    }
+
+    /// Drops what waits to go along `route`, whose peer is dead.
+    pub(super) fn abandon(&mut self, route: Route) {
+        match (route, &mut self.port) {
+            (Route::Ring(index), _) => self.rings[index].backlog.clear(),
+            (Route::Fabric(address), Some(port)) => port.abandon(address),
+            _ => {}
+        }
+    }
+}
+
+/// One channel's view of the links.
+pub(crate) struct Way<'a> {
+    pub(super) links: &'a mut Links,
+    pub(super) route: Route,
+    /// The channel's index, which tells its provider operations from other channels'.
+    pub(super) channel: usize,
+    pub(super) directory: &'a Directory,
+    pub(super) counters: &'a LiveCounters,
+}
+
+/// The channel and slot that a provider operation's token stands for.
+pub(super) fn split_token(token: u64) -> (usize, usize) {
+    (token as usize / Origin::SLOTS, token as usize % Origin::SLOTS)
+}
+
+impl Way<'_> {
+    fn token(&self, slot: usize) -> u64 {
+        (self.channel * Origin::SLOTS + slot) as u64
+    }
+
+    fn port(&mut self) -> Option<(&mut Port, Address)> {
+        let Route::Fabric(address) = self.route else { return None };
+        Some((self.links.port.as_mut()?, address))
+    }
+
+    fn provider(&mut self) -> Result<(&mut Port, Address)> {
+        let Some(found) = self.port() else { refuse!(Closed, "the fabric endpoint is closed") };
+        Ok(found)
+    }
+}
+
+impl Outlet for Way<'_> {
+    fn buffer(&mut self, capacity: usize) -> Buffer {
+        match self.port() {
+            Some((port, _)) => port.buffer(capacity),
+            None => self.links.pool.take(capacity),
+        }
+    }
+
+    fn recycle(&mut self, buffer: Buffer) {
+        if let Some((port, _)) = self.port() {
+            port.recycle(buffer);
+        }
+    }
+
+    fn send(&mut self, message: Buffer) {
+        self.count(Tally::Messages);
+        if let Route::Ring(index) = self.route {
+            self.links.rings[index].backlog.push_back(message);
+            self.links.drain_backlog(index, self.directory);
+        } else if let Some((port, address)) = self.port() {
+            port.send(address, message);
+        }
+    }
+
+    fn count(&self, tally: Tally) {
+        self.counters.count(tally);
+    }
+}
+
+impl Offload for Way<'_> {
+    fn limits(&self) -> (usize, usize, usize) {
+        let limits = self.directory.provider().map(|provider| provider.limits());
+        limits
+            .map_or((1, 1, usize::MAX), |l| (l.local_segments, l.remote_segments, l.message_bytes))
+    }
+
+    unsafe fn transfer(
+        &mut self,
+        write: bool,
+        local: &[LocalSegment],
+        remote: &[RemoteSegment],
+        key: u64,
+        slot: usize,
+    ) -> Result<bool> {
+        let token = self.token(slot);
+        let (port, to) = self.provider()?;
+        // SAFETY: the caller keeps the local segments valid until the completion.
+        unsafe {
+            if write {
+                port.write(to, local, remote, key, token)
+            } else {
+                port.read(to, local, remote, key, token)
+            }
+        }
+    }
+
+    fn atomic_limit(&mut self, (kind, primitive): (AtomicKind, Primitive)) -> Option<usize> {
+        self.port()?.0.atomic_limit(primitive, kind)
+    }
+
+    fn atomic(
+        &mut self,
+        (kind, primitive): (AtomicKind, Primitive),
+        buffer: Buffer,
+        remote: &[RemoteSegment],
+        key: u64,
+        slot: usize,
+    ) -> Result<bool> {
+        let token = self.token(slot);
+        let (port, to) = self.provider()?;
+        let returned = port.atomic(to, kind, primitive, buffer, remote, key, token)?;
+        Ok(returned.map(|buffer| port.recycle(buffer)).is_none())
+    }
+}

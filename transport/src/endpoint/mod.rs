@@ -1,0 +1,241 @@
+//! An endpoint joins the protocol to its links. Each context has one. The rank's first, its *home*,
+//! also serves what other ranks ask of this one.
+
+mod links;
+mod receive;
+
+use std::collections::HashMap;
+use std::os::fd::RawFd;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use self::links::{Links, Route, Way};
+use crate::counters::LiveCounters;
+use crate::fabric::Port;
+use crate::node::Directory;
+use crate::operation::Link;
+use crate::protocol::{Identity, Origin, Owned, Session};
+use crate::{Error, ErrorKind, Result};
+
+pub(crate) struct Endpoint {
+    state: Mutex<State>,
+    pub(crate) counters: Arc<LiveCounters>,
+    /// Set by callers that drive progress, and cleared by the progress thread to see if they stop.
+    pub(crate) claimed: AtomicBool,
+}
+
+impl Endpoint {
+    pub(crate) fn new(directory: Arc<Directory>, context: u32, port: Option<Port>) -> Self {
+        let counters = Arc::<LiveCounters>::default();
+        let state = State {
+            identity: Identity { secret: directory.secret, rank: directory.rank as u32, context },
+            directory,
+            counters: Arc::clone(&counters),
+            links: Links::new(port),
+            channels: Vec::new(),
+            channel_of: HashMap::new(),
+            last_channel: 0,
+            busy: Vec::new(),
+            sessions: HashMap::new(),
+            owned: Owned::default(),
+            closed: None,
+            watched: false,
+            starts: 0,
+        };
+        Self { state: Mutex::new(state), counters, claimed: AtomicBool::new(false) }
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, State>> {
+        self.state.try_lock().ok()
+    }
+}
+
+pub(crate) struct Channel {
+    pub(crate) origin: Origin,
+    pub(crate) rank: usize,
+    pub(crate) link: Link,
+    route: Route,
+    last_watch: Instant,
+}
+
+pub(crate) struct State {
+    identity: Identity,
+    directory: Arc<Directory>,
+    counters: Arc<LiveCounters>,
+    links: Links,
+    /// Made on first use and never removed, so that an index names one for good.
+    pub(crate) channels: Vec<Channel>,
+    channel_of: HashMap<(usize, Link), usize>,
+    last_channel: usize,
+    /// Channels that found the provider busy.
+    busy: Vec<usize>,
+    /// By the origin's rank and context.
+    sessions: HashMap<(u32, u32, Link), (Session, Route)>,
+    pub(crate) owned: Owned,
+    /// Why the fabric can no longer be used.
+    closed: Option<Error>,
+    /// Whether the progress thread sleeps on this endpoint's events.
+    watched: bool,
+    /// Operations started, to poll once in so many.
+    pub(crate) starts: u32,
+}
+
+/// How the progress thread may sleep on an endpoint.
+pub(crate) enum Rest {
+    /// Not at all: there is work.
+    None,
+    /// Briefly: something needs polling.
+    Brief,
+    /// Until the doorbell, or this descriptor if there is one.
+    Until(Option<RawFd>),
+}
+
+impl State {
+    pub(crate) fn find_channel(&mut self, rank: usize, link: Link) -> Option<usize> {
+        if self
+            .channels
+            .get(self.last_channel)
+            .is_none_or(|last| (last.rank, last.link) != (rank, link))
+        {
+            self.last_channel = *self.channel_of.get(&(rank, link))?;
+        }
+        Some(self.last_channel)
+    }
+
+    /// The channel to `rank`, made on first use.
+    pub(crate) fn channel(&mut self, rank: usize, link: Link) -> Result<usize> {
+        if let Some(index) = self.find_channel(rank, link) {
+            return Ok(index);
+        }
+        self.directory.check_open()?;
+        self.check_fabric(link)?;
+        let (route, name) = self.links.connect(&self.directory, rank, link)?;
+        tracing::debug!(to = rank, ?link, context = self.identity.context, "opened a channel");
+        let origin = Origin::new(self.identity, &name, rank, self.directory.sizes);
+        self.channel_of.insert((rank, link), self.channels.len());
+        self.channels.push(Channel { origin, rank, link, route, last_watch: Instant::now() });
+        // The progress thread does not know the new ring or port yet.
+        self.unwatch();
+        Ok(self.channels.len() - 1)
+    }
+
+    /// Lets `act` work on a channel's origin and outlet.
+    pub(crate) fn with_origin<T>(
+        &mut self,
+        index: usize,
+        act: impl FnOnce(&mut Origin, &mut Way<'_>) -> T,
+    ) -> T {
+        let Channel { origin, route, .. } = &mut self.channels[index];
+        let (directory, counters) = (&*self.directory, &*self.counters);
+        let outcome = act(
+            origin,
+            &mut Way { links: &mut self.links, route: *route, channel: index, directory, counters },
+        );
+        if origin.is_busy() && !self.busy.contains(&index) {
+            self.busy.push(index);
+        }
+        outcome
+    }
+
+    /// Fails if `link` is the fabric and that has been closed.
+    pub(crate) fn check_fabric(&self, link: Link) -> Result<()> {
+        self.closed.clone().filter(|_| link == Link::Fabric).map_or(Ok(()), Err)
+    }
+
+    /// For callers that test instead of waiting: whether to ask again if the channel's peer lives.
+    pub(crate) fn is_watch_due(&mut self, index: usize) -> bool {
+        let (last, now) = (&mut self.channels[index].last_watch, Instant::now());
+        let due = now - *last >= crate::node::LIVENESS_PERIOD;
+        if due {
+            *last = now;
+        }
+        due
+    }
+
+    /// The port, opened on first use.
+    pub(crate) fn port(&mut self) -> Result<&mut Port> {
+        self.check_fabric(Link::Fabric)?;
+        if self.links.port.is_none() {
+            self.unwatch();
+        }
+        self.links.port(&self.directory)
+    }
+
+    /// Breaks a channel for good, and sees to it that the provider lets go of callers' memory.
+    pub(crate) fn break_channel(&mut self, index: usize, error: Error) {
+        let Channel { origin, rank, route, .. } = &mut self.channels[index];
+        origin.fail(error.clone());
+        self.links.abandon(*route);
+        // A dead process of this host sends nothing more. Any other peer might come back, and only
+        // closing the port stops the provider from using buffers that their owners think free.
+        if self.directory.is_on_this_host(*rank) && self.directory.check_alive(*rank).is_err() {
+            origin.forget_in_flight();
+        } else if origin.has_in_flight() {
+            self.close_fabric(&error.during("the fabric endpoint had to be closed"));
+        }
+    }
+
+    fn close_fabric(&mut self, why: &Error) {
+        self.unwatch();
+        self.links.port = None;
+        self.closed = Some(why.clone());
+        for channel in self.channels.iter_mut().filter(|channel| channel.link == Link::Fabric) {
+            channel.origin.fail(why.clone());
+            channel.origin.forget_in_flight();
+        }
+    }
+
+    /// Ends all traffic and frees the links and every exposed segment.
+    pub(crate) fn close(&mut self) {
+        let why = Error::new(ErrorKind::Closed, "the job has been finalised");
+        self.close_fabric(&why);
+        for channel in &mut self.channels {
+            channel.origin.fail(why.clone());
+            channel.route = Route::Nowhere;
+        }
+        self.sessions.clear();
+        self.links.rings.clear();
+        self.owned = Owned::default();
+    }
+
+    /// Whether every message has left this process.
+    pub(crate) fn is_drained(&self) -> bool {
+        !self.links.has_backlog()
+            && self.links.port.as_ref().is_none_or(|port| port.sends_in_flight() == 0)
+    }
+
+    /// Whether the progress thread sleeps on this endpoint's events.
+    pub(crate) fn is_watched(&self) -> bool {
+        self.watched
+    }
+
+    /// For the progress thread: arranges to be woken by the next event.
+    pub(crate) fn watch(&mut self) -> Rest {
+        self.watched = true;
+        let rings_quiet = self.links.rings.iter_mut().all(|ring| ring.pair.park());
+        let polled = !self.busy.is_empty() || self.links.has_backlog() || self.has_offers();
+        let port = self.links.port.as_mut();
+        match port.map(|port| port.wait_fd().map(|fd| (fd, port.may_sleep()))) {
+            _ if !rings_quiet => Rest::None,
+            Some(None) => Rest::Brief,
+            _ if polled => Rest::Brief,
+            Some(Some((_, false))) => Rest::None,
+            Some(Some((fd, true))) => Rest::Until(Some(fd)),
+            None => Rest::Until(None),
+        }
+    }
+
+    /// Takes the endpoint back from the progress thread, which every event would otherwise wake.
+    #[inline]
+    pub(crate) fn unwatch(&mut self) {
+        if std::mem::take(&mut self.watched) {
+            self.links.rings.iter().for_each(|ring| ring.pair.unpark());
+            self.directory.doorbell.ring();
+        }
+    }
+}

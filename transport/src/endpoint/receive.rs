@@ -1,0 +1,127 @@
+//! Progress: takes what the links have, and hands it to the channel or session that it is for.
+
+use super::State;
+use super::links::{Route, Way, split_token};
+use crate::Error;
+use crate::fabric::Event;
+use crate::operation::Link;
+use crate::protocol::{Message, Session};
+
+/// The most messages taken from one link in a turn, so that a flood starves no other.
+const BATCH: usize = 16;
+
+impl State {
+    /// One turn over all links. Returns whether anything happened.
+    pub(crate) fn progress(&mut self) -> bool {
+        if self.has_offers() {
+            self.links.accept_offers(&self.directory);
+        }
+        let mut moved = false;
+        for index in 0..self.links.rings.len() {
+            moved |= self.poll_ring(index);
+        }
+        moved |= self.poll_port();
+        for _ in 0..self.busy.len() {
+            let index = self.busy.remove(0);
+            self.with_origin(index, |origin, way| origin.advance(false, way));
+        }
+        if moved {
+            self.directory.board.wake();
+        }
+        moved
+    }
+
+    #[inline]
+    pub(super) fn has_offers(&self) -> bool {
+        self.identity.context == 0
+            && self.links.has_offers(&self.directory)
+            && self.directory.check_open().is_ok()
+    }
+
+    fn poll_ring(&mut self, index: usize) -> bool {
+        let mut moved = self.links.drain_backlog(index, &self.directory);
+        for _ in 0..BATCH {
+            let Some(message) = self.links.rings[index].pair.peek() else { break };
+            // SAFETY: the writer leaves the message alone until `pop`, and `dispatch` drops no ring.
+            self.dispatch(unsafe { &*message }, Some(index));
+            self.links.rings[index].pair.pop(message.len());
+            moved = true;
+        }
+        moved
+    }
+
+    fn poll_port(&mut self) -> bool {
+        for turn in 0..BATCH {
+            // Asking the provider again costs a system call, which the caller may not need.
+            let port = self.links.port.as_mut().filter(|port| turn == 0 || port.has_events());
+            let Some(event) = port.and_then(|port| port.next_event()) else { return turn != 0 };
+            match event {
+                Event::Received(message) => {
+                    self.dispatch(&message, None);
+                    self.links
+                        .port
+                        .iter_mut()
+                        .zip([message])
+                        .for_each(|(port, message)| port.release(message));
+                }
+                Event::Done { token, buffer } => {
+                    let (channel, slot) = split_token(token);
+                    self.with_origin(channel, |origin, way| origin.complete(slot, buffer, way));
+                }
+                Event::Failed { address, token, error } => {
+                    tracing::warn!(%error, "a fabric operation failed");
+                    // Something is lost, perhaps a reply that the channel's own requests wait behind.
+                    for channel in
+                        self.channels.iter_mut().filter(|c| c.route == Route::Fabric(address))
+                    {
+                        channel.origin.fail(Error::peer_failed(channel.rank, &error));
+                    }
+                    if let Some((channel, slot)) = token.map(split_token) {
+                        self.with_origin(channel, |origin, way| origin.complete(slot, None, way));
+                    }
+                }
+            }
+        }
+        true
+    }
+
+    /// Handles a message from ring number `ring`, or else from the fabric.
+    fn dispatch(&mut self, bytes: &[u8], ring: Option<usize>) {
+        let message = Message::authenticate(bytes, self.identity.secret);
+        let Some(message) =
+            message.filter(|m| (m.header.sender.rank as usize) < self.directory.size())
+        else {
+            return tracing::warn!(bytes = bytes.len(), "dropped a message from outside the job");
+        };
+        let (sender, link) =
+            (message.header.sender, if ring.is_some() { Link::Ring } else { Link::Fabric });
+        if message.header.is_reply() {
+            if let Some(channel) = self.find_channel(sender.rank as usize, link) {
+                self.with_origin(channel, |origin, way| origin.receive(&message, way));
+            }
+            return;
+        }
+        let (session, route) =
+            self.sessions.entry((sender.rank, sender.context, link)).or_insert_with(|| {
+                (
+                    Session::new(self.identity, self.directory.sizes),
+                    ring.map_or(Route::Nowhere, Route::Ring),
+                )
+            });
+        // A channel's first request says where replies go. No later one is served before it.
+        if let (Route::Nowhere, Some(port), false) =
+            (*route, &mut self.links.port, message.name.is_empty())
+        {
+            match port.connect(message.name) {
+                Ok(address) => *route = Route::Fabric(address),
+                Err(error) => tracing::error!(rank = sender.rank, %error, "cannot answer a peer"),
+            }
+        }
+        let (directory, counters) = (&*self.directory, &*self.counters);
+        let mut way =
+            Way { links: &mut self.links, route: *route, channel: 0, directory, counters };
+        if let Err(error) = session.receive(&message, &mut self.owned, directory, &mut way) {
+            tracing::error!(rank = sender.rank, %error, "dropped a request");
+        }
+    }
+}

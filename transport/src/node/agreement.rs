@@ -1,0 +1,51 @@
+//! A step of start-up that fails on all ranks or on none.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::text::ShortText;
+use crate::{Error, ErrorKind, Result, refuse};
+
+/// Returns every rank's bytes, in rank order.
+pub type AllGather<'a> = &'a mut dyn FnMut(&[u8]) -> Result<Vec<u8>>;
+
+type Complaint = ShortText<256>;
+
+/// Gathers one value from each of `size` ranks through `all_gather`. If any rank has an error
+/// instead, it gets that back, and the others get the first such error with its rank.
+pub(super) fn gather_or_fail<T: Pod>(
+    mine: Result<T>,
+    size: usize,
+    all_gather: AllGather<'_>,
+) -> Result<Vec<T>> {
+    let mut gather = |mine: &[u8]| {
+        let all = all_gather(mine)?;
+        if all.len() != size * mine.len() {
+            refuse!(
+                Launcher,
+                "an all-gather gave {} bytes for {size} ranks of {} each",
+                all.len(),
+                mine.len()
+            );
+        }
+        Ok(all)
+    };
+    let mut record =
+        bytemuck::bytes_of(&mine.as_ref().map_or(T::zeroed(), |value| *value)).to_vec();
+    record.push(mine.as_ref().map_or_else(|error| error.kind().code(), |_| 0));
+    let all = gather(&record)?;
+    let records = || all.chunks_exact(record.len()).map(|record| record.split_at(size_of::<T>()));
+    let Some((rank, (_, code))) = records().enumerate().find(|(_, (_, code))| code[0] != 0) else {
+        return Ok(records().map(|(value, _)| bytemuck::pod_read_unaligned(value)).collect());
+    };
+    // Only a failure pays for the text.
+    let complaint = mine
+        .as_ref()
+        .map_or_else(|error| Complaint::new(error.to_string().as_bytes()), |_| Complaint::zeroed());
+    let complaints = gather(bytemuck::bytes_of(&complaint));
+    mine?;
+    let complaint = bytemuck::cast_slice::<u8, Complaint>(&complaints?)[rank];
+    Err(Error::new(
+        ErrorKind::from_code(code[0]),
+        format_args!("rank {rank} failed: {}", complaint.text()),
+    ))
+}

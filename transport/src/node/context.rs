@@ -1,0 +1,317 @@
+//! A context: starts operations, by whichever path, and waits for them.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::fence;
+
+use super::{Node, Wake, locked};
+use crate::endpoint::{Endpoint, State};
+use crate::operation::{After, Completion, Link, Operation, Target, span_within};
+use crate::planner::{Path, plan};
+use crate::protocol::{Offload, Origin};
+use crate::{Result, refuse};
+
+/// A caller that only starts operations polls once in this many.
+const POLL_PERIOD: u32 = 32;
+/// A start waits while its channel holds more unfinished operations than this.
+const MOST_QUEUED: usize = 1 << 14;
+
+/// An unfinished operation of some context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket {
+    channel: usize,
+    number: u64,
+}
+
+/// How far a flush waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// Until sources are free and results are filled.
+    Local,
+    /// Until the target has applied everything too.
+    Remote,
+}
+
+/// An independent stream of operations, with its own lock, rings and fabric endpoint.
+pub struct Context {
+    node: Arc<Node>,
+    endpoint: Arc<Endpoint>,
+}
+
+impl Context {
+    /// The rank's default context.
+    pub fn home(node: &Arc<Node>) -> Self {
+        Self { node: Arc::clone(node), endpoint: Arc::clone(&node.home) }
+    }
+
+    /// A context of its own. Not collective.
+    pub fn new(node: &Arc<Node>) -> Result<Self> {
+        let spare = locked(&node.spare).pop();
+        let mut endpoints = locked(&node.endpoints);
+        node.directory.check_open()?;
+        let endpoint = spare.unwrap_or_else(|| {
+            let endpoint =
+                Arc::new(Endpoint::new(Arc::clone(&node.directory), endpoints.len() as u32, None));
+            endpoints.push(Arc::clone(&endpoint));
+            endpoint
+        });
+        Ok(Self { node: Arc::clone(node), endpoint })
+    }
+
+    /// The node that it belongs to.
+    #[inline]
+    pub fn node(&self) -> &Arc<Node> {
+        &self.node
+    }
+
+    /// Checks a non-empty operation against its target and starts it. A blocking one is finished on
+    /// return, as is any that gives no ticket.
+    ///
+    /// # Safety
+    /// The operation's layouts agree, the sides that its action uses are valid for their layouts
+    /// until it is finished, and `target` comes from this context's node. The source of an
+    /// accumulate of one element need only outlive this call.
+    #[inline(always)]
+    pub unsafe fn start(
+        &self,
+        target: &Target,
+        operation: &Operation<'_>,
+    ) -> Result<Option<Ticket>> {
+        let span = span_within(operation.layout, operation.offset, target.bytes)?;
+        target.atomicity.check(&operation.action, operation.offset, operation.layout)?;
+        let Some(segment) = &target.direct else {
+            // SAFETY: as the caller promises.
+            return unsafe { self.start_remote(target, operation, span) };
+        };
+        self.endpoint.counters.count_operation(Path::Direct, operation.layout.bytes());
+        let signals = operation.after == After::All;
+        if signals {
+            fence(SeqCst);
+        }
+        // SAFETY: bounds and alignment were just checked, and the caller vouches for the rest.
+        unsafe { segment.apply(operation, &*self.node.directory) }?;
+        if signals {
+            self.node.wake(target.rank)?;
+        }
+        Ok(None)
+    }
+
+    /// # Safety
+    /// As for [`start`](Self::start).
+    #[inline(never)]
+    unsafe fn start_remote(
+        &self,
+        target: &Target,
+        operation: &Operation<'_>,
+        span: Range<usize>,
+    ) -> Result<Option<Ticket>> {
+        let Operation { action, layout, .. } = operation;
+        let origin_layout = if action.sends() { operation.source.1 } else { operation.result.1 };
+        let plan = plan(&target.reach, action.access(), origin_layout, layout);
+        tracing::trace!(to = target.rank, ?action, %layout, path = %plan.path, why = %plan, "start");
+        let blocking = operation.completion == Completion::Blocking;
+        // With no progress thread, nothing would send on a message that a blocking call left behind.
+        let urgent =
+            operation.after == After::All || blocking && (action.fetches() || !self.node.threaded);
+
+        let mut state = self.endpoint.lock();
+        let channel = state.channel(target.rank, target.link)?;
+        let number = state.with_origin(channel, |origin, way| {
+            if plan.path == Path::ProviderAtomic && way.atomic_limit(action.provider_atomic(layout.primitive())).is_none() {
+                let primitive = layout.primitive();
+                refuse!(Unsupported, "the provider has no such atomic on {primitive}; use the default atomicity, locks");
+            }
+            // SAFETY: the caller keeps both sides valid until the operation is finished.
+            unsafe { origin.start(target, operation, (span, plan.path), urgent, way) }
+        })?;
+        self.endpoint.counters.count_operation(plan.path, layout.bytes());
+        Node::after_start(&self.endpoint, &mut state);
+        let origin = &mut state.channels[channel].origin;
+        if let Some(outcome) = origin.outcome(number) {
+            return outcome.map(|()| None);
+        }
+        let crowded = origin.backlog() > MOST_QUEUED;
+        drop(state);
+
+        let ticket = Ticket { channel, number };
+        if blocking || crowded {
+            return self.wait(ticket).map(|()| None);
+        }
+        Ok(Some(ticket))
+    }
+
+    /// How the operation ended, if it is finished after one turn of progress.
+    pub fn test(&self, ticket: Ticket) -> Option<Result<()>> {
+        let mut state = self.endpoint.lock();
+        state.with_origin(ticket.channel, |origin, way| origin.advance(true, way));
+        Node::drive(&self.endpoint, &mut state);
+        let outcome = state.channels[ticket.channel].origin.outcome(ticket.number);
+        let overdue = outcome.is_none() && state.is_watch_due(ticket.channel);
+        drop(state);
+        if !self.node.threaded {
+            self.node.progress();
+        }
+        if overdue {
+            self.node.watch_channel(&self.endpoint, ticket.channel);
+        }
+        outcome
+    }
+
+    /// Waits until the operation is finished. Even on an error, its memory is free on return.
+    pub fn wait(&self, ticket: Ticket) -> Result<()> {
+        self.node
+            .wait_on_channel(&self.endpoint, ticket.channel, |origin| origin.outcome(ticket.number))
+    }
+
+    /// Waits for this context's earlier operations on `target`, and perhaps others to its rank.
+    #[inline]
+    pub fn flush(&self, target: &Target, depth: Depth) -> Result<()> {
+        if target.direct.is_none() {
+            return self.node.flush_link(&self.endpoint, target.rank, target.link, depth);
+        }
+        if depth == Depth::Remote {
+            fence(SeqCst);
+        }
+        Ok(())
+    }
+
+    /// Waits for this context's earlier operations on every rank and window.
+    pub fn flush_all(&self, depth: Depth) -> Result<()> {
+        self.node.flush_endpoint(&self.endpoint, depth, |_| true)
+    }
+
+    /// Orders this context's earlier operations before its later ones, at each rank.
+    pub fn fence(&self) -> Result<()> {
+        let mut state = self.endpoint.lock();
+        for channel in 0..state.channels.len() {
+            state.with_origin(channel, |origin, way| origin.fence(way));
+        }
+        drop(state);
+        // A rank of this host may next be reached directly, past anything that a queue holds.
+        let directory = &self.node.directory;
+        self.node.flush_endpoint(&self.endpoint, Depth::Remote, |rank| {
+            directory.link_to(rank) == Link::Ring
+        })
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if !Arc::ptr_eq(&self.endpoint, &self.node.home) {
+            locked(&self.node.spare).push(Arc::clone(&self.endpoint));
+        }
+    }
+}
+
+impl Node {
+    /// Waits until the ranks that `chosen` picks have applied the operations of every context.
+    pub fn flush_contexts(&self, chosen: impl Fn(usize) -> bool) -> Result<()> {
+        let endpoints = locked(&self.endpoints).clone();
+        let outcomes =
+            endpoints.iter().map(|endpoint| self.flush_endpoint(endpoint, Depth::Remote, &chosen));
+        outcomes.fold(Ok(()), Result::and)
+    }
+
+    /// Keeps replies flowing for a caller that never waits: at least once per nap of the thread.
+    pub(super) fn after_start(endpoint: &Endpoint, state: &mut State) {
+        state.starts = state.starts.wrapping_add(1);
+        if !endpoint.claimed.load(Relaxed) || state.starts.is_multiple_of(POLL_PERIOD) {
+            Self::drive(endpoint, state);
+        }
+    }
+
+    pub(super) fn flush_link(
+        &self,
+        endpoint: &Endpoint,
+        rank: usize,
+        link: Link,
+        depth: Depth,
+    ) -> Result<()> {
+        let channel = endpoint.lock().find_channel(rank, link);
+        channel.map_or(Ok(()), |channel| self.flush_channel(endpoint, channel, depth))
+    }
+
+    /// Flushes every chosen channel, even after one has failed: all their memory must come free.
+    fn flush_endpoint(
+        &self,
+        endpoint: &Endpoint,
+        depth: Depth,
+        chosen: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        fence(SeqCst);
+        let mut state = endpoint.lock();
+        let channels = 0..state.channels.len();
+        for channel in channels.clone() {
+            if chosen(state.channels[channel].rank) {
+                state.with_origin(channel, |origin, way| {
+                    origin.advance(depth == Depth::Remote, way)
+                });
+            }
+        }
+        drop(state);
+        let needed = |&channel: &usize| {
+            let channel = &endpoint.lock().channels[channel];
+            chosen(channel.rank) && !channel.origin.is_flushed()
+        };
+        channels
+            .filter(needed)
+            .map(|channel| self.flush_channel(endpoint, channel, depth))
+            .fold(Ok(()), Result::and)
+    }
+
+    fn flush_channel(&self, endpoint: &Endpoint, channel: usize, depth: Depth) -> Result<()> {
+        let (mut end, mut message) = (None, None);
+        self.wait_on_channel(endpoint, channel, |origin| {
+            let mut outcome = origin.finished_before(*end.get_or_insert(origin.end()))?;
+            if outcome.is_ok() && depth == Depth::Remote {
+                outcome = origin.has_applied(*message.get_or_insert(origin.awaited()))?;
+            }
+            Some(outcome.and_then(|()| origin.take_refusal()))
+        })
+    }
+
+    /// Waits for `outcome`, which must give one once the channel is broken and its memory free.
+    fn wait_on_channel(
+        &self,
+        endpoint: &Endpoint,
+        channel: usize,
+        mut outcome: impl FnMut(&mut Origin) -> Option<Result<()>>,
+    ) -> Result<()> {
+        let mut hurried = false;
+        let mut ready = |state: &mut State| {
+            let found = outcome(&mut state.channels[channel].origin);
+            if found.is_none() && !std::mem::replace(&mut hurried, true) {
+                state.with_origin(channel, |origin, way| origin.advance(true, way));
+            }
+            found
+        };
+        let watch = || {
+            self.watch_channel(endpoint, channel);
+            Ok(())
+        };
+        // The wait itself fails only while the job is being stopped, which breaks every channel.
+        loop {
+            if let Ok(found) = self.wait(endpoint, Wake::Notified, &mut ready, watch) {
+                return found;
+            }
+        }
+    }
+
+    /// Breaks the channel if its peer is dead, or if it failed and the provider has not let go.
+    fn watch_channel(&self, endpoint: &Endpoint, channel: usize) {
+        let mut state = endpoint.lock();
+        let watched = &state.channels[channel];
+        if let Err(error) = self.check_alive(watched.rank).and_then(|()| watched.origin.check()) {
+            // What the peer sent before it ended still counts.
+            for _ in 0..MOST_QUEUED {
+                if !Self::drive(endpoint, &mut state) {
+                    break;
+                }
+            }
+            state.break_channel(channel, error);
+            drop(state);
+            self.directory.board.wake();
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Who is in the job and how each rank is reached. State for a peer beyond its card appears on
+//! first use.
+
+use std::net::IpAddr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use crate::fabric::Provider;
+use crate::host::{Contact, Liveness};
+use crate::operation::Link;
+use crate::planner::Path;
+use crate::protocol::Sizes;
+use crate::settings::Settings;
+use crate::shared::{Board, Doorbell, FileHandle, Holder};
+use crate::{Error, Result, refuse};
+
+/// Where a rank runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// The lowest rank on its host.
+    pub host: usize,
+    /// Its NUMA node on that host.
+    pub numa_node: u32,
+}
+
+pub(super) struct Peer {
+    pub(super) place: Place,
+    pub(super) contact: Contact,
+    pub(super) board: FileHandle,
+    pub(super) doorbell: FileHandle,
+    pub(super) fabric_name: OnceLock<Box<[u8]>>,
+    pub(super) opened: OnceLock<Box<(Board, Doorbell)>>,
+}
+
+pub(crate) struct Directory {
+    pub(crate) rank: usize,
+    pub(crate) secret: [u64; 2],
+    pub(super) job_id: u64,
+    /// Whether some rank is reached through the fabric.
+    pub(super) uses_fabric: bool,
+    pub(crate) settings: Settings,
+    pub(crate) sizes: Sizes,
+    pub(crate) board: Board,
+    pub(crate) doorbell: Doorbell,
+    pub(super) liveness: Liveness,
+    /// The address to listen on, when the job spans hosts.
+    pub(super) address: Option<IpAddr>,
+    pub(super) provider: OnceLock<Provider>,
+    pub(super) peers: Vec<Peer>,
+    pub(super) closed: AtomicBool,
+}
+
+impl Directory {
+    pub(crate) fn size(&self) -> usize {
+        self.peers.len()
+    }
+
+    pub(crate) fn check_open(&self) -> Result<()> {
+        if self.closed.load(Relaxed) {
+            refuse!(Closed, "the job has been finalised");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_on_this_host(&self, rank: usize) -> bool {
+        self.peers[rank].place.host == self.peers[self.rank].place.host
+    }
+
+    /// Whether this rank and `rank` map each other's windows.
+    pub(crate) fn shares_memory_with(&self, rank: usize) -> bool {
+        rank == self.rank || self.settings.shares_memory() && self.is_on_this_host(rank)
+    }
+
+    /// What carries messages to `rank`. A forced path holds for a rank's own windows too.
+    pub(crate) fn link_to(&self, rank: usize) -> Link {
+        let forced = matches!(self.settings.path, Some(Path::Native | Path::Packed));
+        let fabric = !self.shares_memory_with(rank) || forced && !self.settings.shares_memory();
+        if fabric { Link::Fabric } else { Link::Ring }
+    }
+
+    /// The provider, which loads libfabric on first use.
+    pub(crate) fn provider(&self) -> Result<&Provider> {
+        if let Some(provider) = self.provider.get() {
+            return Ok(provider);
+        }
+        let provider = Provider::select(&self.settings.selection(self.address))?;
+        tracing::info!(provider = provider.name(), address = ?self.address, "chose a provider");
+        Ok(self.provider.get_or_init(|| provider))
+    }
+
+    pub(crate) fn fabric_name(&self, rank: usize) -> Result<&[u8]> {
+        let Some(name) = self.peers[rank].fabric_name.get() else {
+            refuse!(Fabric, "rank {rank} has no fabric endpoint");
+        };
+        Ok(name)
+    }
+
+    pub(crate) fn check_alive(&self, rank: usize) -> Result<()> {
+        match self.peers.get(rank) {
+            Some(peer) if rank != self.rank => {
+                self.liveness.check(rank, &peer.contact, self.is_on_this_host(rank))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Replaces an error in opening a file of `rank` with that rank's death, if it has died.
+    pub(crate) fn blame(&self, rank: usize, error: Error) -> Error {
+        // An exiting process closes its files a moment before the kernel calls it dead.
+        for _ in 0..40 {
+            if let Err(death) = self.check_alive(rank) {
+                return death;
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        error
+    }
+
+    /// The board and doorbell of a rank that shares memory with this one.
+    fn open(&self, rank: usize) -> Result<&(Board, Doorbell)> {
+        let peer = &self.peers[rank];
+        if let Some(opened) = peer.opened.get() {
+            return Ok(opened);
+        }
+        let opened =
+            Board::open(&peer.board).and_then(|board| Ok((board, Doorbell::open(&peer.doorbell)?)));
+        let opened = opened.map_err(|error| self.blame(rank, error))?;
+        Ok(peer.opened.get_or_init(|| Box::new(opened)))
+    }
+
+    pub(crate) fn offer_rings(&self, rank: usize, rings: FileHandle) -> Result<()> {
+        let (board, doorbell) = self.open(rank)?;
+        board.announce(self.rank, rings)?;
+        doorbell.ring();
+        Ok(())
+    }
+
+    /// Wakes the progress thread of a rank on this host. A dead one needs no waking.
+    pub(crate) fn ring_doorbell(&self, rank: usize) {
+        self.open(rank).iter().for_each(|(_, doorbell)| doorbell.ring());
+    }
+
+    /// Wakes the waiting threads of a rank on this host.
+    #[inline]
+    pub(crate) fn wake(&self, rank: usize) -> Result<()> {
+        self.open(rank).map(|(board, _)| board.wake())
+    }
+}
+
+impl Holder for Directory {
+    #[inline]
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn check_alive(&self, rank: usize) -> Result<()> {
+        self.check_alive(rank)
+    }
+}

@@ -1,0 +1,124 @@
+//! Opening memory to other ranks, and learning the way to theirs.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{FabricName, Node};
+use crate::fabric::{ExposureId, RemoteKey};
+use crate::memory::{Atomicity, Segment};
+use crate::operation::{Link, Target};
+use crate::planner::{Costs, Path, Reach};
+use crate::{Result, refuse};
+
+/// What another rank needs in order to act on a segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Location {
+    /// The segment's size.
+    pub bytes: u64,
+    /// The owner's name for it, never used again.
+    pub region: u64,
+    registered: u64,
+    key: u64,
+    base: u64,
+}
+
+impl Location {
+    /// A segment that only its owner's packed path reaches.
+    pub fn unregistered(region: u64, bytes: u64) -> Self {
+        Self { bytes, region, ..Self::zeroed() }
+    }
+}
+
+/// A segment that other ranks may act on. It stays so, and alive, until [`Node::conceal`] or the
+/// end of the job.
+pub struct Exposure {
+    location: Location,
+    registration: Option<ExposureId>,
+}
+
+impl Exposure {
+    /// What to tell the other ranks.
+    pub fn location(&self) -> Location {
+        self.location
+    }
+}
+
+impl Node {
+    /// Whether a window should be registered with the provider, for the native path. An adapter
+    /// pins all that is registered, which a sparse window cannot afford.
+    pub fn registers_windows(&self, sparse: bool) -> bool {
+        self.directory.uses_fabric
+            && !(sparse && self.directory.provider().is_ok_and(|p| p.limits().hardware))
+    }
+
+    /// Opens the fabric for a window with provider atomics, and returns this rank's name on it.
+    pub fn open_atomics(&self) -> Result<FabricName> {
+        let provider = self.directory.provider()?;
+        if !provider.limits().atomics {
+            refuse!(
+                Unsupported,
+                "provider {} has no atomics; use the default atomicity, or set SATEEN_PROVIDER to one that \
+                 `sateen info` lists with atomics",
+                provider.name()
+            );
+        }
+        Ok(FabricName::new(self.home.lock().port()?.name()))
+    }
+
+    /// Records what [`open_atomics`](Self::open_atomics) returned at `rank`.
+    pub fn learn_name(&self, rank: usize, name: &FabricName) {
+        self.directory.peers[rank].fabric_name.get_or_init(|| name.bytes().into());
+    }
+
+    /// Lets other ranks act on `segment`: by the packed path, and by the provider if `register`.
+    pub fn expose(&self, segment: &Segment, register: bool) -> Result<Exposure> {
+        self.directory.check_open()?;
+        let mut state = self.home.lock();
+        let mut location = Location::unregistered(self.unique_id(), segment.bytes() as u64);
+        let mut registration = None;
+        if register && segment.bytes() != 0 {
+            // SAFETY: the region table keeps the segment alive until it is concealed or the port closed.
+            let (id, key) = unsafe { state.port()?.expose(segment.start(), segment.bytes()) }?;
+            (location.registered, location.key, location.base, registration) =
+                (1, key.key, key.base, Some(id));
+        }
+        state.owned.regions.insert(location.region, segment.clone());
+        Ok(Exposure { location, registration })
+    }
+
+    /// Ends an exposure. On return no other rank's operation is acting on the memory, and later
+    /// packed ones are refused.
+    pub fn conceal(&self, exposure: &Exposure) {
+        let mut state = self.home.lock();
+        let segment = state.owned.regions.remove(&exposure.location.region);
+        if let (Some(id), Some(_)) = (exposure.registration, &segment) {
+            state.port().into_iter().for_each(|port| port.conceal(id));
+        }
+    }
+
+    /// The way to a segment of `rank`, which is also `mapped` here if it can be.
+    pub fn target(
+        &self,
+        rank: usize,
+        location: &Location,
+        atomicity: Atomicity,
+        mapped: Option<Segment>,
+    ) -> Result<Target> {
+        // The CPU and the adapter share no order or atomicity, so such a window is never direct.
+        let atomics = atomicity == Atomicity::Provider;
+        let link = if atomics { Link::Fabric } else { self.directory.link_to(rank) };
+        let settings = self.settings();
+        let direct = mapped.filter(|_| link == Link::Ring && settings.path != Some(Path::Packed));
+        let reach = match (&direct, link) {
+            (Some(_), _) => Reach::Mapped,
+            (None, Link::Fabric) if location.registered != 0 => Reach::Registered {
+                costs: Costs::new(self.directory.provider()?, settings),
+                atomics,
+            },
+            (None, _) => Reach::Owner,
+        };
+        let bytes = direct.as_ref().map_or(location.bytes as usize, Segment::bytes);
+        let key = RemoteKey { key: location.key, base: location.base };
+        Ok(Target { rank, bytes, atomicity, region: location.region, key, link, reach, direct })
+    }
+}

@@ -1,0 +1,184 @@
+//! Start-up: two all-gathers through the launcher. The first tells who is where, and the second
+//! how to reach them, or why some rank cannot go on.
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+
+use bytemuck::{Pod, Zeroable};
+
+use super::agreement::{AllGather, gather_or_fail};
+use super::directory::{Directory, Peer, Place};
+use crate::endpoint::Endpoint;
+use crate::fabric::{Port, Provider};
+use crate::host::{Contact, HostId, Interfaces, Liveness, Topology};
+use crate::operation::Link;
+use crate::planner::Path;
+use crate::protocol::Sizes;
+use crate::settings::Settings;
+use crate::shared::{Board, Doorbell, FileHandle};
+use crate::text::ShortText;
+use crate::{Error, Result, refuse};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Introduction {
+    /// Rank 0's become the job's secret and its public number.
+    random: [u64; 3],
+    /// What all ranks must agree on.
+    terms: ShortText<120>,
+    host: HostId,
+    interfaces: Interfaces,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Card {
+    board: FileHandle,
+    doorbell: FileHandle,
+    numa_node: u64,
+    provider: ShortText<32>,
+    fabric_name: FabricName,
+    contact: Contact,
+}
+
+/// The name of a rank's fabric endpoint; empty if it has none.
+pub type FabricName = ShortText<128>;
+
+/// The providers that libfabric ships. Naming one of them does not make the library load.
+const KNOWN_PROVIDERS: &[&str] =
+    &["tcp", "net", "shm", "sockets", "udp", "verbs", "efa", "cxi", "opx", "psm2", "psm3", "ucx"];
+
+pub(super) fn join(
+    rank: usize,
+    size: usize,
+    settings: Settings,
+    all_gather: AllGather<'_>,
+) -> Result<(Arc<Directory>, Endpoint)> {
+    let introductions = gather_or_fail(introduce(&settings), size, all_gather)?;
+    if let Some(other) =
+        introductions.iter().position(|theirs| theirs.terms != introductions[0].terms)
+    {
+        let [first, theirs] = [0, other].map(|rank| introductions[rank].terms.text().into_owned());
+        refuse!(
+            Setting,
+            "rank 0 runs {first}, but rank {other} runs {theirs}; give all ranks the same"
+        );
+    }
+    let mut first_on_host = HashMap::new();
+    let hosts: Vec<usize> = introductions
+        .iter()
+        .enumerate()
+        .map(|(rank, theirs)| *first_on_host.entry(theirs.host).or_insert(rank))
+        .collect();
+
+    let mut prepared = None;
+    let card = prepare(rank, &introductions, &hosts, settings).map(|(directory, port, card)| {
+        prepared = Some((directory, port));
+        card
+    });
+    let cards = gather_or_fail(card, size, all_gather)?;
+    let Some((mut directory, port)) = prepared else {
+        refuse!(Launcher, "the all-gather hid this rank's failure")
+    };
+    if let Some(other) = cards.iter().position(|theirs| theirs.provider != cards[0].provider) {
+        let [first, theirs] = [0, other].map(|rank| cards[rank].provider.text().into_owned());
+        refuse!(
+            Setting,
+            "rank 0 chose provider {first}, but rank {other} chose {theirs}; set SATEEN_PROVIDER"
+        );
+    }
+    for (peer, card) in directory.peers.iter_mut().zip(&cards) {
+        (peer.board, peer.doorbell, peer.contact) = (card.board, card.doorbell, card.contact);
+        peer.place.numa_node = card.numa_node as u32;
+        if !card.fabric_name.bytes().is_empty() {
+            peer.fabric_name = OnceLock::from(Box::from(card.fabric_name.bytes()));
+        }
+    }
+    let directory = Arc::new(directory);
+    Ok((Arc::clone(&directory), Endpoint::new(directory, 0, port)))
+}
+
+fn introduce(settings: &Settings) -> Result<Introduction> {
+    let mut random = [0u64; 3];
+    rustix::rand::getrandom(
+        bytemuck::bytes_of_mut(&mut random),
+        rustix::rand::GetRandomFlags::empty(),
+    )
+    .map_err(|cause| Error::system("draw the job's secret", cause))?;
+    let terms = format!(
+        "Sateen {} with SATEEN_SHARED_MEMORY={} SATEEN_PATH={} SATEEN_CHUNK_BYTES={}",
+        env!("CARGO_PKG_VERSION"),
+        if settings.shared_memory { "on" } else { "off" },
+        settings.path.map_or("auto".into(), |path| path.to_string()),
+        settings.chunk_bytes,
+    );
+    let (host, interfaces) =
+        (HostId::current()?, Interfaces::current(settings.interface.as_deref())?);
+    Ok(Introduction { random, terms: ShortText::new(terms.as_bytes()), host, interfaces })
+}
+
+/// Opens what this rank needs, and describes it. The directory's peers still lack their cards.
+fn prepare(
+    rank: usize,
+    introductions: &[Introduction],
+    hosts: &[usize],
+    settings: Settings,
+) -> Result<(Directory, Option<Port>, Card)> {
+    let interfaces: Vec<Interfaces> = (0..hosts.len())
+        .filter(|&rank| hosts[rank] == rank)
+        .map(|rank| introductions[rank].interfaces)
+        .collect();
+    if interfaces.len() > 1 && settings.path == Some(Path::Direct) {
+        refuse!(Setting, "SATEEN_PATH=direct needs all ranks on one host; unset it");
+    }
+    if interfaces.len() > 1 && settings.provider.as_deref() == Some("shm") {
+        refuse!(Setting, "SATEEN_PROVIDER=shm needs all ranks on one host; unset it");
+    }
+    let address = (interfaces.len() > 1)
+        .then(|| introductions[rank].interfaces.choose(&interfaces))
+        .transpose()?;
+    let rank_on_host = hosts[..rank].iter().filter(|&&host| host == hosts[rank]).count();
+    let numa_node = Topology::numa_node(settings.topology.as_deref(), rank_on_host)?;
+    let peer = |&host: &usize| Peer {
+        place: Place { host, numa_node: 0 },
+        contact: Contact::zeroed(),
+        board: FileHandle::default(),
+        doorbell: FileHandle::default(),
+        fabric_name: OnceLock::new(),
+        opened: OnceLock::new(),
+    };
+    let mut directory = Directory {
+        rank,
+        secret: [introductions[0].random[0], introductions[0].random[1]],
+        job_id: introductions[0].random[2],
+        uses_fabric: false,
+        sizes: Sizes::new(settings.chunk_bytes),
+        settings,
+        board: Board::new()?,
+        doorbell: Doorbell::new()?,
+        liveness: Liveness::new(address)?,
+        address,
+        provider: OnceLock::new(),
+        peers: hosts.iter().map(peer).collect(),
+        closed: AtomicBool::new(false),
+    };
+
+    directory.uses_fabric = (0..hosts.len()).any(|rank| directory.link_to(rank) == Link::Fabric);
+    let provider = directory.uses_fabric.then(|| directory.provider()).transpose()?;
+    let port =
+        provider.map(|provider| Port::open(provider, directory.sizes.message)).transpose()?;
+    let core_name = directory.settings.provider.as_deref().and_then(|name| name.split(';').next());
+    if core_name.is_some_and(|name| !KNOWN_PROVIDERS.contains(&name)) {
+        directory.provider()?;
+    }
+    let card = Card {
+        board: directory.board.handle(),
+        doorbell: directory.doorbell.handle()?,
+        numa_node: numa_node.into(),
+        provider: ShortText::new(provider.map_or("", Provider::name).as_bytes()),
+        fabric_name: ShortText::new(port.as_ref().map_or(&[], |port| port.name())),
+        contact: directory.liveness.contact(),
+    };
+    Ok((directory, port, card))
+}

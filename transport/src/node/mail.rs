@@ -1,0 +1,94 @@
+//! Letters between ranks, for collectives and forests. Those from one rank with one tag arrive in
+//! the order they were sent.
+
+use sateen_datatype::{Layout, Primitive};
+
+use super::{Depth, Node, Wake};
+use crate::Result;
+use crate::protocol::{Envelope, Letter, OutgoingLetter};
+
+impl Node {
+    /// Sends `rank` a letter whose body is `source`, packed. It never waits: what the credit holds
+    /// back is copied. [`flush_mail`](Self::flush_mail) waits for the delivery of a `confirmed`
+    /// letter; any other costs no acknowledgement.
+    ///
+    /// # Safety
+    /// The source is valid for its layout during the call.
+    pub unsafe fn post_from(
+        &self,
+        rank: usize,
+        (tag, envelope): (u64, Envelope),
+        source: (*const u8, &Layout),
+        confirmed: bool,
+    ) -> Result<()> {
+        let letter = OutgoingLetter::new(tag, envelope, source, confirmed);
+        let mut state = self.home.lock();
+        let channel = state.channel(rank, self.directory.link_to(rank))?;
+        // SAFETY: as the caller promises.
+        let posted = state.with_origin(channel, |origin, way| unsafe { origin.post(letter, way) });
+        Self::after_start(&self.home, &mut state);
+        posted
+    }
+
+    /// As [`post_from`](Self::post_from), with a body of plain bytes.
+    pub fn post(
+        &self,
+        rank: usize,
+        label: (u64, Envelope),
+        body: &[u8],
+        confirmed: bool,
+    ) -> Result<()> {
+        let layout = Layout::contiguous(Primitive::U8, body.len())?;
+        // SAFETY: the layout is exactly the slice.
+        unsafe { self.post_from(rank, label, (body.as_ptr(), &layout), confirmed) }
+    }
+
+    /// Waits until every confirmed letter to `rank` is in its inbox.
+    pub fn flush_mail(&self, rank: usize) -> Result<()> {
+        self.flush_link(&self.home, rank, self.directory.link_to(rank), Depth::Remote)
+    }
+
+    /// Without a progress thread, waits until the letters to `rank` have left this process, so that
+    /// the caller may go off and compute. With one, returns at once.
+    pub fn see_mail_off(&self, rank: usize) -> Result<()> {
+        if self.threaded {
+            return Ok(());
+        }
+        self.flush_link(&self.home, rank, self.directory.link_to(rank), Depth::Local)?;
+        self.wait(
+            &self.home,
+            Wake::Polled,
+            |state| state.is_drained().then_some(()),
+            || self.check_alive(rank),
+        )
+    }
+
+    /// The next letter from `sender` with `tag`, if it has come. It drives no progress.
+    pub fn try_receive(&self, sender: usize, tag: u64) -> Option<Letter> {
+        self.home.lock().owned.inbox.take(tag, sender)
+    }
+
+    /// Waits for the next letter from `sender` with `tag`. Fails if the sender dies first.
+    pub fn receive(&self, sender: usize, tag: u64) -> Result<Letter> {
+        let watch = || {
+            self.check_alive(sender)?;
+            let mut state = self.home.lock();
+            let channel = state.find_channel(sender, self.directory.link_to(sender));
+            channel.map_or_else(
+                || state.check_fabric(self.directory.link_to(sender)),
+                |c| state.channels[c].origin.check(),
+            )
+        };
+        self.wait(&self.home, Wake::Notified, |state| state.owned.inbox.take(tag, sender), watch)
+    }
+
+    /// Takes every letter with `tag` that has come, by ascending sender, and frees the tag's state.
+    pub fn drain_mail(&self, tag: u64) -> Vec<Letter> {
+        self.home.lock().owned.inbox.drain(tag)
+    }
+
+    /// Keeps a letter's memory for a later one. Dropping the letter frees it instead.
+    pub fn recycle(&self, letter: Letter) {
+        self.home.lock().owned.inbox.pool.give(letter.body);
+    }
+}

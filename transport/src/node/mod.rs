@@ -1,0 +1,210 @@
+//! A node is this process's part of a job: its directory, endpoints and progress thread.
+
+mod agreement;
+mod context;
+mod directory;
+mod exit;
+mod exposure;
+mod join;
+mod mail;
+mod progress;
+mod wait;
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+pub use context::{Context, Depth, Ticket};
+pub(crate) use directory::Directory;
+pub use directory::Place;
+pub use exposure::{Exposure, Location};
+pub use join::FabricName;
+pub(crate) use wait::LIVENESS_PERIOD;
+pub use wait::Wake;
+
+use self::agreement::AllGather;
+use crate::bootstrap::Bootstrap;
+use crate::counters::Counters;
+use crate::endpoint::Endpoint;
+use crate::settings::Settings;
+use crate::{Result, refuse};
+
+/// A rank fits the top bits of [`Node::unique_id`].
+const MOST_RANKS: usize = 1 << 24;
+/// How long the end of a job waits for peers to confirm its last messages.
+const FAREWELL: Duration = Duration::from_secs(10);
+
+/// This process's part of a job. Ranks here are world ranks, which callers have checked.
+pub struct Node {
+    directory: Arc<Directory>,
+    home: Arc<Endpoint>,
+    /// Every endpoint, home first. A dropped context's endpoint is kept for the next context, so
+    /// that peers never have to forget a channel.
+    endpoints: Mutex<Vec<Arc<Endpoint>>>,
+    spare: Mutex<Vec<Arc<Endpoint>>>,
+    bootstrap: Mutex<Option<Box<dyn Bootstrap>>>,
+    /// Whether there is a progress thread.
+    threaded: bool,
+    thread: Mutex<Option<JoinHandle<()>>>,
+    stopping: AtomicBool,
+    /// Whether this host has more ranks than cores, so that spinning keeps another from running.
+    crowded: bool,
+    last_id: AtomicU64,
+}
+
+impl Node {
+    /// Joins the job that `bootstrap` describes. Collective.
+    pub fn join(mut bootstrap: Box<dyn Bootstrap>, settings: Settings) -> Result<Arc<Self>> {
+        tracing::info!(launcher = bootstrap.name(), "joining");
+        let node = Self::join_through(bootstrap.rank(), bootstrap.size(), settings, &mut |mine| {
+            bootstrap.all_gather(mine)
+        })?;
+        *locked(&node.bootstrap) = Some(bootstrap);
+        Ok(node)
+    }
+
+    /// Joins the job of the `size` processes that `all_gather` connects. Collective.
+    pub fn join_through(
+        rank: usize,
+        size: usize,
+        settings: Settings,
+        all_gather: AllGather<'_>,
+    ) -> Result<Arc<Self>> {
+        if rank >= size || size > MOST_RANKS {
+            refuse!(
+                Rank,
+                "there is no rank {rank} in a job of {size}, and a job has at most {MOST_RANKS}"
+            );
+        }
+        let (directory, home) = join::join(rank, size, settings, all_gather)?;
+        tracing::info!(rank, size, "joined");
+        let home = Arc::new(home);
+        let on_host = (0..directory.size()).filter(|&rank| directory.is_on_this_host(rank)).count();
+        let node = Arc::new(Self {
+            endpoints: Mutex::new(vec![Arc::clone(&home)]),
+            home,
+            spare: Mutex::default(),
+            bootstrap: Mutex::default(),
+            threaded: directory.settings.progress_thread && directory.size() > 1,
+            thread: Mutex::default(),
+            stopping: AtomicBool::new(false),
+            crowded: on_host > wait::cores(),
+            last_id: AtomicU64::new(0),
+            directory,
+        });
+        if node.threaded {
+            *locked(&node.thread) = Some(progress::spawn(Arc::clone(&node))?);
+        }
+        exit::register(&node);
+        Ok(node)
+    }
+
+    /// This process's world rank.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.directory.rank
+    }
+
+    /// The number of ranks in the job.
+    pub fn size(&self) -> usize {
+        self.directory.size()
+    }
+
+    /// Where `rank` runs.
+    pub fn place(&self, rank: usize) -> Place {
+        self.directory.peers[rank].place
+    }
+
+    /// Whether this rank and `rank` may map each other's memory. It holds for a rank and itself.
+    pub fn shares_memory_with(&self, rank: usize) -> bool {
+        self.directory.shares_memory_with(rank)
+    }
+
+    /// The settings that the job started with.
+    pub fn settings(&self) -> &Settings {
+        &self.directory.settings
+    }
+
+    /// The name of the libfabric provider, if one has been needed.
+    pub fn provider_name(&self) -> Option<&str> {
+        self.directory.provider.get().map(|provider| provider.name())
+    }
+
+    /// A number that tells this job from others, and reveals nothing that guards it.
+    pub fn job_id(&self) -> u64 {
+        self.directory.job_id
+    }
+
+    /// A number that no other call gives, on any rank of the job, and never 0.
+    pub fn unique_id(&self) -> u64 {
+        (self.rank() as u64) << 40 | (self.last_id.fetch_add(1, Relaxed) + 1)
+    }
+
+    /// Fails once the job has been finalised.
+    pub fn check_open(&self) -> Result<()> {
+        self.directory.check_open()
+    }
+
+    /// Fails, naming `rank`, if the kernel says that it is dead or unreachable. Never waits.
+    pub fn check_alive(&self, rank: usize) -> Result<()> {
+        self.directory.check_alive(rank)
+    }
+
+    /// Replaces an error in opening the memory of `rank` with that rank's death, if it has died.
+    pub fn blame(&self, rank: usize, error: crate::Error) -> crate::Error {
+        self.directory.blame(rank, error)
+    }
+
+    /// What this rank has started so far.
+    pub fn counters(&self) -> Counters {
+        let mut total = Counters::default();
+        locked(&self.endpoints).iter().for_each(|endpoint| endpoint.counters.add_to(&mut total));
+        total
+    }
+
+    /// Ends this rank's part, after a barrier whose letters were confirmed. Peers' windows that are
+    /// mapped here stay mapped.
+    pub fn leave(&self) -> Result<()> {
+        let deadline = Instant::now() + FAREWELL;
+        // A peer that has left can no longer confirm anything, and has all it needs.
+        let _peers_may_be_gone = self.wait(
+            &self.home,
+            Wake::Polled,
+            |state| {
+                let confirmed = state.channels.iter().all(|c| {
+                    c.origin.is_flushed()
+                        || c.origin.check().and_then(|()| self.check_alive(c.rank)).is_err()
+                });
+                (confirmed && state.is_drained() || Instant::now() > deadline).then_some(())
+            },
+            || Ok(()),
+        );
+        self.stop();
+        locked(&self.bootstrap).take().map_or(Ok(()), |mut bootstrap| bootstrap.finish())
+    }
+
+    /// Stops the progress thread and closes every endpoint, telling no one.
+    fn stop(&self) {
+        self.directory.closed.store(true, SeqCst);
+        self.stop_thread();
+        locked(&self.endpoints).iter().for_each(|endpoint| endpoint.lock().close());
+        self.directory.board.wake();
+        exit::report(self);
+    }
+
+    fn stop_thread(&self) {
+        self.stopping.store(true, SeqCst);
+        self.directory.doorbell.ring();
+        let thread = locked(&self.thread).take();
+        if thread.is_some_and(|thread| thread.join().is_err()) {
+            tracing::error!("the progress thread panicked");
+        }
+    }
+}
+
+/// Locks `mutex`. No critical section here leaves its data half-changed.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

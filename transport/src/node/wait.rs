@@ -1,0 +1,189 @@
+//! The one way to wait: drive progress while spinning, then while yielding, then sleep and leave
+//! progress to the thread. Every so often, ask the kernel whether the awaited peer still lives.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::{Node, locked};
+use crate::Result;
+use crate::endpoint::{Endpoint, State};
+
+const SPIN: Duration = Duration::from_micros(30);
+const YIELD: Duration = Duration::from_millis(2);
+const YIELD_WHEN_CROWDED: Duration = Duration::from_micros(300);
+const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
+const LONGEST_POLLED_SLEEP: Duration = Duration::from_millis(5);
+pub(crate) const LIVENESS_PERIOD: Duration = Duration::from_millis(50);
+
+/// How a sleeping waiter learns that its condition may hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// A message arrives, or whoever makes it hold calls [`Node::wake`].
+    Notified,
+    /// It may come to hold in silence, so sleeps stay short beside the time waited so far.
+    Polled,
+}
+
+/// The cores that this host's ranks share. A rank bound to one core says nothing of the others.
+pub(super) fn cores() -> usize {
+    match rustix::thread::sched_getaffinity(None).map_or(0, |allowed| allowed.count()) {
+        // SAFETY: `sysconf` only reads a system constant.
+        0 | 1 => usize::try_from(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }).unwrap_or(1),
+        allowed => allowed as usize,
+    }
+}
+
+fn polled_sleep(waited: Duration) -> Duration {
+    (waited / 8).clamp(SHORTEST_SLEEP, LONGEST_POLLED_SLEEP)
+}
+
+impl Node {
+    /// Waits until `ready` gives a value, serving other ranks meanwhile. `watch` runs every 50 ms
+    /// to look for dead peers; its error ends the wait, unless `ready` holds after all.
+    ///
+    /// `ready` runs under the home endpoint's lock, so it may not send or receive.
+    pub fn wait_until<T>(
+        &self,
+        wake: Wake,
+        mut ready: impl FnMut() -> Option<T>,
+        watch: impl FnMut() -> Result<()>,
+    ) -> Result<T> {
+        // Shared memory often answers sooner than one turn of progress would take.
+        for _ in 0..if self.crowded { 1 } else { 32 } {
+            if let Some(value) = ready() {
+                return Ok(value);
+            }
+            std::hint::spin_loop();
+        }
+        self.wait(&self.home, wake, |_| ready(), watch)
+    }
+
+    /// Repeats `holds`, which may communicate, until it does. Pauses grow with the time waited, and
+    /// `watch` runs as in [`wait_until`](Self::wait_until).
+    pub fn retry_until(
+        &self,
+        mut holds: impl FnMut() -> Result<bool>,
+        mut watch: impl FnMut() -> Result<()>,
+    ) -> Result<()> {
+        let (mut began, mut last_watch) = (None, Duration::ZERO);
+        while !holds()? {
+            let waited = began.get_or_insert_with(Instant::now).elapsed();
+            if waited - last_watch >= LIVENESS_PERIOD {
+                last_watch = waited;
+                self.check_open().and_then(|()| watch())?;
+            }
+            if !self.threaded {
+                self.progress();
+            }
+            match waited {
+                _ if waited < SPIN && !self.crowded => std::hint::spin_loop(),
+                _ if waited < YIELD_WHEN_CROWDED => std::thread::yield_now(),
+                _ => std::thread::sleep(polled_sleep(waited)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Wakes the threads that wait at `rank`, which shares memory with this one, after a store
+    /// that they may be waiting for. It makes a system call only if one sleeps.
+    #[inline]
+    pub fn wake(&self, rank: usize) -> Result<()> {
+        self.directory.wake(rank)
+    }
+
+    /// One turn of progress on every endpoint that no other thread is using.
+    pub fn progress(&self) {
+        self.drive_idle_endpoints();
+    }
+
+    /// One turn of progress by a caller, which tells the progress thread to keep away.
+    pub(super) fn drive(endpoint: &Endpoint, state: &mut State) -> bool {
+        endpoint.claimed.store(true, Relaxed);
+        state.unwatch();
+        state.progress()
+    }
+
+    fn drive_idle_endpoints(&self) -> bool {
+        let mut moved = false;
+        for endpoint in locked(&self.endpoints).iter() {
+            moved |= endpoint.try_lock().is_some_and(|mut state| Self::drive(endpoint, &mut state));
+        }
+        moved
+    }
+
+    fn hand_over(&self, endpoint: &Endpoint) {
+        endpoint.claimed.store(false, Relaxed);
+        if !endpoint.lock().is_watched() {
+            self.directory.doorbell.ring();
+        }
+    }
+
+    pub(super) fn wait<T>(
+        &self,
+        endpoint: &Endpoint,
+        wake: Wake,
+        mut ready: impl FnMut(&mut State) -> Option<T>,
+        mut watch: impl FnMut() -> Result<()>,
+    ) -> Result<T> {
+        let (spin, awake) =
+            if self.crowded { (Duration::ZERO, YIELD_WHEN_CROWDED) } else { (SPIN, YIELD) };
+        // The times of the last event and the last watch, read only if the first look fails.
+        let mut clocks: Option<(Instant, Instant)> = None;
+        let (mut asleep, mut woken) = (false, false);
+        loop {
+            let mut moved = std::mem::take(&mut woken);
+            if !(asleep && self.threaded) || moved {
+                let mut state = endpoint.lock();
+                if let Some(value) = ready(&mut state) {
+                    return Ok(value);
+                }
+                moved |= Self::drive(endpoint, &mut state);
+                if moved && let Some(value) = ready(&mut state) {
+                    return Ok(value);
+                }
+            }
+            if !self.threaded && (asleep || !std::ptr::eq(endpoint, &*self.home)) {
+                moved |= self.drive_idle_endpoints();
+            }
+
+            let now = Instant::now();
+            let (last_event, last_watch) = clocks.get_or_insert((now, now));
+            if now - *last_watch >= LIVENESS_PERIOD {
+                *last_watch = now;
+                if let Err(error) = self.directory.check_open().and_then(|()| watch()) {
+                    // What a peer sent before it ended still counts.
+                    let mut state = endpoint.lock();
+                    while Self::drive(endpoint, &mut state) && now.elapsed() < LIVENESS_PERIOD {}
+                    return ready(&mut state).ok_or(error);
+                }
+            }
+            if moved {
+                (*last_event, asleep) = (now, false);
+                continue;
+            }
+            let idle = now - *last_event;
+            if idle < spin {
+                std::hint::spin_loop();
+            } else if idle < awake {
+                std::thread::yield_now();
+            } else {
+                if self.threaded && !asleep {
+                    self.hand_over(endpoint);
+                }
+                asleep = true;
+                let timeout = match wake {
+                    Wake::Notified if self.threaded => LIVENESS_PERIOD,
+                    _ => polled_sleep(idle),
+                };
+                let mut found = None;
+                woken = self.directory.board.sleep_unless(timeout, || {
+                    found = ready(&mut endpoint.lock());
+                    found.is_some()
+                });
+                if let Some(value) = found {
+                    return Ok(value);
+                }
+            }
+        }
+    }
+}

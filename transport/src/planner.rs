@@ -1,0 +1,199 @@
+//! The planner: which path an operation takes, and why.
+
+use std::fmt;
+
+use sateen_datatype::{Layout, raw};
+
+use crate::fabric::Provider;
+use crate::settings::Settings;
+
+/// How an operation's data travel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Path {
+    /// One kernel from layout to layout, into a window that is mapped here.
+    Direct,
+    /// The provider's own writes and reads, with lists of segments.
+    Native,
+    /// Packed chunks that the owner unpacks or combines.
+    Packed,
+    /// The provider's own atomics, with lists of segments.
+    ProviderAtomic,
+}
+
+impl Path {
+    /// Every path.
+    pub const ALL: &[Self] = &[Self::Direct, Self::Native, Self::Packed, Self::ProviderAtomic];
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Direct => "direct",
+            Self::Native => "native",
+            Self::Packed => "packed",
+            Self::ProviderAtomic => "provider-atomic",
+        })
+    }
+}
+
+/// What the planner knows of the way to a target.
+#[derive(Clone, Copy, Debug)]
+pub enum Reach {
+    /// The memory is mapped here.
+    Mapped,
+    /// Only its owner can touch the memory.
+    Owner,
+    /// The provider can write and read the memory.
+    Registered {
+        /// What its operations cost.
+        costs: Costs,
+        /// Whether every accumulate must be one of the provider's atomics.
+        atomics: bool,
+    },
+}
+
+/// The cost model of a provider: an operation has a fixed price, and packing a price per byte.
+#[derive(Clone, Copy, Debug)]
+pub struct Costs {
+    local_segments: usize,
+    remote_segments: usize,
+    /// Packing this many bytes costs as much as one provider operation.
+    break_even: usize,
+    forced: Option<Path>,
+}
+
+impl Costs {
+    /// The costs of `provider` under `settings`.
+    pub fn new(provider: &Provider, settings: &Settings) -> Self {
+        let limits = provider.limits();
+        // A software provider pays system calls for each operation, an adapter only a doorbell.
+        let break_even = match provider.name() {
+            _ if limits.hardware => 4 << 10,
+            "shm" => 16 << 10,
+            _ => 128 << 10,
+        };
+        Self {
+            local_segments: limits.local_segments.max(1),
+            remote_segments: limits.remote_segments.max(1),
+            break_even: settings.native_bytes.unwrap_or(break_even),
+            forced: settings.path,
+        }
+    }
+}
+
+/// What an operation does to its target, as far as the choice of path goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// A put.
+    Write,
+    /// A get.
+    Read,
+    /// An accumulate or a scalar atomic.
+    Atomic,
+}
+
+/// A decision. It displays as its reason.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Plan {
+    /// The chosen path.
+    pub path: Path,
+    reason: Reason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Reason {
+    Mapped,
+    Unregistered,
+    Accumulate,
+    WindowAtomics,
+    Repeats,
+    Forced,
+    Cost { per_operation: usize, break_even: usize },
+}
+
+/// Picks the path for moving data between `origin` here and `target` there.
+pub fn plan(reach: &Reach, access: Access, origin: &Layout, target: &Layout) -> Plan {
+    let decided = |path, reason| Plan { path, reason };
+    let costs = match (reach, access) {
+        (Reach::Mapped, _) => return decided(Path::Direct, Reason::Mapped),
+        (Reach::Owner, _) => return decided(Path::Packed, Reason::Unregistered),
+        (Reach::Registered { atomics: true, .. }, Access::Atomic) => {
+            return decided(Path::ProviderAtomic, Reason::WindowAtomics);
+        }
+        (_, Access::Atomic) => return decided(Path::Packed, Reason::Accumulate),
+        (Reach::Registered { costs, .. }, _) => costs,
+    };
+    let wanted = match costs.forced {
+        Some(path @ (Path::Native | Path::Packed)) => decided(path, Reason::Forced),
+        _ => {
+            let operations = (origin.block_count().div_ceil(costs.local_segments))
+                .max(target.block_count().div_ceil(costs.remote_segments));
+            let (per_operation, break_even) =
+                (target.bytes() / operations.max(1), costs.break_even);
+            let path = if per_operation >= break_even { Path::Native } else { Path::Packed };
+            decided(path, Reason::Cost { per_operation, break_even })
+        }
+    };
+    // Last, because a list may need analysis to rule repeats out.
+    let repeats = || raw::may_repeat(target) || access == Access::Read && raw::may_repeat(origin);
+    if wanted.path == Path::Native && repeats() {
+        return decided(Path::Packed, Reason::Repeats);
+    }
+    wanted
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.reason {
+            Reason::Mapped => "the target's window is mapped here, so one kernel moves the data",
+            Reason::Unregistered => "only the owner can touch this memory, so it runs the kernel",
+            Reason::Accumulate => "the owner combines the data, under the window's atomicity",
+            Reason::WindowAtomics => "every accumulate in this window is a provider atomic",
+            Reason::Repeats => "the layout may repeat an element, and providers keep no order",
+            Reason::Forced => "SATEEN_PATH forces it",
+            Reason::Cost { per_operation, break_even } => {
+                return write!(
+                    f,
+                    "a provider operation would carry {per_operation} bytes, and pays from {break_even}"
+                );
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sateen_datatype::Primitive::U8;
+
+    use super::*;
+
+    fn path(
+        segments: usize,
+        forced: Option<Path>,
+        access: Access,
+        block: usize,
+        stride: i64,
+    ) -> Path {
+        let costs =
+            Costs { local_segments: segments, remote_segments: segments, break_even: 4096, forced };
+        let target = Layout::vector(U8, 16, block, stride).unwrap();
+        let origin = Layout::contiguous(U8, target.elements()).unwrap();
+        plan(&Reach::Registered { costs, atomics: false }, access, &origin, &target).path
+    }
+
+    #[test]
+    fn the_segment_limit_moves_the_crossover() {
+        assert_eq!(path(4, None, Access::Write, 1024, 9000), Path::Native);
+        assert_eq!(path(1, None, Access::Write, 1024, 9000), Path::Packed);
+        assert_eq!(path(1, None, Access::Read, 4096, 9000), Path::Native);
+    }
+
+    #[test]
+    fn repeats_and_accumulates_never_go_native() {
+        let native = Some(Path::Native);
+        assert_eq!(path(4, native, Access::Write, 1, 2), Path::Native);
+        assert_eq!(path(4, native, Access::Write, 8192, 100), Path::Packed);
+        assert_eq!(path(4, native, Access::Atomic, 8192, 9000), Path::Packed);
+    }
+}

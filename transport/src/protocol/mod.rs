@@ -1,0 +1,85 @@
+//! The packed protocol and the ordering of paths, as state machines with no I/O and no clock.
+//!
+//! A *channel* runs from one context (its [`Origin`]) to one rank (a [`Session`] there). Requests
+//! and replies are two numbered streams, so a link may reorder messages but not lose them. The
+//! origin alone does flow control: it bounds the bytes of requests not yet acknowledged and of
+//! replies not yet received. A target therefore never waits, and floods cannot deadlock.
+
+mod inbox;
+mod lists;
+mod origin;
+mod sequence;
+#[cfg(test)]
+mod simulation;
+mod target;
+mod wire;
+
+pub use inbox::{Envelope, Letter};
+pub(crate) use origin::{Origin, OutgoingLetter};
+pub(crate) use target::{Owned, Session};
+pub(crate) use wire::{Identity, Message};
+
+use sateen_datatype::Primitive;
+
+use crate::Result;
+use crate::buffer::Buffer;
+use crate::counters::Tally;
+use crate::fabric::{AtomicKind, LocalSegment, RemoteSegment};
+
+/// The sizes that all ranks of a job agree on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sizes {
+    /// The largest message.
+    pub(crate) message: usize,
+    /// The credit of a channel, for requests and again for replies.
+    pub(crate) credit: usize,
+    /// The wire bytes of lists that a target caches for one channel.
+    pub(crate) lists: usize,
+}
+
+impl Sizes {
+    pub(crate) fn new(chunk_bytes: usize) -> Self {
+        let message = chunk_bytes / 64 * 64;
+        Self { message, credit: (4 * message).max(1 << 20), lists: 8 << 20 }
+    }
+}
+
+/// Where one end of a channel puts its messages. Nothing here waits.
+pub(crate) trait Outlet {
+    fn buffer(&mut self, capacity: usize) -> Buffer;
+    fn recycle(&mut self, buffer: Buffer);
+    fn send(&mut self, message: Buffer);
+    fn count(&self, tally: Tally);
+}
+
+/// The provider's own operations. Each one that is taken completes later, under its `slot`.
+pub(crate) trait Offload: Outlet {
+    /// The most local segments, remote segments and bytes in one operation.
+    fn limits(&self) -> (usize, usize, usize);
+
+    /// Starts a write or a read. False means busy.
+    ///
+    /// # Safety
+    /// The local segments stay valid until the completion.
+    unsafe fn transfer(
+        &mut self,
+        write: bool,
+        local: &[LocalSegment],
+        remote: &[RemoteSegment],
+        key: u64,
+        slot: usize,
+    ) -> Result<bool>;
+
+    /// The most elements in one such atomic, if the provider has it.
+    fn atomic_limit(&mut self, atomic: (AtomicKind, Primitive)) -> Option<usize>;
+
+    /// Starts an atomic on a buffer of operands, compare values and results. False means busy.
+    fn atomic(
+        &mut self,
+        atomic: (AtomicKind, Primitive),
+        buffer: Buffer,
+        remote: &[RemoteSegment],
+        key: u64,
+        slot: usize,
+    ) -> Result<bool>;
+}

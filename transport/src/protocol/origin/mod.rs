@@ -1,0 +1,394 @@
+//! The origin's end of a channel: a queue that starts work in program order and tracks it to its end.
+
+mod native;
+mod packed;
+mod spans;
+mod stream;
+mod work;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+use sateen_datatype::raw;
+
+use self::native::{InFlight, Issue};
+use self::packed::Packer;
+use self::spans::{Span, Spans, Until};
+use self::stream::Stream;
+pub(crate) use self::work::OutgoingLetter;
+use self::work::{Transfer, Work};
+use super::sequence::Sequence;
+use super::wire::{Frame, Header, Identity, Message, kind, malformed};
+use super::{Offload, Sizes};
+use crate::buffer::{Buffer, Pool};
+use crate::operation::{Completion, Operation, Target};
+use crate::planner::Path;
+use crate::{Error, ErrorKind, Result};
+
+/// An operation of at most this many bytes may wait for company while the target is busy.
+const SMALL_BYTES: usize = 4 << 10;
+
+/// Each piece of work has a *ticket*, its number in the queue. Work is *finished* once it needs
+/// none of the caller's memory; packed puts and accumulates are applied some time after that.
+pub(crate) struct Origin {
+    /// The target's world rank.
+    rank: usize,
+    queue: VecDeque<Work>,
+    /// The ticket of the queue's front; all earlier work is finished.
+    front: u64,
+    /// The first ticket that is not wholly handed on.
+    unissued: u64,
+    packer: Packer,
+    replies: Sequence,
+    in_flight: InFlight,
+    spans: Spans,
+    busy: bool,
+    letter_copies: Pool,
+    /// Fetches that the target refused, until their callers ask.
+    refused_fetches: BTreeMap<u64, Error>,
+    /// The first refusal since the last flush.
+    refusal: Option<Error>,
+    /// Why the channel is broken for good.
+    failure: Option<Error>,
+}
+
+impl Origin {
+    pub(crate) const SLOTS: usize = native::SLOTS;
+
+    /// A channel to `rank`, whose replies go to the fabric name `name`, if it has one.
+    pub(crate) fn new(identity: Identity, name: &[u8], rank: usize, sizes: Sizes) -> Self {
+        Self {
+            rank,
+            queue: VecDeque::new(),
+            front: 0,
+            unissued: 0,
+            packer: Packer::new(Stream::new(identity, name, sizes)),
+            replies: Sequence::default(),
+            in_flight: InFlight::default(),
+            spans: Spans::default(),
+            busy: false,
+            letter_copies: Pool::default(),
+            refused_fetches: BTreeMap::new(),
+            refusal: None,
+            failure: None,
+        }
+    }
+
+    /// Queues a non-empty, checked operation over `bytes` of `target`, and returns its ticket.
+    ///
+    /// # Safety
+    /// Its source and result stay valid until [`outcome`](Self::outcome) gives one.
+    pub(crate) unsafe fn start(
+        &mut self,
+        target: &Target,
+        operation: &Operation<'_>,
+        (bytes, path): (Range<usize>, Path),
+        urgent: bool,
+        outlet: &mut impl Offload,
+    ) -> Result<u64> {
+        self.check()?;
+        let (ticket, action) = (self.end(), operation.action);
+        let scalar = (action.sends() && path != Path::Native && operation.layout.elements() == 1)
+            .then(|| {
+                let mut scalar = [0; 16];
+                // SAFETY: the caller vouches for the source, and an element has at most 16 bytes.
+                unsafe {
+                    raw::pack(scalar.as_mut_ptr(), operation.source.0, operation.source.1, 0..1)
+                };
+                scalar
+            });
+        self.queue.push_back(Work::Transfer(Transfer {
+            ticket,
+            action,
+            path,
+            after: operation.after,
+            urgent: urgent || operation.layout.bytes() > SMALL_BYTES,
+            tracked: operation.completion != Completion::Flush,
+            span: Span { region: target.region, bytes, writes: action.sends() },
+            key: target.key,
+            offset: operation.offset,
+            layout: operation.layout.clone(),
+            source: (operation.source.0, operation.source.1.clone()),
+            result: (operation.result.0, operation.result.1.clone()),
+            scalar,
+            begun: false,
+            next: 0,
+            outstanding: 0,
+            cached: None,
+        }));
+        self.advance(false, outlet);
+        Ok(ticket)
+    }
+
+    /// Sends a letter, copying whatever cannot leave now.
+    ///
+    /// # Safety
+    /// Its source is valid during the call.
+    pub(crate) unsafe fn post(
+        &mut self,
+        letter: OutgoingLetter,
+        outlet: &mut impl Offload,
+    ) -> Result<()> {
+        self.check()?;
+        self.queue.push_back(Work::Letter(letter));
+        self.advance(false, outlet);
+        if self.unissued < self.end()
+            && let Some(Work::Letter(letter)) = self.queue.back_mut()
+            // SAFETY: the call has not returned yet.
+            && let Err(error) = unsafe { letter.detach(&mut self.letter_copies) }
+        {
+            self.fail(error);
+        }
+        self.check()
+    }
+
+    /// Orders all earlier work before all later work.
+    pub(crate) fn fence(&mut self, outlet: &mut impl Offload) {
+        if self.failure.is_none() {
+            self.queue.push_back(Work::Fence);
+            self.advance(false, outlet);
+        }
+    }
+
+    /// Hands on whatever can go now. If `urgent`, nothing is held back to share a message.
+    pub(crate) fn advance(&mut self, urgent: bool, outlet: &mut impl Offload) {
+        self.busy = false;
+        if self.failure.is_some() {
+            return;
+        }
+        match self.issue(outlet) {
+            Ok(wanted) => self.packer.stream.release(urgent || wanted, outlet),
+            Err(error) => self.fail(error),
+        }
+        while self.front < self.unissued && self.is_finished(self.front) {
+            self.queue.pop_front();
+            self.front += 1;
+        }
+    }
+
+    /// Works through the queue in order. Returns whether the open message is wanted at once.
+    fn issue(&mut self, outlet: &mut impl Offload) -> Result<bool> {
+        let mut urgent = false;
+        while let Some(work) = self.queue.get_mut((self.unissued - self.front) as usize) {
+            match work {
+                Work::Fence => self.spans.fence(),
+                Work::Letter(letter) => {
+                    // SAFETY: a letter is issued during `post`, or from its own copy.
+                    if !unsafe { self.packer.letter(letter, outlet) } {
+                        return Ok(true);
+                    }
+                    letter.copy.take().into_iter().for_each(|copy| self.letter_copies.give(copy));
+                    urgent = true;
+                }
+                Work::Transfer(transfer) => {
+                    let packed = transfer.path == Path::Packed;
+                    if !transfer.begun
+                        && self.spans.must_wait(&transfer.span, packed, transfer.after)
+                    {
+                        return Ok(true);
+                    }
+                    transfer.begun = true;
+                    if packed {
+                        // SAFETY: `start`'s caller keeps the source valid until the work is finished.
+                        if !unsafe { self.packer.transfer(transfer, outlet) }? {
+                            return Ok(true);
+                        }
+                        self.spans
+                            .add(&transfer.span, Until::Applied(self.packer.stream.awaited()));
+                        urgent |= transfer.urgent;
+                    } else {
+                        // SAFETY: as above; the work is not finished before every completion has come.
+                        let issue = unsafe { self.in_flight.issue(transfer, outlet) }?;
+                        self.busy = issue == Issue::Busy;
+                        if issue != Issue::Finished {
+                            return Ok(true);
+                        }
+                        self.spans.add(&transfer.span, Until::Completed(transfer.ticket));
+                    }
+                }
+            }
+            self.unissued += 1;
+        }
+        Ok(urgent)
+    }
+
+    /// Takes in a reply.
+    pub(crate) fn receive(&mut self, message: &Message<'_>, outlet: &mut impl Offload) {
+        if self.failure.is_some() {
+            return;
+        }
+        let mut receive = || {
+            if self.replies.admit(message, &self.packer.stream.sizes)? {
+                self.take_reply(&message.header, message.frames)?;
+                while let Some((header, frames)) = self.replies.next_early() {
+                    self.take_reply(&header, &frames)?;
+                }
+            }
+            Ok(())
+        };
+        match receive() {
+            Ok(()) => self.advance(false, outlet),
+            Err(error) => self.fail(error),
+        }
+    }
+
+    fn take_reply(&mut self, header: &Header, mut frames: &[u8]) -> Result<()> {
+        while !frames.is_empty() {
+            let (frame, [_, _, payload]) = Frame::take(&mut frames)?;
+            let refusal = (frame.kind != kind::DATA).then(|| {
+                let kind = ErrorKind::from_code(frame.code);
+                let text = String::from_utf8_lossy(payload);
+                Error::new(kind, format_args!("rank {} refused an operation: {text}", self.rank))
+            });
+            let mut owner = None;
+            if frame.kind != kind::REFUSED {
+                let expected =
+                    self.packer.next_expected().ok_or_else(|| malformed("a reply to nothing"))?;
+                let tracked = self.deliver(
+                    expected.ticket,
+                    expected.range,
+                    refusal.is_none().then_some(payload),
+                )?;
+                owner = tracked.then_some(expected.ticket);
+            }
+            match (refusal, owner) {
+                (Some(error), Some(ticket)) => {
+                    _ = self.refused_fetches.entry(ticket).or_insert(error)
+                }
+                (Some(error), None) => _ = self.refusal.get_or_insert(error),
+                (None, _) => {}
+            }
+        }
+        self.packer.stream.acknowledge(header.applied)?;
+        self.spans
+            .finish(|until| matches!(until, Until::Applied(message) if message <= header.applied));
+        Ok(())
+    }
+
+    /// Counts one reply or completion of `ticket`, and unpacks the fetched elements that it carries.
+    /// Returns whether someone will ask for the ticket's outcome.
+    fn deliver(
+        &mut self,
+        ticket: u64,
+        range: Range<usize>,
+        fetched: Option<&[u8]>,
+    ) -> Result<bool> {
+        let work =
+            ticket.checked_sub(self.front).and_then(|index| self.queue.get_mut(index as usize));
+        let Some(Work::Transfer(transfer)) = work else {
+            return Err(malformed("a reply to nothing"));
+        };
+        if let Some(fetched) = fetched.filter(|_| transfer.action.fetches()) {
+            if fetched.len() != range.len() * transfer.layout.primitive().size() {
+                return Err(malformed("a reply of the wrong size"));
+            }
+            // SAFETY: the work is not finished, so its result is valid; the size was just checked.
+            unsafe { raw::unpack(transfer.result.0, &transfer.result.1, fetched.as_ptr(), range) };
+        }
+        transfer.outstanding -= 1;
+        if transfer.outstanding == 0 {
+            self.spans.finish(|until| until == Until::Completed(ticket));
+        }
+        Ok(transfer.tracked)
+    }
+
+    /// Takes in the end of the provider operation in `slot`, with its buffer if it was an atomic.
+    pub(crate) fn complete(
+        &mut self,
+        slot: usize,
+        buffer: Option<Buffer>,
+        outlet: &mut impl Offload,
+    ) {
+        if let Some((ticket, range)) = self.in_flight.take(slot).filter(|_| self.failure.is_none())
+        {
+            let results = buffer.as_ref().map(|buffer| &buffer[buffer.len() / 3 * 2..]);
+            match self.deliver(ticket, range, results) {
+                Ok(_) => self.advance(false, outlet),
+                Err(error) => self.fail(error),
+            }
+        }
+        buffer.into_iter().for_each(|buffer| outlet.recycle(buffer));
+    }
+
+    /// Breaks the channel. From now on it touches no caller's memory, though the provider may.
+    pub(crate) fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
+    }
+
+    /// Declares that the provider will never touch the memory of its unfinished operations.
+    pub(crate) fn forget_in_flight(&mut self) {
+        self.in_flight = InFlight::default();
+    }
+
+    /// Whether the provider still holds some caller's memory.
+    pub(crate) fn has_in_flight(&self) -> bool {
+        !self.in_flight.is_empty()
+    }
+
+    /// Whether [`advance`](Self::advance) must be called again with no event to prompt it.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.busy
+    }
+
+    /// The error that broke the channel, if one did.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// The ticket that the next piece of work will get.
+    pub(crate) fn end(&self) -> u64 {
+        self.front + self.queue.len() as u64
+    }
+
+    /// How much work the queue holds.
+    pub(crate) fn backlog(&self) -> usize {
+        self.queue.len()
+    }
+
+    fn is_finished(&self, ticket: u64) -> bool {
+        let work = ticket.checked_sub(self.front).and_then(|index| self.queue.get(index as usize));
+        ticket < self.unissued
+            && !matches!(work, Some(Work::Transfer(transfer)) if transfer.outstanding != 0)
+    }
+
+    /// `Ok` if `done`; the failure, once it is safe to give the caller's memory back; else nothing yet.
+    fn settled(&self, done: bool) -> Option<Result<()>> {
+        if done {
+            return Some(Ok(()));
+        }
+        self.failure.as_ref().filter(|_| !self.has_in_flight()).map(|error| Err(error.clone()))
+    }
+
+    /// How the work with `ticket` ended, once it is finished. A refusal is told once.
+    pub(crate) fn outcome(&mut self, ticket: u64) -> Option<Result<()>> {
+        let outcome = self.settled(self.is_finished(ticket))?;
+        Some(self.refused_fetches.remove(&ticket).map_or(outcome, Err))
+    }
+
+    /// Whether all work before ticket `end` is finished.
+    pub(crate) fn finished_before(&self, end: u64) -> Option<Result<()>> {
+        self.settled(self.front >= end)
+    }
+
+    /// The message that a flush must see applied, for the work that is finished now.
+    pub(crate) fn awaited(&self) -> u64 {
+        self.packer.stream.awaited()
+    }
+
+    /// Whether the target has applied `message`.
+    pub(crate) fn has_applied(&self, message: u64) -> Option<Result<()>> {
+        self.settled(self.packer.stream.applied() >= message)
+    }
+
+    /// Whether a flush has nothing to wait for and nothing to report.
+    pub(crate) fn is_flushed(&self) -> bool {
+        self.queue.is_empty()
+            && self.packer.stream.applied() >= self.awaited()
+            && self.refusal.is_none()
+    }
+
+    /// A refusal that nobody has been told of yet.
+    pub(crate) fn take_refusal(&mut self) -> Result<()> {
+        self.refusal.take().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,223 @@
+//! The packed path at the origin: cuts operations, lists and letters into frames.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use sateen_datatype::raw;
+
+use super::stream::Stream;
+use super::work::{OutgoingLetter, Transfer};
+use crate::Result;
+use crate::counters::Tally;
+use crate::protocol::Outlet;
+use crate::protocol::lists::{ListName, ListSlots};
+use crate::protocol::wire::{Frame, Header, REFUSAL_BYTES, form, kind};
+
+/// A list with a longer wire form is cached at the target, not repeated in each frame.
+const INLINE_BYTES: usize = 256;
+/// A frame is cut no shorter than this to fill up a message.
+const LEAST_PIECE: usize = 1 << 10;
+/// The most wire bytes of a list of n blocks are `LIST_HEAD + n * LIST_BLOCK`.
+const LIST_HEAD: usize = 64;
+const LIST_BLOCK: usize = 16;
+
+/// A reply that has room reserved.
+pub(super) struct Expected {
+    pub(super) ticket: u64,
+    pub(super) range: Range<usize>,
+    charge: usize,
+}
+
+/// A list on its way to the target's cache.
+struct Upload {
+    name: ListName,
+    evicted: u64,
+    sent: usize,
+}
+
+pub(super) struct Packer {
+    pub(super) stream: Stream,
+    expected: VecDeque<Expected>,
+    reserved: usize,
+    lists: ListSlots,
+    upload: Option<Upload>,
+    upload_bytes: Vec<u8>,
+}
+
+impl Packer {
+    pub(super) fn new(stream: Stream) -> Self {
+        let (expected, lists) = Default::default();
+        Self { stream, expected, reserved: 0, lists, upload: None, upload_bytes: Vec::new() }
+    }
+
+    pub(super) fn next_expected(&mut self) -> Option<Expected> {
+        self.expected.pop_front().inspect(|expected| self.reserved -= expected.charge)
+    }
+
+    /// Sends as much of `transfer` as the credits allow. Returns whether that was all of it.
+    ///
+    /// # Safety
+    /// Its source is valid.
+    pub(super) unsafe fn transfer(
+        &mut self,
+        transfer: &mut Transfer,
+        outlet: &mut impl Outlet,
+    ) -> Result<bool> {
+        let (layout, sizes) = (&transfer.layout, self.stream.sizes);
+        let (size, contiguous) = (layout.primitive().size(), raw::is_contiguous(layout));
+        let wire_bytes = if contiguous { 0 } else { raw::wire_len(layout) };
+        let long_list = raw::list_id(layout).filter(|_| wire_bytes > INLINE_BYTES);
+        // A list over the cache's budget travels in slices, each beside its data.
+        let sliced = long_list.is_some() && wire_bytes > sizes.lists;
+        if let (Some(list), false, None) = (long_list, sliced, transfer.cached) {
+            transfer.cached = self.cache(list, transfer, outlet);
+            if transfer.cached.is_none() {
+                return Ok(false);
+            }
+        }
+        let (sends, fetches) = (transfer.action.sends(), transfer.action.fetches());
+        let fixed = match transfer.cached {
+            Some(_) => size_of::<ListName>(),
+            None if sliced => LIST_HEAD,
+            None => wire_bytes,
+        };
+        let per_element = if sends { size } else { 0 } + if sliced { LIST_BLOCK } else { 0 };
+        let most_in_reply = (sizes.message - Header::BYTES - Frame::OVERHEAD) / size;
+
+        while transfer.next < layout.elements() {
+            let (first, left) =
+                (transfer.next, (layout.elements() - transfer.next).min(most_in_reply));
+            let charge =
+                |count: usize| Header::BYTES + Frame::OVERHEAD + (count * size).max(REFUSAL_BYTES);
+            if fetches && self.reserved + charge(left) > sizes.credit {
+                return Ok(false);
+            }
+            let least = fixed + (left * per_element).min(LEAST_PIECE);
+            let Some((message, room)) = self.stream.room(least, outlet) else { return Ok(false) };
+            let count =
+                (room - fixed).checked_div(per_element).map_or(left, |fitting| fitting.min(left));
+            let range = first..first + count;
+            let slice = if sliced { Some(raw::slice(layout, range.clone())?) } else { None };
+
+            let (mut frame, constant) = Frame::of(&transfer.action, layout.primitive());
+            (frame.subject, frame.count) = (transfer.span.region, count as u32);
+            (frame.form, frame.offset, frame.first) = match transfer.cached {
+                Some(_) => (form::CACHED, transfer.offset as u64, first as u64),
+                None if contiguous => {
+                    (form::CONTIGUOUS, (transfer.span.bytes.start + first * size) as u64, 0)
+                }
+                None => {
+                    (form::INLINE, transfer.offset as u64, if sliced { 0 } else { first as u64 })
+                }
+            };
+            let descriptor_bytes = slice.as_ref().map_or(fixed, raw::wire_len);
+            let (descriptor, payload) = frame.append_to(
+                message,
+                constant,
+                descriptor_bytes,
+                if sends { count * size } else { 0 },
+            );
+            match &transfer.cached {
+                Some(name) => descriptor.copy_from_slice(bytemuck::bytes_of(name)),
+                None if contiguous => {}
+                None => raw::write_wire(slice.as_ref().unwrap_or(layout), descriptor),
+            }
+            if sends {
+                // SAFETY: the caller vouches for the source, and the payload has the range's size.
+                unsafe { transfer.pack(payload, range.clone()) };
+            }
+            if fetches {
+                self.reserved += charge(count);
+                self.expected.push_back(Expected {
+                    ticket: transfer.ticket,
+                    range,
+                    charge: charge(count),
+                });
+                transfer.outstanding += 1;
+            }
+            self.stream.await_open();
+            transfer.next += count;
+        }
+        Ok(true)
+    }
+
+    /// The target's name for the list of `transfer`, once all of the list has been sent.
+    fn cache(
+        &mut self,
+        list: u64,
+        transfer: &Transfer,
+        outlet: &mut impl Outlet,
+    ) -> Option<ListName> {
+        let total = raw::wire_len(&transfer.layout);
+        let upload = match &mut self.upload {
+            Some(upload) => upload,
+            idle => {
+                if let Some(name) = self.lists.find(list) {
+                    return Some(name);
+                }
+                outlet.count(Tally::ListsSent);
+                self.upload_bytes.resize(total, 0);
+                raw::write_wire(&transfer.layout, &mut self.upload_bytes);
+                let (name, evicted) = self.lists.assign(list, total, self.stream.sizes.lists);
+                idle.insert(Upload { name, evicted, sent: 0 })
+            }
+        };
+        while upload.sent < total {
+            let (name, rest) =
+                (bytemuck::bytes_of(&upload.name), &self.upload_bytes[upload.sent..]);
+            let (message, room) =
+                self.stream.room(name.len() + rest.len().min(LEAST_PIECE), outlet)?;
+            let piece = &rest[..rest.len().min(room - name.len())];
+            let (subject, offset, first) = (upload.evicted, total as u64, upload.sent as u64);
+            let frame = Frame { kind: kind::LIST, subject, offset, first, ..Frame::default() };
+            let (descriptor, payload) = frame.append_to(message, &[], name.len(), piece.len());
+            descriptor.copy_from_slice(name);
+            payload.copy_from_slice(piece);
+            upload.sent += piece.len();
+        }
+        self.upload.take().map(|upload| upload.name)
+    }
+
+    /// Sends as much of `letter` as the credit allows. Returns whether that was all of it.
+    ///
+    /// # Safety
+    /// Its source is valid.
+    pub(super) unsafe fn letter(
+        &mut self,
+        letter: &mut OutgoingLetter,
+        outlet: &mut impl Outlet,
+    ) -> bool {
+        let (start, layout) = &letter.source;
+        let size = layout.primitive().size();
+        loop {
+            let left = layout.elements() - letter.next;
+            let Some((message, room)) = self.stream.room((left * size).min(LEAST_PIECE), outlet)
+            else {
+                return false;
+            };
+            let count = left.min(room / size);
+            let (offset, first) =
+                (letter.total_bytes as u64, (letter.total_bytes - left * size) as u64);
+            let frame = Frame {
+                kind: kind::LETTER,
+                subject: letter.tag,
+                offset,
+                first,
+                ..Frame::default()
+            };
+            let (_, payload) =
+                frame.append_to(message, bytemuck::bytes_of(&letter.envelope), 0, count * size);
+            // SAFETY: the caller vouches for the source, and the payload has the range's size.
+            unsafe {
+                raw::pack(payload.as_mut_ptr(), *start, layout, letter.next..letter.next + count)
+            };
+            letter.next += count;
+            if letter.confirmed {
+                self.stream.await_open();
+            }
+            if count == left {
+                return true;
+            }
+        }
+    }
+}

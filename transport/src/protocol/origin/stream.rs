@@ -1,0 +1,126 @@
+//! The stream of request messages: credits, acknowledgements, and when a message leaves.
+
+use std::collections::VecDeque;
+
+use crate::Result;
+use crate::buffer::Buffer;
+use crate::protocol::wire::{Frame, Header, Identity, MessageFlags, malformed};
+use crate::protocol::{Outlet, Sizes};
+
+/// The least credit that a message takes, which bounds their number too.
+const LEAST_CHARGE: usize = 2 << 10;
+
+/// Messages are counted from 1 here: "message n is applied" means that the first n are.
+pub(super) struct Stream {
+    identity: Identity,
+    /// Where replies go, for the first message.
+    name: Vec<u8>,
+    pub(super) sizes: Sizes,
+    open: Option<Buffer>,
+    sent: u64,
+    /// The last message that asked for an acknowledgement.
+    asked: u64,
+    applied: u64,
+    /// The last message that a flush must see applied.
+    awaited: u64,
+    /// The credit taken by each message that is sent and not applied.
+    charges: VecDeque<usize>,
+    charged: usize,
+    charged_since_asking: usize,
+}
+
+impl Stream {
+    pub(super) fn new(identity: Identity, name: &[u8], sizes: Sizes) -> Self {
+        Self {
+            identity,
+            name: name.to_vec(),
+            sizes,
+            open: None,
+            sent: 0,
+            asked: 0,
+            applied: 0,
+            awaited: 0,
+            charges: VecDeque::new(),
+            charged: 0,
+            charged_since_asking: 0,
+        }
+    }
+
+    /// Makes room for a frame with at least `least` bytes of descriptor and payload, and returns
+    /// the message and how many such bytes fit. `None` means that the credit is spent.
+    pub(super) fn room(
+        &mut self,
+        least: usize,
+        outlet: &mut impl Outlet,
+    ) -> Option<(&mut Buffer, usize)> {
+        let limit = self.sizes.message - Frame::OVERHEAD;
+        if self.open.as_ref().is_some_and(|open| open.len() + least > limit) {
+            self.ship(false, outlet);
+        }
+        if self.open.is_none() && self.charged + self.sizes.message > self.sizes.credit {
+            return None;
+        }
+        let open = self.open(outlet);
+        let room = limit - open.len();
+        Some((open, room))
+    }
+
+    fn open(&mut self, outlet: &mut impl Outlet) -> &mut Buffer {
+        self.open.get_or_insert_with(|| {
+            let mut message = outlet.buffer(self.sizes.message);
+            Header::begin(&mut message, &std::mem::take(&mut self.name));
+            message
+        })
+    }
+
+    /// Makes flushes wait for the open message, and returns its number.
+    pub(super) fn await_open(&mut self) -> u64 {
+        self.awaited = self.sent + 1;
+        self.awaited
+    }
+
+    /// Sends the open message if it is `urgent` or the target is idle. Otherwise an acknowledgement
+    /// is on its way, and this is called again then.
+    pub(super) fn release(&mut self, urgent: bool, outlet: &mut impl Outlet) {
+        let unasked = self.awaited > self.asked.max(self.applied);
+        if (unasked || self.open.is_some()) && (urgent || self.applied >= self.asked) {
+            self.open(outlet);
+            self.ship(unasked, outlet);
+        }
+    }
+
+    fn ship(&mut self, ask: bool, outlet: &mut impl Outlet) {
+        let Some(mut message) = self.open.take() else { return };
+        let charge = message.len().max(LEAST_CHARGE);
+        self.charges.push_back(charge);
+        self.charged += charge;
+        self.charged_since_asking += charge;
+        // Asking well before the credit runs out keeps the stream moving, and a spent credit
+        // always has an acknowledgement on its way.
+        let ask = ask || self.charged_since_asking >= self.sizes.credit / 2;
+        let flags = if ask { MessageFlags::ACKNOWLEDGE } else { MessageFlags::empty() };
+        Header::seal(&mut message, self.identity, self.sent, 0, flags);
+        self.sent += 1;
+        if ask {
+            (self.asked, self.charged_since_asking) = (self.sent, 0);
+        }
+        outlet.send(message);
+    }
+
+    pub(super) fn acknowledge(&mut self, applied: u64) -> Result<()> {
+        if !(self.applied..=self.sent).contains(&applied) {
+            return Err(malformed("an acknowledgement of something not sent"));
+        }
+        self.charged -= self.charges.drain(..(applied - self.applied) as usize).sum::<usize>();
+        self.applied = applied;
+        Ok(())
+    }
+
+    pub(super) fn applied(&self) -> u64 {
+        self.applied
+    }
+
+    pub(super) fn awaited(&self) -> u64 {
+        self.awaited
+    }
+}

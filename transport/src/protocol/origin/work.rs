@@ -1,0 +1,106 @@
+//! What waits in an origin's queue.
+
+use std::ops::Range;
+
+use sateen_datatype::{Layout, raw};
+
+use super::spans::Span;
+use crate::Result;
+use crate::buffer::{Buffer, Pool};
+use crate::fabric::RemoteKey;
+use crate::operation::{Action, After};
+use crate::planner::Path;
+use crate::protocol::Envelope;
+use crate::protocol::lists::ListName;
+
+#[allow(clippy::large_enum_variant, reason = "boxing would allocate for every operation")]
+pub(super) enum Work {
+    Transfer(Transfer),
+    Letter(OutgoingLetter),
+    Fence,
+}
+
+/// An operation under way. It owns its layouts, so the caller may free them.
+pub(super) struct Transfer {
+    pub(super) ticket: u64,
+    pub(super) action: Action,
+    pub(super) path: Path,
+    pub(super) after: After,
+    pub(super) urgent: bool,
+    /// Whether someone will ask for its outcome. Otherwise a flush reports its refusal.
+    pub(super) tracked: bool,
+    pub(super) span: Span,
+    pub(super) key: RemoteKey,
+    pub(super) offset: usize,
+    pub(super) layout: Layout,
+    pub(super) source: (*const u8, Layout),
+    /// A source of one element, copied at the start so that a caller may pass it by value.
+    pub(super) scalar: Option<[u8; 16]>,
+    pub(super) result: (*mut u8, Layout),
+    /// Whether earlier operations have let it begin.
+    pub(super) begun: bool,
+    /// The first element not yet sent or asked for.
+    pub(super) next: usize,
+    /// Replies and provider completions still to come.
+    pub(super) outstanding: usize,
+    /// The target's name for its list, once it is cached there.
+    pub(super) cached: Option<ListName>,
+}
+
+impl Transfer {
+    /// Packs `range` of the source into `packed`, which has its size.
+    ///
+    /// # Safety
+    /// The source is still valid.
+    pub(super) unsafe fn pack(&self, packed: &mut [u8], range: Range<usize>) {
+        match &self.scalar {
+            Some(scalar) => packed.copy_from_slice(&scalar[..packed.len()]),
+            // SAFETY: as the caller promises.
+            None => unsafe { raw::pack(packed.as_mut_ptr(), self.source.0, &self.source.1, range) },
+        }
+    }
+}
+
+/// A letter on its way out.
+pub(crate) struct OutgoingLetter {
+    pub(super) tag: u64,
+    pub(super) envelope: Envelope,
+    /// Whether a flush waits for its delivery.
+    pub(super) confirmed: bool,
+    pub(super) total_bytes: usize,
+    pub(super) source: (*const u8, Layout),
+    /// The first element of `source` not yet sent.
+    pub(super) next: usize,
+    /// The rest of the body, once it no longer lies in the caller's memory.
+    pub(super) copy: Option<Buffer>,
+}
+
+// SAFETY: the pointers are only followed under the endpoint's lock, and whoever started the work
+// has promised that they stay valid until it is finished.
+unsafe impl Send for Work {}
+
+impl OutgoingLetter {
+    pub(crate) fn new(
+        tag: u64,
+        envelope: Envelope,
+        source: (*const u8, &Layout),
+        confirmed: bool,
+    ) -> Self {
+        let (total_bytes, source) = (source.1.bytes(), (source.0, source.1.clone()));
+        Self { tag, envelope, confirmed, total_bytes, source, next: 0, copy: None }
+    }
+
+    /// Packs what is not yet sent, so that the caller's memory is free.
+    ///
+    /// # Safety
+    /// The source is still valid.
+    pub(super) unsafe fn detach(&mut self, pool: &mut Pool) -> Result<()> {
+        let (start, layout) = &self.source;
+        let rest = Layout::contiguous(layout.primitive(), layout.elements() - self.next)?;
+        let copy = self.copy.insert(pool.take(rest.bytes())).append(rest.bytes()).as_mut_ptr();
+        // SAFETY: the caller vouches for the source, and `copy` has the rest's size.
+        unsafe { raw::pack(copy, *start, layout, self.next..layout.elements()) };
+        (self.source, self.next) = ((copy.cast_const(), rest), 0);
+        Ok(())
+    }
+}

@@ -1,0 +1,234 @@
+//! The target's end of a channel: it checks and applies requests in order, and answers them.
+
+use std::collections::HashMap;
+
+use sateen_datatype::Layout;
+
+use super::inbox::{Inbox, Letter};
+use super::lists::ListCache;
+use super::sequence::Sequence;
+use super::wire::{
+    Frame, Header, Identity, Message, MessageFlags, REFUSAL_BYTES, form, kind, malformed,
+};
+use super::{Outlet, Sizes};
+use crate::buffer::Buffer;
+use crate::memory::Segment;
+use crate::operation::{Action, span_within};
+use crate::shared::Holder;
+use crate::{Error, Result, refuse};
+
+/// What requests act on at a rank.
+#[derive(Default)]
+pub(crate) struct Owned {
+    pub(crate) regions: HashMap<u64, Segment>,
+    pub(crate) inbox: Inbox,
+}
+
+pub(crate) struct Session {
+    requests: Sequence,
+    replies: Replies,
+    lists: ListCache,
+    /// A letter whose last piece is still to come.
+    letter: Option<Letter>,
+}
+
+struct Replies {
+    identity: Identity,
+    sizes: Sizes,
+    open: Option<Buffer>,
+    sent: u64,
+    applied: u64,
+}
+
+impl Session {
+    pub(crate) fn new(identity: Identity, sizes: Sizes) -> Self {
+        let replies = Replies { identity, sizes, open: None, sent: 0, applied: 0 };
+        Self { requests: Sequence::default(), replies, lists: ListCache::default(), letter: None }
+    }
+
+    /// Takes in a request. Only the first of a channel needs a working `outlet` to be kept.
+    pub(crate) fn receive(
+        &mut self,
+        message: &Message<'_>,
+        owned: &mut Owned,
+        holder: &impl Holder,
+        outlet: &mut impl Outlet,
+    ) -> Result<()> {
+        if self.requests.admit(message, &self.replies.sizes)? {
+            self.serve(&message.header, message.frames, owned, holder, outlet);
+            while let Some((header, frames)) = self.requests.next_early() {
+                self.serve(&header, &frames, owned, holder, outlet);
+            }
+        }
+        Ok(())
+    }
+
+    fn serve(
+        &mut self,
+        header: &Header,
+        mut frames: &[u8],
+        owned: &mut Owned,
+        holder: &impl Holder,
+        outlet: &mut impl Outlet,
+    ) {
+        // One refusal says all that a flush reports, and keeps the reply within its credit.
+        let mut refusal = None;
+        while !frames.is_empty() {
+            let (frame, parts) = match Frame::take(&mut frames) {
+                Ok(taken) => taken,
+                Err(error) => {
+                    refusal = Some(error);
+                    break;
+                }
+            };
+            let outcome = match frame.kind {
+                kind::LIST => {
+                    self.lists.receive(&frame, parts[1], parts[2], self.replies.sizes.lists)
+                }
+                kind::LETTER => self.receive_letter(
+                    header.sender.rank as usize,
+                    &frame,
+                    parts,
+                    &mut owned.inbox,
+                ),
+                _ => self.operate(&frame, parts, owned, holder, outlet),
+            };
+            match outcome {
+                Err(error) if frame.fetches() => {
+                    self.replies.refuse(kind::REFUSED_FETCH, &error, outlet)
+                }
+                Err(error) => refusal = refusal.or(Some(error)),
+                Ok(()) => {}
+            }
+        }
+        if let Some(error) = refusal {
+            self.replies.refuse(kind::REFUSED, &error, outlet);
+        }
+        self.replies.applied += 1;
+        if header.has(MessageFlags::ACKNOWLEDGE) {
+            self.replies.room(0, outlet);
+        }
+        self.replies.ship(outlet);
+    }
+
+    fn operate(
+        &mut self,
+        frame: &Frame,
+        [constant, descriptor, payload]: [&[u8]; 3],
+        owned: &Owned,
+        holder: &impl Holder,
+        outlet: &mut impl Outlet,
+    ) -> Result<()> {
+        let (action, primitive) = frame.action(constant)?;
+        let (offset, first, count) =
+            (frame.offset as usize, frame.first as usize, frame.count as usize);
+        let parsed;
+        let layout = if frame.form == form::CACHED {
+            self.lists.get(descriptor)?
+        } else {
+            parsed = match frame.form {
+                form::CONTIGUOUS => Layout::contiguous(primitive, count)?,
+                _ => Layout::from_bytes(descriptor)?,
+            };
+            &parsed
+        };
+        let bytes = count * primitive.size();
+        let consistent = layout.primitive() == primitive
+            && count != 0
+            && first.checked_add(count).is_some_and(|end| end <= layout.elements())
+            && payload.len() == if action.sends() { bytes } else { 0 }
+            && bytes + Header::BYTES + Frame::OVERHEAD <= self.replies.sizes.message
+            && (layout.elements() == 1 || !matches!(action, Action::CompareSwap(_)));
+        if !consistent {
+            return Err(malformed("an operation that contradicts its layout"));
+        }
+        let Some(segment) = owned.regions.get(&frame.subject) else {
+            refuse!(Closed, "the window was freed or the region detached");
+        };
+        span_within(layout, offset, segment.bytes())?;
+        segment.atomicity().check(&action, offset, layout)?;
+
+        let apply = |previous: *mut u8| {
+            let data = (payload.as_ptr(), previous);
+            // SAFETY: bounds, alignment, the range and the payload's size were checked above, and
+            // `previous` is room for `bytes` whenever the action fetches.
+            unsafe {
+                segment.apply_packed(&action, (offset, layout), first..first + count, data, holder)
+            }
+        };
+        if !action.fetches() {
+            return apply(std::ptr::null_mut());
+        }
+        let reply = self.replies.room(bytes, outlet);
+        let before = reply.len();
+        let (_, data) =
+            Frame { kind: kind::DATA, ..Frame::default() }.append_to(reply, &[], 0, bytes);
+        apply(data.as_mut_ptr()).inspect_err(|_| reply.truncate(before))
+    }
+
+    fn receive_letter(
+        &mut self,
+        sender: usize,
+        frame: &Frame,
+        [envelope, _, piece]: [&[u8]; 3],
+        inbox: &mut Inbox,
+    ) -> Result<()> {
+        let total = frame.offset as usize;
+        if frame.first == 0 {
+            let envelope = bytemuck::try_pod_read_unaligned(envelope)
+                .map_err(|_| malformed("a bad envelope"))?;
+            if total > self.replies.sizes.credit && total as u64 > crate::host::memory_bytes() {
+                refuse!(System, "a message of {total} bytes exceeds the host's memory");
+            }
+            self.letter = Some(Letter { sender, envelope, body: inbox.pool.take(total) });
+        }
+        let in_turn = |letter: &Letter| {
+            let body = &letter.body;
+            body.len() as u64 == frame.first
+                && body.len() + piece.len() <= total.min(body.capacity())
+        };
+        let mut letter =
+            self.letter.take().filter(in_turn).ok_or_else(|| malformed("a letter out of order"))?;
+        letter.body.append(piece.len()).copy_from_slice(piece);
+        if letter.body.len() == total {
+            inbox.deliver(frame.subject, letter);
+        } else {
+            self.letter = Some(letter);
+        }
+        Ok(())
+    }
+}
+
+impl Replies {
+    /// The open reply, with room for a frame of `payload` bytes.
+    fn room(&mut self, payload: usize, outlet: &mut impl Outlet) -> &mut Buffer {
+        if self
+            .open
+            .as_ref()
+            .is_some_and(|open| open.len() + Frame::OVERHEAD + payload > self.sizes.message)
+        {
+            self.ship(outlet);
+        }
+        self.open.get_or_insert_with(|| {
+            let mut reply = outlet.buffer(self.sizes.message);
+            Header::begin(&mut reply, &[]);
+            reply
+        })
+    }
+
+    fn ship(&mut self, outlet: &mut impl Outlet) {
+        if let Some(mut reply) = self.open.take() {
+            Header::seal(&mut reply, self.identity, self.sent, self.applied, MessageFlags::REPLY);
+            self.sent += 1;
+            outlet.send(reply);
+        }
+    }
+
+    #[cold]
+    fn refuse(&mut self, kind: u8, error: &Error, outlet: &mut impl Outlet) {
+        let text = error.to_string();
+        let text = &text.as_bytes()[..text.len().min(REFUSAL_BYTES)];
+        let frame = Frame { kind, code: error.kind().code(), ..Frame::default() };
+        frame.append_to(self.room(text.len(), outlet), &[], 0, text.len()).1.copy_from_slice(text);
+    }
+}

@@ -1,0 +1,112 @@
+//! Mapped memfds: no size limit of `/dev/shm` applies, and a crash leaves nothing behind.
+
+use std::os::fd::OwnedFd;
+use std::ptr::null_mut;
+
+use rustix::fs::MemfdFlags;
+use rustix::mm::{Advice, MapFlags, ProtFlags};
+
+use super::FileHandle;
+use crate::{Error, Result, refuse};
+
+/// Which pages back a mapping.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pages {
+    /// Ordinary pages, each made when first touched.
+    Small,
+    /// Huge pages where the system offers them: reserved ones, else transparent ones.
+    Huge,
+}
+
+/// Zeroed memory that other processes of this host can map.
+pub struct SharedMemory {
+    start: *mut u8,
+    bytes: usize,
+    /// The creator's descriptor, which others open by `handle`.
+    file: Option<OwnedFd>,
+    handle: FileHandle,
+}
+
+// SAFETY: the mapping belongs to the process, and this type only hands out its address.
+unsafe impl Send for SharedMemory {}
+// SAFETY: as above.
+unsafe impl Sync for SharedMemory {}
+
+impl SharedMemory {
+    /// The size of a huge page.
+    pub const HUGE_PAGE: usize = 2 << 20;
+
+    /// Creates at least `bytes` bytes, page-aligned.
+    pub fn create(bytes: usize, pages: Pages) -> Result<Self> {
+        let create = |bytes: usize, flags: MemfdFlags| -> rustix::io::Result<(OwnedFd, Self)> {
+            let file = rustix::fs::memfd_create("sateen", MemfdFlags::CLOEXEC | flags)?;
+            rustix::fs::ftruncate(&file, bytes as u64)?;
+            let memory = Self::map(&file, bytes, pages)?;
+            Ok((file, memory))
+        };
+        // Mapping reserves the pages, so a pool that is too small fails here and not on a later touch.
+        let reserved = (bytes.checked_next_multiple_of(Self::HUGE_PAGE))
+            .filter(|_| pages == Pages::Huge)
+            .and_then(|bytes| create(bytes, MemfdFlags::HUGETLB | MemfdFlags::HUGE_2MB).ok());
+        let (file, mut memory) = reserved
+            .map_or_else(|| create(bytes.max(1), MemfdFlags::empty()), Ok)
+            .map_err(|e| Error::system(format_args!("create {bytes} bytes of shared memory"), e))?;
+        memory.handle = FileHandle::of(&file)?;
+        memory.file = Some(file);
+        Ok(memory)
+    }
+
+    /// Maps all of what another rank created, which must hold at least `bytes` bytes.
+    pub fn open(handle: &FileHandle, bytes: usize, pages: Pages) -> Result<Self> {
+        let file = handle.open()?;
+        let failed =
+            |e| Error::system(format_args!("map {bytes} bytes of a peer's shared memory"), e);
+        let size = rustix::fs::fstat(&file).map_err(failed)?.st_size as usize;
+        if size < bytes {
+            refuse!(Protocol, "a peer's shared memory has {size} bytes where {bytes} are needed");
+        }
+        let mut memory = Self::map(&file, size, pages).map_err(failed)?;
+        memory.handle = *handle;
+        Ok(memory)
+    }
+
+    fn map(file: &OwnedFd, bytes: usize, pages: Pages) -> rustix::io::Result<Self> {
+        let protection = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel picks the address, so no existing mapping is replaced.
+        let start =
+            unsafe { rustix::mm::mmap(null_mut(), bytes, protection, MapFlags::SHARED, file, 0) }?;
+        if pages == Pages::Huge {
+            // SAFETY: the range was just mapped, and this advice changes no contents.
+            let _only_advice = unsafe { rustix::mm::madvise(start, bytes, Advice::LinuxHugepage) };
+        }
+        Ok(Self { start: start.cast(), bytes, file: None, handle: FileHandle::default() })
+    }
+
+    /// What others open it by, until [`close_file`](Self::close_file).
+    pub fn handle(&self) -> FileHandle {
+        self.handle
+    }
+
+    /// Gives back the descriptor, once everyone has opened the memory. The mapping stays.
+    pub fn close_file(&mut self) {
+        self.file = None;
+    }
+
+    /// The first byte.
+    #[inline]
+    pub fn start(&self) -> *mut u8 {
+        self.start
+    }
+
+    /// The size of the mapping.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl Drop for SharedMemory {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping that `map` made, and its users keep `self` alive.
+        let _cannot_fail = unsafe { rustix::mm::munmap(self.start.cast(), self.bytes) };
+    }
+}

@@ -1,0 +1,154 @@
+//! The locks that make accumulates atomic: a small table in shared memory, striped over a window.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+
+use super::futex;
+use crate::{Error, Result};
+
+const STRIPES: usize = 8;
+/// Consecutive runs of this many bytes take the stripes in turn.
+const GRANULE: usize = 128 << 10;
+/// Set in a held word when someone sleeps on it.
+const SLEEPERS: u32 = 1 << 31;
+const SPINS: u32 = 200;
+const LIVENESS_PERIOD: Duration = Duration::from_millis(50);
+
+/// Who takes a lock, and how it learns that another holder has died.
+pub(crate) trait Holder {
+    fn rank(&self) -> usize;
+    fn check_alive(&self, rank: usize) -> Result<()>;
+}
+
+/// Zero, or the holder's world rank plus one.
+#[derive(Default)]
+#[repr(C, align(64))]
+struct Word(AtomicU32);
+
+/// All zeroes is a table with every lock free.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Stripes {
+    locks: [Word; STRIPES],
+    /// The rank that died holding a lock, leaving an update half done.
+    poisoned_by: Word,
+}
+
+pub(crate) struct Guard<'a> {
+    stripes: &'a Stripes,
+    held: u32,
+}
+
+impl Stripes {
+    /// Takes the locks over the non-empty `span`, in ascending order so that holders cannot deadlock.
+    #[inline]
+    pub(crate) fn lock(&self, span: Range<usize>, holder: &impl Holder) -> Result<Guard<'_>> {
+        let (first, last) = (span.start / GRANULE, (span.end - 1) / GRANULE);
+        let run = ((1u32 << (last - first + 1).min(STRIPES)) - 1) << (first % STRIPES);
+        let mut wanted = (run | run >> STRIPES) & ((1 << STRIPES) - 1);
+        let mut guard = Guard { stripes: self, held: 0 };
+        let me = holder.rank() as u32 + 1;
+        self.check_poison()?;
+        while wanted != 0 {
+            let stripe = wanted.trailing_zeros();
+            let word = &self.locks[stripe as usize].0;
+            if word.compare_exchange(0, me, Acquire, Relaxed).is_err() {
+                self.wait_for(word, me, holder)?;
+            }
+            guard.held |= 1 << stripe;
+            wanted &= wanted - 1;
+        }
+        Ok(guard)
+    }
+
+    #[inline]
+    fn check_poison(&self) -> Result<()> {
+        match self.poisoned_by.0.load(Relaxed).checked_sub(1) {
+            None => Ok(()),
+            Some(rank) => {
+                Err(Error::poisoned_by(rank as usize, "the window, in the middle of an accumulate"))
+            }
+        }
+    }
+
+    #[cold]
+    fn wait_for(&self, word: &AtomicU32, me: u32, holder: &dyn Holder) -> Result<()> {
+        let mut spins = 0;
+        loop {
+            let seen = word.load(Relaxed);
+            if seen == 0 {
+                if word.compare_exchange(0, me, Acquire, Relaxed).is_ok() {
+                    return Ok(());
+                }
+            } else if spins < SPINS {
+                spins += 1;
+                std::hint::spin_loop();
+            } else if word.compare_exchange(seen, seen | SLEEPERS, Relaxed, Relaxed).is_ok() {
+                let slept = std::time::Instant::now();
+                futex::sleep(word, seen | SLEEPERS, LIVENESS_PERIOD);
+                let owner = seen & !SLEEPERS;
+                // A rank may release the lock and then exit, so look at the word after the evidence.
+                if slept.elapsed() >= LIVENESS_PERIOD
+                    && holder.check_alive(owner as usize - 1).is_err()
+                    && word.load(Relaxed) & !SLEEPERS == owner
+                {
+                    self.poisoned_by.0.store(owner, Relaxed);
+                }
+                self.check_poison()?;
+            }
+        }
+    }
+}
+
+impl Drop for Guard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        while self.held != 0 {
+            let word = &self.stripes.locks[self.held.trailing_zeros() as usize].0;
+            if word.swap(0, Release) & SLEEPERS != 0 {
+                futex::wake_all(word);
+            }
+            self.held &= self.held - 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    /// A rank that believes rank 7 dead.
+    struct Rank(usize);
+
+    impl Holder for Rank {
+        fn rank(&self) -> usize {
+            self.0
+        }
+
+        fn check_alive(&self, rank: usize) -> Result<()> {
+            if rank == 7 { Err(Error::peer_failed(7, "it exited")) } else { Ok(()) }
+        }
+    }
+
+    #[test]
+    fn a_span_takes_exactly_the_stripes_over_it() {
+        let held = |span| Stripes::default().lock(span, &Rank(0)).unwrap().held;
+        assert_eq!(held(0..GRANULE), 0b1);
+        assert_eq!(held(GRANULE - 1..GRANULE + 1), 0b11);
+        assert_eq!(held(7 * GRANULE..9 * GRANULE), 0b1000_0001);
+        assert_eq!(held(3 * GRANULE..usize::MAX), 0xff);
+    }
+
+    #[test]
+    fn a_dead_holder_poisons_every_stripe() {
+        let stripes = Stripes::default();
+        std::mem::forget(stripes.lock(GRANULE..GRANULE + 1, &Rank(7)).unwrap());
+        for span in [0..2 * GRANULE, 0..1] {
+            let error = stripes.lock(span, &Rank(0)).err().unwrap();
+            assert_eq!((error.kind(), error.peer()), (ErrorKind::Poisoned, Some(7)));
+        }
+    }
+}
