@@ -1,0 +1,60 @@
+//! Contexts, so that threads communicate without sharing a lock.
+
+use std::sync::Arc;
+
+use sateen_transport::{self as transport, Depth, Result};
+
+use crate::Team;
+
+/// An independent stream of operations, with its own lock, rings and fabric endpoint.
+///
+/// A window starts on its rank's default context, which threads may share. [`Window::on`] moves a
+/// handle to another. Order, fences and flushes hold within one context; atomicity holds across all.
+///
+/// ```
+/// # use sateen::{Context, Job, Op, Window};
+/// # fn main() -> sateen::Result<()> {
+/// let job = Job::init()?;
+/// let window = Window::allocate(&job, 8)?;
+/// let handles = [window.on(&Context::new(&job)?)?, window.on(&Context::new(&job)?)?];
+/// std::thread::scope(|threads| {
+///     for handle in &handles {
+///         threads.spawn(|| handle.fetch_op(1_u64, 0, 0, Op::Sum).unwrap());
+///     }
+/// });
+/// assert!(window.fetch::<u64>(0, 0)? >= 2);
+/// # job.finalize() }
+/// ```
+///
+/// [`Window::on`]: crate::Window::on
+#[derive(Clone)]
+pub struct Context(pub(crate) Arc<transport::Context>);
+
+impl Context {
+    /// A new context, for any window of the job that `team` is in. Not collective.
+    pub fn new(team: &Team) -> Result<Self> {
+        transport::Context::new(team.node()).map(|context| Self(Arc::new(context)))
+    }
+
+    /// Waits until this context's earlier operations, on every window and rank, are applied.
+    pub fn flush(&self) -> Result<()> {
+        self.0.flush_all(Depth::Remote).map_err(|error| error.during("flush"))
+    }
+
+    /// Waits until this context's earlier operations no longer need their origin buffers.
+    pub fn flush_local(&self) -> Result<()> {
+        self.0.flush_all(Depth::Local).map_err(|error| error.during("local flush"))
+    }
+
+    /// At each rank, this context's earlier operations take effect before its later ones, whatever
+    /// their windows, bytes and paths.
+    pub fn fence(&self) -> Result<()> {
+        self.0.fence().map_err(|error| error.during("fence"))
+    }
+}
+
+impl std::fmt::Debug for Context {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Context").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,115 @@
+//! Joining a job, and ending it.
+
+use std::ops::Deref;
+
+use sateen_transport::bootstrap::{self, Bootstrap};
+use sateen_transport::settings::Settings;
+use sateen_transport::{Counters, Error, ErrorKind, Node, Result};
+
+use crate::Team;
+
+/// This process's membership of a job. It dereferences to the [`Team`] of all ranks.
+///
+/// End it with [`finalize`](Self::finalize). A job that is only dropped goes on serving other ranks
+/// until the process exits.
+#[derive(Debug)]
+pub struct Job {
+    world: Team,
+}
+
+impl Job {
+    /// Joins the job that `sateen run`, `mpiexec`, `mpirun` or `srun` started. Without a launcher,
+    /// this process is a job of one rank. Collective, and possible once per process under a launcher.
+    pub fn init() -> Result<Self> {
+        let settings = read_settings()?;
+        Self::join(bootstrap::from_environment()?, settings)
+    }
+
+    /// Makes a job of `size` processes that can already talk. Collective.
+    ///
+    /// `all_gather(mine, all)` fills `all` with every rank's `mine`, in rank order; all ranks pass
+    /// the same length. It is called a few times, and only before this returns.
+    pub fn from_all_gather<E: std::fmt::Display>(
+        rank: usize,
+        size: usize,
+        mut all_gather: impl FnMut(&[u8], &mut [u8]) -> Result<(), E>,
+    ) -> Result<Self> {
+        let settings = read_settings()?;
+        let node = Node::join_through(rank, size, settings, &mut |mine| {
+            let mut all = vec![0; size * mine.len()];
+            let failed = |cause| {
+                Error::new(ErrorKind::Launcher, format_args!("the all-gather failed: {cause}"))
+            };
+            all_gather(mine, &mut all).map_err(failed).map(|()| all)
+        })?;
+        Ok(Self { world: Team::world(&node) })
+    }
+
+    /// Makes a job of the ranks of an MPI communicator, in its order. Collective over it.
+    #[cfg(feature = "mpi")]
+    pub fn from_mpi(communicator: &impl mpi::traits::Communicator) -> Result<Self> {
+        use mpi::traits::CommunicatorCollectives;
+        Self::from_all_gather(
+            communicator.rank() as usize,
+            communicator.size() as usize,
+            |mine, all| {
+                communicator.all_gather_into(mine, all);
+                Ok::<(), std::convert::Infallible>(())
+            },
+        )
+    }
+
+    fn join(bootstrap: Box<dyn Bootstrap>, settings: Settings) -> Result<Self> {
+        Ok(Self { world: Team::world(&Node::join(bootstrap, settings)?) })
+    }
+
+    /// The team of all ranks.
+    pub fn world(&self) -> &Team {
+        &self.world
+    }
+
+    /// What this rank has sent by which path so far.
+    pub fn counters(&self) -> Counters {
+        self.world.node().counters()
+    }
+
+    /// The libfabric provider in use, unless the job has not needed one.
+    pub fn provider(&self) -> Option<&str> {
+        self.world.node().provider_name()
+    }
+
+    /// Serves other ranks and advances this one's operations, once, without waiting. Only
+    /// `SATEEN_PROGRESS=manual` needs it.
+    pub fn progress(&self) {
+        self.world.node().progress();
+    }
+
+    /// Completes every operation, waits for all ranks, and leaves the job. Collective.
+    ///
+    /// The job is over for this rank even on an error. Windows that were not freed keep their memory
+    /// while their handles live.
+    pub fn finalize(self) -> Result<()> {
+        let node = self.world.node();
+        let flushed = node.flush_contexts(|_| true);
+        let met = self.world.last_barrier();
+        flushed.and(met).and(node.leave()).map_err(|error| error.during("finalize"))
+    }
+}
+
+impl Deref for Job {
+    type Target = Team;
+
+    fn deref(&self) -> &Team {
+        &self.world
+    }
+}
+
+fn read_settings() -> Result<Settings> {
+    let settings = Settings::from_environment()?;
+    if let Some(level) = settings.log {
+        let subscriber =
+            tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr).finish();
+        let _the_program_has_its_own = tracing::subscriber::set_global_default(subscriber);
+    }
+    Ok(settings)
+}

@@ -1,0 +1,154 @@
+//! A rank's own piece of a window or region. Others write it at any time, so it is never a slice.
+
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
+
+use sateen_datatype::Element;
+use sateen_transport::{Result, Segment, Wake, refuse};
+
+use crate::Team;
+
+/// What [`LocalMemory::wait_until`] waits for: the word compared with a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Comparison {
+    /// `word == value`
+    Equal,
+    /// `word != value`
+    NotEqual,
+    /// `word > value`
+    Greater,
+    /// `word >= value`
+    AtLeast,
+    /// `word < value`
+    Less,
+    /// `word <= value`
+    AtMost,
+}
+
+impl Comparison {
+    fn holds<T: PartialOrd>(self, word: T, value: T) -> bool {
+        match self {
+            Self::Equal => word == value,
+            Self::NotEqual => word != value,
+            Self::Greater => word > value,
+            Self::AtLeast => word >= value,
+            Self::Less => word < value,
+            Self::AtMost => word <= value,
+        }
+    }
+}
+
+/// This rank's own memory in a window or a region. Offsets are in bytes.
+///
+/// These are plain loads and stores: neither atomic against accumulates nor ordered with unflushed
+/// operations, this rank's own included.
+pub struct LocalMemory {
+    pub(super) segment: Segment,
+    /// The ranks that may write it.
+    pub(super) team: Team,
+}
+
+impl LocalMemory {
+    /// The first byte. Make no reference to bytes that another rank may be writing.
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.segment.start()
+    }
+
+    /// The size.
+    pub fn bytes(&self) -> usize {
+        self.segment.bytes()
+    }
+
+    /// Fills `data` from byte `offset` on.
+    pub fn read<T: Element>(&self, offset: usize, data: &mut [T]) -> Result<()> {
+        let bytes = size_of_val(data);
+        let from = self.locate("read", offset, bytes)?;
+        // SAFETY: the bytes lie in the segment, and any bits are a `T`.
+        unsafe { data.as_mut_ptr().cast::<u8>().copy_from(from, bytes) };
+        Ok(())
+    }
+
+    /// Stores `data` from byte `offset` on.
+    pub fn write<T: Element>(&self, offset: usize, data: &[T]) -> Result<()> {
+        let bytes = size_of_val(data);
+        let to = self.locate("write", offset, bytes)?;
+        // SAFETY: the bytes lie in the segment, which no reference covers.
+        unsafe { to.copy_from(data.as_ptr().cast(), bytes) };
+        Ok(())
+    }
+
+    /// Waits until the aligned word at `offset` compares with `value` as asked, and returns the word.
+    /// It fails if a rank of the team dies first. A signal wakes it at once; any other update is
+    /// seen within an eighth of the time waited so far, and 5 ms at most.
+    pub fn wait_until<T: Element + PartialOrd>(
+        &self,
+        offset: usize,
+        comparison: Comparison,
+        value: T,
+    ) -> Result<T> {
+        let look = self.looker("wait", offset, comparison, value)?;
+        let waited = self.team.node().wait_until(Wake::Polled, look, self.team.watch_members());
+        waited.map_err(|error| error.during("wait"))
+    }
+
+    /// As [`wait_until`](Self::wait_until), but returns `None` instead of waiting.
+    pub fn test<T: Element + PartialOrd>(
+        &self,
+        offset: usize,
+        comparison: Comparison,
+        value: T,
+    ) -> Result<Option<T>> {
+        let look = self.looker("test", offset, comparison, value)?;
+        Ok(look().or_else(|| {
+            self.team.node().progress();
+            look()
+        }))
+    }
+
+    /// A function that gives the word if it compares as asked.
+    fn looker<T: Element + PartialOrd>(
+        &self,
+        call: &str,
+        offset: usize,
+        comparison: Comparison,
+        value: T,
+    ) -> Result<impl Fn() -> Option<T>> {
+        let (size, word) = (size_of::<T>(), self.locate(call, offset, size_of::<T>())?);
+        if !word.addr().is_multiple_of(size) {
+            refuse!(Argument, "{call}: the {} at byte {offset} is not aligned", T::PRIMITIVE);
+        }
+        // This rank's earlier stores must be visible before it waits for an answer to them.
+        fence(SeqCst);
+        Ok(move || {
+            // SAFETY: the word is aligned and lies in the segment, which outlives the closure. The
+            // ordered elements have these four sizes.
+            let seen: T = unsafe {
+                match size {
+                    1 => bytemuck::cast(AtomicU8::from_ptr(word).load(Acquire)),
+                    2 => bytemuck::cast(AtomicU16::from_ptr(word.cast()).load(Acquire)),
+                    4 => bytemuck::cast(AtomicU32::from_ptr(word.cast()).load(Acquire)),
+                    _ => bytemuck::cast(AtomicU64::from_ptr(word.cast()).load(Acquire)),
+                }
+            };
+            comparison.holds(seen, value).then_some(seen)
+        })
+    }
+
+    fn locate(&self, call: &str, offset: usize, bytes: usize) -> Result<*mut u8> {
+        let (end, size) = (offset as u128 + bytes as u128, self.bytes());
+        if bytes != 0 && end > size as u128 {
+            refuse!(Bounds, "{call}: bytes {offset}..{end} lie outside this rank's {size} bytes");
+        }
+        Ok(self.as_ptr().wrapping_add(offset))
+    }
+}
+
+impl std::fmt::Debug for LocalMemory {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("LocalMemory")
+            .field("start", &self.as_ptr())
+            .field("bytes", &self.bytes())
+            .finish()
+    }
+}

@@ -1,0 +1,166 @@
+//! Windows: memory of each rank in a team that all of them can put to, get from and accumulate into.
+
+mod atomics;
+mod create;
+mod local;
+mod lock;
+mod region;
+mod request;
+mod scope;
+mod shape;
+mod signal;
+mod start;
+mod transfer;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub use create::WindowOptions;
+pub use local::{Comparison, LocalMemory};
+pub use lock::{Lock, LockMode};
+pub use region::{Region, RegionHandle};
+pub use request::Request;
+use sateen_transport::{After, Depth, Exposure, Result, Segment, Target, refuse};
+pub use scope::Scope;
+pub use shape::Shape;
+pub use signal::Signal;
+pub use transfer::Reduction;
+
+use crate::{Context, Team};
+
+/// A handle to one piece of memory at each rank of a team, bound to a [`Context`].
+///
+/// Operations name a rank of that team and a byte offset into its piece. One context's operations
+/// on the same bytes take effect in program order. Accumulates and scalar atomics on an element are
+/// atomic against each other; puts are not.
+///
+/// Dropping a window is never collective. Without [`free`](Self::free), its memory stays open to
+/// the other ranks until the job ends.
+pub struct Window {
+    shared: Arc<Shared>,
+    context: Context,
+}
+
+/// What all handles to a window have in common.
+struct Shared {
+    /// The members from rank `first` on: all of them, or only the owner of a region.
+    members: Vec<Member>,
+    first: usize,
+    freed: AtomicBool,
+    /// What an operation is ordered after.
+    after: After,
+    local: LocalMemory,
+    /// This rank's memory and lock word. A region's window has neither.
+    exposures: Option<[Exposure; 2]>,
+}
+
+struct Member {
+    memory: Target,
+    /// The word of its shared and exclusive lock.
+    lock: Option<Target>,
+    /// Its memory, where this process maps it.
+    mapped: Option<Segment>,
+}
+
+impl Window {
+    /// The team whose ranks operations name.
+    pub fn team(&self) -> &Team {
+        &self.shared.local.team
+    }
+
+    /// This rank's own piece.
+    pub fn local(&self) -> &LocalMemory {
+        &self.shared.local
+    }
+
+    /// The size of the piece of `rank`.
+    pub fn bytes(&self, rank: usize) -> Result<usize> {
+        self.member(rank).map(|member| member.memory.bytes())
+    }
+
+    /// The first byte of the piece of `rank`, if this process maps it: this rank's own, and in an
+    /// allocated window those on the same host. It stays valid while this handle lives and the
+    /// window is not freed. Loads and stores through it are neither atomic nor ordered.
+    pub fn direct_pointer(&self, rank: usize) -> Result<Option<*mut u8>> {
+        self.member(rank).map(|member| member.mapped.as_ref().map(Segment::start))
+    }
+
+    /// Another handle to this window, whose operations go through `context`. Not collective.
+    pub fn on(&self, context: &Context) -> Result<Window> {
+        if !Arc::ptr_eq(context.0.node(), self.team().node()) {
+            refuse!(Argument, "the context belongs to another job than the window");
+        }
+        Ok(Self { shared: Arc::clone(&self.shared), context: context.clone() })
+    }
+
+    /// Waits until this context's earlier operations on the piece of `rank` are applied there.
+    /// After that and a barrier, the owner sees them with plain loads.
+    #[inline]
+    pub fn flush(&self, rank: usize) -> Result<()> {
+        self.flush_to(rank, Depth::Remote).map_err(|error| error.during("flush"))
+    }
+
+    /// Waits until this context's earlier operations on the piece of `rank` no longer need their
+    /// origin buffers.
+    pub fn flush_local(&self, rank: usize) -> Result<()> {
+        self.flush_to(rank, Depth::Local).map_err(|error| error.during("local flush"))
+    }
+
+    #[inline(always)]
+    fn flush_to(&self, rank: usize, depth: Depth) -> Result<()> {
+        self.context.0.flush(&self.member(rank)?.memory, depth)
+    }
+
+    /// As [`flush`](Self::flush), for all ranks: this is [`Context::flush`] on the handle's context.
+    pub fn flush_all(&self) -> Result<()> {
+        self.context.flush()
+    }
+
+    /// As [`flush_local`](Self::flush_local), for all ranks.
+    pub fn flush_local_all(&self) -> Result<()> {
+        self.context.flush_local()
+    }
+
+    /// [`Context::fence`] on the handle's context.
+    pub fn fence(&self) -> Result<()> {
+        self.context.fence()
+    }
+
+    /// Completes all operations on the window and closes it. Collective, except for a window made
+    /// by [`open`](Self::open). Other handles to it then refuse operations, and the memory goes with
+    /// the last of them. Even on an error, other ranks no longer reach this one's memory.
+    pub fn free(self) -> Result<()> {
+        let (shared, team) = (&self.shared, self.team());
+        if shared.freed.swap(true, Relaxed) {
+            refuse!(Closed, "free: the window has been freed already");
+        }
+        let mut ranks: Vec<usize> =
+            shared.members.iter().map(|member| member.memory.rank()).collect();
+        ranks.sort_unstable();
+        let mut outcome = team.node().flush_contexts(|rank| ranks.binary_search(&rank).is_ok());
+        if let Some(exposures) = &shared.exposures {
+            outcome = outcome.and(team.all_succeed(Ok(())));
+            exposures.iter().for_each(|exposure| team.node().conceal(exposure));
+        }
+        outcome.map_err(|error| error.during("free"))
+    }
+
+    #[inline(always)]
+    fn member(&self, rank: usize) -> Result<&Member> {
+        let shared = &*self.shared;
+        match shared.members.get(rank.wrapping_sub(shared.first)) {
+            Some(member) if !shared.freed.load(Relaxed) => Ok(member),
+            Some(_) => refuse!(Closed, "the window has been freed"),
+            None if shared.exposures.is_none() => {
+                refuse!(Rank, "the region belongs to rank {}, not {rank}", shared.first)
+            }
+            None => refuse!(Rank, "there is no rank {rank} in a team of {}", shared.members.len()),
+        }
+    }
+}
+
+impl std::fmt::Debug for Window {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Window").field("team", self.team()).field("local", self.local()).finish()
+    }
+}

@@ -1,0 +1,182 @@
+//! Nonblocking operations with no handle, on borrowed buffers, in a scope that waits for them.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+use sateen_datatype::{Element, Layout};
+use sateen_transport::{Completion, Result, Ticket};
+
+use super::start::{Place, Verb};
+use super::{Reduction, Shape, Signal, Window};
+use crate::{Sink, Source};
+
+/// Starts operations that borrow their buffers until [`Window::scope`] returns. Each is the
+/// nonblocking form of the [`Window`] method of the same name.
+#[derive(Debug)]
+pub struct Scope<'env> {
+    window: &'env Window,
+    unfinished: RefCell<Vec<Ticket>>,
+    /// Invariant, so that no shorter borrow can pass for `'env`.
+    borrows: PhantomData<&'env mut &'env ()>,
+}
+
+impl Window {
+    /// Runs `start`, then waits until the operations that it started no longer need their buffers,
+    /// even if it fails or panics. Puts and accumulates still need a [`flush`](Self::flush).
+    ///
+    /// ```
+    /// # use sateen::{Job, Layout, Primitive, Window};
+    /// # fn main() -> sateen::Result<()> {
+    /// # let job = Job::init()?;
+    /// let window = Window::allocate(&job, 8)?;
+    /// window.local().write(0, &[job.rank() as u64])?;
+    /// job.barrier()?;
+    /// let (word, mut all) = (Layout::contiguous(Primitive::U64, 1)?, vec![9_u64; job.size()]);
+    /// window.scope(|scope| all.chunks_mut(1).enumerate().try_for_each(|(rank, one)| scope.get(one, rank, 0, &word)))?;
+    /// assert!(all.iter().copied().eq(0..job.size() as u64));
+    /// # job.finalize() }
+    /// ```
+    ///
+    /// A buffer that dies inside the scope cannot be lent to it:
+    ///
+    /// ```compile_fail,E0597
+    /// # fn misuse(window: &sateen::Window, word: &sateen::Layout) -> sateen::Result<()> {
+    /// window.scope(|scope| {
+    ///     let mut short_lived = [0_u64];
+    ///     scope.get(&mut short_lived, 0, 0, word)
+    /// })
+    /// # }
+    /// ```
+    pub fn scope<'env, R>(&'env self, start: impl FnOnce(&Scope<'env>) -> Result<R>) -> Result<R> {
+        let scope = Scope { window: self, unfinished: RefCell::default(), borrows: PhantomData };
+        let started = start(&scope);
+        let finished = scope.finish();
+        started.and_then(|value| finished.map(|()| value))
+    }
+}
+
+#[allow(missing_docs, reason = "each is documented on `Window`")]
+impl<'env> Scope<'env> {
+    pub fn put(
+        &self,
+        source: impl Into<Source<'env>>,
+        rank: usize,
+        offset: usize,
+        layout: &Layout,
+    ) -> Result<()> {
+        self.start(Verb::Put(source.into().0), (rank, offset, layout))
+    }
+
+    pub fn get(
+        &self,
+        sink: impl Into<Sink<'env>>,
+        rank: usize,
+        offset: usize,
+        layout: &Layout,
+    ) -> Result<()> {
+        self.start(Verb::Get(sink.into().0), (rank, offset, layout))
+    }
+
+    pub fn accumulate(
+        &self,
+        source: impl Into<Source<'env>>,
+        rank: usize,
+        offset: usize,
+        layout: &Layout,
+        reduction: impl Into<Reduction>,
+    ) -> Result<()> {
+        self.start(Verb::Accumulate(source.into().0, reduction.into()), (rank, offset, layout))
+    }
+
+    pub fn fetch_accumulate(
+        &self,
+        source: impl Into<Source<'env>>,
+        previous: impl Into<Sink<'env>>,
+        rank: usize,
+        offset: usize,
+        layout: &Layout,
+        reduction: impl Into<Reduction>,
+    ) -> Result<()> {
+        self.start(
+            Verb::FetchAccumulate(source.into().0, previous.into().0, reduction.into()),
+            (rank, offset, layout),
+        )
+    }
+
+    pub fn put_signal(
+        &self,
+        source: impl Into<Source<'env>>,
+        rank: usize,
+        offset: usize,
+        layout: &Layout,
+        signal: Signal,
+    ) -> Result<()> {
+        let (source, place) = (source.into().0, (rank, offset, layout));
+        // SAFETY: the source is borrowed for `'env`, and the scope waits for the ticket before that ends.
+        let ticket =
+            unsafe { self.window.start_signalled(source, place, signal, Completion::Ticket) }?;
+        self.unfinished.borrow_mut().extend(ticket);
+        Ok(())
+    }
+
+    pub fn put_shaped<T: Element>(
+        &self,
+        source: &'env [T],
+        rank: usize,
+        offset: usize,
+        shape: &Shape<'_>,
+    ) -> Result<()> {
+        shape.with_layouts(T::PRIMITIVE, |origin, target| {
+            self.start(Verb::Put(Source::new(source, origin).0), (rank, offset, target))
+        })
+    }
+
+    pub fn get_shaped<T: Element>(
+        &self,
+        sink: &'env mut [T],
+        rank: usize,
+        offset: usize,
+        shape: &Shape<'_>,
+    ) -> Result<()> {
+        shape.with_layouts(T::PRIMITIVE, |origin, target| {
+            self.start(Verb::Get(Sink::new(sink, origin).0), (rank, offset, target))
+        })
+    }
+
+    pub fn accumulate_shaped<T: Element>(
+        &self,
+        source: &'env [T],
+        rank: usize,
+        offset: usize,
+        shape: &Shape<'_>,
+        reduction: impl Into<Reduction>,
+    ) -> Result<()> {
+        shape.with_layouts(T::PRIMITIVE, |origin, target| {
+            self.start(
+                Verb::Accumulate(Source::new(source, origin).0, reduction.into()),
+                (rank, offset, target),
+            )
+        })
+    }
+
+    /// The verb's memory must be borrowed for `'env`; its layouts need not be.
+    fn start(&self, verb: Verb<'_>, place: Place<'_>) -> Result<()> {
+        // SAFETY: every caller above borrows the memory for `'env`, and the scope waits for the
+        // ticket before that ends.
+        let ticket = unsafe { self.window.start(verb, place, Completion::Ticket) }?;
+        self.unfinished.borrow_mut().extend(ticket);
+        Ok(())
+    }
+
+    fn finish(&self) -> Result<()> {
+        let outcomes =
+            self.unfinished.take().into_iter().map(|ticket| self.window.context.0.wait(ticket));
+        outcomes.fold(Ok(()), Result::and)
+    }
+}
+
+impl Drop for Scope<'_> {
+    fn drop(&mut self) {
+        let _only_when_unwinding = self.finish();
+    }
+}

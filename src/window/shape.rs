@@ -1,0 +1,187 @@
+//! Strided and IOVEC calls that take their arrays directly, with no allocation per call.
+
+use std::cell::Cell;
+
+use sateen_datatype::{Element, Layout, Primitive, raw};
+use sateen_transport::{Result, refuse};
+
+use super::{Reduction, Window};
+use crate::{Sink, Source};
+
+/// Both sides of a transfer, described by the caller's own arrays. They are read only during the call.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape<'a> {
+    form: Form<'a>,
+    /// Strides or displacements, in bytes.
+    origin: &'a [i64],
+    target: &'a [i64],
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Form<'a> {
+    Strided { block: usize, counts: &'a [usize] },
+    Iovec { blocks: &'a [usize] },
+}
+
+thread_local! {
+    /// The origin and target lists of this thread's last IOVEC call, whose memory the next reuses.
+    static LISTS: Cell<Option<[Layout; 2]>> = const { Cell::new(None) };
+}
+
+impl<'a> Shape<'a> {
+    /// Blocks of `block` elements, repeated `counts[level]` times at each level, innermost first,
+    /// with each side's strides in bytes.
+    pub fn strided(
+        block: usize,
+        counts: &'a [usize],
+        origin_strides: &'a [i64],
+        target_strides: &'a [i64],
+    ) -> Self {
+        Self {
+            form: Form::Strided { block, counts },
+            origin: origin_strides,
+            target: target_strides,
+        }
+    }
+
+    /// Block `i` has `blocks[i]` elements, at each side's displacement `i` in bytes. A single entry
+    /// in `blocks` gives all blocks that length.
+    pub fn iovec(
+        blocks: &'a [usize],
+        origin_displacements: &'a [i64],
+        target_displacements: &'a [i64],
+    ) -> Self {
+        Self {
+            form: Form::Iovec { blocks },
+            origin: origin_displacements,
+            target: target_displacements,
+        }
+    }
+
+    /// Lends `act` the origin's and the target's layout.
+    pub(crate) fn with_layouts<R>(
+        &self,
+        primitive: Primitive,
+        act: impl FnOnce(&Layout, &Layout) -> Result<R>,
+    ) -> Result<R> {
+        match self.form {
+            Form::Strided { block, counts } => {
+                let layout = |strides| Layout::strided_bytes(primitive, block, counts, strides);
+                act(&layout(self.origin)?, &layout(self.target)?)
+            }
+            Form::Iovec { blocks } => {
+                let empty = Layout::contiguous(primitive, 0)?;
+                let [mut origin, mut target] =
+                    LISTS.try_with(Cell::take).ok().flatten().unwrap_or([empty.clone(), empty]);
+                raw::refill(&mut origin, primitive, blocks, self.origin)?;
+                raw::refill(&mut target, primitive, blocks, self.target)?;
+                let outcome = act(&origin, &target);
+                let _thread_is_ending = LISTS.try_with(|lists| lists.set(Some([origin, target])));
+                outcome
+            }
+        }
+    }
+}
+
+/// The origin's and the target's layout in `iput` and `iget`.
+pub(crate) fn interleaved(
+    primitive: Primitive,
+    count: usize,
+    strides: [usize; 2],
+) -> Result<[Layout; 2]> {
+    let layout = |stride: usize| match i64::try_from(stride) {
+        Ok(stride @ 1..) => Ok(Layout::vector(primitive, count, 1, stride)?),
+        _ => refuse!(
+            Argument,
+            "iput and iget take strides of 1 or more, not {}; a vector layout takes any",
+            stride as i64
+        ),
+    };
+    Ok([layout(strides[0])?, layout(strides[1])?])
+}
+
+/// Blocking operations with no layout object. The origin's displacements count from the start of
+/// its slice, and the target's from byte `offset` of the piece of `rank`.
+impl Window {
+    /// As [`put`](Self::put).
+    ///
+    /// ```
+    /// # use sateen::{Job, Shape, Window};
+    /// # fn main() -> sateen::Result<()> {
+    /// # let job = Job::init()?;
+    /// let window = Window::allocate(&job, 8)?;
+    /// // A dense 2 × 2 patch goes into rows that are 4 bytes apart.
+    /// window.put_shaped(b"abcd", 0, 1, &Shape::strided(2, &[2], &[2], &[4]))?;
+    /// let mut corners = [0_u8; 2];
+    /// window.get_shaped(&mut corners, 0, 0, &Shape::iovec(&[1], &[0, 1], &[6, 1]))?;
+    /// assert_eq!(&corners, b"da");
+    /// # job.finalize() }
+    /// ```
+    pub fn put_shaped<T: Element>(
+        &self,
+        source: &[T],
+        rank: usize,
+        offset: usize,
+        shape: &Shape<'_>,
+    ) -> Result<()> {
+        shape.with_layouts(T::PRIMITIVE, |origin, target| {
+            self.put(Source::new(source, origin), rank, offset, target)
+        })
+    }
+
+    /// As [`get`](Self::get).
+    pub fn get_shaped<T: Element>(
+        &self,
+        sink: &mut [T],
+        rank: usize,
+        offset: usize,
+        shape: &Shape<'_>,
+    ) -> Result<()> {
+        shape.with_layouts(T::PRIMITIVE, |origin, target| {
+            self.get(Sink::new(sink, origin), rank, offset, target)
+        })
+    }
+
+    /// As [`accumulate`](Self::accumulate).
+    pub fn accumulate_shaped<T: Element>(
+        &self,
+        source: &[T],
+        rank: usize,
+        offset: usize,
+        shape: &Shape<'_>,
+        reduction: impl Into<Reduction>,
+    ) -> Result<()> {
+        shape.with_layouts(T::PRIMITIVE, |origin, target| {
+            self.accumulate(Source::new(source, origin), rank, offset, target, reduction)
+        })
+    }
+
+    /// OpenSHMEM's `iput`: `count` elements, `source_stride` apart here, land `target_stride` apart
+    /// there. Strides are in elements, and at least 1.
+    pub fn iput<T: Element>(
+        &self,
+        source: &[T],
+        source_stride: usize,
+        rank: usize,
+        offset: usize,
+        target_stride: usize,
+        count: usize,
+    ) -> Result<()> {
+        let [origin, target] = interleaved(T::PRIMITIVE, count, [source_stride, target_stride])?;
+        self.put(Source::new(source, &origin), rank, offset, &target)
+    }
+
+    /// OpenSHMEM's `iget`, the reverse of [`iput`](Self::iput).
+    pub fn iget<T: Element>(
+        &self,
+        sink: &mut [T],
+        sink_stride: usize,
+        rank: usize,
+        offset: usize,
+        target_stride: usize,
+        count: usize,
+    ) -> Result<()> {
+        let [origin, target] = interleaved(T::PRIMITIVE, count, [sink_stride, target_stride])?;
+        self.get(Sink::new(sink, &origin), rank, offset, &target)
+    }
+}
