@@ -40,7 +40,8 @@ impl Endpoint {
             sessions: HashMap::new(),
             owned: Owned::default(),
             closed: None,
-            watched: false,
+            // So that the first use wakes the progress thread, which does not know it yet.
+            watched: true,
             starts: 0,
         };
         Self { state: Mutex::new(state), counters, claimed: AtomicBool::new(false) }
