@@ -1,15 +1,15 @@
 //! Windows: memory of each rank in a team that all of them can put to, get from and accumulate into.
 
 mod atomics;
-mod create;
+pub(crate) mod create;
 mod local;
 mod lock;
 mod region;
-mod request;
+pub(crate) mod request;
 mod scope;
-mod shape;
+pub(crate) mod shape;
 mod signal;
-mod start;
+pub(crate) mod start;
 mod transfer;
 
 use std::sync::Arc;

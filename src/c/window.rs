@@ -1,0 +1,88 @@
+//! Making, querying and freeing windows.
+
+use std::ffi::{c_int, c_void};
+
+use sateen_transport::{Atomicity, Result, refuse};
+
+use super::arguments::{Output, handle, take};
+use super::status::boundary;
+use super::team::sateen_team;
+use crate::window::create::Piece;
+use crate::{Window, WindowOptions};
+
+/// A window flag: allow more than the host's memory, of which little will be touched.
+pub const SATEEN_WINDOW_SPARSE: u64 = 1;
+/// A window flag: give up program order on the same bytes; fences, flushes and signals still order.
+pub const SATEEN_WINDOW_RELAXED_ORDER: u64 = 2;
+/// A window flag, and the default atomicity: locks, for every primitive, operation and alignment.
+pub const SATEEN_WINDOW_ATOMICITY_LOCKS: u64 = 4;
+/// A window flag: the CPU's lock-free instructions, on aligned elements of at most 8 bytes.
+pub const SATEEN_WINDOW_ATOMICITY_WORDS: u64 = 8;
+/// A window flag: the libfabric provider's atomics, on aligned elements, for what they do exactly.
+pub const SATEEN_WINDOW_ATOMICITY_PROVIDER: u64 = 16;
+
+/// A handle to one piece of memory at each rank of a team, bound to a context. One context's
+/// operations on the same bytes take effect in program order. Accumulates and scalar atomics on an
+/// element are atomic against each other; puts are not.
+pub struct sateen_window {
+    pub(super) window: Window,
+}
+
+fn options_from(flags: u64) -> Result<WindowOptions> {
+    let atomicity = match flags & !(SATEEN_WINDOW_SPARSE | SATEEN_WINDOW_RELAXED_ORDER) {
+        0 | SATEEN_WINDOW_ATOMICITY_LOCKS => Atomicity::Locks,
+        SATEEN_WINDOW_ATOMICITY_WORDS => Atomicity::Words,
+        SATEEN_WINDOW_ATOMICITY_PROVIDER => Atomicity::Provider,
+        rest if rest < 2 * SATEEN_WINDOW_ATOMICITY_PROVIDER => {
+            refuse!(Argument, "flags {flags:#x} ask for several atomicities; choose one")
+        }
+        _ => refuse!(Argument, "flags {flags:#x} have unknown bits; use SATEEN_WINDOW_* or 0"),
+    };
+    Ok(WindowOptions::new()
+        .atomicity(atomicity)
+        .sparse(flags & SATEEN_WINDOW_SPARSE != 0)
+        .relaxed_order(flags & SATEEN_WINDOW_RELAXED_ORDER != 0))
+}
+
+/// Makes a window on all ranks or on none. `outputs` have been checked, and are handed back.
+fn create<O>(
+    team: &sateen_team,
+    flags: u64,
+    piece: Result<Piece>,
+    outputs: Result<O>,
+) -> Result<(sateen_window, O)> {
+    let options = options_from(flags);
+    let checked = options.clone().and(outputs.as_ref().map_err(Clone::clone)).and(piece);
+    let window = options.unwrap_or_default().create(&team.team, checked)?;
+    Ok((sateen_window { window }, outputs?))
+}
+
+/// Allocates `bytes` of zeroed, page-aligned memory at each rank, and gives this rank's in `base`.
+/// Collective. Sizes may differ by rank, and may be 0. All ranks pass the same SATEEN_WINDOW_*
+/// flags; 0 gives the defaults.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_window_allocate(
+    team: *mut sateen_team,
+    bytes: usize,
+    flags: u64,
+    base: *mut *mut c_void,
+    out: *mut *mut sateen_window,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_window_allocate", || unsafe {
+        let outputs =
+            Output::new(base, "base").and_then(|base| Ok((base, Output::new(out, "out")?)));
+        let (window, (base, out)) =
+            create(handle(team, "team")?, flags, Ok(Piece::Allocated(bytes)), outputs)?;
+        base.set(window.window.local().as_ptr().cast());
+        out.give(window);
+        Ok(())
+    })
+}
+
+/// Completes all operations on the window, closes it and frees the handle. Collective.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_window_free(window: *mut sateen_window) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_window_free", || unsafe { take(window, "window")?.window.free() })
+}
