@@ -16,6 +16,8 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::process::{ExitCode, Stdio};
 
+use sateen_transport::fabric::sweep_shm_files;
+
 use group::Group;
 use output::{Forwarder, Source};
 use signals::Signals;
@@ -45,6 +47,8 @@ pub struct Options {
 
 pub fn main(options: &Options) -> crate::Outcome {
     let size = usize::from(options.ranks);
+    // libfabric's shm provider leaves a large file behind each process that is killed.
+    sweep_shm_files();
     let signals = Signals::capture()?;
     let group = Group::create()?;
     let plan = rank::Plan::new(&options.command, size, &group);
@@ -87,6 +91,7 @@ pub fn main(options: &Options) -> crate::Outcome {
     drop(signals);
     forwarder.linger();
     drop(group);
+    sweep_shm_files();
     forwarder.finish();
     Ok(ExitCode::from(status))
 }
