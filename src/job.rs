@@ -22,7 +22,7 @@ impl Job {
     /// this process is a job of one rank. Collective, and possible once per process under a launcher.
     pub fn init() -> Result<Self> {
         let settings = read_settings()?;
-        Self::join(bootstrap::from_environment()?, settings)
+        Self::join(bootstrap::from_environment(settings.join_patience)?, settings)
     }
 
     /// Makes a job of `size` processes that can already talk. Collective.

@@ -105,7 +105,7 @@ fn a_rank_that_ignores_the_end_is_killed() {
     let outcome = job(2).outcome(|| {
         // SAFETY: ignoring a signal needs no handler.
         unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
-        let mut launcher = bootstrap::from_environment().unwrap();
+        let mut launcher = bootstrap::from_environment(Duration::MAX).unwrap();
         launcher.all_gather(&[0]).unwrap();
         if launcher.rank() == 0 {
             std::process::exit(3);
@@ -122,7 +122,8 @@ fn keep_going_lets_the_others_finish_and_they_learn_who_left() {
             if std::env::var("PMI_RANK").unwrap() == "2" {
                 std::process::exit(status);
             }
-            let error = bootstrap::from_environment().unwrap().all_gather(&[1]).unwrap_err();
+            let error =
+                bootstrap::from_environment(Duration::MAX).unwrap().all_gather(&[1]).unwrap_err();
             println!("lost {:?}", error.peer());
         });
         let Some(outcome) = outcome else { continue };
@@ -134,7 +135,7 @@ fn keep_going_lets_the_others_finish_and_they_learn_who_left() {
 #[test]
 fn contributions_of_different_lengths_fail_on_every_rank() {
     job(2).run(|| {
-        let mut launcher = bootstrap::from_environment().unwrap();
+        let mut launcher = bootstrap::from_environment(Duration::MAX).unwrap();
         let error = launcher.all_gather(&vec![0; 1 + launcher.rank()]).unwrap_err();
         assert!(error.to_string().contains("disagree"), "{error}");
     });
@@ -143,7 +144,7 @@ fn contributions_of_different_lengths_fail_on_every_rank() {
 #[test]
 fn a_reply_larger_than_the_socket_arrives_whole() {
     job(4).run(|| {
-        let mut launcher = bootstrap::from_environment().unwrap();
+        let mut launcher = bootstrap::from_environment(Duration::MAX).unwrap();
         let all = launcher.all_gather(&vec![launcher.rank() as u8; 100_000]).unwrap();
         assert_eq!(all, (0..4).flat_map(|rank| vec![rank; 100_000]).collect::<Vec<u8>>());
     });

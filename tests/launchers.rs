@@ -4,8 +4,27 @@ mod support;
 
 use std::time::Duration;
 
-use sateen_transport::{ErrorKind, bootstrap};
+use sateen::{ErrorKind, Layout, Op, Primitive, Window};
+use sateen_transport::bootstrap;
 use support::{Job, SATEEN, has_program, job, repository, skip};
+
+/// Puts to both neighbours and adds into rank 0, checks what arrived, and ends the job.
+fn exchange(job: sateen::Job, size: usize) {
+    assert_eq!(job.size(), size);
+    let (rank, one) = (job.rank(), Layout::contiguous(Primitive::U64, 1).unwrap());
+    let (left, right) = ((rank + size - 1) % size, (rank + 1) % size);
+    let window = Window::allocate(&job, 3 * 8).unwrap();
+    window.put(&[rank as u64 + 1], right, 0, &one).unwrap();
+    window.put(&[rank as u64 + 1], left, 8, &one).unwrap();
+    window.accumulate(&[1_u64], 0, 16, &one, Op::Sum).unwrap();
+    window.flush_all().unwrap();
+    job.barrier().unwrap();
+    let mut arrived = [0_u64; 3];
+    window.local().read(0, &mut arrived).unwrap();
+    assert_eq!(arrived, [left + 1, right + 1, if rank == 0 { size } else { 0 }].map(|n| n as u64));
+    window.free().unwrap();
+    job.finalize().unwrap();
+}
 
 /// For each launcher that is here, the protocol that joins it and a job of `ranks` under it.
 fn launchers(ranks: usize) -> Vec<(&'static str, Job)> {
@@ -51,14 +70,14 @@ fn slurm(ranks: usize, protocol: &str) -> Option<Job> {
 fn every_launcher_gathers_in_rank_order_and_is_joined_once() {
     for (protocol, job) in launchers(3) {
         job.run(|| {
-            let mut launcher = bootstrap::from_environment().unwrap();
+            let mut launcher = bootstrap::from_environment(Duration::MAX).unwrap();
             assert_eq!((launcher.name(), launcher.size()), (protocol, 3));
             for length in [1, 1500, 0, 320] {
                 let part = |rank: usize| (0..length).map(move |at| (at * 7 + rank) as u8);
                 let all = launcher.all_gather(&part(launcher.rank()).collect::<Vec<_>>()).unwrap();
                 assert_eq!(all, (0..3).flat_map(part).collect::<Vec<_>>());
             }
-            let again = bootstrap::from_environment().err().unwrap();
+            let again = sateen::Job::init().unwrap_err();
             assert!(again.to_string().contains("already joined"), "{again}");
             launcher.finish().unwrap();
         });
@@ -68,15 +87,14 @@ fn every_launcher_gathers_in_rank_order_and_is_joined_once() {
 #[test]
 fn a_rank_that_never_joins_hangs_no_launcher() {
     for (_, job) in launchers(2) {
-        let outcome = job.outcome(|| {
+        let outcome = job.env("SATEEN_JOIN_SECONDS", "1").outcome(|| {
             if ["PMI_RANK", "PMIX_RANK"]
                 .iter()
                 .any(|name| std::env::var(name).is_ok_and(|rank| rank == "1"))
             {
                 return;
             }
-            let mut launcher = bootstrap::from_environment_within(Duration::from_secs(1)).unwrap();
-            eprintln!("refused: {}", launcher.all_gather(&[0]).unwrap_err());
+            eprintln!("refused: {}", sateen::Job::init().unwrap_err());
             std::process::exit(1);
         });
         let Some(outcome) = outcome else { continue };
@@ -90,7 +108,7 @@ fn a_rank_that_never_joins_hangs_no_launcher() {
 fn slurm_without_a_protocol_is_refused_with_the_remedy() {
     let Some(job) = slurm(2, "none") else { return };
     job.run(|| {
-        let error = bootstrap::from_environment().err().unwrap();
+        let error = sateen::Job::init().unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Launcher);
         assert!(error.to_string().contains("srun --mpi=pmi2"), "{error}");
     });
@@ -109,11 +127,83 @@ fn variables_of_a_launcher_that_is_not_there_are_refused() {
         let script =
             format!(r#"n=$2; shift 2; exec "$0" run -n "$n" env {} "$@""#, changes.join(" "));
         job(2).launcher(["sh", "-c", &script, SATEEN]).run(|| {
-            let error = bootstrap::from_environment().err().unwrap();
+            let error = sateen::Job::init().unwrap_err();
             assert!(
                 error.kind() == ErrorKind::Launcher && error.to_string().contains(expected),
                 "{error}"
             );
+        });
+    }
+}
+
+#[test]
+fn one_program_runs_under_every_launcher() {
+    for (_, job) in launchers(3) {
+        job.run(|| exchange(sateen::Job::init().unwrap(), 3));
+    }
+}
+
+#[test]
+fn without_a_launcher_a_program_is_a_job_of_one_rank() {
+    // It drops the `-n 1` that follows a launcher.
+    job(1).launcher(["sh", "-c", r#"shift 2; exec "$@""#, "sh"]).run(|| {
+        exchange(sateen::Job::init().unwrap(), 1);
+        exchange(sateen::Job::init().unwrap(), 1);
+    });
+}
+
+#[test]
+fn sixty_four_ranks_exchange_with_their_neighbours() {
+    // Debian's libfabric 1.17 spins for a third of a second in every rank that loads it.
+    let quick_to_load = std::env::var_os("TEST_LIBFABRIC_2").map(|path| ("SATEEN_LIBFABRIC", path));
+    for job in [job(64), job(64).over_tcp().envs(quick_to_load)] {
+        job.run(|| exchange(sateen::Job::init().unwrap(), 64));
+    }
+}
+
+#[test]
+fn a_job_starts_from_a_callback_in_the_callers_own_order() {
+    for job in [job(3), job(3).over_tcp()] {
+        job.run(|| {
+            let mut launcher = bootstrap::from_environment(Duration::MAX).unwrap();
+            let reversed = 2 - launcher.rank();
+            let job = sateen::Job::from_all_gather(reversed, 3, |mine, all| {
+                let gathered = launcher.all_gather(mine)?;
+                all.copy_from_slice(&gathered.rchunks(mine.len()).collect::<Vec<_>>().concat());
+                Ok::<_, sateen::Error>(())
+            });
+            assert_eq!(job.as_ref().unwrap().rank(), reversed);
+            exchange(job.unwrap(), 3);
+        });
+    }
+}
+
+#[test]
+fn a_failing_callback_is_reported() {
+    let error = sateen::Job::from_all_gather(0, 2, |_, _| Err("no route")).unwrap_err();
+    assert!(
+        error.kind() == ErrorKind::Launcher && error.to_string().contains("no route"),
+        "{error}"
+    );
+}
+
+#[test]
+fn jobs_start_from_mpi_communicators_and_beside_mpi() {
+    #[cfg(not(feature = "mpi"))]
+    skip("built without the mpi feature");
+    #[cfg(feature = "mpi")]
+    if let Some(job) = open_mpi(3) {
+        use mpi::traits::{Communicator, CommunicatorCollectives};
+        job.run(|| {
+            let universe = mpi::initialize().unwrap();
+            let world = universe.world();
+            let colour = mpi::topology::Color::with_value(world.rank() % 2);
+            let half = world.split_by_color_with_key(colour, -world.rank()).unwrap();
+            let job = sateen::Job::from_mpi(&half).unwrap();
+            assert_eq!(job.rank(), half.rank() as usize);
+            exchange(job, half.size() as usize);
+            exchange(sateen::Job::init().unwrap(), 3);
+            world.barrier();
         });
     }
 }

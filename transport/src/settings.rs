@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::planner::Path;
 use crate::{Result, refuse};
@@ -94,6 +95,14 @@ pub const SETTINGS: &[Setting] = &[
         store: |s, v| set(&mut s.topology, Some(unless_auto(v))),
     },
     Setting {
+        name: "SATEEN_JOIN_SECONDS",
+        default: "300",
+        help: "seconds that start-up waits for the other ranks under mpirun or srun, 1 or more",
+        store: |s, v| {
+            set(&mut s.join_patience, v.parse().ok().filter(|&n| n > 0).map(Duration::from_secs))
+        },
+    },
+    Setting {
         name: "SATEEN_LOG",
         default: "off",
         help: "tracing on standard error: off, error, warn, info, debug or trace",
@@ -123,6 +132,7 @@ pub struct Settings {
     pub chunk_bytes: usize,
     pub native_bytes: Option<usize>,
     pub topology: Option<String>,
+    pub join_patience: Duration,
     pub log: Option<tracing::Level>,
     pub stats: bool,
 }

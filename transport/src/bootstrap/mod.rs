@@ -10,10 +10,6 @@ use std::time::Duration;
 
 use crate::{Result, refuse};
 
-/// How long [`from_environment`] waits for the other ranks. Most launchers do not say that a rank
-/// left before it joined, so only a deadline can end that wait; `sateen run` does, and needs none.
-pub const DEFAULT_PATIENCE: Duration = Duration::from_secs(300);
-
 /// A rank's link to the others before Sateen's own transport exists.
 pub trait Bootstrap: Send {
     /// This process's rank.
@@ -34,12 +30,10 @@ pub trait Bootstrap: Send {
 }
 
 /// Joins the launcher's job; without a launcher, this process is a job of one rank.
-pub fn from_environment() -> Result<Box<dyn Bootstrap>> {
-    from_environment_within(DEFAULT_PATIENCE)
-}
-
-/// As [`from_environment`], with another limit on each wait for the other ranks.
-pub fn from_environment_within(patience: Duration) -> Result<Box<dyn Bootstrap>> {
+///
+/// `patience` limits each wait for the other ranks. Most launchers do not say that a rank left before
+/// it joined, so only a deadline can end that wait; `sateen run` does, and gets none.
+pub fn from_environment(patience: Duration) -> Result<Box<dyn Bootstrap>> {
     let pmi = variable("PMI_FD").map(|number| pmi::inherited_socket(&number));
     let has_pmix = variable("PMIX_NAMESPACE").is_some() && variable("PMIX_RANK").is_some();
     match pmi {
@@ -80,7 +74,8 @@ fn absent_ranks(patience: Duration) -> crate::Error {
     crate::Error::new(
         crate::ErrorKind::Launcher,
         format_args!(
-            "the other ranks did not join within {} s: one may have exited before it started Sateen",
+            "the other ranks did not join within {} s: one may have exited before it started Sateen. If \
+             they are only slow, raise SATEEN_JOIN_SECONDS",
             patience.as_secs()
         ),
     )
