@@ -144,7 +144,8 @@ impl Settings {
         Self::parse(std::env::vars_os())
     }
 
-    fn parse(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Self> {
+    /// Reads these variables in place of the environment. It does not check `SATEEN_SIMD`.
+    pub fn parse(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Self> {
         let mut settings = Self::default();
         for setting in SETTINGS {
             (setting.store)(&mut settings, setting.default);

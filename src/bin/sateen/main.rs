@@ -1,5 +1,9 @@
 //! The `sateen` command.
 
+mod bench;
+mod explain;
+mod info;
+mod report;
 mod run;
 
 use std::process::ExitCode;
@@ -18,14 +22,26 @@ struct Arguments {
 enum Command {
     /// Start a program as several ranks on this host
     Run(run::Options),
+    /// Show the providers and their limits, the CPU level and every setting
+    Info(info::Options),
+    /// Draw a layout, and show its descriptor, the paths that it would take, and why
+    Explain(explain::Options),
+    /// Measure latency and bandwidth by layout and path
+    Bench(bench::Options),
 }
 
-/// A subcommand's exit status, or the failure that `main` reports.
-type Outcome = Result<ExitCode, Box<dyn std::error::Error>>;
+/// A value, or the failure that `main` reports.
+type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// How a subcommand ends.
+type Outcome = Fallible<ExitCode>;
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(options) => run::main(&options),
+        Command::Info(options) => info::main(&options),
+        Command::Explain(options) => explain::main(&options),
+        Command::Bench(options) => bench::main(&options),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("sateen: {error}");

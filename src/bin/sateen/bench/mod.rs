@@ -1,0 +1,88 @@
+//! `sateen bench`: latency and bandwidth by layout and path. Settings hold for a whole job, so it
+//! starts itself as two ranks once for each route.
+
+mod cases;
+mod ranks;
+mod results;
+mod route;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use sateen::{ErrorKind, Path};
+use sateen_transport::fabric::Provider;
+use sateen_transport::settings::Settings;
+use serde_json::json;
+
+use crate::report;
+use results::Results;
+use route::Route;
+
+#[derive(clap::Args)]
+#[command(after_help = "It starts its own two ranks on this host, for each path through shared \
+    memory and through the\nprovider that SATEEN_PROVIDER picks. It sets SATEEN_SHARED_MEMORY and \
+    SATEEN_PATH itself; other\nsettings apply. It fails if any data arrive wrong or take another \
+    path.")]
+pub struct Options {
+    /// Measure a few cases, in about 3 seconds and not 20
+    #[arg(long)]
+    quick: bool,
+
+    /// The time to spend on each figure [default: 250, or 60 if quick]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    milliseconds: Option<u16>,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    /// Be one of the two ranks that measure the path in SATEEN_PATH
+    #[arg(long, hide = true)]
+    as_rank: bool,
+}
+
+impl Options {
+    fn budget(&self) -> Duration {
+        Duration::from_millis(self.milliseconds.unwrap_or(if self.quick { 60 } else { 250 }).into())
+    }
+}
+
+pub fn main(options: &Options) -> crate::Outcome {
+    let (settings, cases) = (Settings::from_environment()?, cases::list(options.quick)?);
+    if options.as_rank {
+        let path = settings.path.ok_or("--as-rank needs SATEEN_PATH")?;
+        return ranks::run(&cases, path, options.budget()).map(|()| ExitCode::SUCCESS);
+    }
+
+    let mut routes = vec![Route::through_shared_memory(Path::Direct)];
+    routes.extend((!options.quick).then(|| Route::through_shared_memory(Path::Packed)));
+    match Provider::select(&settings.selection(None)) {
+        Ok(provider) => routes.extend(
+            [Path::Native, Path::Packed].map(|path| Route::through(&provider, &settings, path)),
+        ),
+        Err(error) if settings.provider.is_none() && error.kind() == ErrorKind::Fabric => {
+            eprintln!("sateen: measuring shared memory alone: {error}");
+        }
+        Err(error) => return Err(error.into()),
+    }
+
+    let figures = |route: &Route| cases.iter().filter(|case| case.can_take(route.path)).count();
+    // It draws only if standard error is a terminal.
+    let progress = ProgressBar::new(routes.iter().map(figures).sum::<usize>() as u64)
+        .with_style(ProgressStyle::with_template("  {bar:40} {pos}/{len}  {msg}")?)
+        .with_finish(ProgressFinish::AndClear);
+    let measure = |route: Route| route.measure(&cases, options, &progress).map(|all| (route, all));
+    let columns = routes.into_iter().map(measure).collect::<Result<_, _>>()?;
+    drop(progress);
+
+    let results = Results { cases, columns };
+    if options.json {
+        report::print_json(
+            &json!({ "profile": env!("BUILD_PROFILE"), "results": results.json() }),
+        )?;
+    } else {
+        report::print(&results.text())?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

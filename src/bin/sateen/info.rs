@@ -1,0 +1,202 @@
+//! `sateen info`: what this build, this host and the environment offer. People run it when
+//! something is wrong, so no fault keeps it from showing the rest.
+
+use std::process::ExitCode;
+
+use sateen::datatype::SimdLevel;
+use sateen::{Error, ErrorKind};
+use sateen_transport::fabric::Provider;
+use sateen_transport::host::{Interfaces, Topology};
+use sateen_transport::settings::{SETTINGS, Setting, Settings};
+use serde_json::{Value, json};
+
+use crate::report::{self, Table};
+
+#[derive(clap::Args)]
+#[command(after_help = "The report is printed whatever is wrong. The exit status is 1 if a \
+    setting is misspelt or refused.\nA missing libfabric is only reported, since a job on one \
+    host needs none.")]
+pub struct Options {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn main(options: &Options) -> crate::Outcome {
+    let facts = Facts::gather();
+    if options.json {
+        report::print_json(&facts.json())?;
+    } else {
+        report::print(&facts.text())?;
+    }
+    for problem in &facts.problems {
+        eprintln!("sateen: {problem}");
+    }
+    Ok(if facts.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+struct Facts {
+    simd: Option<SimdLevel>,
+    providers: Vec<Provider>,
+    /// The provider that a job would use, or why there is none.
+    chosen: Result<Provider, Error>,
+    /// What is wrong with the settings.
+    problems: Vec<String>,
+}
+
+impl Facts {
+    fn gather() -> Self {
+        let (settings, mut problems) = read_settings();
+        let simd = SimdLevel::current().map_err(Error::from);
+        let selection = settings.selection(None);
+        let chosen = Provider::select(&selection);
+        let refusals = [
+            simd.clone().err(),
+            Topology::numa_node(settings.topology.as_deref(), 0).err(),
+            Interfaces::current(settings.interface.as_deref()).err(),
+            chosen.clone().err().filter(|error| error.kind() == ErrorKind::Setting),
+        ];
+        problems.extend(refusals.iter().flatten().map(Error::to_string));
+        let providers = Provider::list(&selection).unwrap_or_default();
+        Self { simd: simd.ok(), providers, chosen, problems }
+    }
+
+    fn is_chosen(&self, provider: &Provider) -> bool {
+        self.chosen.as_ref().is_ok_and(|chosen| chosen.name() == provider.name())
+    }
+
+    fn library_version(&self) -> Option<String> {
+        let (major, minor) = self.providers.first()?.library_version();
+        Some(format!("{major}.{minor}"))
+    }
+
+    fn text(&self) -> String {
+        let mut build = Table::new();
+        build.row(["built for", env!("BUILD_TARGET")]);
+        build.row(["built by", env!("BUILD_RUSTC")]);
+        build.row(["profile", env!("BUILD_PROFILE")]);
+        build.row(["features", if cfg!(feature = "mpi") { "mpi" } else { "none" }]);
+        let level = self.simd.map_or("refused".into(), |level| level.to_string());
+        build.row(["CPU level", &format!("{level} (available: {})", simd_levels().join(", "))]);
+
+        let mut settings = Table::new();
+        settings.row(["name", "value", "default", "meaning"]);
+        for setting in SETTINGS {
+            let value = given_value(setting);
+            let value = value.as_deref().unwrap_or(setting.default);
+            settings.row([setting.name, value, setting.default, setting.help]);
+        }
+        format!(
+            "Sateen {}\n{}\n{}\nSettings\n{}",
+            env!("CARGO_PKG_VERSION"),
+            build.render(),
+            self.providers_text(),
+            settings.render()
+        )
+    }
+
+    fn providers_text(&self) -> String {
+        let mut table = Table::new();
+        table.row([
+            "name", "hardware", "atomics", "sleeps", "segments", "inject", "message", "demands",
+        ]);
+        for provider in &self.providers {
+            let limits = provider.limits();
+            let answer = |holds| if holds { "yes" } else { "no" };
+            table.row([
+                provider.name(),
+                answer(limits.hardware),
+                answer(limits.atomics),
+                answer(limits.can_sleep),
+                &format!("{} to {}", limits.local_segments, limits.remote_segments),
+                &report::size(limits.inject_bytes as u64),
+                &match limits.message_bytes {
+                    bytes if bytes >= isize::MAX as usize => "any".into(),
+                    bytes => report::size(bytes as u64),
+                },
+                &limits.modes.to_string(),
+            ]);
+        }
+        let listed = match self.library_version() {
+            Some(version) => format!("Providers of libfabric {version}\n{}", table.render()),
+            None => "Providers\n".into(),
+        };
+        match &self.chosen {
+            Ok(provider) => {
+                format!("{listed}  Traffic through the fabric uses {}.\n", provider.name())
+            }
+            Err(error) => format!("{listed}  None can be used: {error}\n"),
+        }
+    }
+
+    fn json(&self) -> Value {
+        let provider = |provider: &Provider| {
+            let limits = provider.limits();
+            let modes: Vec<_> = limits.modes.iter().map(|mode| mode.to_string()).collect();
+            json!({
+                "name": provider.name(),
+                "chosen": self.is_chosen(provider),
+                "hardware": limits.hardware,
+                "atomics": limits.atomics,
+                "can_sleep": limits.can_sleep,
+                "local_segments": limits.local_segments,
+                "remote_segments": limits.remote_segments,
+                "inject_bytes": limits.inject_bytes,
+                "message_bytes": limits.message_bytes,
+                "modes": modes,
+            })
+        };
+        let setting = |setting: &Setting| {
+            let value = given_value(setting);
+            json!({
+                "name": setting.name,
+                "value": value.as_deref().unwrap_or(setting.default),
+                "set": value.is_some(),
+                "default": setting.default,
+                "help": setting.help,
+            })
+        };
+        json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "build": {
+                "target": env!("BUILD_TARGET"),
+                "rustc": env!("BUILD_RUSTC"),
+                "profile": env!("BUILD_PROFILE"),
+                "features": Vec::from_iter(cfg!(feature = "mpi").then_some("mpi")),
+            },
+            "cpu": { "level": self.simd.map(|level| level.to_string()), "available": simd_levels() },
+            "libfabric": {
+                "version": self.library_version(),
+                "error": self.chosen.as_ref().err().map(Error::to_string),
+            },
+            "providers": Vec::from_iter(self.providers.iter().map(provider)),
+            "settings": Vec::from_iter(SETTINGS.iter().map(setting)),
+            "problems": self.problems,
+        })
+    }
+}
+
+/// The settings without the variables that a job would refuse, and why it would refuse each.
+fn read_settings() -> (Settings, Vec<String>) {
+    let (mut settings, mut accepted, mut problems) = (Settings::default(), Vec::new(), Vec::new());
+    for variable in std::env::vars_os() {
+        accepted.push(variable);
+        match Settings::parse(accepted.clone()) {
+            Ok(so_far) => settings = so_far,
+            Err(error) => {
+                problems.push(error.to_string());
+                accepted.pop();
+            }
+        }
+    }
+    (settings, problems)
+}
+
+fn given_value(setting: &Setting) -> Option<String> {
+    let value = std::env::var_os(setting.name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}
+
+fn simd_levels() -> Vec<String> {
+    SimdLevel::available().iter().map(SimdLevel::to_string).collect()
+}
