@@ -135,7 +135,7 @@ impl WindowOptions {
     ///
     /// # Safety
     /// `start` is valid for `bytes` bytes, and no Rust reference covers them, until the window is
-    /// freed or the job is finalised, and for as long as any handle to the window is used.
+    /// freed without an error or the job is finalised, and for as long as any handle to the window is used.
     pub unsafe fn over(&self, team: &Team, start: *mut u8, bytes: usize) -> Result<Window> {
         // SAFETY: as the caller promises.
         self.create(team, unsafe { Piece::of_raw(start, bytes) })
@@ -205,7 +205,7 @@ impl WindowOptions {
         let members =
             team.agree(offer).and_then(|offers| offers.iter().enumerate().map(member).collect());
         let members = members.inspect_err(|_| {
-            exposed.iter().flatten().for_each(|exposure| node.conceal(exposure))
+            exposed.iter().flatten().for_each(|exposure| node.conceal(exposure, false))
         })?;
         let [memory, lock] = exposed;
         Ok(Shared {

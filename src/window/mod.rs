@@ -128,7 +128,7 @@ impl Window {
 
     /// Completes all operations on the window and closes it. Collective, except for a window made
     /// by [`open`](Self::open). Other handles to it then refuse operations, and the memory goes with
-    /// the last of them. Even on an error, other ranks no longer reach this one's memory.
+    /// the last of them. After an error it is closed too, but its memory stays until the job ends.
     pub fn free(self) -> Result<()> {
         let (shared, team) = (&self.shared, self.team());
         if shared.freed.swap(true, Relaxed) {
@@ -140,7 +140,7 @@ impl Window {
         let mut outcome = team.node().flush_contexts(|rank| ranks.binary_search(&rank).is_ok());
         if let Some(exposures) = &shared.exposures {
             outcome = outcome.and(team.all_succeed(Ok(())));
-            exposures.iter().for_each(|exposure| team.node().conceal(exposure));
+            exposures.iter().for_each(|exposure| team.node().conceal(exposure, outcome.is_ok()));
         }
         outcome.map_err(|error| error.during("free"))
     }

@@ -99,7 +99,7 @@ impl Region {
 
 impl Drop for Region {
     fn drop(&mut self) {
-        self.local.team.node().conceal(&self.exposure);
+        self.local.team.node().conceal(&self.exposure, true);
     }
 }
 

@@ -86,13 +86,15 @@ impl Node {
         Ok(Exposure { location, registration })
     }
 
-    /// Ends an exposure. On return no other rank's operation is acting on the memory, and later
-    /// packed ones are refused.
-    pub fn conceal(&self, exposure: &Exposure) {
+    /// Ends an exposure. On return no packed operation is acting on the memory, and later ones are
+    /// refused. Unless all peers have `stopped`, a provider may still finish a native access that
+    /// has begun, so registered memory is then kept until the job ends.
+    pub fn conceal(&self, exposure: &Exposure, stopped: bool) {
         let mut state = self.home.lock();
         let segment = state.owned.regions.remove(&exposure.location.region);
-        if let (Some(id), Some(_)) = (exposure.registration, &segment) {
+        if let (Some(id), Some(segment)) = (exposure.registration, segment) {
             state.port().into_iter().for_each(|port| port.conceal(id));
+            state.owned.retired.extend((!stopped).then_some(segment));
         }
     }
 

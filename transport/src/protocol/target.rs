@@ -21,6 +21,8 @@ use crate::{Error, Result, refuse};
 #[derive(Default)]
 pub(crate) struct Owned {
     pub(crate) regions: HashMap<u64, Segment>,
+    /// Closed to requests, but kept alive: the provider may still be finishing an access.
+    pub(crate) retired: Vec<Segment>,
     pub(crate) inbox: Inbox,
 }
 
