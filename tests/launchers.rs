@@ -207,3 +207,12 @@ fn jobs_start_from_mpi_communicators_and_beside_mpi() {
         });
     }
 }
+
+#[test]
+fn mpich_and_sateen_share_the_launchers_socket() {
+    let Some(()) = installed("mpicc.mpich") else { return };
+    let program = support::compile_c_with("mpicc.mpich", "tests/launchers/beside_mpi.c", &[]);
+    for job in [job(3)].into_iter().chain(mpich(3)) {
+        assert_eq!(job.program(&program, &[]).success().stdout, "3\n3\n3\n");
+    }
+}
