@@ -49,6 +49,13 @@ macro_rules! error {
         $crate::Error::new($crate::ErrorKind::$kind, format_args!($($message)+))
     };
 }
+
+/// Builds an error out of line, so that an inlined check stays a comparison and a branch.
+#[cold]
+#[inline(never)]
+pub(crate) fn refuse<T>(error: impl FnOnce() -> Error) -> Result<T> {
+    Err(error())
+}
 pub(crate) use error;
 
 /// Finds the member of `all` that prints as `name`, or lists those that there are.

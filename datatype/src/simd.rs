@@ -2,7 +2,8 @@
 
 use std::{ffi::OsStr, fmt, sync::OnceLock};
 
-use crate::{Error, Result, error::error};
+use crate::error::{error, refuse};
+use crate::{Error, Result};
 
 /// A set of kernels, named after the instructions that it needs. All give the same results.
 ///
@@ -41,7 +42,7 @@ impl SimdLevel {
     #[inline]
     pub fn current() -> Result<SimdLevel> {
         let choice = choice();
-        choice.refusal.as_ref().map_or(Ok(choice.level), |refusal| Err(refusal.clone()))
+        choice.refusal.as_ref().map_or(Ok(choice.level), |refusal| refuse(|| refusal.clone()))
     }
 
     /// The level that kernels run, even if the setting was refused. It is always available.

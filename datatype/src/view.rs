@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::{Combine, Element, Layout, Primitive, Result, SimdLevel, error::error, raw};
+use crate::error::{error, refuse};
+use crate::{Combine, Element, Layout, Primitive, Result, SimdLevel, raw};
 
 /// The elements of a slice that a layout selects. See [`Layout::view`].
 #[derive(Clone, Copy, Debug)]
@@ -77,7 +78,7 @@ impl Layout {
         Ok(ViewMut { layout: self, data, base })
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_over(&self, primitive: Primitive, length: usize, base: usize) -> Result<()> {
         SimdLevel::current()?;
         self.check_primitive("buffer", primitive)?;
@@ -86,58 +87,62 @@ impl Layout {
         let high = base as i128 * size + i128::from(self.bounds().end);
         let available = length as i128 * size;
         if !self.is_empty() && (low < 0 || high > available) {
-            return Err(error!(
-                Bounds,
-                "from element {base}, the layout touches bytes {low}..{high} of a buffer of {available}"
-            ));
+            return refuse(move || {
+                error!(
+                    Bounds,
+                    "from element {base}, the layout touches bytes {low}..{high} of a buffer of {available}"
+                )
+            });
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_primitive(&self, what: &str, primitive: Primitive) -> Result<()> {
         let own = self.primitive();
         if primitive != own {
-            return Err(error!(
-                Mismatch,
-                "the layout is of {own} but the {what} is of {primitive}"
-            ));
+            return refuse(move || {
+                error!(Mismatch, "the layout is of {own} but the {what} is of {primitive}")
+            });
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_holds_all(&self, call: &str, length: usize) -> Result<()> {
         let elements = self.elements();
         if length < elements {
-            return Err(error!(
-                Bounds,
-                "{call}: the packed buffer has {length} elements and needs {elements}"
-            ));
+            return refuse(move || {
+                error!(
+                    Bounds,
+                    "{call}: the packed buffer has {length} elements and needs {elements}"
+                )
+            });
         }
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_range(&self, first: usize, count: usize) -> Result<Range<usize>> {
         let elements = self.elements();
         match first.checked_add(count) {
             Some(end) if end <= elements => Ok(first..end),
-            _ => Err(error!(
-                Bounds,
-                "{count} elements from number {first} exceed a layout of {elements}"
-            )),
+            _ => refuse(move || {
+                error!(Bounds, "{count} elements from number {first} exceed a layout of {elements}")
+            }),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_as_long_as(&self, source: &Layout) -> Result<Range<usize>> {
         let (target, source) = (self.elements(), source.elements());
         if target != source {
-            return Err(error!(
-                Mismatch,
-                "the target layout has {target} elements but the source has {source}"
-            ));
+            return refuse(move || {
+                error!(
+                    Mismatch,
+                    "the target layout has {target} elements but the source has {source}"
+                )
+            });
         }
         Ok(0..target)
     }

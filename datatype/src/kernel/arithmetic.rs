@@ -1,5 +1,7 @@
 //! What each operation does to one element. Every kernel and level uses these definitions.
 
+use std::hint::select_unpredictable;
+
 use crate::{Complex, Element};
 
 /// An operation on elements of type `T`.
@@ -55,8 +57,9 @@ operations! {
     Replace for [Element]: |_a, b| b;
     Sum for [Ring]: |a, b| a.plus(b);
     Product for [Ring]: |a, b| a.times(b);
-    Min for [Element + PartialOrd]: |a, b| if (b < a) | is_nan(b) { b } else { a };
-    Max for [Element + PartialOrd]: |a, b| if (b > a) | is_nan(b) { b } else { a };
+    // An `if` here becomes a conditional store: a branch, or a masked store that is slow on AMD.
+    Min for [Element + PartialOrd]: |a, b| select_unpredictable((b < a) | is_nan(b), b, a);
+    Max for [Element + PartialOrd]: |a, b| select_unpredictable((b > a) | is_nan(b), b, a);
     BitAnd for [std::ops::BitAnd<Output = T>]: |a, b| a & b;
     BitOr for [std::ops::BitOr<Output = T>]: |a, b| a | b;
     BitXor for [std::ops::BitXor<Output = T>]: |a, b| a ^ b;

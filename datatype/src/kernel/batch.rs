@@ -5,14 +5,40 @@
 
 use crate::layout::Numbers;
 
-/// `rows` rows of `count` blocks of `block` bytes. Only strides have more than one row.
+/// `count` blocks of `block` bytes, at least one of whose sides is a list.
 #[derive(Clone, Copy)]
 pub(super) struct Equal {
     pub target: Side,
     pub source: Side,
     pub block: usize,
     pub count: usize,
+}
+
+/// `rows` rows of `count` blocks of `block` bytes, strided on both sides.
+#[derive(Clone, Copy)]
+pub(super) struct Plane {
+    pub target: Strided,
+    pub source: Strided,
+    pub block: usize,
+    pub count: usize,
     pub rows: usize,
+    pub target_pitch: isize,
+    pub source_pitch: isize,
+}
+
+impl Plane {
+    /// The target and source of each row.
+    #[inline(always)]
+    pub fn rows(self) -> impl Iterator<Item = (Strided, Strided)> {
+        let shift =
+            |side: Strided, bytes| Strided { start: side.start.wrapping_offset(bytes), ..side };
+        (0..self.rows as isize).map(move |row| {
+            (
+                shift(self.target, row * self.target_pitch),
+                shift(self.source, row * self.source_pitch),
+            )
+        })
+    }
 }
 
 /// `count` blocks of differing lengths.
@@ -27,6 +53,19 @@ pub(super) struct Ragged {
     pub grain: usize,
 }
 
+impl Ragged {
+    /// The target, source and starts, if all are 32-bit lists.
+    #[inline(always)]
+    pub fn narrow_sides(&self) -> Option<[Listed<i32>; 3]> {
+        match (self.target, self.source, self.starts) {
+            (Side::Narrow(target), Side::Narrow(source), Side::Narrow(starts)) => {
+                Some([target, source, starts])
+            }
+            _ => None,
+        }
+    }
+}
+
 /// The addresses of a batch's blocks on one side.
 pub(super) trait Places: Copy {
     /// # Safety
@@ -35,11 +74,6 @@ pub(super) trait Places: Copy {
 
     /// The places from number `blocks` on.
     fn skip(self, blocks: usize) -> Self;
-
-    #[inline(always)]
-    fn next_row(self) -> Self {
-        self
-    }
 
     /// Starts to fetch `blocks` blocks that will be needed soon, if that is worth it.
     ///
@@ -58,7 +92,6 @@ const PREFETCH_DISTANCE: usize = 32;
 pub(super) struct Strided {
     pub start: *mut u8,
     pub stride: isize,
-    pub row_stride: isize,
 }
 
 impl Places for Strided {
@@ -73,11 +106,6 @@ impl Places for Strided {
             start: self.start.wrapping_offset(self.stride.wrapping_mul(blocks as isize)),
             ..self
         }
-    }
-
-    #[inline(always)]
-    fn next_row(self) -> Self {
-        Self { start: self.start.wrapping_offset(self.row_stride), ..self }
     }
 }
 
@@ -169,47 +197,34 @@ impl Places for Side {
             Self::Wide(places) => Self::Wide(places.skip(blocks)),
         }
     }
-
-    #[inline(always)]
-    fn next_row(self) -> Self {
-        match self {
-            Self::Strided(places) => Self::Strided(places.next_row()),
-            listed => listed,
-        }
-    }
 }
 
 /// Calls `apply` with the target and source of each block, in order, `UNROLL` to an iteration.
 ///
 /// # Safety
-/// `batch` is valid, and `target` and `source` are its sides.
+/// The arguments are those of a valid batch, or of one of its rows.
 #[inline(always)]
 pub(super) unsafe fn each_equal<const UNROLL: usize>(
-    batch: &Equal,
-    (mut target_row, mut source_row): (impl Places, impl Places),
+    count: usize,
+    (mut target, mut source): (impl Places, impl Places),
     apply: impl Fn(*mut u8, *const u8),
 ) {
     const { assert!(UNROLL <= PREFETCH_BLOCKS) };
-    let Equal { count, rows, .. } = *batch;
-    for _ in 0..rows {
-        let (mut target, mut source) = (target_row, source_row);
-        // SAFETY: the two loops visit `count` entries.
-        unsafe {
-            for _ in 0..count / UNROLL {
-                keep_loop();
-                target.prefetch(UNROLL);
-                source.prefetch(UNROLL);
-                for index in 0..UNROLL {
-                    apply(target.at(index), source.at(index));
-                }
-                (target, source) = (target.skip(UNROLL), source.skip(UNROLL));
-            }
-            for index in 0..count % UNROLL {
-                keep_loop();
+    // SAFETY: the two loops visit `count` entries.
+    unsafe {
+        for _ in 0..count / UNROLL {
+            keep_loop();
+            target.prefetch(UNROLL);
+            source.prefetch(UNROLL);
+            for index in 0..UNROLL {
                 apply(target.at(index), source.at(index));
             }
+            (target, source) = (target.skip(UNROLL), source.skip(UNROLL));
         }
-        (target_row, source_row) = (target_row.next_row(), source_row.next_row());
+        for index in 0..count % UNROLL {
+            keep_loop();
+            apply(target.at(index), source.at(index));
+        }
     }
 }
 

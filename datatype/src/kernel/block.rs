@@ -9,6 +9,8 @@ use super::piece::{Action, Bytes16, Pair, Piece, Registers};
 
 /// The longest block that takes no loop.
 pub(super) const SHORT: usize = 128;
+/// The longest block that is never left to the C library.
+pub(super) const LOOPED: usize = 4096;
 
 /// # Safety
 /// The block is one piece long.
@@ -65,9 +67,6 @@ pub(super) unsafe fn long<A: Action, R: Registers>(
     let (last, widest) = (bytes - SHORT, R::Widest::BYTES);
     // SAFETY: no piece starts after `last`, and none is longer than `SHORT`.
     unsafe {
-        if A::COPIES && is_for_the_system(bytes) {
-            return std::ptr::copy(source, target, bytes);
-        }
         let first_piece = R::Widest::compute(action, target, source);
         let last_piece = Pair::<R::Bytes64>::compute(
             action,
@@ -89,7 +88,7 @@ pub(super) unsafe fn long<A: Action, R: Registers>(
 /// AMD is a third as fast as a loop within L2, and to streaming stores beyond the caches.
 #[inline(always)]
 fn is_for_the_system(bytes: usize) -> bool {
-    bytes > 4096 && (bytes > 4 << 20 || !is_amd())
+    bytes > LOOPED && (bytes > 4 << 20 || !is_amd())
 }
 
 /// # Safety
@@ -109,6 +108,8 @@ pub(super) unsafe fn any<A: Action, R: Registers>(
                 ..8 if A::WIDTH <= 4 => covered::<u32, 2>(action, target, source, bytes),
                 _ => covered::<u64, 2>(action, target, source, bytes),
             }
+        } else if A::COPIES && is_for_the_system(bytes) {
+            std::ptr::copy(source, target, bytes);
         } else if bytes > SHORT {
             long::<A, R>(action, target, source, bytes);
         } else if bytes > 64 {

@@ -2,12 +2,14 @@
 
 use super::Kernel;
 use super::arithmetic::Operation;
-use super::batch::{Equal, Ragged, Side, each_equal, each_ragged, keep_loop};
+use super::batch::{
+    Equal, Places, Plane, Ragged, Side, Strided, each_equal, each_ragged, keep_loop,
+};
 use super::piece::{Action, Arithmetic};
 use crate::Element;
 
 /// Up to this many elements, a block is quicker in a scalar loop than by a call.
-const FEW: usize = 4;
+const FEW: usize = 8;
 
 /// # Safety
 /// As [`Kernel::one`].
@@ -42,21 +44,119 @@ pub(super) unsafe fn run<T: Element, O: Operation<T>>(
 }
 
 /// # Safety
+/// This is a row of a valid plane, and `kernel` is of this operation and type.
+pub(super) unsafe fn row<T: Element, O: Operation<T>>(
+    target: Strided,
+    source: Strided,
+    count: usize,
+    block: usize,
+    kernel: &Kernel<'_>,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { by_length::<T, O>(count, block, (target, source), kernel) }
+}
+
+/// # Safety
 /// The batch is valid, and `kernel` is of this operation and type.
 pub(super) unsafe fn equal<T: Element, O: Operation<T>>(batch: &Equal, kernel: Kernel<'_>) {
-    let elements = batch.block / size_of::<T>();
+    let Equal { count, block, .. } = *batch;
     // SAFETY: the caller's contract.
     unsafe {
-        if elements > FEW {
-            return equal_by_runs(batch, kernel);
+        match (batch.target, batch.source) {
+            (Side::Narrow(target), Side::Strided(source)) => {
+                by_length::<T, O>(count, block, (target, source), &kernel)
+            }
+            (Side::Narrow(target), Side::Narrow(source)) => {
+                by_length::<T, O>(count, block, (target, source), &kernel)
+            }
+            _ => equal_by_runs(batch, kernel),
         }
+    }
+}
+
+/// # Safety
+/// The arguments are those of a valid batch or row, and `kernel` is of this operation and type.
+#[inline(always)]
+unsafe fn by_length<T: Element, O: Operation<T>>(
+    count: usize,
+    bytes: usize,
+    sides: (impl Places, impl Places),
+    kernel: &Kernel<'_>,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
         let action = Arithmetic::<T, O>::new(kernel.scale);
-        each_equal::<1>(batch, (batch.target, batch.source), |target, source| {
-            for index in 0..elements {
-                keep_loop();
-                action.element(target.cast::<T>().add(index), source.cast::<T>().add(index));
+        match bytes / size_of::<T>() {
+            1 => each_equal::<2>(count, sides, |target, source| {
+                action.element(target.cast(), source.cast())
+            }),
+            ..=FEW => each_equal::<1>(count, sides, |target, source| {
+                scalars(action, target, source, bytes)
+            }),
+            _ => by_runs(count, bytes, sides.0, sides.1, kernel),
+        }
+    }
+}
+
+/// # Safety
+/// The batch is valid, and `kernel` is of this operation and type.
+pub(super) unsafe fn ragged<T: Element, O: Operation<T>>(batch: &Ragged, kernel: Kernel<'_>) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let Some(sides) = batch.narrow_sides() else { return ragged_by_runs(batch, kernel) };
+        let action = Arithmetic::<T, O>::new(kernel.scale);
+        each_ragged(batch.count, sides, |target, source, bytes| {
+            match bytes > FEW * size_of::<T>() {
+                true => kernel.run(target, source, bytes),
+                false => scalars(action, target, source, bytes),
             }
         });
+    }
+}
+
+/// # Safety
+/// As [`Kernel::run`].
+#[inline(always)]
+unsafe fn scalars<T: Element, O: Operation<T>>(
+    action: Arithmetic<T, O>,
+    target: *mut u8,
+    source: *const u8,
+    bytes: usize,
+) {
+    for index in 0..bytes / size_of::<T>() {
+        keep_loop();
+        // SAFETY: the caller's contract.
+        unsafe { action.element(target.cast::<T>().add(index), source.cast::<T>().add(index)) };
+    }
+}
+
+/// One call for each row.
+///
+/// # Safety
+/// The plane is valid for `kernel`.
+#[inline]
+pub(super) unsafe fn plane_by_rows(plane: &Plane, kernel: Kernel<'_>) {
+    for (target, source) in plane.rows() {
+        // SAFETY: the caller's contract.
+        unsafe { (kernel.functions.row)(target, source, plane.count, plane.block, &kernel) };
+    }
+}
+
+/// One call for each block.
+///
+/// # Safety
+/// The arguments are those of a valid batch or row for `kernel`.
+#[inline(never)]
+pub(super) unsafe fn by_runs(
+    count: usize,
+    bytes: usize,
+    target: impl Places,
+    source: impl Places,
+    kernel: &Kernel<'_>,
+) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        each_equal::<1>(count, (target, source), |target, source| kernel.run(target, source, bytes))
     }
 }
 
@@ -66,21 +166,17 @@ pub(super) unsafe fn equal<T: Element, O: Operation<T>>(batch: &Equal, kernel: K
 /// The batch is valid for `kernel`.
 #[inline(never)]
 pub(super) unsafe fn equal_by_runs(batch: &Equal, kernel: Kernel<'_>) {
-    let bytes = batch.block;
+    let Equal { count, block, .. } = *batch;
     // SAFETY: the caller's contract.
     unsafe {
-        let apply = |target, source| kernel.run(target, source, bytes);
         match (batch.target, batch.source) {
-            (Side::Strided(target), Side::Strided(source)) => {
-                each_equal::<1>(batch, (target, source), apply)
-            }
             (Side::Wide(target), Side::Strided(source)) => {
-                each_equal::<1>(batch, (target, source), apply)
+                by_runs(count, block, target, source, &kernel)
             }
             (Side::Strided(target), Side::Wide(source)) => {
-                each_equal::<1>(batch, (target, source), apply)
+                by_runs(count, block, target, source, &kernel)
             }
-            sides => each_equal::<1>(batch, sides, apply),
+            (target, source) => by_runs(count, block, target, source, &kernel),
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`walk`] | Cuts a range of one or two layouts into [`batch`]es, whatever the type or operation |
+//! | [`walk`], [`ends`] | Cuts a range of one or two layouts into [`batch`]es, whatever the type or operation |
 //! | [`table`] | Finds the functions that run a batch, by operation and level |
 //! | [`general`] | Those functions in compact form, for any operation |
 //! | [`tuned`], [`block`], [`piece`] | The same, specialized by block length, for copies and sums |
@@ -15,6 +15,7 @@ mod arithmetic;
 mod atomic;
 mod batch;
 mod block;
+mod ends;
 mod general;
 mod piece;
 mod table;

@@ -1,7 +1,7 @@
 //! Which functions serve each primitive, operation and level.
 
 use super::arithmetic::*;
-use super::batch::{Equal, Ragged};
+use super::batch::{Equal, Plane, Ragged, Strided};
 use super::piece::{Action, Arithmetic, Copying, Portable};
 use super::{Kernel, general, tuned};
 use crate::{Combine, Complex, Element, Op, Primitive, SimdLevel};
@@ -13,6 +13,10 @@ pub(super) struct Functions {
     pub one: unsafe fn(*mut u8, *const u8, *const u8),
     /// Takes a target, a source, their length and a scale.
     pub run: unsafe fn(*mut u8, *const u8, usize, *const u8),
+    /// Takes one row of a plane: a target, a source, the count, the block length and the kernel.
+    /// Small transfers come here directly, with their arguments in registers.
+    pub row: unsafe fn(Strided, Strided, usize, usize, &Kernel<'_>),
+    pub plane: unsafe fn(&Plane, Kernel<'_>),
     pub equal: unsafe fn(&Equal, Kernel<'_>),
     pub ragged: unsafe fn(&Ragged, Kernel<'_>),
     pub reads_target: bool,
@@ -126,6 +130,8 @@ const fn tuned<A: Action, T: Element, O: Operation<T>>() -> &'static ByLevel {
         let portable = Functions {
             one: general::one::<T, O>,
             run: tuned::run::<A, Portable>,
+            row: tuned::row::<A, Portable>,
+            plane: general::plane_by_rows,
             equal: tuned::equal::<A, Portable>,
             ragged: tuned::ragged::<A, Portable>,
             reads_target: !A::COPIES,
@@ -143,8 +149,10 @@ const fn general<T: Element, O: Operation<T>>() -> &'static ByLevel {
         let portable = Functions {
             one: general::one::<T, O>,
             run: general::run::<T, O>,
+            row: general::row::<T, O>,
+            plane: general::plane_by_rows,
             equal: general::equal::<T, O>,
-            ragged: general::ragged_by_runs,
+            ragged: general::ragged::<T, O>,
             reads_target: true,
         };
         #[cfg(target_arch = "x86_64")]

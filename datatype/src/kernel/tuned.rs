@@ -4,7 +4,7 @@
 //! actions have elements of 1, 4 or 8 bytes.
 
 use super::Kernel;
-use super::batch::{Equal, Places, Ragged, Side, each_equal, each_ragged};
+use super::batch::{Equal, Places, Ragged, Side, Strided, each_equal, each_ragged};
 use super::block::{self, SHORT};
 use super::general;
 use super::piece::{Action, Bytes16, Pair, Piece, Registers};
@@ -23,23 +23,35 @@ pub(super) unsafe fn run<A: Action, R: Registers>(
 }
 
 /// # Safety
+/// This is a row of a valid plane, and `kernel` is of the action `A`.
+#[inline(always)]
+pub(super) unsafe fn row<A: Action, R: Registers>(
+    target: Strided,
+    source: Strided,
+    count: usize,
+    block: usize,
+    kernel: &Kernel<'_>,
+) {
+    // SAFETY: the caller's contract.
+    unsafe { by_length::<A, R>(count, block, (target, source), kernel) }
+}
+
+/// # Safety
 /// The batch is valid, and `kernel` is of the action `A`.
 #[inline(always)]
 pub(super) unsafe fn equal<A: Action, R: Registers>(batch: &Equal, kernel: Kernel<'_>) {
+    let Equal { count, block, .. } = *batch;
     // SAFETY: the caller's contract.
     unsafe {
         match (batch.target, batch.source) {
-            (Side::Strided(target), Side::Strided(source)) => {
-                by_length::<A, R>(batch, (target, source), kernel)
-            }
             (Side::Strided(target), Side::Narrow(source)) => {
-                by_length::<A, R>(batch, (target, source), kernel)
+                by_length::<A, R>(count, block, (target, source), &kernel)
             }
             (Side::Narrow(target), Side::Strided(source)) => {
-                by_length::<A, R>(batch, (target, source), kernel)
+                by_length::<A, R>(count, block, (target, source), &kernel)
             }
             (Side::Narrow(target), Side::Narrow(source)) => {
-                by_length::<A, R>(batch, (target, source), kernel)
+                by_length::<A, R>(count, block, (target, source), &kernel)
             }
             // A list that spans gigabytes waits for memory, not for a call.
             _ => general::equal_by_runs(batch, kernel),
@@ -48,32 +60,40 @@ pub(super) unsafe fn equal<A: Action, R: Registers>(batch: &Equal, kernel: Kerne
 }
 
 /// # Safety
-/// As [`equal`], and `sides` are the batch's.
+/// The arguments are those of a valid batch or row, and `kernel` is of the action `A`.
 #[inline(always)]
 unsafe fn by_length<A: Action, R: Registers>(
-    batch: &Equal,
+    count: usize,
+    bytes: usize,
     sides: (impl Places, impl Places),
-    kernel: Kernel<'_>,
+    kernel: &Kernel<'_>,
 ) {
     // SAFETY: the caller's contract, and each arm's lengths are those that its function takes.
     unsafe {
-        let (action, bytes) = (A::new(kernel.scale), batch.block);
+        let action = A::new(kernel.scale);
         match bytes {
-            1 if A::WIDTH == 1 => exact::<u8>(batch, sides, action),
-            2 if A::WIDTH == 1 => exact::<u16>(batch, sides, action),
-            4 if A::WIDTH <= 4 => exact::<u32>(batch, sides, action),
-            8 => exact::<u64>(batch, sides, action),
-            12 if A::WIDTH <= 4 => exact::<Pair<u64, u32>>(batch, sides, action),
-            16 => exact::<Bytes16>(batch, sides, action),
-            24 => exact::<Pair<Bytes16, u64>>(batch, sides, action),
-            32 => exact::<R::Bytes32>(batch, sides, action),
-            3 if A::WIDTH == 1 => two::<u16>(batch, sides, action),
-            5..8 if A::WIDTH == 1 => two::<u32>(batch, sides, action),
-            9..16 if A::WIDTH == 1 => two::<u64>(batch, sides, action),
-            17..32 if A::WIDTH <= 4 => two::<Bytes16>(batch, sides, action),
-            33..=64 => two::<R::Bytes32>(batch, sides, action),
-            65..=SHORT => two::<R::Bytes64>(batch, sides, action),
-            _ => general::equal_by_runs(batch, kernel),
+            1 if A::WIDTH == 1 => exact::<u8>(count, sides, action),
+            2 if A::WIDTH == 1 => exact::<u16>(count, sides, action),
+            4 if A::WIDTH <= 4 => exact::<u32>(count, sides, action),
+            8 => exact::<u64>(count, sides, action),
+            12 if A::WIDTH <= 4 => exact::<Pair<u64, u32>>(count, sides, action),
+            16 => exact::<Bytes16>(count, sides, action),
+            24 => exact::<Pair<Bytes16, u64>>(count, sides, action),
+            32 => exact::<R::Bytes32>(count, sides, action),
+            64 => exact::<R::Bytes64>(count, sides, action),
+            3 if A::WIDTH == 1 => two::<u16>(count, bytes, sides, action),
+            5..8 if A::WIDTH == 1 => two::<u32>(count, bytes, sides, action),
+            9..16 if A::WIDTH == 1 => two::<u64>(count, bytes, sides, action),
+            17..32 if A::WIDTH <= 4 => two::<Bytes16>(count, bytes, sides, action),
+            33..64 => two::<R::Bytes32>(count, bytes, sides, action),
+            65..=SHORT => two::<R::Bytes64>(count, bytes, sides, action),
+            _ if SHORT < bytes && bytes <= block::LOOPED => each_equal::<1>(
+                count,
+                sides,
+                #[inline(always)]
+                |target, source| block::long::<A, R>(action, target, source, bytes),
+            ),
+            _ => general::by_runs(count, bytes, sides.0, sides.1, kernel),
         }
     }
 }
@@ -81,11 +101,11 @@ unsafe fn by_length<A: Action, R: Registers>(
 /// # Safety
 /// As [`by_length`], and a block is one piece long.
 #[inline(always)]
-unsafe fn exact<P: Piece>(batch: &Equal, sides: (impl Places, impl Places), action: impl Action) {
+unsafe fn exact<P: Piece>(count: usize, sides: (impl Places, impl Places), action: impl Action) {
     // SAFETY: the caller's contract.
     unsafe {
         each_equal::<4>(
-            batch,
+            count,
             sides,
             #[inline(always)]
             |target, source| block::exact::<P>(action, target, source),
@@ -96,12 +116,16 @@ unsafe fn exact<P: Piece>(batch: &Equal, sides: (impl Places, impl Places), acti
 /// # Safety
 /// As [`by_length`], and a block is from one to two pieces long.
 #[inline(always)]
-unsafe fn two<P: Piece>(batch: &Equal, sides: (impl Places, impl Places), action: impl Action) {
-    let bytes = batch.block;
+unsafe fn two<P: Piece>(
+    count: usize,
+    bytes: usize,
+    sides: (impl Places, impl Places),
+    action: impl Action,
+) {
     // SAFETY: the caller's contract.
     unsafe {
         each_equal::<1>(
-            batch,
+            count,
             sides,
             #[inline(always)]
             |target, source| block::covered::<P, 2>(action, target, source, bytes),
@@ -115,12 +139,9 @@ unsafe fn two<P: Piece>(batch: &Equal, sides: (impl Places, impl Places), action
 pub(super) unsafe fn ragged<A: Action, R: Registers>(batch: &Ragged, kernel: Kernel<'_>) {
     // SAFETY: the caller's contract, and each arm's first piece divides the grain.
     unsafe {
-        let (Side::Narrow(target), Side::Narrow(source), Side::Narrow(starts)) =
-            (batch.target, batch.source, batch.starts)
-        else {
+        let Some(sides) = batch.narrow_sides() else {
             return general::ragged_by_runs(batch, kernel);
         };
-        let sides = [target, source, starts];
         match batch.grain {
             1 if A::WIDTH == 1 => in_two_classes::<A, u8, u32>(batch.count, sides, kernel),
             2 if A::WIDTH == 1 => in_two_classes::<A, u16, u64>(batch.count, sides, kernel),

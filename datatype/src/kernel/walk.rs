@@ -2,16 +2,18 @@
 
 use std::{mem::MaybeUninit, ops::Range};
 
-use super::batch::{Equal, Ragged, Side, Strided};
+use super::batch::{Equal, Plane, Ragged, Side};
+use super::ends::{End, Packed, Tile, rows_within};
+use super::general::plane_by_rows;
 use super::{Kernel, Placed, is_amd};
 use crate::layout::{Kind, Layout};
 
+/// Up to this many bytes, no permute would repay its set-up.
+const SMALL: usize = 2048;
 /// The bytes that pass through the stack at a time between unlike layouts; they stay in L1.
 const STAGE: usize = 4096;
 /// From this mean length, a block is worth a seek in the other layout, which saves the staging.
 const LONG_BLOCK: usize = 1024;
-/// Prefetching costs a third on a list that stays in L2, and gains a fifth on one beyond it.
-const PREFETCH_SPAN: i64 = 1 << 20;
 
 impl Kernel<'_> {
     /// From a layout to packed data.
@@ -135,8 +137,78 @@ impl Kernel<'_> {
     ///
     /// # Safety
     /// The contract of [`crate::raw`], and the range is not empty.
-    #[inline(never)]
+    #[inline(always)]
     unsafe fn in_step(
+        self,
+        target: impl End,
+        source: impl End,
+        guide: &Layout,
+        bytes: Range<usize>,
+    ) {
+        // For a small vector, finding the loop would take as long as running it.
+        if let Some(row) = guide.single_level()
+            && bytes.len() == guide.bytes()
+            && bytes.len() <= SMALL
+            && let (Some(target), Some(source)) =
+                (target.single_row(guide.block()), source.single_row(guide.block()))
+        {
+            // SAFETY: the row is the range.
+            return unsafe {
+                (self.functions.row)(target, source, row.count, guide.block(), &self)
+            };
+        }
+        // SAFETY: the caller's contract.
+        unsafe { self.in_step_beyond_a_row(target, source, guide, bytes) }
+    }
+
+    /// # Safety
+    /// As [`in_step`](Self::in_step).
+    #[inline(never)]
+    unsafe fn in_step_beyond_a_row(
+        self,
+        target: impl End,
+        source: impl End,
+        guide: &Layout,
+        bytes: Range<usize>,
+    ) {
+        let block = guide.block();
+        // SAFETY: the caller's contract, and each shortcut's batch is the range.
+        unsafe {
+            if bytes.len() == guide.bytes() && bytes.len() <= SMALL {
+                if let [row, plane] = guide.levels()
+                    && let Some((target, target_pitch)) = target.single_plane(block, row.count)
+                    && let Some((source, source_pitch)) = source.single_plane(block, row.count)
+                {
+                    let (count, rows) = (row.count, plane.count);
+                    return plane_by_rows(
+                        &Plane { target, source, block, count, rows, target_pitch, source_pitch },
+                        self,
+                    );
+                }
+                if let (Kind::Offsets, Some(list)) = (guide.kind(), guide.list())
+                    && let (Some(target), Some(source)) =
+                        (target.single_side(block), source.single_side(block))
+                {
+                    return (self.functions.equal)(
+                        &Equal { target, source, block, count: list.offsets().len() },
+                        self,
+                    );
+                }
+            }
+            self.in_step_by_parts(target, source, guide, bytes);
+        }
+    }
+
+    /// AMD's cores already start stores that miss as early as a prefetch would.
+    #[inline(always)]
+    fn prefetches_target(self) -> bool {
+        self.functions.reads_target || !is_amd()
+    }
+
+    /// # Safety
+    /// As [`in_step`](Self::in_step).
+    #[inline(never)]
+    unsafe fn in_step_by_parts(
         self,
         target: impl End,
         source: impl End,
@@ -184,20 +256,45 @@ impl Kernel<'_> {
         block: usize,
         mut blocks: Range<usize>,
     ) {
+        let (mut target_room, mut source_room) = (Tile::room(), Tile::room());
+        let target_tile = target.tile(blocks.len(), &mut target_room);
+        let source_tile = source.tile(blocks.len(), &mut source_room);
         while blocks.start < blocks.end {
-            // AMD's cores already start stores that miss as early as a prefetch would.
-            let mut target =
-                target.stretch(&blocks, block, || self.functions.reads_target || !is_amd());
-            let mut source = source.stretch(&blocks, block, || true);
+            let mut target = match &target_tile {
+                Some(tile) => tile.stretch(&blocks),
+                None => target.stretch(&blocks, block, || self.prefetches_target()),
+            };
+            let mut source = match &source_tile {
+                Some(tile) => tile.stretch(&blocks),
+                None => source.stretch(&blocks, block, || true),
+            };
             let count = target.count.min(source.count);
             let mut rows = target.rows.max(source.rows);
             if rows > 1 {
                 rows = rows_within(rows, count, blocks.len());
                 rows = target.fold(count, rows).min(source.fold(count, rows));
             }
-            let batch = Equal { target: target.side, source: source.side, block, count, rows };
-            // SAFETY: the batch is within `blocks` and within both stretches.
-            unsafe { (self.functions.equal)(&batch, self) };
+            // SAFETY: the batch is within `blocks` and within both stretches. A list has one row.
+            unsafe {
+                let (target_pitch, source_pitch) = (target.pitch, source.pitch);
+                match (target.side, source.side) {
+                    (Side::Strided(target), Side::Strided(source)) => {
+                        let plane = Plane {
+                            target,
+                            source,
+                            block,
+                            count,
+                            rows,
+                            target_pitch,
+                            source_pitch,
+                        };
+                        (self.functions.plane)(&plane, self);
+                    }
+                    (target, source) => {
+                        (self.functions.equal)(&Equal { target, source, block, count }, self)
+                    }
+                }
+            }
             blocks.start += count * rows;
         }
     }
@@ -215,7 +312,7 @@ impl Kernel<'_> {
         let batch = Ragged {
             target: target.ragged_side(guide, &blocks),
             source: source.ragged_side(guide, &blocks),
-            starts: Packed(std::ptr::null_mut()).ragged_side(guide, &blocks),
+            starts: Packed::new(std::ptr::null(), &(0..0)).ragged_side(guide, &blocks),
             count: blocks.len(),
             grain: guide.primitive().size(),
         };
@@ -240,133 +337,5 @@ fn same_lengths(one: &Layout, other: &Layout, bytes: &Range<usize>) -> bool {
                 && list.starts().slice(entries.clone()) == other.starts().slice(entries)
         }
         _ => true,
-    }
-}
-
-/// As many as `rows` rows of `count` as fit in `available`.
-#[inline(always)]
-fn rows_within(rows: usize, count: usize, available: usize) -> usize {
-    if rows * count <= available { rows } else { available / count }
-}
-
-/// The blocks that one [`Side`] reaches: `count` in a row, and `rows` such rows.
-struct Stretch {
-    side: Side,
-    count: usize,
-    rows: usize,
-}
-
-impl Stretch {
-    /// Arranges the stretch in rows of `count`, and tells how many of `rows` it then has.
-    #[inline(always)]
-    fn fold(&mut self, count: usize, rows: usize) -> usize {
-        match &mut self.side {
-            Side::Strided(_) if self.count == count => rows.min(self.rows),
-            Side::Strided(side) => {
-                side.row_stride = side.stride.wrapping_mul(count as isize);
-                rows_within(rows, count, self.count)
-            }
-            Side::Narrow(_) | Side::Wide(_) => 1,
-        }
-    }
-}
-
-/// The target or the source of [`Kernel::in_step`].
-trait End: Copy {
-    /// The address of a byte, given both by its block and place in that, and by packed position.
-    fn address(self, block: usize, within: usize, position: usize) -> *mut u8;
-
-    /// The first stretch of `blocks`, each of `block` bytes. Its row ends within them.
-    fn stretch(
-        self,
-        blocks: &Range<usize>,
-        block: usize,
-        may_prefetch: impl Fn() -> bool,
-    ) -> Stretch;
-
-    /// The places of `blocks`, whose lengths are in the ragged `guide`.
-    fn ragged_side(self, guide: &Layout, blocks: &Range<usize>) -> Side;
-}
-
-/// Packed data, by where position 0 would be.
-#[derive(Clone, Copy)]
-struct Packed(*mut u8);
-
-impl Packed {
-    #[inline(always)]
-    fn new(start: *const u8, bytes: &Range<usize>) -> Self {
-        Self(start.cast_mut().wrapping_sub(bytes.start))
-    }
-}
-
-impl End for Packed {
-    #[inline(always)]
-    fn address(self, _: usize, _: usize, position: usize) -> *mut u8 {
-        self.0.wrapping_add(position)
-    }
-
-    #[inline(always)]
-    fn stretch(self, blocks: &Range<usize>, block: usize, _: impl Fn() -> bool) -> Stretch {
-        let side = Strided {
-            start: self.0.wrapping_add(blocks.start * block),
-            stride: block as isize,
-            row_stride: 0,
-        };
-        Stretch { side: Side::Strided(side), count: blocks.len(), rows: 1 }
-    }
-
-    #[inline(always)]
-    fn ragged_side(self, guide: &Layout, blocks: &Range<usize>) -> Side {
-        let starts = guide.list().expect("a ragged layout has a list").starts();
-        Side::listed(self.0, starts.slice(blocks.start..blocks.end + 1), false)
-    }
-}
-
-impl Placed<'_> {
-    /// Where the range starts, if the layout is one block.
-    #[inline(always)]
-    fn single_block(self, bytes: &Range<usize>) -> Option<*mut u8> {
-        (self.layout.kind() == Kind::Contiguous)
-            .then(|| self.at(self.layout.origin()).wrapping_add(bytes.start))
-    }
-}
-
-impl End for Placed<'_> {
-    #[inline(always)]
-    fn address(self, block: usize, within: usize, _: usize) -> *mut u8 {
-        self.at(self.layout.offset_of(block)).wrapping_add(within)
-    }
-
-    #[inline(always)]
-    fn stretch(self, blocks: &Range<usize>, _: usize, may_prefetch: impl Fn() -> bool) -> Stretch {
-        let (layout, origin) = (self.layout, self.at(self.layout.origin()));
-        if let Some(list) = layout.list() {
-            let prefetch =
-                layout.bounds().end - layout.bounds().start > PREFETCH_SPAN && may_prefetch();
-            let side = Side::listed(origin, list.offsets().slice(blocks.clone()), prefetch);
-            return Stretch { side, count: blocks.len(), rows: 1 };
-        }
-        let (row, plane) = (layout.levels()[0], layout.levels().get(1));
-        let (start, column, row_number) = match blocks.start {
-            0 => (origin, 0, 0),
-            index => {
-                let row_number = plane.map_or(0, |plane| index / row.count % plane.count);
-                (self.at(layout.offset_of(index)), index % row.count, row_number)
-            }
-        };
-        let (rows, row_stride) = match plane {
-            Some(plane) if column == 0 && blocks.len() >= row.count => {
-                (plane.count - row_number, plane.stride)
-            }
-            _ => (1, 0),
-        };
-        let side = Strided { start, stride: row.stride as isize, row_stride: row_stride as isize };
-        Stretch { side: Side::Strided(side), count: blocks.len().min(row.count - column), rows }
-    }
-
-    #[inline(always)]
-    fn ragged_side(self, _: &Layout, blocks: &Range<usize>) -> Side {
-        let offsets = self.layout.list().expect("a ragged layout has a list").offsets();
-        Side::listed(self.at(self.layout.origin()), offsets.slice(blocks.clone()), false)
     }
 }

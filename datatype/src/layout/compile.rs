@@ -3,9 +3,10 @@
 
 use std::sync::Arc;
 
+use super::levels::LevelStack;
 use super::list::{List, Number, Table, reserve};
+use super::nest::Nest;
 use super::scan::{self, Summary};
-use super::strided::Nest;
 use super::{Kind, Layout, MAX_BYTES, checked_bounds, overflow};
 use crate::{Primitive, Result};
 
@@ -100,7 +101,8 @@ impl<N: Number> Table<N> {
     /// Recognizes nested strides, such as a box cut from a grid, from the innermost level out.
     fn as_strides(&self, heading: Heading) -> Result<Option<Layout>> {
         let offsets = &self.offsets[..];
-        let mut nest = Nest::new(heading.primitive, heading.block);
+        let mut stack = LevelStack::new();
+        let mut nest = Nest::new(heading.primitive, heading.block, &mut stack);
         let mut period = 1;
         while period < offsets.len() {
             // The span was checked, so no difference overflows.

@@ -2,7 +2,7 @@
 
 use std::{mem::MaybeUninit, sync::Arc};
 
-use super::{Layout, List};
+use super::{Kind, Layout, List};
 
 /// `count` copies, `stride` bytes apart, of the level below. Compiled counts are at least 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,34 +18,84 @@ pub(super) struct Levels([MaybeUninit<Level>; Self::INLINE]);
 
 impl Levels {
     pub const INLINE: usize = 8;
-    pub const UNSET: Self = Self([MaybeUninit::uninit(); Self::INLINE]);
-}
 
-impl Layout {
-    /// The levels, from the innermost; none unless the descriptor is strided.
-    #[inline]
-    pub(crate) fn levels(&self) -> &[Level] {
-        match self.levels.0.get(..usize::from(self.depth)) {
-            // SAFETY: only `push_level` raises the depth, and it sets the level first.
-            Some(set) => unsafe { std::slice::from_raw_parts(set.as_ptr().cast(), set.len()) },
-            None => self.list.as_ref().map_or(&[], |list| &list.deep_levels),
-        }
+    #[inline(always)]
+    pub fn unset() -> Self {
+        Self([MaybeUninit::uninit(); Self::INLINE])
     }
 
-    /// Adds an outermost level to a layout that is being built.
-    #[inline]
-    pub(super) fn push_level(&mut self, level: Level) {
-        match self.levels.0.get_mut(usize::from(self.depth)) {
+    /// # Safety
+    /// The first `depth` levels, or all if there are fewer, are set.
+    #[inline(always)]
+    unsafe fn first(&self, depth: usize) -> Option<&[Level]> {
+        // SAFETY: the caller's contract.
+        self.0
+            .get(..depth)
+            .map(|set| unsafe { std::slice::from_raw_parts(set.as_ptr().cast(), depth) })
+    }
+}
+
+/// The levels of a layout that is being built, from the innermost.
+pub(super) struct LevelStack {
+    inline: Levels,
+    depth: usize,
+    /// All the levels, once there are too many for `inline`.
+    deep: Vec<Level>,
+}
+
+impl LevelStack {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { inline: Levels::unset(), depth: 0, deep: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, level: Level) {
+        match self.inline.0.get_mut(self.depth) {
             Some(slot) => *slot = MaybeUninit::new(level),
-            None => self.spill(level),
+            None => self.push_deep(level),
         }
         self.depth += 1;
     }
 
     #[cold]
-    fn spill(&mut self, level: Level) {
+    fn push_deep(&mut self, level: Level) {
+        // SAFETY: `push` sets each level that it counts.
+        self.deep.extend_from_slice(unsafe { self.inline.first(self.depth) }.unwrap_or_default());
+        self.deep.push(level);
+    }
+
+    /// Gives the levels to `layout`, which has none. Each doubles the size, so there are under 64.
+    #[inline(always)]
+    pub fn attach_to(&mut self, layout: Layout) -> Layout {
+        let kind = if self.depth == 0 { Kind::Contiguous } else { Kind::Strided };
+        let list =
+            (self.depth > Levels::INLINE).then(|| List::of_levels(std::mem::take(&mut self.deep)));
+        Layout { kind, depth: self.depth as u8, list, levels: self.inline, ..layout }
+    }
+}
+
+impl List {
+    #[cold]
+    fn of_levels(levels: Vec<Level>) -> Arc<List> {
         let mut list = List::default();
-        list.deep_levels = [self.levels(), &[level]].concat();
-        self.list = Some(Arc::new(list));
+        list.deep_levels = levels;
+        Arc::new(list)
+    }
+}
+
+impl Layout {
+    /// The level of a plain vector.
+    #[inline(always)]
+    pub(crate) fn single_level(&self) -> Option<Level> {
+        (self.depth == 1).then(|| self.levels()[0])
+    }
+
+    /// The levels, from the innermost; none unless the descriptor is strided.
+    #[inline]
+    pub(crate) fn levels(&self) -> &[Level] {
+        // SAFETY: a depth other than 0 comes only from `attach_to`, with the levels that it counts.
+        let inline = unsafe { self.levels.first(self.depth.into()) };
+        inline.unwrap_or_else(|| self.list.as_ref().map_or(&[], |list| &list.deep_levels))
     }
 }

@@ -10,6 +10,7 @@ mod display;
 mod indexed;
 mod levels;
 mod list;
+mod nest;
 mod scan;
 mod strided;
 mod wire;
@@ -90,7 +91,7 @@ impl Layout {
             high: offset + bytes as i64,
             block_count: usize::from(bytes != 0),
             list: None,
-            levels: Levels::UNSET,
+            levels: Levels::unset(),
         }
     }
 

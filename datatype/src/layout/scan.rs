@@ -81,8 +81,8 @@ pub(super) fn equal_blocks<N: Number>(offsets: &[N], block: usize) -> Option<Sum
             for (&before, &offset) in offsets.iter().zip(&offsets[1..]) {
                 let end = before.wrapping_add(length);
                 (low, high, bits) = (low.min(offset), high.max(offset), bits | (offset ^ first));
-                touching = touching.wrapping_add(N::truncate((offset == end).into()));
-                backward = backward | all_ones(offset < end);
+                touching = count(touching, offset == end);
+                backward = count(backward, offset < end);
             }
             (low, high, bits, touching, backward)
         },
@@ -115,7 +115,8 @@ pub(super) fn ragged_blocks<N: Number>(
                 let length = next_start.wrapping_sub(start);
                 let end = offset.wrapping_add(length);
                 (low, high, bits) = (low.min(offset), high.max(end), bits | (offset ^ first));
-                invalid = invalid | all_ones(next_start <= start) | all_ones(end <= offset);
+                // The sign bit is set by a length below 1, or by an end that wraps.
+                invalid = invalid | length.wrapping_sub(N::truncate(1)) | ((end | offset) ^ offset);
                 start_bits = start_bits | next_start;
                 uneven = uneven | length.wrapping_sub(first_length);
                 end
@@ -124,27 +125,29 @@ pub(super) fn ragged_blocks<N: Number>(
             let (begins, ends) = (&starts[..last], &starts[1..][..last]);
             for index in 0..last {
                 let end = visit(these[index], begins[index], ends[index]);
-                touching = touching.wrapping_add(N::truncate((nexts[index] == end).into()));
-                backward = backward | all_ones(nexts[index] < end);
+                touching = count(touching, nexts[index] == end);
+                backward = count(backward, nexts[index] < end);
             }
             visit(offsets[last], starts[last], starts[last + 1]);
             let whole_elements = start_bits.into() & (size as i64 - 1) == 0;
-            (starts[0] == zero && invalid == zero && whole_elements).then(|| Summary {
-                low: low.into(),
-                high: high.into(),
-                touching: touching.into() as usize,
-                ascending: backward == zero,
-                offset_bits: bits.into(),
-                block: (uneven == zero).then_some(first_length.into() as usize),
+            (starts[0] == zero && (invalid | start_bits) >= zero && whole_elements).then(|| {
+                Summary {
+                    low: low.into(),
+                    high: high.into(),
+                    touching: touching.into() as usize,
+                    ascending: backward == zero,
+                    offset_bits: bits.into(),
+                    block: (uneven == zero).then_some(first_length.into() as usize),
+                }
             })
         },
     )
 }
 
-/// What a vector comparison leaves in a lane.
+/// Counting vectorizes where a flag would not.
 #[inline(always)]
-fn all_ones<N: Number>(condition: bool) -> N {
-    N::truncate(-i64::from(condition))
+fn count<N: Number>(so_far: N, condition: bool) -> N {
+    so_far.wrapping_add(N::truncate(condition.into()))
 }
 
 /// How many leading pairs of `left` and `right` satisfy `test`. It stops soon after the first

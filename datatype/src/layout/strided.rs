@@ -1,6 +1,8 @@
 //! Regular layouts: vectors, N-level strides and subarrays. Their cost is O(levels).
 
-use super::{Kind, Layout, Level, MAX_BYTES, checked_bounds, checked_bytes, overflow};
+use super::levels::LevelStack;
+use super::nest::Nest;
+use super::{Layout, MAX_BYTES, checked_bytes, overflow};
 use crate::{Primitive, Result, error::error};
 
 /// Which index of a multidimensional array varies fastest in memory.
@@ -90,7 +92,8 @@ impl Layout {
         if subsizes.contains(&0) {
             return Ok(Self::empty(primitive));
         }
-        let mut nest = Nest::new(primitive, primitive.size());
+        let mut stack = LevelStack::new();
+        let mut nest = Nest::new(primitive, primitive.size(), &mut stack);
         let (mut pitch, mut origin) = (primitive.size(), 0);
         for step in 0..sizes.len() {
             let axis = match order {
@@ -125,7 +128,8 @@ impl Layout {
         if block == 0 || counts.contains(&0) {
             return Ok(Self::empty(primitive));
         }
-        let mut nest = Nest::new(primitive, checked_bytes(primitive, block)?);
+        let mut stack = LevelStack::new();
+        let mut nest = Nest::new(primitive, checked_bytes(primitive, block)?, &mut stack);
         for (&count, &stride) in counts.iter().zip(strides) {
             if count > 1 {
                 nest.repeat(
@@ -169,70 +173,4 @@ fn check_subarray(sizes: &[usize], subsizes: &[usize], starts: &[usize]) -> Resu
         }
     }
     Ok(())
-}
-
-/// Builds a strided descriptor from the inside out, merging levels that continue the one below.
-pub(super) struct Nest {
-    /// Complete but for `outermost`, with its first block at 0.
-    layout: Layout,
-    /// Kept back, since the next level may extend it.
-    outermost: Option<Level>,
-    /// The offset of the last block.
-    last: i64,
-}
-
-impl Nest {
-    /// Starts from one block of `bytes`, a checked and non-zero number of whole elements.
-    #[inline(always)]
-    pub fn new(primitive: Primitive, bytes: usize) -> Self {
-        Self { layout: Layout::one_block(primitive, 0, bytes), outermost: None, last: 0 }
-    }
-
-    /// Makes the layout so far `count` copies of itself, `stride` bytes apart. `count` is not 0.
-    #[inline(always)]
-    pub fn repeat(&mut self, count: usize, stride: i64) -> Result<()> {
-        if count == 1 {
-            return Ok(());
-        }
-        let layout = &mut self.layout;
-        let bytes = layout.bytes.checked_mul(count).filter(|&bytes| bytes <= MAX_BYTES);
-        layout.bytes = bytes.ok_or_else(|| overflow("size"))?;
-        let reach = stride.checked_mul(count as i64 - 1).ok_or_else(|| overflow("span"))?;
-        let end = if reach < 0 { &mut layout.low } else { &mut layout.high };
-        *end = end.checked_add(reach).ok_or_else(|| overflow("span"))?;
-
-        let copies_touch = stride == self.last + layout.block as i64;
-        layout.block_count = layout.block_count * count - if copies_touch { count - 1 } else { 0 };
-        layout.aligned &= stride & (layout.primitive.size() as i64 - 1) == 0;
-        match &mut self.outermost {
-            None if copies_touch => {
-                layout.block = layout.bytes;
-                return Ok(());
-            }
-            Some(below) if below.stride.checked_mul(below.count as i64) == Some(stride) => {
-                below.count *= count
-            }
-            outermost => {
-                if let Some(below) = outermost.replace(Level { count, stride }) {
-                    layout.push_level(below);
-                }
-            }
-        }
-        self.last += reach;
-        Ok(())
-    }
-
-    /// Puts the first block at `origin`.
-    #[inline(always)]
-    pub fn finish(self, origin: i64) -> Result<Layout> {
-        let mut layout = self.layout;
-        if let Some(level) = self.outermost {
-            layout.push_level(level);
-            layout.kind = Kind::Strided;
-        }
-        let bounds = checked_bounds(origin, layout.bounds())?;
-        (layout.origin, layout.low, layout.high) = (origin, bounds.start, bounds.end);
-        layout.aligned &= origin & (layout.primitive.size() as i64 - 1) == 0;
-        Ok(layout)
-    }
 }

@@ -3,8 +3,9 @@
 //! The parser trusts nothing: it feeds the numbers to the code that compiles a caller's own.
 
 use super::compile::Heading;
+use super::levels::LevelStack;
 use super::list::{Number, Table, reserve};
-use super::strided::Nest;
+use super::nest::Nest;
 use super::{Kind, Layout, MAX_BYTES, Numbers};
 use crate::{Error, ErrorKind, Primitive, Result, error::error};
 
@@ -145,7 +146,8 @@ fn parse_strides(heading: Heading, body: &[u8]) -> Result<Layout> {
     let (levels, []) = body.as_chunks::<LEVEL>() else {
         return Err(malformed("it ends within a level"));
     };
-    let mut nest = Nest::new(heading.primitive, heading.block);
+    let mut stack = LevelStack::new();
+    let mut nest = Nest::new(heading.primitive, heading.block, &mut stack);
     for level in levels {
         let Ok(count @ 1..) = usize::try_from(read_number::<i64>(&level[..8])) else {
             return Err(malformed("a level's count is not positive"));

@@ -173,7 +173,8 @@ fn every_operation_on_every_primitive_matches_the_model() {
             for combine in combines(primitive, noise) {
                 for (block, stride) in [(1, 2), (1, 3), (1, 50), (2, 3), (3, 1), (7, 9), (301, 302)]
                 {
-                    let (blocks, count) = (40, 40 * block);
+                    let blocks = if block < 3 { 600 } else { 20 };
+                    let count = blocks * block;
                     let layout = Layout::vector(primitive, blocks, block, stride as i64).unwrap();
                     let places = (0..count).map(|index| index / block * stride + index % block);
                     let offsets: Vec<_> =

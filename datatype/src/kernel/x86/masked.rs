@@ -1,8 +1,7 @@
 //! Kernels that permute and mask, written once over [`Vector`].
 
-use super::Rest;
 use super::vector::Vector;
-use crate::kernel::batch::{Equal, Places, Ragged, Side, Strided, each_ragged, keep_loop};
+use crate::kernel::batch::{Places, Plane, Ragged, Strided, each_ragged, keep_loop};
 use crate::kernel::piece::{Action, Copying, Piece};
 use crate::kernel::{Kernel, general};
 
@@ -10,8 +9,8 @@ use crate::kernel::{Kernel, general};
 const MOST_SPREAD: usize = 4;
 /// The bytes in the widest vector.
 const WIDEST: usize = 64;
-/// Fewer blocks than these, in a batch and in a row, do not repay working out the permutes.
-const FEWEST_BLOCKS: usize = 256;
+/// Fewer blocks than these, in a plane and in a row, do not repay working out the permutes.
+const FEWEST_BLOCKS: usize = 512;
 const FEWEST_IN_ROW: usize = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,14 +33,12 @@ pub(super) struct SmallStride {
 
 impl SmallStride {
     #[inline(always)]
-    pub fn of<A: Action>(batch: &Equal) -> Option<Self> {
-        let (Side::Strided(target), Side::Strided(source)) = (batch.target, batch.source) else {
-            return None;
-        };
-        if batch.count < FEWEST_IN_ROW || batch.count * batch.rows < FEWEST_BLOCKS {
+    pub fn of<A: Action>(plane: &Plane) -> Option<Self> {
+        let Plane { target, source, .. } = *plane;
+        if plane.count < FEWEST_IN_ROW || plane.count * plane.rows < FEWEST_BLOCKS {
             return None;
         }
-        let block = batch.block as isize;
+        let block = plane.block as isize;
         let (direction, stride) = match (target.stride, source.stride) {
             (packed, stride) if packed == block && A::COPIES => (Direction::Gather, stride),
             (stride, packed) if packed == block => (Direction::Scatter, stride),
@@ -64,6 +61,18 @@ impl SmallStride {
         (blocks, span.div_ceil(V::BYTES))
     }
 
+    /// A gather of one field in 2, 3 or 4 can load its vectors this far apart, so that no two
+    /// blocks fall in the same lane. It then blends first, and needs only one permute.
+    #[inline(always)]
+    fn blending_pitch<V: Vector>(self) -> Option<usize> {
+        let (block, stride) = (usize::from(self.block), usize::from(self.stride));
+        match self.is_gather() && block.is_power_of_two() && 4 * block <= V::BYTES {
+            true if stride == 3 * block => Some(V::BYTES),
+            true if stride == 2 * block || stride == 4 * block => Some(V::BYTES - block),
+            _ => None,
+        }
+    }
+
     /// Whether `V` can do this, and faster than a move for each block.
     #[inline(always)]
     pub fn suits<A: Action, V: Vector>(self) -> bool {
@@ -82,10 +91,11 @@ impl SmallStride {
 
 /// The permutes and masks of one step, for each vector of its spread data.
 struct Plan<V: Vector> {
-    /// In a gather, by packed lane: where it comes from. In a scatter, the same by spread lane.
+    /// For each lane of a permute's result, where it comes from.
     indices: [V::Register; MOST_SPREAD],
-    /// In a gather, the packed lanes that this vector fills; otherwise its lanes that are blocks.
+    /// The lanes that are blocks: after its permute in a plain gather, or else as they lie.
     masks: [V::Mask; MOST_SPREAD],
+    blending_pitch: Option<usize>,
 }
 
 impl<V: Vector> Plan<V> {
@@ -95,14 +105,19 @@ impl<V: Vector> Plan<V> {
     unsafe fn new(shape: SmallStride) -> Self {
         let (mut indices, mut masks) = ([[0; WIDEST]; MOST_SPREAD], [[0; WIDEST]; MOST_SPREAD]);
         let (block, stride) = (usize::from(shape.block), usize::from(shape.stride));
+        let blending_pitch = shape.blending_pitch::<V>();
         for number in 0..shape.step::<V>().0 {
             for within in (0..block).step_by(V::LANE) {
                 let (packed, spread) = (number * block + within, number * stride + within);
-                let (vector, spread) = (spread / V::BYTES, spread % V::BYTES);
-                let (to, from) =
-                    if shape.is_gather() { (packed, spread) } else { (spread, packed) };
-                indices[vector][to] = (from / V::LANE) as u8;
-                masks[vector][to..to + V::LANE].fill(0xff);
+                let vector = spread / V::BYTES;
+                let spread = spread - vector * blending_pitch.unwrap_or(V::BYTES);
+                let (permute, to, from, masked) = match blending_pitch {
+                    Some(_) => (0, packed, spread, spread),
+                    None if shape.is_gather() => (vector, packed, spread, packed),
+                    None => (vector, spread, packed, spread),
+                };
+                indices[permute][to] = (from / V::LANE) as u8;
+                masks[vector][masked..masked + V::LANE].fill(0xff);
             }
         }
         // SAFETY: each array is as long as the widest vector, and the CPU has `V`.
@@ -110,6 +125,7 @@ impl<V: Vector> Plan<V> {
             let mut plan = Self {
                 indices: [load::<V>(indices[0].as_ptr()); _],
                 masks: [V::mask(load::<V>(masks[0].as_ptr())); _],
+                blending_pitch,
             };
             for vector in 1..MOST_SPREAD {
                 plan.indices[vector] = load::<V>(indices[vector].as_ptr());
@@ -133,9 +149,18 @@ impl<V: Vector> Plan<V> {
         for _ in 0..steps {
             keep_loop();
             // SAFETY: gaps are shorter than a vector, so whole loads stay on pages that blocks
-            // touch. The one whole store is to packed data, whose excess the next step rewrites.
+            // touch. A whole store is to packed data, whose excess the next step rewrites.
             unsafe {
-                if A::COPIES && direction == Direction::Gather {
+                if A::COPIES
+                    && let Some(pitch) = self.blending_pitch
+                {
+                    let mut blended = load::<V>(source.start);
+                    for vector in 1..N {
+                        let spread = load::<V>(source.start.wrapping_add(vector * pitch));
+                        blended = V::select(self.masks[vector], spread, blended);
+                    }
+                    V::permute(blended, self.indices[0]).store(target.start);
+                } else if A::COPIES && direction == Direction::Gather {
                     let mut packed = V::permute(load::<V>(source.start), self.indices[0]);
                     for vector in 1..N {
                         let spread = load::<V>(source.start.wrapping_add(vector * V::BYTES));
@@ -179,52 +204,41 @@ unsafe fn load<V: Vector>(source: *const u8) -> V::Register {
     unsafe { V::Register::compute(Copying, source, source) }
 }
 
-/// Runs most of each row by whole vectors, and its last blocks by `rest`.
+/// Runs most of each row by whole vectors, and its last blocks by plain moves.
 ///
 /// # Safety
-/// The batch is valid and has this shape. The CPU has `V`, which suits it. `kernel` and `rest` are
-/// of the action `A`.
+/// The plane is valid and has this shape. The CPU has `V`, which suits it. `kernel` is of the
+/// action `A`.
 #[inline(always)]
 pub(super) unsafe fn small_stride<A: Action, V: Vector>(
-    batch: &Equal,
+    plane: &Plane,
     shape: SmallStride,
     kernel: Kernel<'_>,
-    rest: Rest,
 ) {
-    let (Side::Strided(mut target), Side::Strided(mut source)) = (batch.target, batch.source)
-    else {
-        unreachable!("only strides have a shape")
-    };
     let (blocks, vectors) = shape.step::<V>();
     // A step may start wherever this many blocks are left, which hold its whole vectors. One more
     // than its own also keeps the rest from being empty.
-    let spread_reach = (vectors * V::BYTES - batch.block).div_ceil(shape.stride.into()) + 1;
+    let spread_reach = (vectors * V::BYTES - plane.block).div_ceil(shape.stride.into()) + 1;
     let reach = spread_reach.max(blocks + 1);
-    let steps = (batch.count + blocks).saturating_sub(reach) / blocks;
+    let steps = (plane.count + blocks).saturating_sub(reach) / blocks;
     let done = steps * blocks;
     // SAFETY: the caller's contract, and `steps` keeps the vectors within each row.
     unsafe {
         let (plan, work) = (Plan::<V>::new(shape), (A::new(kernel.scale), shape.direction));
-        for _ in 0..batch.rows {
+        for (target, source) in plane.rows() {
             match vectors {
                 1 => plan.run::<A, 1>(work, (target, source), (steps, blocks)),
                 2 => plan.run::<A, 2>(work, (target, source), (steps, blocks)),
                 3 => plan.run::<A, 3>(work, (target, source), (steps, blocks)),
                 _ => plan.run::<A, MOST_SPREAD>(work, (target, source), (steps, blocks)),
             }
-            let (last_target, last_source) =
-                (Side::Strided(target.skip(done)), Side::Strided(source.skip(done)));
-            rest(
-                &Equal {
-                    target: last_target,
-                    source: last_source,
-                    count: batch.count - done,
-                    rows: 1,
-                    ..*batch
-                },
-                kernel,
+            (kernel.functions.row)(
+                target.skip(done),
+                source.skip(done),
+                plane.count - done,
+                plane.block,
+                &kernel,
             );
-            (target, source) = (target.next_row(), source.next_row());
         }
     }
 }
@@ -237,14 +251,12 @@ pub(super) unsafe fn small_stride<A: Action, V: Vector>(
 pub(super) unsafe fn copy_ragged<V: Vector<Mask = u64>>(batch: &Ragged, kernel: Kernel<'_>) {
     // SAFETY: the caller's contract, and the masks hold just the block's bytes.
     unsafe {
-        let (Side::Narrow(target), Side::Narrow(source), Side::Narrow(starts)) =
-            (batch.target, batch.source, batch.starts)
-        else {
+        let Some(sides) = batch.narrow_sides() else {
             return general::ragged_by_runs(batch, kernel);
         };
         each_ragged(
             batch.count,
-            [target, source, starts],
+            sides,
             #[inline(always)]
             |target, source, bytes| {
                 if bytes > 2 * WIDEST {

@@ -13,8 +13,8 @@ use std::arch::x86_64::{__cpuid, __m256i, __m512i, _MM_HINT_T0, _mm_prefetch};
 use std::sync::LazyLock;
 
 use super::arithmetic::Operation;
-use super::batch::{Equal, Ragged};
-use super::piece::{Action, Pair, Registers};
+use super::batch::{Equal, Plane, Ragged, Strided};
+use super::piece::{Action, Copying, Pair, Registers};
 use super::table::{ByLevel, Functions};
 use super::{Kernel, general, tuned};
 use crate::Element;
@@ -57,15 +57,17 @@ impl Registers for Avx512 {
 pub(super) const fn tuned_levels<A: Action>(portable: Functions) -> ByLevel {
     let avx2 = Functions {
         run: run_avx2::<A>,
+        row: row_avx2::<A>,
+        plane: plane_avx2::<A>,
         equal: equal_avx2::<A>,
         ragged: ragged_avx2::<A>,
         ..portable
     };
-    let mut avx512 = Functions { run: run_avx512::<A>, equal: equal_avx512::<A, false>, ..avx2 };
+    let mut avx512 = Functions { run: run_avx512::<A>, plane: plane_avx512::<A, false>, ..avx2 };
     let mut vbmi = avx512;
     if A::COPIES {
         avx512.ragged = copy_ragged_avx512;
-        vbmi = Functions { equal: equal_avx512::<super::piece::Copying, true>, ..avx512 };
+        vbmi = Functions { plane: plane_avx512::<Copying, true>, ..avx512 };
     }
     [portable, avx2, avx512, vbmi]
 }
@@ -97,11 +99,13 @@ compiled_for! { "avx2,bmi2":
         general::run::<T, O>;
     run_avx2[A: Action](target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
         tuned::run::<A, Avx2>;
-    moves_avx2[A: Action](batch: &Equal, kernel: Kernel<'_>) = tuned::equal::<A, Avx2>;
+    row_avx2[A: Action](target: Strided, source: Strided, count: usize, block: usize, kernel: &Kernel<'_>) =
+        tuned::row::<A, Avx2>;
+    equal_avx2[A: Action](batch: &Equal, kernel: Kernel<'_>) = tuned::equal::<A, Avx2>;
     ragged_avx2[A: Action](batch: &Ragged, kernel: Kernel<'_>) = tuned::ragged::<A, Avx2>;
-    permute_bytes_avx2[A: Action](batch: &Equal, shape: SmallStride, kernel: Kernel<'_>, rest: Rest) =
+    permute_bytes_avx2[A: Action](plane: &Plane, shape: SmallStride, kernel: Kernel<'_>) =
         masked::small_stride::<A, Xmm>;
-    permute_avx2[A: Action](batch: &Equal, shape: SmallStride, kernel: Kernel<'_>, rest: Rest) =
+    permute_avx2[A: Action](plane: &Plane, shape: SmallStride, kernel: Kernel<'_>) =
         masked::small_stride::<A, Ymm>;
 }
 
@@ -111,56 +115,60 @@ compiled_for! { "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl":
     run_avx512[A: Action](target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
         tuned::run::<A, Avx512>;
     copy_ragged_avx512[](batch: &Ragged, kernel: Kernel<'_>) = masked::copy_ragged::<Zmm<4>>;
-    permute_avx512[A: Action, const LANE: usize](batch: &Equal, shape: SmallStride, kernel: Kernel<'_>, rest: Rest) =
+    permute_avx512[A: Action, const LANE: usize](plane: &Plane, shape: SmallStride, kernel: Kernel<'_>) =
         masked::small_stride::<A, Zmm<LANE>>;
 }
 
 compiled_for! { "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi":
-    permute_vbmi[A: Action](batch: &Equal, shape: SmallStride, kernel: Kernel<'_>, rest: Rest) =
+    permute_vbmi[A: Action](plane: &Plane, shape: SmallStride, kernel: Kernel<'_>) =
         masked::small_stride::<A, Zmm<1>>;
 }
 
-/// What runs the blocks that whole vectors leave over.
-type Rest = unsafe fn(&Equal, Kernel<'_>);
-
 /// # Safety
-/// The CPU has AVX2, the batch is valid, and `kernel` is of the action `A`.
-unsafe fn equal_avx2<A: Action>(batch: &Equal, kernel: Kernel<'_>) {
+/// The CPU has AVX2, the plane is valid, and `kernel` is of the action `A`.
+unsafe fn plane_avx2<A: Action>(plane: &Plane, kernel: Kernel<'_>) {
     // SAFETY: the caller's contract, and each shape suits its vector.
     unsafe {
-        match SmallStride::of::<A>(batch) {
+        match SmallStride::of::<A>(plane) {
             // AMD's masked stores are microcoded before Zen 4, which has AVX-512.
-            Some(shape) if shape.suits::<A, Ymm>() && (shape.is_gather() || !is_amd()) => {
-                permute_avx2::<A>(batch, shape, kernel, moves_avx2::<A>);
+            Some(shape) if (shape.is_gather() || !is_amd()) && shape.suits::<A, Ymm>() => {
+                permute_avx2::<A>(plane, shape, kernel)
             }
             Some(shape) if A::COPIES && shape.suits::<A, Xmm>() => {
-                permute_bytes_avx2::<A>(batch, shape, kernel, moves_avx2::<A>)
+                permute_bytes_avx2::<A>(plane, shape, kernel)
             }
-            _ => moves_avx2::<A>(batch, kernel),
+            _ => general::plane_by_rows(plane, kernel),
         }
     }
 }
 
+/// From this length, 64-byte registers repay a call for each block.
+const WORTH_A_CALL: usize = 512;
+
 /// # Safety
-/// The CPU has AVX-512, with VBMI if `VBMI`; the batch is valid, and `kernel` is of the action `A`.
-unsafe fn equal_avx512<A: Action, const VBMI: bool>(batch: &Equal, kernel: Kernel<'_>) {
-    let rest = moves_avx2::<A>;
+/// The CPU has AVX-512, with VBMI if `VBMI`; the plane is valid, and `kernel` is of the action `A`.
+unsafe fn plane_avx512<A: Action, const VBMI: bool>(plane: &Plane, kernel: Kernel<'_>) {
     // SAFETY: the caller's contract, and each shape suits its vector.
     unsafe {
-        match SmallStride::of::<A>(batch) {
+        match SmallStride::of::<A>(plane) {
             Some(shape) if shape.suits::<A, Zmm<4>>() => {
-                permute_avx512::<A, 4>(batch, shape, kernel, rest)
+                permute_avx512::<A, 4>(plane, shape, kernel)
             }
             Some(shape) if VBMI && shape.suits::<A, Zmm<1>>() => {
-                permute_vbmi::<A>(batch, shape, kernel, rest)
+                permute_vbmi::<A>(plane, shape, kernel)
             }
             Some(shape) if A::COPIES && shape.suits::<A, Zmm<2>>() => {
-                permute_avx512::<A, 2>(batch, shape, kernel, rest)
+                permute_avx512::<A, 2>(plane, shape, kernel)
             }
             Some(shape) if A::COPIES && shape.suits::<A, Xmm>() => {
-                permute_bytes_avx2::<A>(batch, shape, kernel, rest)
+                permute_bytes_avx2::<A>(plane, shape, kernel)
             }
-            _ => rest(batch, kernel),
+            _ if plane.block >= WORTH_A_CALL => {
+                for (target, source) in plane.rows() {
+                    general::by_runs(plane.count, plane.block, target, source, &kernel);
+                }
+            }
+            _ => general::plane_by_rows(plane, kernel),
         }
     }
 }

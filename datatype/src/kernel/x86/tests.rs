@@ -6,8 +6,8 @@ use std::{cell::RefCell, io::Write, ops::Range};
 use super::vector::Vector;
 use super::*;
 use crate::kernel::arithmetic::{ScaledSum, Sum};
-use crate::kernel::batch::{Side, Strided};
-use crate::kernel::piece::{Arithmetic, Copying, Portable, Register};
+use crate::kernel::batch::Side;
+use crate::kernel::piece::{Arithmetic, Register};
 use crate::{Combine, Op, Primitive, SimdLevel, layout::Numbers};
 
 // SAFETY: an array of bytes has no padding and no invalid bits.
@@ -105,7 +105,7 @@ fn assert_stored_within(target: &[u8], blocks: impl Iterator<Item = Range<usize>
     assert!(STORED.take().iter().all(|address| allowed[address - target.as_ptr().addr()]));
 }
 
-type Permute = unsafe fn(&Equal, SmallStride, Kernel<'_>, Rest);
+type Permute = unsafe fn(&Plane, SmallStride, Kernel<'_>);
 
 /// Compares `permute` with a call for each block, for every shape that `V` suits.
 fn check_strides<A: Action, V: Vector>(permute: Permute, combine: Combine) {
@@ -116,8 +116,10 @@ fn check_strides<A: Action, V: Vector>(permute: Permute, combine: Combine) {
         .flat_map(|block| (block..=33).map(move |stride| (block, stride)));
     for (block, stride) in shapes {
         for strides in [[block, stride], [stride, block], [stride, stride]] {
-            for (count, rows) in
-                (256..264).chain([319, 320, 321]).map(|count| (count, 1)).chain([(33, 8), (90, 3)])
+            for (count, rows) in (512..520)
+                .chain([575, 576, 577])
+                .map(|count| (count, 1))
+                .chain([(33, 16), (180, 3)])
             {
                 let place = |side: usize, index: usize| {
                     (index / count * (count + 1) + index % count) * strides[side]
@@ -126,33 +128,31 @@ fn check_strides<A: Action, V: Vector>(permute: Permute, combine: Combine) {
                 let target = target.last(place(0, count * rows - 1) + block, 1);
                 let source = source.last(place(1, count * rows - 1) + block, 9);
                 let mut expected = target.to_vec();
-                let side = |start: *mut u8, stride: usize| {
-                    Side::Strided(Strided {
-                        start,
-                        stride: stride as isize,
-                        row_stride: ((count + 1) * stride) as isize,
-                    })
-                };
-                let source = side(source.as_mut_ptr(), strides[1]);
-                let batch = Equal {
-                    target: side(target.as_mut_ptr(), strides[0]),
-                    source,
+                let plane = |target: *mut u8| Plane {
+                    target: Strided { start: target, stride: strides[0] as isize },
+                    source: Strided {
+                        start: source.as_ptr().cast_mut(),
+                        stride: strides[1] as isize,
+                    },
                     block,
                     count,
                     rows,
+                    target_pitch: place(0, count) as isize,
+                    source_pitch: place(1, count) as isize,
                 };
+                let (tested, reference) =
+                    (plane(target.as_mut_ptr()), plane(expected.as_mut_ptr()));
                 let Some(shape) =
-                    SmallStride::of::<A>(&batch).filter(|shape| shape.suits::<A, V>())
+                    SmallStride::of::<A>(&tested).filter(|shape| shape.suits::<A, V>())
                 else {
                     break;
                 };
-                // SAFETY: the buffers hold the batches, and the caller has checked the CPU.
+                // SAFETY: the buffers hold the planes, and the caller has checked the CPU.
                 unsafe {
-                    permute(&batch, shape, kernel, tuned::equal::<A, Portable>);
-                    general::equal_by_runs(
-                        &Equal { target: side(expected.as_mut_ptr(), strides[0]), ..batch },
-                        kernel,
-                    );
+                    permute(&tested, shape, kernel);
+                    reference
+                        .rows()
+                        .for_each(|(to, from)| general::by_runs(count, block, to, from, &kernel));
                 }
                 assert!(
                     *target == expected,

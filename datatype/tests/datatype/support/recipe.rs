@@ -198,9 +198,14 @@ fn lists() -> impl Strategy<Value = Shape> {
 fn shape() -> impl Strategy<Value = Shape> {
     let axis = (0..3usize, prop_oneof![1 => Just(0), 20 => 1..7usize], 0..3usize);
     prop_oneof![
+        1 => (500..2500usize, 1..=3usize, 1..=4i64).prop_map(|(count, block, gap)| Shape::Vector { count, block, stride: block as i64 + gap }),
+        1 => (1..=3usize, 2..9usize, 40..300usize, gap(), gap()).prop_map(|(block, row, rows, gap, row_gap)| {
+            let stride = block as i64 + gap;
+            Shape::Strided { block, counts: vec![row, rows], strides: vec![stride, stride * row as i64 + row_gap] }
+        }),
         1 => prop_oneof![0..40usize, 0..3000usize].prop_map(|count| Shape::Contiguous { count }),
         5 => (0..150usize, block(), gap()).prop_map(|(count, block, gap)| Shape::Vector { count, block, stride: block as i64 + gap }),
-        4 => prop_oneof![4 => strided(0..5, 5), 4 => strided(2..3, 24), 1 => strided(7..11, 2)]
+        4 => prop_oneof![4 => strided(0..5, 5), 4 => strided(2..3, 24), 1 => strided(4..6, 7), 1 => strided(7..12, 2)]
             .prop_map(|(block, counts, strides)| Shape::Strided { block, counts, strides }),
         8 => lists(),
         2 => (vec(axis, 1..5), select(&[Order::C, Order::Fortran][..])).prop_map(|(axes, order)| Shape::Subarray {
