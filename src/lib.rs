@@ -33,12 +33,14 @@
 mod buffer;
 mod c;
 mod context;
+mod forest;
 mod job;
 mod team;
 mod window;
 
 pub use buffer::{MemoryKind, Owned, Sink, Source};
 pub use context::Context;
+pub use forest::{Exchange, Fetch, Forest, Located, Root, Value};
 pub use job::Job;
 pub use sateen_datatype::{self as datatype, Complex, Element, Layout, Op, Order, Primitive};
 pub use sateen_transport::{Atomicity, Counters, Error, ErrorKind, Path, Result};

@@ -10,6 +10,7 @@ mod endpoint;
 mod error;
 pub mod fabric;
 pub mod host;
+pub mod mailbox;
 mod memory;
 mod node;
 mod operation;

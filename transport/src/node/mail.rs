@@ -5,7 +5,7 @@ use sateen_datatype::{Layout, Primitive};
 
 use super::{Depth, Node, Wake};
 use crate::Result;
-use crate::protocol::{Envelope, Letter, OutgoingLetter};
+use crate::protocol::{Envelope, FAREWELL, Letter, OutgoingLetter};
 
 impl Node {
     /// Sends `rank` a letter whose body is `source`, packed. It never waits: what the credit holds
@@ -85,6 +85,12 @@ impl Node {
     /// Takes every letter with `tag` that has come, by ascending sender, and frees the tag's state.
     pub fn drain_mail(&self, tag: u64) -> Vec<Letter> {
         self.home.lock().owned.inbox.drain(tag)
+    }
+
+    /// Sends `rank` the last letter with `tag`, and discards whatever it sends up to its own last.
+    pub(crate) fn close_mail(&self, rank: usize, tag: u64, farewell_taken: bool) -> Result<()> {
+        self.home.lock().owned.inbox.close(tag, rank, farewell_taken);
+        self.post(rank, (tag, FAREWELL), &[], false)
     }
 
     /// Keeps a letter's memory for a later one. Dropping the letter frees it instead.

@@ -2,12 +2,15 @@
 //!
 //! The inbox takes whatever arrives. Its users bound it, by sending only after hearing back.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use crate::buffer::{Buffer, Pool};
 
 /// Four words that travel ahead of a letter's body.
 pub type Envelope = [u64; 4];
+
+/// The envelope of a sender's last letter with a tag.
+pub(crate) const FAREWELL: Envelope = [u64::MAX; 4];
 
 /// A letter that has arrived whole.
 pub struct Letter {
@@ -23,12 +26,27 @@ pub struct Letter {
 pub(crate) struct Inbox {
     /// By tag and sender, oldest first. Empty queues stay, so that steady use allocates nothing.
     queues: HashMap<(u64, usize), VecDeque<Letter>>,
+    /// Tags and senders whose letters nobody will read, until the sender's farewell.
+    closing: HashSet<(u64, usize)>,
     pub(crate) pool: Pool,
 }
 
 impl Inbox {
     pub(super) fn deliver(&mut self, tag: u64, letter: Letter) {
-        self.queues.entry((tag, letter.sender)).or_default().push_back(letter);
+        let key = (tag, letter.sender);
+        if !self.closing.contains(&key) {
+            self.queues.entry(key).or_default().push_back(letter);
+        } else if letter.envelope == FAREWELL {
+            self.closing.remove(&key);
+        }
+    }
+
+    /// Discards the letters from `sender` with `tag`, those still to come included.
+    pub(crate) fn close(&mut self, tag: u64, sender: usize, farewell_taken: bool) {
+        let unread = self.queues.remove(&(tag, sender)).unwrap_or_default();
+        if !farewell_taken && unread.back().is_none_or(|last| last.envelope != FAREWELL) {
+            self.closing.insert((tag, sender));
+        }
     }
 
     pub(crate) fn take(&mut self, tag: u64, sender: usize) -> Option<Letter> {

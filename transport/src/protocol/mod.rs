@@ -14,6 +14,7 @@ mod simulation;
 mod target;
 mod wire;
 
+pub(crate) use inbox::FAREWELL;
 pub use inbox::{Envelope, Letter};
 pub(crate) use origin::{Origin, OutgoingLetter};
 pub(crate) use target::{Owned, Session};

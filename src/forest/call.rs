@@ -1,0 +1,138 @@
+//! What neighbours must agree on in an exchange, and its form in a message's label.
+
+use std::fmt;
+
+use sateen_datatype::{Op, Primitive};
+use sateen_transport::mailbox::Label;
+use sateen_transport::{Error, ErrorKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Broadcast,
+    Reduce,
+    Gather,
+    Scatter,
+    /// The first half of a fetch-op, which carries the operands.
+    Fetch,
+    /// The second half, which carries the previous values back.
+    Reply,
+    /// No exchange: the sender's forest is poisoned.
+    Poison,
+}
+
+/// The points that an exchange reads or writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Side {
+    Roots,
+    Leaves,
+    /// One point for each leaf, beside its root's other leaves.
+    Gathered,
+}
+
+impl Kind {
+    const ALL: [Self; 7] = {
+        use Kind::*;
+        [Broadcast, Reduce, Gather, Scatter, Fetch, Reply, Poison]
+    };
+
+    /// The source and the target.
+    pub(super) fn sides(self) -> (Side, Side) {
+        match self {
+            Self::Broadcast | Self::Reply | Self::Poison => (Side::Roots, Side::Leaves),
+            Self::Reduce | Self::Fetch => (Side::Leaves, Side::Roots),
+            Self::Gather => (Side::Leaves, Side::Gathered),
+            Self::Scatter => (Side::Gathered, Side::Leaves),
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Broadcast => "broadcast",
+            Self::Reduce => "reduce",
+            Self::Gather => "gather",
+            Self::Scatter => "scatter",
+            Self::Fetch => "fetch-op",
+            Self::Reply => "the end of fetch-op",
+            Self::Poison => "nothing",
+        })
+    }
+}
+
+/// The values of an exchange and how they combine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Values {
+    pub(crate) primitive: Primitive,
+    pub(crate) width: usize,
+    pub(crate) op: Op,
+    /// Whether each value is paired with a location.
+    pub(crate) located: bool,
+}
+
+impl Values {
+    pub(crate) fn new(primitive: Primitive, width: usize, op: Op) -> Self {
+        Self { primitive, width, op, located: false }
+    }
+
+    /// The type and number of the elements that carry one point.
+    pub(super) fn point(self) -> (Primitive, usize) {
+        match self.located {
+            true => (Primitive::I64, self.width.saturating_mul(2)),
+            false => (self.primitive, self.width),
+        }
+    }
+}
+
+/// A [`Label`] with its meaning: the kind, type, operation and status; the width; and, in a reply,
+/// the number of the exchange that it answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Call(pub(super) Label);
+
+impl Call {
+    #[inline]
+    pub(super) fn new(kind: Kind, values: Values, answers: u64) -> Self {
+        let Values { primitive, width, op, located } = values;
+        let codes = [kind as u8, primitive.code(), op.code(), located.into(), 0, 0, 0, 0];
+        Self([u64::from_le_bytes(codes), width as u64, answers])
+    }
+
+    /// The label of a message whose body is the text of `error`, in place of data.
+    pub(super) fn failed(kind: Kind, error: &Error) -> Self {
+        let codes = [kind as u8, 0, 0, 0, error.kind().code(), 0, 0, 0];
+        Self([u64::from_le_bytes(codes), error.peer().map_or(0, |peer| peer as u64 + 1), 0])
+    }
+
+    pub(super) fn kind(self) -> Option<Kind> {
+        Kind::ALL.get(usize::from(self.0[0] as u8)).copied()
+    }
+
+    /// The error that the message carries in place of data, if it does.
+    pub(super) fn failure(self, body: &[u8]) -> Option<Error> {
+        let status = self.0[0].to_le_bytes()[4];
+        (status != 0).then(|| {
+            Error::new(ErrorKind::from_code(status), String::from_utf8_lossy(body))
+                .with_peer((self.0[1] as usize).checked_sub(1))
+        })
+    }
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [codes, width, answers] = self.0;
+        let [_, primitive, op, located, ..] = codes.to_le_bytes();
+        let Some(kind) = self.kind() else { return f.write_str("an unknown exchange") };
+        let (Some(primitive), Some(op)) = (Primitive::from_code(primitive), Op::from_code(op))
+        else {
+            return kind.fmt(f);
+        };
+        match kind {
+            Kind::Reply => write!(f, "{kind} number {answers}"),
+            Kind::Gather | Kind::Scatter => write!(f, "{kind} of {primitive} with width {width}"),
+            _ => {
+                let location = if located != 0 { " with location" } else { "" };
+                write!(f, "{kind} of {primitive} with width {width} by {op}{location}")
+            }
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! The typed exchanges, whole and as begin and end.
+
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+
+use sateen_datatype::{Element, Op, Primitive};
+use sateen_transport::Result;
+
+use super::call::{Kind, Values};
+use super::engine::Array;
+use super::{Forest, Located};
+
+mod sealed {
+    pub trait Sealed {
+        const TYPE: sateen_datatype::Primitive;
+        const LOCATED: bool;
+    }
+}
+
+/// What a forest's points hold: any [`Element`], or a [`Located`] integer or real.
+pub trait Value: sealed::Sealed + Copy {}
+
+impl<T: Element> Value for T {}
+impl<T: Element> sealed::Sealed for T {
+    const TYPE: Primitive = T::PRIMITIVE;
+    const LOCATED: bool = false;
+}
+
+impl<T: Element + PartialOrd> Value for Located<T> {}
+impl<T: Element + PartialOrd> sealed::Sealed for Located<T> {
+    const TYPE: Primitive = T::PRIMITIVE;
+    const LOCATED: bool = true;
+}
+
+fn values<T: Value>(width: usize, op: Op) -> Result<Values> {
+    Ok(Values { located: T::LOCATED, ..Values::new(T::TYPE, width, op) })
+}
+
+impl Forest {
+    /// Combines each root's `width` values into each of its leaves; [`Op::Replace`] copies them.
+    pub fn broadcast<T: Value>(
+        &self,
+        width: usize,
+        roots: &[T],
+        leaves: &mut [T],
+        op: Op,
+    ) -> Result<()> {
+        self.between(Kind::Broadcast, values::<T>(width, op), roots, leaves)
+    }
+
+    /// Combines each leaf's `width` values into its root, in the [order of edges](Self#order).
+    pub fn reduce<T: Value>(
+        &self,
+        width: usize,
+        leaves: &[T],
+        roots: &mut [T],
+        op: Op,
+    ) -> Result<()> {
+        self.between(Kind::Reduce, values::<T>(width, op), leaves, roots)
+    }
+
+    /// [`broadcast`](Self::broadcast) where roots and leaves index one array. Every value read is
+    /// the one from before the call.
+    pub fn broadcast_in_place<T: Value>(&self, width: usize, data: &mut [T], op: Op) -> Result<()> {
+        self.within(Kind::Broadcast, values::<T>(width, op), data)
+    }
+
+    /// [`reduce`](Self::reduce) where roots and leaves index one array. Every leaf gives its value
+    /// from before the call.
+    pub fn reduce_in_place<T: Value>(&self, width: usize, data: &mut [T], op: Op) -> Result<()> {
+        self.within(Kind::Reduce, values::<T>(width, op), data)
+    }
+
+    /// [`reduce`](Self::reduce) that also leaves in `previous`, at each leaf's index, what its root
+    /// held just before that leaf's turn.
+    ///
+    /// ```
+    /// # use sateen::{Forest, Job, Op, Root};
+    /// # let job = Job::init()?;
+    /// // Two leaves claim 3 and 4 places from one counter.
+    /// let counter = Root { rank: job.rank(), index: 0 };
+    /// let forest = Forest::new(&job, 1, None, &[counter, counter])?;
+    /// let (mut next, mut starts) = ([10], [0; 2]);
+    /// forest.fetch_op(1, &[3, 4], &mut next, &mut starts, Op::Sum)?;
+    /// assert_eq!((starts, next), ([10, 13], [17]));
+    /// # job.finalize()
+    /// ```
+    pub fn fetch_op<T: Element>(
+        &self,
+        width: usize,
+        leaves: &[T],
+        roots: &mut [T],
+        previous: &mut [T],
+        op: Op,
+    ) -> Result<()> {
+        let targets = [Array::of(&raw mut *roots), Array::of(&raw mut *previous)];
+        // SAFETY: the arrays are borrowed slices.
+        unsafe {
+            let number =
+                self.begin(Kind::Fetch, values::<T>(width, op), Array::of(leaves), &targets)?;
+            self.end(number, &targets)
+        }
+    }
+
+    /// Collects every leaf's values at its root. `gathered` holds root after root, each with as
+    /// many points as its [degree](Self::degrees), in the [order of edges](Self#order).
+    pub fn gather<T: Value>(&self, width: usize, leaves: &[T], gathered: &mut [T]) -> Result<()> {
+        self.between(Kind::Gather, values::<T>(width, Op::Replace), leaves, gathered)
+    }
+
+    /// The reverse of [`gather`](Self::gather): each leaf gets its own point of `gathered`.
+    pub fn scatter<T: Value>(&self, width: usize, gathered: &[T], leaves: &mut [T]) -> Result<()> {
+        self.between(Kind::Scatter, values::<T>(width, Op::Replace), gathered, leaves)
+    }
+
+    /// Begins a [`broadcast`](Self::broadcast), whose end takes the leaves.
+    pub fn begin_broadcast<T: Value>(
+        &self,
+        width: usize,
+        roots: &[T],
+        op: Op,
+    ) -> Result<Exchange<'_, T>> {
+        self.start(Kind::Broadcast, values::<T>(width, op), roots)
+    }
+
+    /// Begins a [`reduce`](Self::reduce), whose end takes the roots.
+    pub fn begin_reduce<T: Value>(
+        &self,
+        width: usize,
+        leaves: &[T],
+        op: Op,
+    ) -> Result<Exchange<'_, T>> {
+        self.start(Kind::Reduce, values::<T>(width, op), leaves)
+    }
+
+    /// Begins a [`fetch_op`](Self::fetch_op), whose end takes the roots and the previous values.
+    pub fn begin_fetch_op<T: Element>(
+        &self,
+        width: usize,
+        leaves: &[T],
+        op: Op,
+    ) -> Result<Fetch<'_, T>> {
+        self.start(Kind::Fetch, values::<T>(width, op), leaves).map(Fetch)
+    }
+
+    /// Begins a [`gather`](Self::gather), whose end takes the gathered array.
+    pub fn begin_gather<T: Value>(&self, width: usize, leaves: &[T]) -> Result<Exchange<'_, T>> {
+        self.start(Kind::Gather, values::<T>(width, Op::Replace), leaves)
+    }
+
+    /// Begins a [`scatter`](Self::scatter), whose end takes the leaves.
+    pub fn begin_scatter<T: Value>(&self, width: usize, gathered: &[T]) -> Result<Exchange<'_, T>> {
+        self.start(Kind::Scatter, values::<T>(width, Op::Replace), gathered)
+    }
+
+    pub(super) fn between<T: Value>(
+        &self,
+        kind: Kind,
+        values: Result<Values>,
+        source: &[T],
+        target: &mut [T],
+    ) -> Result<()> {
+        // SAFETY: the arrays are borrowed slices, and any bits are a value.
+        unsafe { self.run(kind, values, Array::of(source), Array::of(&raw mut *target)) }
+    }
+
+    pub(super) fn within<T: Value>(
+        &self,
+        kind: Kind,
+        values: Result<Values>,
+        data: &mut [T],
+    ) -> Result<()> {
+        let data = Array::of(&raw mut *data);
+        // SAFETY: the array is a borrowed slice, and any bits are a value.
+        unsafe { self.run(kind, values, data, data) }
+    }
+
+    pub(super) fn start<T: Value>(
+        &self,
+        kind: Kind,
+        values: Result<Values>,
+        source: &[T],
+    ) -> Result<Exchange<'_, T>> {
+        // SAFETY: the array is a borrowed slice, which is not kept.
+        let number = unsafe { self.begin(kind, values, Array::of(source), &[]) }?;
+        Ok(Exchange { forest: self, number, of: PhantomData })
+    }
+}
+
+/// An exchange that has read its source and not yet touched its target.
+///
+/// Beginning never waits, and borrows no array beyond the call. Neighbours begin their exchanges in
+/// the same order; each may end them in any. Dropping one discards what it would have delivered.
+///
+/// ```
+/// # use sateen::{Forest, Job, Op, Root};
+/// # let job = Job::init()?;
+/// // Point 2 is a ghost of the next rank's point 0.
+/// let next = Root { rank: (job.rank() + 1) % job.size(), index: 0 };
+/// let forest = Forest::new(&job, 2, Some(&[2]), &[next])?;
+/// let mut field = [1.0, 2.0, 0.0];
+///
+/// let exchange = forest.begin_broadcast(1, &field, Op::Replace)?;
+/// field[0] += field[1]; // Work that needs no ghost.
+/// exchange.end(&mut field)?;
+/// assert_eq!(field, [3.0, 2.0, 1.0]);
+/// # job.finalize()
+/// ```
+#[derive(Debug)]
+#[must_use = "an exchange delivers nothing until it is ended"]
+pub struct Exchange<'forest, T> {
+    forest: &'forest Forest,
+    number: u64,
+    of: PhantomData<fn(T) -> T>,
+}
+
+impl<T: Value> Exchange<'_, T> {
+    /// Waits for the neighbours to begin, and combines the values into `target`.
+    pub fn end(self, target: &mut [T]) -> Result<()> {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the array is a borrowed slice of the exchange's type.
+        unsafe { this.forest.end(this.number, &[Array::of(&raw mut *target)]) }
+    }
+}
+
+impl<T> Drop for Exchange<'_, T> {
+    fn drop(&mut self) {
+        self.forest.abandon(self.number);
+    }
+}
+
+/// A fetch-op that has read its leaves.
+///
+/// Its end sends the previous values back, and so takes a turn like a begin: neighbours end it at
+/// the same place among the exchanges that they begin. Dropping it fails the neighbours' ends.
+#[derive(Debug)]
+#[must_use = "neighbours wait for the end of a fetch-op"]
+pub struct Fetch<'forest, T>(Exchange<'forest, T>);
+
+impl<T: Element> Fetch<'_, T> {
+    /// Combines the leaves into `roots`, and waits for the `previous` values.
+    pub fn end(self, roots: &mut [T], previous: &mut [T]) -> Result<()> {
+        let this = ManuallyDrop::new(self.0);
+        let targets = [Array::of(&raw mut *roots), Array::of(&raw mut *previous)];
+        // SAFETY: the arrays are borrowed slices of the exchange's type.
+        unsafe { this.forest.end(this.number, &targets) }
+    }
+}

@@ -1,0 +1,155 @@
+//! A forest's edges, grouped by the rank at their other end, and the layouts that they compile to.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use sateen_datatype::{Layout, Order, Primitive};
+use sateen_transport::Result;
+
+use super::call::Side;
+
+/// An ordered set of points in one rank's array.
+pub(super) enum Points {
+    List(Vec<i64>),
+    /// A box of a three-dimensional array in C order.
+    Box {
+        sizes: [usize; 3],
+        extents: [usize; 3],
+        starts: [usize; 3],
+    },
+    /// A caller's layout, whose type is fixed and whose points have no indices.
+    Given(Layout),
+}
+
+impl Points {
+    fn layout(&self, primitive: Primitive, width: usize) -> Result<Layout> {
+        Ok(match self {
+            Self::List(list) if width == 1 => Layout::indexed_block(primitive, 1, list)?,
+            Self::List(list) => {
+                // A product that saturates is refused as an overflow.
+                let scale = i64::try_from(width).unwrap_or(i64::MAX);
+                let scaled: Vec<i64> = list.iter().map(|at| at.saturating_mul(scale)).collect();
+                Layout::indexed_block(primitive, width, &scaled)?
+            }
+            Self::Box { sizes, extents, starts } => {
+                let with = |&[a, b, c]: &[usize; 3], last| [a, b, c, last];
+                let (sizes, extents) = (with(sizes, width), with(extents, width));
+                Layout::subarray(primitive, &sizes, &extents, &with(starts, 0), Order::C)?
+            }
+            Self::Given(layout) => layout.clone(),
+        })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::List(list) => list.len(),
+            Self::Box { extents, .. } => extents.iter().product(),
+            Self::Given(_) => 0,
+        }
+    }
+
+    pub(super) fn indices(&self) -> impl Iterator<Item = usize> {
+        (0..self.len()).map(move |i| match self {
+            Self::List(list) => list[i] as usize,
+            Self::Box { sizes, extents: [_, rows, columns], starts } => {
+                let at = [i / columns / rows, i / columns % rows, i % columns];
+                (0..3).fold(0, |index, axis| index * sizes[axis] + starts[axis] + at[axis])
+            }
+            Self::Given(_) => 0,
+        })
+    }
+}
+
+/// The edges between this rank and one other, or itself. Each list is in the order of travel.
+#[derive(Default)]
+pub(super) struct Group {
+    /// In the team.
+    pub(super) rank: usize,
+    /// Our leaves that point there.
+    pub(super) leaves: Vec<Points>,
+    /// What they point at, in that rank's array.
+    pub(super) their_roots: Vec<Points>,
+    /// Our roots that its leaves point at. Empty in the rank's own group, which has them above.
+    pub(super) roots: Vec<Points>,
+}
+
+pub(super) struct Graph {
+    pub(super) root_count: usize,
+    pub(super) leaf_extent: usize,
+    /// In the order of combining: this rank's own group, then its neighbours' by ascending rank.
+    pub(super) groups: Vec<Group>,
+    /// For each group, where its leaves' values lie in a gathered array.
+    gathered: OnceLock<Vec<Vec<Points>>>,
+    gathered_count: usize,
+}
+
+/// One side of the graph for one type and width: each group's layouts.
+pub(super) type Compiled = [Box<[Layout]>];
+
+impl Graph {
+    /// `groups` are by rank, which they need not hold themselves yet.
+    pub(super) fn new(
+        own_rank: usize,
+        (root_count, leaf_extent): (usize, usize),
+        mut groups: BTreeMap<usize, Group>,
+    ) -> Self {
+        let own = (own_rank, groups.remove(&own_rank).unwrap_or_default());
+        let groups = [own].into_iter().chain(groups);
+        let groups = groups.map(|(rank, group)| Group { rank, ..group }).collect();
+        let mut graph =
+            Self { root_count, leaf_extent, groups, gathered: OnceLock::new(), gathered_count: 0 };
+        graph.gathered_count = graph.roots().flatten().map(Points::len).sum();
+        graph
+    }
+
+    /// The roots of each group.
+    fn roots(&self) -> impl Iterator<Item = &Vec<Points>> {
+        let own = std::iter::once(&self.groups[0].their_roots);
+        own.chain(self.groups[1..].iter().map(|group| &group.roots))
+    }
+
+    pub(super) fn degrees(&self) -> Vec<usize> {
+        let mut degrees = vec![0; self.root_count];
+        self.roots().flatten().flat_map(Points::indices).for_each(|root| degrees[root] += 1);
+        degrees
+    }
+
+    /// The points in an array of this side.
+    #[inline]
+    pub(super) fn extent(&self, side: Side) -> usize {
+        match side {
+            Side::Roots => self.root_count,
+            Side::Leaves => self.leaf_extent,
+            Side::Gathered => self.gathered_count,
+        }
+    }
+
+    pub(super) fn compile(
+        &self,
+        side: Side,
+        (primitive, width): (Primitive, usize),
+    ) -> Result<Box<Compiled>> {
+        let group = |parts: &Vec<Points>| {
+            parts.iter().map(|points| points.layout(primitive, width)).collect()
+        };
+        match side {
+            Side::Roots => self.roots().map(group).collect(),
+            Side::Leaves => self.groups.iter().map(|of| group(&of.leaves)).collect(),
+            Side::Gathered => {
+                self.gathered.get_or_init(|| self.place()).iter().map(group).collect()
+            }
+        }
+    }
+
+    /// Gives each edge that ends here the next place after its root's earlier edges.
+    fn place(&self) -> Vec<Vec<Points>> {
+        let mut next = self.degrees();
+        next.iter_mut().fold(0, |start, degree| start + std::mem::replace(degree, start));
+        let mut claim = |root: usize| {
+            next[root] += 1;
+            next[root] as i64 - 1
+        };
+        let mut list = |points: &Points| Points::List(points.indices().map(&mut claim).collect());
+        self.roots().map(|parts| parts.iter().map(&mut list).collect()).collect()
+    }
+}

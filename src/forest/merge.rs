@@ -1,0 +1,103 @@
+//! How the values that arrive meet those at the target.
+
+use std::ops::Range;
+
+use sateen_datatype::{Combine, Layout, Op, raw};
+use sateen_transport::Result;
+
+use super::call::Values;
+use super::located::{self, Keep};
+
+#[derive(Clone, Copy)]
+pub(super) enum Merge {
+    Replace,
+    Typed(Combine),
+    Located(Keep),
+}
+
+impl Merge {
+    #[inline]
+    pub(super) fn new(values: Values) -> Result<Self> {
+        Ok(match values.op {
+            Op::Replace => Self::Replace,
+            op if values.located => Self::Located(located::keeper(values.primitive, op)?),
+            op => Self::Typed(Combine::new(values.primitive, op)?),
+        })
+    }
+
+    /// Merges the bytes from `first` to the end of `body`, which begins with the packed `parts`.
+    /// With `previous`, the values that they meet are packed there, at the same positions.
+    ///
+    /// # Safety
+    /// The target is valid for every part, and `previous` for all of them packed.
+    #[inline]
+    pub(super) unsafe fn packed(
+        &self,
+        (target, parts): (*mut u8, &[Layout]),
+        (body, first): (&[u8], usize),
+        previous: Option<(*mut u8, &Combine)>,
+    ) {
+        let mut start = 0;
+        for part in parts {
+            let (from, to) = (first.max(start), body.len().min(start + part.bytes()));
+            if from < to {
+                let shift = part.primitive().size().trailing_zeros();
+                let range = (from - start) >> shift..(to - start) >> shift;
+                let packed = body[from..].as_ptr();
+                // SAFETY: the caller vouches for the target, and `body` holds the range.
+                unsafe {
+                    match previous {
+                        Some((previous, how)) => {
+                            let previous = previous.add(from);
+                            raw::fetch_accumulate(target, part, packed, previous, range, how)
+                        }
+                        None => self.part(target, part, packed, range),
+                    }
+                }
+            }
+            start += part.bytes();
+        }
+    }
+
+    /// # Safety
+    /// The contract of [`raw`].
+    #[inline]
+    unsafe fn part(&self, target: *mut u8, part: &Layout, packed: *const u8, range: Range<usize>) {
+        // SAFETY: the caller's contract.
+        unsafe {
+            match self {
+                Self::Replace => raw::unpack(target, part, packed, range),
+                Self::Typed(how) => raw::accumulate_packed(target, part, packed, range, how),
+                Self::Located(keep) => located::merge(*keep, target, part, packed, range),
+            }
+        }
+    }
+
+    /// Whether [`direct`](Self::direct) works.
+    #[inline]
+    pub(super) fn has_direct_kernel(&self) -> bool {
+        !matches!(self, Self::Located(_))
+    }
+
+    /// Merges each of the source's parts into the target's, which has as many elements.
+    ///
+    /// # Safety
+    /// Both are valid for their parts, and do not overlap.
+    #[inline]
+    pub(super) unsafe fn direct(
+        &self,
+        (target, target_parts): (*mut u8, &[Layout]),
+        (source, source_parts): (*const u8, &[Layout]),
+    ) {
+        for (to, from) in target_parts.iter().zip(source_parts) {
+            let all = 0..to.elements();
+            // SAFETY: as the caller promises.
+            unsafe {
+                match self {
+                    Self::Typed(how) => raw::accumulate(target, to, source, from, all, how),
+                    _ => raw::copy(target, to, source, from, all),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Star forests: a communication pattern described once, and exchanges that follow it.
+
+mod call;
+mod engine;
+mod exchange;
+mod graph;
+mod located;
+mod merge;
+mod neighbours;
+mod setup;
+
+use std::sync::Mutex;
+
+pub use exchange::{Exchange, Fetch, Value};
+pub use located::Located;
+use sateen_transport::{Result, locked, refuse};
+
+use crate::Team;
+use engine::Engine;
+use graph::{Graph, Points};
+use neighbours::Neighbours;
+
+/// What a leaf points at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Root {
+    /// The owner's rank in the team.
+    pub rank: usize,
+    /// The point in the owner's array of roots.
+    pub index: usize,
+}
+
+/// For each of this rank's *leaves*, the *root* that it copies, on this rank or another.
+///
+/// Roots and leaves are points of ordinary arrays, each of `width` values in a row.
+///
+/// ```
+/// use sateen::{Forest, Job, Op, Root};
+///
+/// let job = Job::init()?;
+/// // Each rank owns three points, and has two copies of the next rank's last.
+/// let last = Root { rank: (job.rank() + 1) % job.size(), index: 2 };
+/// let forest = Forest::new(&job, 3, None, &[last, last])?;
+///
+/// let (mut owned, mut copies) = ([1.0, 2.0, 3.0], [0.0; 2]);
+/// forest.broadcast(1, &owned, &mut copies, Op::Replace)?;
+/// assert_eq!(copies, [3.0, 3.0]);
+/// forest.reduce(1, &copies, &mut owned, Op::Sum)?;
+/// assert_eq!(owned, [1.0, 2.0, 9.0]);
+/// forest.free()?;
+/// job.finalize()
+/// ```
+///
+/// # Who takes part
+/// Two ranks are *neighbours* if a leaf of either points at the other. Neighbours make the same
+/// exchanges in the same order, with the same type, width and operation, and wait for nobody else.
+/// Once it has run a few times, an exchange allocates nothing. Calls from several threads take turns.
+///
+/// # Order
+/// A root meets the leaves of its own rank first, then those of the others by ascending rank; those
+/// of one rank come by ascending index, or in a halo in an order that the grid fixes. Float results
+/// therefore have the same bits on every run and transport.
+///
+/// # Errors
+/// A rank that refuses its arguments changes nothing. Its neighbours fail too, with their targets
+/// partly combined, and the forest stays usable. If neighbours disagree, or one dies or drops the
+/// forest, the forest is poisoned: all later exchanges fail, and the failure spreads to every rank
+/// that would otherwise wait.
+pub struct Forest {
+    team: Team,
+    graph: Graph,
+    engine: Mutex<Engine>,
+}
+
+impl Forest {
+    fn assemble(team: &Team, tag: u64, graph: Graph) -> Self {
+        let ranks = graph.groups[1..].iter().map(|group| group.rank);
+        let engine = Mutex::new(Engine::new(Neighbours::new(team, tag, ranks)));
+        Self { team: team.clone(), graph, engine }
+    }
+
+    /// The team that the forest was made over.
+    pub fn team(&self) -> &Team {
+        &self.team
+    }
+
+    /// The number of roots that this rank owns.
+    pub fn root_count(&self) -> usize {
+        self.graph.root_count
+    }
+
+    /// The number of this rank's leaves.
+    pub fn leaf_count(&self) -> usize {
+        self.graph.groups.iter().flat_map(|group| &group.leaves).map(Points::len).sum()
+    }
+
+    /// The points that an array of leaves must hold: the highest leaf index plus one.
+    pub fn leaf_extent(&self) -> usize {
+        self.graph.leaf_extent
+    }
+
+    /// Each leaf's index and root, grouped by the root's rank.
+    pub fn edges(&self) -> impl Iterator<Item = (usize, Root)> {
+        self.graph.groups.iter().flat_map(|group| {
+            let roots = group.their_roots.iter().flat_map(Points::indices);
+            let roots = roots.map(|index| Root { rank: group.rank, index });
+            group.leaves.iter().flat_map(Points::indices).zip(roots)
+        })
+    }
+
+    /// How many leaves, on all ranks, point at each of this rank's roots. It does not communicate.
+    pub fn degrees(&self) -> Vec<usize> {
+        self.graph.degrees()
+    }
+
+    /// Drops the forest, and reports exchanges that began and never ended. It does not wait: a
+    /// neighbour may still end what this rank has begun, and gets an error from any later exchange.
+    pub fn free(self) -> Result<()> {
+        match locked(&self.engine).unfinished() {
+            0 => Ok(()),
+            count => refuse!(Argument, "the forest was freed with {count} exchanges not ended"),
+        }
+    }
+}
+
+impl std::fmt::Debug for Forest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Forest")
+            .field("roots", &self.root_count())
+            .field("leaves", &self.leaf_count())
+            .field("neighbours", &(self.graph.groups.len() - 1))
+            .finish()
+    }
+}

@@ -1,0 +1,236 @@
+//! The messages between a rank and its neighbours: one each way for every exchange, in order.
+//!
+//! An exchange's number is that of its messages. A refusal travels in place of the data, and keeps
+//! the numbers in step. Anything that would not poisons the forest, and the neighbours are told.
+
+use sateen_datatype::{Layout, Primitive};
+use sateen_transport::mailbox::Mailbox;
+use sateen_transport::{Error, ErrorKind, Result};
+
+use super::call::{Call, Kind};
+use crate::Team;
+
+/// A message that was passed over because a later exchange ended first.
+struct Early {
+    number: u64,
+    call: Call,
+    body: Vec<u8>,
+}
+
+struct Neighbour {
+    /// In the team.
+    rank: usize,
+    mailbox: Mailbox,
+    early: Vec<Early>,
+}
+
+pub(super) struct Neighbours {
+    own_rank: usize,
+    all: Vec<Neighbour>,
+    /// The number of the next exchange.
+    next: u64,
+    /// Memory for staging and for early messages.
+    pub(super) spare: Vec<Vec<u8>>,
+    poison: Option<Error>,
+}
+
+/// Why a message brought no data.
+enum Fault {
+    Refused(Error),
+    Fatal(Error),
+}
+
+impl Neighbours {
+    pub(super) fn new(team: &Team, tag: u64, ranks: impl Iterator<Item = usize>) -> Self {
+        let neighbour = |rank: usize| Neighbour {
+            rank,
+            mailbox: Mailbox::new(team.node(), team.world_ranks()[rank], tag),
+            early: Vec::new(),
+        };
+        let all = ranks.map(neighbour).collect();
+        Self { own_rank: team.rank(), all, next: 0, spare: Vec::new(), poison: None }
+    }
+
+    #[inline]
+    pub(super) fn check(&self) -> Result<()> {
+        self.poison.as_ref().map_or(Ok(()), |cause| {
+            let message = format_args!("the forest is poisoned and can only be freed: {cause}");
+            Err(Error::new(ErrorKind::Poisoned, message).with_peer(cause.peer()))
+        })
+    }
+
+    /// Begins an exchange, in which `message(i, mailbox)` sends to neighbour `i`. Returns its number.
+    #[inline]
+    pub(super) fn send(
+        &mut self,
+        mut message: impl FnMut(usize, &mut Mailbox) -> Result<()>,
+    ) -> Result<u64> {
+        // A dead neighbour does not keep the message from the others.
+        let mut sent = Ok(self.next);
+        self.next += 1;
+        for (index, neighbour) in self.all.iter_mut().enumerate() {
+            sent = message(index, &mut neighbour.mailbox).and(sent);
+        }
+        sent.map_err(|error| self.poison(error))
+    }
+
+    /// Takes an exchange's turn with `error` in place of data, and returns the error.
+    #[cold]
+    pub(super) fn refuse(&mut self, kind: Kind, error: Error) -> Error {
+        if self.poison.is_none() {
+            let told = error.clone().during(format_args!("rank {} refused it", self.own_rank));
+            self.tell(kind, &told);
+        }
+        error
+    }
+
+    #[cold]
+    fn poison(&mut self, error: Error) -> Error {
+        if self.poison.is_none() {
+            self.poison = Some(error.clone());
+            self.tell(Kind::Poison, &error);
+        }
+        error
+    }
+
+    fn tell(&mut self, kind: Kind, error: &Error) {
+        let (call, text) = (Call::failed(kind, error), error.to_string());
+        self.next += 1;
+        for Neighbour { mailbox, .. } in &mut self.all {
+            let _a_death_shows_when_reading =
+                send_bytes(mailbox, call, text.as_bytes()).and_then(|()| mailbox.see_off());
+        }
+    }
+
+    /// Reads exchange `number` from each neighbour in turn. Neighbour `i` must have made the same
+    /// `call` and sent `bytes(i)`; `take(i, body, first)` gets the body so far, new from `first`.
+    /// Earlier messages are kept if they are `wanted`.
+    #[inline]
+    pub(super) fn receive(
+        &mut self,
+        (number, call): (u64, Call),
+        wanted: impl Fn(u64) -> bool,
+        bytes: impl Fn(usize) -> usize,
+        mut take: impl FnMut(usize, &[u8], usize),
+    ) -> Result<()> {
+        let mut outcome = Ok(());
+        for (index, neighbour) in self.all.iter_mut().enumerate() {
+            let expected = Expected { own_rank: self.own_rank, number, call, bytes: bytes(index) };
+            let take = |body: &[u8], first| take(index, body, first);
+            match neighbour.receive(&expected, &wanted, &mut self.spare, take) {
+                Ok(()) => {}
+                Err(Fault::Refused(error)) => outcome = outcome.and(Err(error)),
+                Err(Fault::Fatal(error)) => return Err(self.poison(error)),
+            }
+        }
+        let departed = self.all.iter_mut().try_for_each(|neighbour| neighbour.mailbox.see_off());
+        departed.map_err(|error| self.poison(error)).and(outcome)
+    }
+
+    /// Forgets what has been kept for an exchange that will not end.
+    pub(super) fn discard(&mut self, number: u64) {
+        for neighbour in &mut self.all {
+            let kept = neighbour.early.extract_if(.., |early| early.number == number);
+            self.spare.extend(kept.map(|early| early.body));
+        }
+    }
+}
+
+impl Neighbour {
+    #[inline]
+    fn receive(
+        &mut self,
+        expected: &Expected,
+        wanted: impl Fn(u64) -> bool,
+        spare: &mut Vec<Vec<u8>>,
+        mut take: impl FnMut(&[u8], usize),
+    ) -> Result<(), Fault> {
+        let rank = self.rank;
+        if let Some(place) = self.early.iter().position(|early| early.number == expected.number) {
+            let Early { call, body, .. } = self.early.swap_remove(place);
+            let outcome = match expected.is_met(call, body.len()) {
+                true => Ok(()).inspect(|()| take(&body, 0)),
+                false => Err(expected.fault(rank, call, &body)),
+            };
+            spare.push(body);
+            return outcome;
+        }
+        loop {
+            let number = self.mailbox.read();
+            let parcel = self.mailbox.receive().map_err(|error| lost(rank, error))?;
+            let call = Call(parcel.label);
+            if number == expected.number && expected.is_met(call, parcel.bytes) {
+                let mut seen = 0;
+                while seen < parcel.bytes {
+                    let body = parcel.beyond(seen).map_err(Fault::Fatal)?;
+                    take(body, seen);
+                    seen = body.len();
+                }
+                return Ok(());
+            }
+            let whole = parcel.whole().map_err(Fault::Fatal)?;
+            if number >= expected.number || call.kind() == Some(Kind::Poison) {
+                return Err(expected.fault(rank, call, whole));
+            }
+            if wanted(number) {
+                let mut body = spare.pop().unwrap_or_default();
+                whole.clone_into(&mut body);
+                self.early.push(Early { number, call, body });
+            }
+        }
+    }
+}
+
+#[cold]
+fn lost(rank: usize, error: Error) -> Fault {
+    Fault::Fatal(match error.kind() {
+        ErrorKind::Closed => error.during(format_args!("rank {rank} takes no part")),
+        _ => error,
+    })
+}
+
+/// What a neighbour's message should be.
+struct Expected {
+    own_rank: usize,
+    number: u64,
+    call: Call,
+    bytes: usize,
+}
+
+impl Expected {
+    #[inline]
+    fn is_met(&self, call: Call, bytes: usize) -> bool {
+        call == self.call && bytes == self.bytes
+    }
+
+    /// What it means that `rank` sent this instead.
+    #[cold]
+    fn fault(&self, rank: usize, theirs: Call, body: &[u8]) -> Fault {
+        let Self { own_rank, number, call, bytes } = self;
+        let fatal = |kind, message: String| Fault::Fatal(Error::new(kind, message));
+        match theirs.failure(body) {
+            Some(cause) if theirs.kind() == Some(Kind::Poison) => {
+                let kind = cause.peer().map_or(ErrorKind::Poisoned, |_| cause.kind());
+                let message = format_args!("rank {rank}'s forest is poisoned: {cause}");
+                Fault::Fatal(Error::new(kind, message).with_peer(cause.peer()))
+            }
+            Some(refusal) if theirs.kind() == call.kind() => Fault::Refused(refusal),
+            _ if theirs != *call => fatal(
+                ErrorKind::Mismatch,
+                format!(
+                    "in exchange {number}, rank {own_rank} called {call}, but rank {rank} called {theirs}"
+                ),
+            ),
+            _ => fatal(
+                ErrorKind::Protocol,
+                format!("rank {rank} sent {} bytes where {bytes} were due", body.len()),
+            ),
+        }
+    }
+}
+
+pub(super) fn send_bytes(mailbox: &mut Mailbox, call: Call, body: &[u8]) -> Result<()> {
+    let layout = Layout::contiguous(Primitive::U8, body.len())?;
+    // SAFETY: the layout is exactly the slice.
+    unsafe { mailbox.send(call.0, body.as_ptr(), &[layout]) }
+}

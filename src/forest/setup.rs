@@ -1,0 +1,272 @@
+//! Set-up: each rank tells only the owners of its leaves' roots, so there is no all-to-all.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use sateen_transport::{Envelope, Letter, Result, refuse};
+
+use super::graph::{Graph, Group, Points};
+use super::{Forest, Root};
+use crate::Team;
+
+/// Indices and counts fit a layout's signed displacements.
+const MOST_POINTS: usize = i64::MAX as usize;
+
+/// A rank's leaves on one owner and their roots, by ascending leaf.
+#[derive(Default)]
+struct Edges {
+    leaves: Vec<i64>,
+    roots: Vec<i64>,
+}
+
+impl Forest {
+    /// The forest in which this rank owns `root_count` roots, and its leaf `leaves[i]` points at
+    /// `roots[i]`. Without `leaves`, that leaf is `i`. Collective.
+    ///
+    /// If any rank names a missing rank or root, or one leaf twice, every rank gets an error that
+    /// names the edge.
+    pub fn new(
+        team: &Team,
+        root_count: usize,
+        leaves: Option<&[usize]>,
+        roots: &[Root],
+    ) -> Result<Self> {
+        Self::from_edges(team, root_count, Ok((leaves, roots.len(), |i: usize| Ok(roots[i]))))
+    }
+
+    /// As [`new`](Self::new), with roots named by global indices, of which this rank owns `owned`.
+    /// The ranks' ranges may come in any order and leave gaps, but may not overlap. Collective.
+    ///
+    /// ```
+    /// # use sateen::{Forest, Job, Op};
+    /// # let job = Job::init()?;
+    /// let first = 10 * job.rank();
+    /// let next = (first + 10) % (10 * job.size());
+    /// let forest = Forest::from_global(&job, first..first + 10, None, &[next])?;
+    ///
+    /// let mine: Vec<u64> = (first as u64..).take(10).collect();
+    /// let mut ghost = [0];
+    /// forest.broadcast(1, &mine, &mut ghost, Op::Replace)?;
+    /// assert_eq!(ghost, [next as u64]);
+    /// # job.finalize()
+    /// ```
+    pub fn from_global(
+        team: &Team,
+        owned: Range<usize>,
+        leaves: Option<&[usize]>,
+        global_roots: &[usize],
+    ) -> Result<Self> {
+        Self::from_global_checked(team, Ok((owned, leaves, global_roots)))
+    }
+
+    /// An error in place of the arguments fails the call on every rank.
+    pub(crate) fn from_global_checked(
+        team: &Team,
+        arguments: Result<(Range<usize>, Option<&[usize]>, &[usize])>,
+    ) -> Result<Self> {
+        let range = arguments.clone().and_then(|(Range { start, end }, ..)| match start <= end {
+            true => Ok([start, end]),
+            false => refuse!(Argument, "the owned range {start}..{end} runs backwards"),
+        });
+        let owners = team.agree(range).and_then(sorted_owners).map_err(in_set_up)?;
+        let (owned, leaves, global_roots) = arguments?;
+        let root = |i: usize| {
+            let global = global_roots[i];
+            match owners.get(owners.partition_point(|(range, _)| range.end <= global)) {
+                Some((range, rank)) if range.start <= global => {
+                    Ok(Root { rank: *rank, index: global - range.start })
+                }
+                _ => refuse!(Bounds, "global index {global}, which no rank owns"),
+            }
+        };
+        Self::from_edges(team, owned.len(), Ok((leaves, global_roots.len(), root)))
+    }
+
+    /// `edges` are the leaves, their number, and the root of each; a failure there describes what
+    /// the leaf points at instead. An error in place of them fails the call on every rank.
+    pub(crate) fn from_edges(
+        team: &Team,
+        root_count: usize,
+        edges: Result<(Option<&[usize]>, usize, impl Fn(usize) -> Result<Root>)>,
+    ) -> Result<Self> {
+        let grouped = edges.and_then(|(leaves, count, root)| match root_count <= MOST_POINTS {
+            true => group_by_owner(team, leaves, count, root),
+            false => refuse!(Argument, "{root_count} roots would overflow 63 bits"),
+        });
+        Self::from_groups(team, root_count, grouped).map_err(in_set_up)
+    }
+
+    fn from_groups(
+        team: &Team,
+        root_count: usize,
+        grouped: Result<BTreeMap<usize, Edges>>,
+    ) -> Result<Self> {
+        let tag = agree_on_tag(team, grouped.as_ref().map(drop).map_err(Clone::clone))?;
+        let grouped = grouped?;
+        // The owner checks only the highest root, and can then name its leaf.
+        let highest = |edges: &Edges| -> [u64; 3] {
+            let pairs = edges.roots.iter().zip(&edges.leaves);
+            pairs.max().map_or([0; 3], |(&root, &leaf)| [root as u64, leaf as u64, 0])
+        };
+        let remote = grouped.iter().filter(|(rank, _)| **rank != team.rank());
+        let letters = introduce(
+            team,
+            tag,
+            remote.map(|(&rank, edges)| (rank, highest(edges), bytemuck::cast_slice(&edges.roots))),
+        )?;
+
+        let check = |sender: usize, [root, leaf, _]: [u64; 3]| match root < root_count as u64 {
+            true => Ok(()),
+            false => refuse!(
+                Bounds,
+                "leaf {leaf} of rank {sender} points at root {root} of rank {}, which has {root_count} roots",
+                team.rank()
+            ),
+        };
+        let mut verdict =
+            grouped.get(&team.rank()).map_or(Ok(()), |own| check(team.rank(), highest(own)));
+        let last_leaf = grouped.values().filter_map(|edges| edges.leaves.last()).max();
+        let leaf_extent = last_leaf.map_or(0, |&leaf| leaf as usize + 1);
+        let mut groups: BTreeMap<usize, Group> = BTreeMap::new();
+        for (rank, Edges { leaves, roots }) in grouped {
+            let group = groups.entry(rank).or_default();
+            group.leaves.push(Points::List(leaves));
+            group.their_roots.push(Points::List(roots));
+        }
+        for (sender, words, letter) in letters {
+            let roots: Vec<i64> =
+                letter.body.chunks_exact(8).map(bytemuck::pod_read_unaligned).collect();
+            // Memory safety rests on the list itself, not on what its sender says of it.
+            let root = roots.iter().map(|&root| root as u64).max().unwrap_or(0);
+            verdict = verdict.and_then(|()| check(sender, [root, words[1], 0]));
+            groups.entry(sender).or_default().roots.push(Points::List(roots));
+        }
+        team.all_succeed(verdict)?;
+        Ok(Self::assemble(team, tag, Graph::new(team.rank(), (root_count, leaf_extent), groups)))
+    }
+}
+
+pub(super) fn in_set_up(error: crate::Error) -> crate::Error {
+    error.during("forest set-up")
+}
+
+/// The tag of a new forest's messages, unless some rank has an error. Collective.
+pub(super) fn agree_on_tag(team: &Team, mine: Result<()>) -> Result<u64> {
+    team.all_succeed(mine)?;
+    let mut tag = [team.node().unique_id()];
+    team.broadcast(0, &mut tag).map(|()| tag[0])
+}
+
+/// Sends three words and a body to some ranks, and returns what others sent here, with their ranks
+/// in the team. Collective; the tag is free again after the next collective.
+pub(super) fn introduce<'a>(
+    team: &Team,
+    tag: u64,
+    mut messages: impl Iterator<Item = (usize, [u64; 3], &'a [u8])>,
+) -> Result<Vec<(usize, [u64; 3], Letter)>> {
+    let (node, mut told) = (team.node(), Vec::new());
+    let posted = messages.try_for_each(|(rank, [a, b, c], body)| {
+        let (peer, envelope): (_, Envelope) =
+            (team.world_rank(rank)?, [a, b, c, team.rank() as u64]);
+        told.push(peer);
+        node.post(peer, (tag, envelope), body, true)
+    });
+    let delivered = told.iter().fold(posted, |so_far, &peer| so_far.and(node.flush_mail(peer)));
+    let all_delivered = team.all_succeed(delivered);
+    let letters = node.drain_mail(tag).into_iter().filter_map(|letter| {
+        let [words @ .., sender] = letter.envelope;
+        let sender = sender as usize;
+        (team.world_ranks().get(sender) == Some(&letter.sender)).then_some((sender, words, letter))
+    });
+    all_delivered.map(|()| letters.collect())
+}
+
+/// The ranges that are not empty, ascending, with their ranks.
+fn sorted_owners(ranges: Vec<[usize; 2]>) -> Result<Vec<(Range<usize>, usize)>> {
+    let ranges = ranges.into_iter().map(|[start, end]| start..end).zip(0..);
+    let mut owners: Vec<_> = ranges.filter(|(range, _)| !range.is_empty()).collect();
+    owners.sort_by_key(|(range, _)| range.start);
+    for ((low, first), (high, second)) in owners.iter().zip(owners.iter().skip(1)) {
+        if high.start < low.end {
+            refuse!(Mismatch, "rank {first} owns {low:?}, which overlaps rank {second}'s {high:?}");
+        }
+    }
+    Ok(owners)
+}
+
+fn group_by_owner(
+    team: &Team,
+    leaves: Option<&[usize]>,
+    count: usize,
+    root: impl Fn(usize) -> Result<Root>,
+) -> Result<BTreeMap<usize, Edges>> {
+    let (own, size) = (team.rank(), team.size());
+    if let Some(given) = leaves.map(<[_]>::len).filter(|&given| given != count) {
+        refuse!(Argument, "{given} leaves but {count} roots; give one root for each leaf");
+    }
+    let mut grouped = Owners::default();
+    let mut add = |(leaf, position): (usize, usize)| {
+        let edge = format_args!("leaf {leaf} of rank {own} points at");
+        let Root { rank, index } = root(position)
+            .map_err(|error| crate::Error::new(error.kind(), format_args!("{edge} {error}")))?;
+        if rank >= size {
+            refuse!(Rank, "{edge} root {index} of rank {rank}, but the team has {size} ranks");
+        }
+        if leaf.max(index) >= MOST_POINTS {
+            refuse!(Bounds, "{edge} root {index} of rank {rank}, but indices must fit 63 bits");
+        }
+        let edges = grouped.of(rank);
+        edges.leaves.push(leaf as i64);
+        edges.roots.push(index as i64);
+        Ok(())
+    };
+    match leaves {
+        None => (0..count).zip(0..).try_for_each(&mut add)?,
+        Some(leaves) if leaves.is_sorted_by(|a, b| a < b) => {
+            leaves.iter().copied().zip(0..).try_for_each(&mut add)?
+        }
+        Some(leaves) => {
+            let mut sorted: Vec<(usize, usize)> = leaves.iter().copied().zip(0..).collect();
+            sorted.sort_unstable_by_key(|&(leaf, _)| leaf);
+            if let Some(pair) = sorted.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+                let (leaf, a, b) = (pair[0].0, pair[0].1.min(pair[1].1), pair[0].1.max(pair[1].1));
+                refuse!(Argument, "leaf {leaf} of rank {own} is named twice, by edges {a} and {b}");
+            }
+            sorted.into_iter().try_for_each(&mut add)?
+        }
+    }
+    Ok(grouped
+        .places
+        .into_iter()
+        .map(|(rank, at)| (rank, std::mem::take(&mut grouped.edges[at])))
+        .collect())
+}
+
+/// Edges by owner, in memory that does not grow with the team.
+struct Owners {
+    places: BTreeMap<usize, usize>,
+    /// Recent ranks and their places, which spare most edges the search.
+    recent: [(usize, usize); 64],
+    edges: Vec<Edges>,
+}
+
+impl Default for Owners {
+    fn default() -> Self {
+        Self { places: BTreeMap::new(), recent: [(usize::MAX, 0); 64], edges: Vec::new() }
+    }
+}
+
+impl Owners {
+    #[inline]
+    fn of(&mut self, rank: usize) -> &mut Edges {
+        let recent = &mut self.recent[rank % 64];
+        if recent.0 != rank {
+            let place = *self.places.entry(rank).or_insert_with(|| {
+                self.edges.push(Edges::default());
+                self.edges.len() - 1
+            });
+            *recent = (rank, place);
+        }
+        &mut self.edges[recent.1]
+    }
+}

@@ -1,0 +1,250 @@
+//! Every exchange gives what the serial model gives, bit for bit.
+
+use std::fmt::Debug;
+
+use sateen::{Complex, Element, Forest, Located, Op, Team, Value};
+
+use crate::model::{Model, Random};
+use crate::on_every_team;
+
+/// A type under test, with its operations written out.
+trait Sample: Value + PartialEq + Debug {
+    const OPS: &[Op];
+    fn random(random: &mut Random) -> Self;
+    fn apply(self, op: Op, operand: Self) -> Self;
+}
+
+macro_rules! integers {
+    ($($type:ty),+) => {$(
+        impl Sample for $type {
+            const OPS: &[Op] = Op::ALL;
+            fn random(random: &mut Random) -> Self {
+                if random.below(4) == 0 { 0 } else { random.next() as Self }
+            }
+            fn apply(self, op: Op, operand: Self) -> Self {
+                match op {
+                    Op::Sum => self.wrapping_add(operand),
+                    Op::Product => self.wrapping_mul(operand),
+                    Op::Min => self.min(operand),
+                    Op::Max => self.max(operand),
+                    Op::BitAnd => self & operand,
+                    Op::BitOr => self | operand,
+                    Op::BitXor => self ^ operand,
+                    Op::LogicalAnd => (self != 0 && operand != 0).into(),
+                    Op::LogicalOr => (self != 0 || operand != 0).into(),
+                    Op::LogicalXor => ((self != 0) != (operand != 0)).into(),
+                    _ => operand,
+                }
+            }
+        }
+    )+};
+}
+integers!(u8, i16, i32, u64);
+
+macro_rules! reals {
+    ($($type:ty),+) => {$(
+        impl Sample for $type {
+            const OPS: &[Op] = &[Op::Replace, Op::Sum, Op::Product, Op::Min, Op::Max];
+            fn random(random: &mut Random) -> Self {
+                0.5 + random.below(1 << 30) as Self / 1.1e9
+            }
+            fn apply(self, op: Op, operand: Self) -> Self {
+                match op {
+                    Op::Sum => self + operand,
+                    Op::Product => self * operand,
+                    Op::Min => self.min(operand),
+                    Op::Max => self.max(operand),
+                    _ => operand,
+                }
+            }
+        }
+    )+};
+}
+reals!(f32, f64);
+
+impl Sample for Complex<f64> {
+    const OPS: &[Op] = &[Op::Replace, Op::Sum, Op::Product];
+    fn random(random: &mut Random) -> Self {
+        Complex::new(f64::random(random), f64::random(random) - 1.0)
+    }
+    fn apply(self, op: Op, operand: Self) -> Self {
+        match op {
+            Op::Sum => self + operand,
+            Op::Product => self * operand,
+            _ => operand,
+        }
+    }
+}
+
+impl Sample for Located<f32> {
+    const OPS: &[Op] = &[Op::Replace, Op::Min, Op::Max];
+    fn random(random: &mut Random) -> Self {
+        Located::new(random.below(4) as f32, random.below(100) as i64 - 50)
+    }
+    fn apply(self, op: Op, operand: Self) -> Self {
+        let sign = if op == Op::Max { -1.0 } else { 1.0 };
+        let key = |pair: Self| (sign * pair.value(), pair.location());
+        if op == Op::Replace || key(operand) < key(self) { operand } else { self }
+    }
+}
+
+/// Random arrays for every rank, long enough for both roots and leaves, and an operation.
+struct Case<T> {
+    /// Every edge as the places of one value: (rank, index) of the leaf, and of the root.
+    pairs: Vec<[(usize, usize); 2]>,
+    first: Vec<Vec<T>>,
+    second: Vec<Vec<T>>,
+    width: usize,
+    op: Op,
+}
+
+impl<T: Sample> Case<T> {
+    fn new(model: &Model, random: &mut Random) -> Self {
+        let (width, op) = ([1, 1, 2, 3, 5, 0][random.below(6)], T::OPS[random.below(T::OPS.len())]);
+        let mut arrays = || -> Vec<Vec<T>> {
+            let points = |rank: usize| model.root_counts[rank].max(model.leaf_extent(rank));
+            let array = |rank| (0..points(rank) * width).map(|_| T::random(random)).collect();
+            (0..model.edges.len()).map(array).collect()
+        };
+        let pairs = model.in_order().into_iter().flat_map(|(rank, leaf, root)| {
+            (0..width).map(move |w| [(rank, leaf * width + w), (root.rank, root.index * width + w)])
+        });
+        Self { pairs: pairs.collect(), first: arrays(), second: arrays(), width, op }
+    }
+
+    /// `target` at `rank` once `first` has been combined into it, towards the roots or the leaves.
+    fn combined(&self, rank: usize, target: &[Vec<T>], to_roots: bool) -> Vec<T> {
+        let mut target = target[rank].clone();
+        for &[leaf, root] in &self.pairs {
+            let (from, to) = if to_roots { (leaf, root) } else { (root, leaf) };
+            if to.0 == rank {
+                target[to.1] = target[to.1].apply(self.op, self.first[from.0][from.1]);
+            }
+        }
+        target
+    }
+
+    fn gathered(&self, rank: usize) -> Vec<T> {
+        let here = self.pairs.iter().filter(|[_, root]| root.0 == rank);
+        here.map(|[leaf, _]| self.first[leaf.0][leaf.1]).collect()
+    }
+
+    /// The roots and the previous values at `rank` after a fetch-op of `first` into `second`.
+    fn fetched(&self, rank: usize) -> (Vec<T>, Vec<T>) {
+        let (mut roots, mut previous) = (self.second.clone(), self.first.clone());
+        for &[leaf, root] in &self.pairs {
+            let held = roots[root.0][root.1];
+            roots[root.0][root.1] = held.apply(self.op, self.first[leaf.0][leaf.1]);
+            previous[leaf.0][leaf.1] = held;
+        }
+        (roots.swap_remove(rank), previous.swap_remove(rank))
+    }
+}
+
+#[track_caller]
+fn check<T: Sample>(
+    start: &[T],
+    expected: &[T],
+    call: impl FnOnce(&mut [T]) -> sateen::Result<()>,
+) {
+    let mut found = start.to_vec();
+    call(&mut found).unwrap();
+    assert!(found == expected, "found {found:?}\nexpected {expected:?}");
+}
+
+fn blocking<T: Sample>(forest: &Forest, model: &Model, random: &mut Random) {
+    let (case, rank) = (Case::<T>::new(model, random), forest.team().rank());
+    let Case { width, op, .. } = case;
+    let (first, second) = (&case.first[rank], &case.second[rank]);
+    let expected = |target, to_roots| case.combined(rank, target, to_roots);
+    check(second, &expected(&case.second, false), |to| forest.broadcast(width, first, to, op));
+    check(second, &expected(&case.second, true), |to| forest.reduce(width, first, to, op));
+    check(first, &expected(&case.first, false), |to| forest.broadcast_in_place(width, to, op));
+    check(first, &expected(&case.first, true), |to| forest.reduce_in_place(width, to, op));
+
+    let gathered = case.gathered(rank);
+    let blank = vec![T::random(random); gathered.len()];
+    check(&blank, &gathered, |to| forest.gather(width, first, to));
+    let mut scattered = second.clone();
+    for [(_, leaf), _] in case.pairs.iter().filter(|[leaf, _]| leaf.0 == rank) {
+        scattered[*leaf] = first[*leaf];
+    }
+    check(second, &scattered, |to| forest.scatter(width, &gathered, to));
+    check(second, &scattered, |to| forest.begin_scatter(width, &gathered)?.end(to));
+}
+
+fn fetching<T: Sample + Element>(forest: &Forest, model: &Model, random: &mut Random) {
+    blocking::<T>(forest, model, random);
+    let (case, rank) = (Case::<T>::new(model, random), forest.team().rank());
+    let (mut roots, mut previous) = (case.second[rank].clone(), case.first[rank].clone());
+    forest.fetch_op(case.width, &case.first[rank], &mut roots, &mut previous, case.op).unwrap();
+    assert_eq!((roots, previous), case.fetched(rank));
+}
+
+/// Begins several exchanges, and ends, drops or forgets them in an order of this rank's own.
+fn in_flight(forest: &Forest, model: &Model, random: &mut Random) {
+    let rank = forest.team().rank();
+    let mut own = Random(random.next() ^ rank as u64);
+    let mut endings: Vec<Box<dyn FnOnce()>> = Vec::new();
+    for _ in 0..1 + random.below(6) {
+        let case = Case::<f64>::new(model, random);
+        let (Case { width, op, .. }, first) = (&case, &case.first[rank]);
+        let (exchange, expected) = match random.below(3) {
+            0 => (
+                forest.begin_broadcast(*width, first, *op),
+                case.combined(rank, &case.second, false),
+            ),
+            1 => (forest.begin_reduce(*width, first, *op), case.combined(rank, &case.second, true)),
+            _ => (forest.begin_gather(*width, first), case.gathered(rank)),
+        };
+        let (exchange, mut start) = (exchange.unwrap(), case.second[rank].clone());
+        start.resize(expected.len(), 0.0);
+        match own.below(10) {
+            0 => endings.push(Box::new(|| drop(exchange))),
+            1 => std::mem::forget(exchange),
+            _ => endings.push(Box::new(move || check(&start, &expected, |to| exchange.end(to)))),
+        }
+    }
+    let case = Case::<i32>::new(model, random);
+    let fetch = forest.begin_fetch_op(case.width, &case.first[rank], case.op).unwrap();
+    endings.push(Box::new(move || {
+        let (mut roots, mut previous) = (case.second[rank].clone(), case.first[rank].clone());
+        fetch.end(&mut roots, &mut previous).unwrap();
+        assert_eq!((roots, previous), case.fetched(rank));
+    }));
+    own.shuffle(&mut endings);
+    endings.into_iter().for_each(|end| end());
+}
+
+/// The same forest, from global indices whose ranges descend with the rank and leave gaps.
+fn by_global_indices(model: &Model, team: &Team) -> Forest {
+    let start = |rank: usize| model.root_counts[rank + 1..].iter().map(|count| count + 2).sum();
+    let edges = model.edges[team.rank()].iter();
+    let (leaves, roots): (Vec<usize>, Vec<usize>) =
+        edges.map(|&(leaf, root)| (leaf, root.index + start(root.rank))).unzip();
+    let first: usize = start(team.rank());
+    let owned = first..first + model.root_counts[team.rank()];
+    Forest::from_global(team, owned, Some(&leaves), &roots).unwrap()
+}
+
+#[test]
+fn every_exchange_matches_the_model() {
+    on_every_team(|team| {
+        for seed in 0..12 {
+            let random = &mut Random(seed * 8 + team.size() as u64);
+            let model = &Model::random(random, team.size(), [3, 12, 60][seed as usize % 3]);
+            let forest =
+                &if seed % 4 == 0 { by_global_indices(model, team) } else { model.build(team) };
+            model.assert_is(forest);
+            fetching::<u8>(forest, model, random);
+            fetching::<i16>(forest, model, random);
+            in_flight(forest, model, random);
+            fetching::<u64>(forest, model, random);
+            fetching::<f32>(forest, model, random);
+            fetching::<f64>(forest, model, random);
+            fetching::<Complex<f64>>(forest, model, random);
+            blocking::<Located<f32>>(forest, model, random);
+            in_flight(forest, model, random);
+        }
+    });
+}

@@ -1,0 +1,292 @@
+//! Mailboxes: ordered messages both ways between two ranks, packed straight to where they are read.
+//!
+//! Between ranks that share memory, a message is packed into a slot of a [`Tray`]. One that finds no
+//! slot large enough, or none free, goes as a letter and brings the offer of a larger tray. So a
+//! sender never waits. Every message says how many its sender has read, which frees their slots.
+//! Across the fabric all messages are letters.
+
+mod tray;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use sateen_datatype::{Layout, raw};
+
+use crate::protocol::FAREWELL;
+use crate::shared::FileHandle;
+use crate::{Envelope, Error, ErrorKind, Letter, Node, Result, Wake, refuse};
+use tray::{Room, Tray};
+
+/// Three words that travel ahead of a message's body.
+pub type Label = [u64; 3];
+
+/// In place of the count of messages read: this letter offers a tray.
+const OFFER: u64 = u64::MAX - 1;
+/// Messages beyond this many unread ones go as letters.
+const MOST_SLOTS: usize = 64;
+/// A long body is published in pieces, so that reading overlaps packing.
+const PIECE: usize = 64 << 10;
+
+/// One rank's end of a pair's messages under one tag. Dropping it tells the other end.
+pub struct Mailbox {
+    node: Arc<Node>,
+    peer: usize,
+    tag: u64,
+    shared: bool,
+    sent: u64,
+    read: u64,
+    /// How many of ours the peer had read when it sent the last message that we read.
+    credit: u64,
+    outgoing: Option<Tray>,
+    /// Whether the peer has mapped `outgoing`.
+    taken_up: bool,
+    incoming: Option<Tray>,
+    /// Joins the parts of a letter.
+    stage: Vec<u8>,
+    /// Whether letters may still be in this process.
+    posted: bool,
+    peer_closed: bool,
+}
+
+impl Mailbox {
+    /// This rank's end towards the world rank `peer`. Nothing else uses `tag` between the two.
+    pub fn new(node: &Arc<Node>, peer: usize, tag: u64) -> Self {
+        Self {
+            node: Arc::clone(node),
+            peer,
+            tag,
+            shared: node.shares_memory_with(peer),
+            sent: 0,
+            read: 0,
+            credit: 0,
+            outgoing: None,
+            taken_up: false,
+            incoming: None,
+            stage: Vec::new(),
+            posted: false,
+            peer_closed: false,
+        }
+    }
+
+    /// The number of messages received so far.
+    #[inline]
+    pub fn read(&self) -> u64 {
+        self.read
+    }
+
+    /// Sends the `parts` at `source`, packed one after another. It never waits.
+    ///
+    /// # Safety
+    /// The source is valid for every part during the call.
+    #[inline]
+    pub unsafe fn send(&mut self, label: Label, source: *const u8, parts: &[Layout]) -> Result<()> {
+        let (number, envelope) = (self.sent, [label[0], label[1], label[2], self.read]);
+        self.sent += 1;
+        let needed = Room {
+            slots: self.sent.saturating_sub(self.credit) as usize,
+            bytes: parts.iter().map(Layout::bytes).sum(),
+        };
+        let fits =
+            |tray: &&Tray| needed.slots <= tray.room.slots && needed.bytes <= tray.room.bytes;
+        let tray = self.outgoing.as_ref().filter(fits);
+        self.taken_up = self.taken_up || tray.is_some_and(Tray::was_taken_up);
+        let Some(tray) = tray.filter(|_| self.taken_up) else {
+            // SAFETY: as the caller promises.
+            return unsafe { self.post(envelope, source, parts, needed) };
+        };
+
+        let (header, body) = tray.slot(number);
+        let publish = |ready: usize, first: bool| {
+            header.ready.store(ready as u64, Release);
+            if first {
+                header.envelope.iter().zip(envelope).for_each(|(to, word)| to.store(word, Relaxed));
+                header.bytes.store(needed.bytes as u64, Relaxed);
+                header.stamp.store(number + 1, Release);
+            }
+            self.node.wake(self.peer)
+        };
+        let (mut written, mut published) = (0, 0);
+        for part in parts {
+            let size = part.primitive().size();
+            let mut first = 0;
+            while first < part.elements() {
+                let end = part.elements().min(first + (PIECE >> size.trailing_zeros()));
+                // SAFETY: the caller vouches for the source. The slot holds all the parts, and the
+                // credit shows that the peer has read its last message.
+                unsafe { raw::pack(body.add(written), source, part, first..end) };
+                written += (end - first) * size;
+                first = end;
+                if written - published >= PIECE && written < needed.bytes {
+                    publish(written, published == 0)?;
+                    published = written;
+                }
+            }
+        }
+        publish(written, published == 0)
+    }
+
+    /// # Safety
+    /// As [`send`](Self::send).
+    unsafe fn post(
+        &mut self,
+        envelope: Envelope,
+        source: *const u8,
+        parts: &[Layout],
+        needed: Room,
+    ) -> Result<()> {
+        self.posted = true;
+        if self.shared {
+            self.bypass_tray(needed)?;
+        }
+        let (node, label) = (&self.node, (self.tag, envelope));
+        if let [whole] = parts {
+            // SAFETY: as the caller promises.
+            return unsafe { node.post_from(self.peer, label, (source, whole), false) };
+        }
+        // SAFETY: as the caller promises.
+        unsafe { pack_parts(&mut self.stage, source, parts) }?;
+        node.post(self.peer, label, &self.stage, false)
+    }
+
+    /// Announces that the last message is a letter, and offers a tray in which it would have fitted.
+    #[cold]
+    fn bypass_tray(&mut self, needed: Room) -> Result<()> {
+        self.outgoing.iter().for_each(|tray| tray.bypass(self.sent));
+        let old = self.outgoing.as_ref().map_or(Room::default(), |tray| tray.room);
+        let room = Room {
+            slots: needed.slots.clamp(2, MOST_SLOTS).next_power_of_two().max(old.slots),
+            bytes: needed.bytes.max(old.bytes),
+        };
+        if let Some((tray, handle)) = (room != old).then(|| Tray::create(room)).flatten() {
+            (self.outgoing, self.taken_up) = (Some(tray), false);
+            let offer = (self.tag, [room.slots as u64, room.bytes as u64, 0, OFFER]);
+            self.node.post(self.peer, offer, bytemuck::bytes_of(&handle), false)?;
+        }
+        self.node.wake(self.peer)
+    }
+
+    /// Waits for the next message to begin. Fails if the peer dies or drops its end first.
+    #[inline]
+    pub fn receive(&mut self) -> Result<Parcel<'_>> {
+        let number = self.read;
+        let in_tray = match &self.incoming {
+            Some(tray) => self.wait(|| tray.holds(number))?,
+            None => false,
+        };
+        let letter = if in_tray { None } else { Some(self.receive_letter()?) };
+        let (envelope, bytes) = match (&letter, &self.incoming) {
+            (Some(letter), _) => (letter.envelope, letter.body.len()),
+            (None, tray) => tray.as_ref().map_or(([0; 4], 0), |tray| {
+                let header = tray.slot(number).0;
+                let bytes = (header.bytes.load(Relaxed) as usize).min(tray.room.bytes);
+                (header.envelope.each_ref().map(|word| word.load(Relaxed)), bytes)
+            }),
+        };
+        let [label @ .., credit] = envelope;
+        (self.read, self.credit) = (number + 1, credit);
+        Ok(Parcel { mailbox: self, letter, label, bytes })
+    }
+
+    fn receive_letter(&mut self) -> Result<Letter> {
+        while !self.peer_closed {
+            let letter = self.node.receive(self.peer, self.tag)?;
+            match letter.envelope {
+                FAREWELL => self.peer_closed = true,
+                [slots, bytes, _, OFFER] => {
+                    let room = Room { slots: slots as usize, bytes: bytes as usize };
+                    let handle = bytemuck::try_pod_read_unaligned::<FileHandle>(&letter.body);
+                    self.incoming = handle.ok().and_then(|handle| Tray::open(&handle, room));
+                }
+                _ => return Ok(letter),
+            }
+            self.node.recycle(letter);
+        }
+        refuse!(Closed, "world rank {} has freed its end", self.peer)
+    }
+
+    #[inline]
+    fn wait<T>(&self, ready: impl FnMut() -> Option<T>) -> Result<T> {
+        self.node.wait_until(Wake::Notified, ready, || self.node.check_alive(self.peer))
+    }
+
+    /// Makes sure that what was sent will arrive while the caller is away computing.
+    #[inline]
+    pub fn see_off(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.posted) { self.node.see_mail_off(self.peer) } else { Ok(()) }
+    }
+}
+
+impl Drop for Mailbox {
+    fn drop(&mut self) {
+        if self.node.check_open().is_ok() {
+            let _peer_may_be_dead = self.node.close_mail(self.peer, self.tag, self.peer_closed);
+            if let Some(tray) = &self.outgoing {
+                tray.bypass(u64::MAX);
+                let _peer_may_be_dead = self.node.wake(self.peer);
+            }
+        }
+    }
+}
+
+/// A message that has begun to arrive. What is left unread is skipped.
+pub struct Parcel<'a> {
+    mailbox: &'a Mailbox,
+    /// `None` for a message in the tray.
+    letter: Option<Letter>,
+    /// The sender's three words.
+    pub label: Label,
+    /// The length of the body.
+    pub bytes: usize,
+}
+
+impl Parcel<'_> {
+    /// The body as far as it has arrived, after waiting for more than `seen` bytes or for all.
+    #[inline]
+    pub fn beyond(&self, seen: usize) -> Result<&[u8]> {
+        let (None, Some(tray)) = (&self.letter, &self.mailbox.incoming) else {
+            return Ok(self.letter.as_ref().map_or(&[], |letter| &letter.body));
+        };
+        let (header, body) = tray.slot(self.mailbox.read - 1);
+        let ready = self.mailbox.wait(|| {
+            let ready = (header.ready.load(Acquire) as usize).min(self.bytes);
+            (ready > seen || ready == self.bytes).then_some(ready)
+        })?;
+        // SAFETY: these bytes are within the slot and written. The peer leaves them alone until our
+        // next message frees the slot, and this borrow of the mailbox keeps that from being sent.
+        Ok(unsafe { std::slice::from_raw_parts(body, ready) })
+    }
+
+    /// The body, once all of it has arrived.
+    pub fn whole(&self) -> Result<&[u8]> {
+        self.beyond(self.bytes)
+    }
+}
+
+impl Drop for Parcel<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(letter) = self.letter.take() {
+            self.mailbox.node.recycle(letter);
+        }
+    }
+}
+
+/// Makes `packed` the `parts` at `source`, one after another.
+///
+/// # Safety
+/// The source is valid for every part.
+pub unsafe fn pack_parts(packed: &mut Vec<u8>, source: *const u8, parts: &[Layout]) -> Result<()> {
+    let bytes = parts.iter().map(Layout::bytes).sum();
+    packed.clear();
+    packed.try_reserve(bytes).map_err(|_| {
+        Error::new(ErrorKind::System, format_args!("cannot allocate {bytes} bytes to pack into"))
+    })?;
+    for part in parts {
+        // SAFETY: the caller vouches for the source, and there is room for every part.
+        unsafe {
+            raw::pack(packed.as_mut_ptr().add(packed.len()), source, part, 0..part.elements());
+            packed.set_len(packed.len() + part.bytes());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,139 @@
+//! A tray: slots of shared memory that one rank fills with messages and another reads.
+//!
+//! Message `n` goes in slot `n % slots`. The sender creates the tray and offers it, but uses it only
+//! once the receiver has mapped it. A failure on either side therefore costs speed and nothing else.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::locked;
+use crate::shared::{FileHandle, Pages, SharedMemory};
+
+/// Neighbouring cache lines are fetched in pairs, so slots keep this far apart.
+const ALIGNMENT: usize = 128;
+/// Each offer holds a descriptor until it is taken up.
+const MOST_OFFERS: usize = 128;
+
+/// The trays of this process whose files are still open.
+static OFFERS: Mutex<Vec<Weak<Mutex<SharedMemory>>>> = Mutex::new(Vec::new());
+
+#[repr(C)]
+struct Control {
+    /// Set by the receiver.
+    mapped: AtomicU64,
+    /// One more than the number of the last message that went by letter instead.
+    bypassed: AtomicU64,
+}
+
+/// The cache line ahead of a slot's body.
+#[repr(C, align(64))]
+pub(super) struct Header {
+    /// One more than the message's number. It publishes the other fields.
+    pub(super) stamp: AtomicU64,
+    pub(super) envelope: [AtomicU64; 4],
+    pub(super) bytes: AtomicU64,
+    /// How much of the body has been written.
+    pub(super) ready: AtomicU64,
+}
+
+/// The size of a tray.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Room {
+    /// A power of two.
+    pub(super) slots: usize,
+    /// The longest body.
+    pub(super) bytes: usize,
+}
+
+impl Room {
+    /// The distance between slots, and the size of the whole.
+    fn measure(self) -> Option<(usize, usize)> {
+        let pitch =
+            self.bytes.checked_add(size_of::<Header>())?.checked_next_multiple_of(ALIGNMENT)?;
+        let total = pitch.checked_mul(self.slots)?.checked_add(ALIGNMENT)?;
+        self.slots.is_power_of_two().then_some((pitch, total))
+    }
+}
+
+pub(super) struct Tray {
+    memory: Arc<Mutex<SharedMemory>>,
+    start: *mut u8,
+    pitch: usize,
+    pub(super) room: Room,
+}
+
+// SAFETY: `start` points into `memory`, which belongs to the process.
+unsafe impl Send for Tray {}
+
+impl Tray {
+    /// A new tray and the handle to offer it by, if the system can spare them.
+    pub(super) fn create(room: Room) -> Option<(Self, FileHandle)> {
+        let (pitch, total) = room.measure()?;
+        let mut offers = locked(&OFFERS);
+        offers.retain(|offer| offer.upgrade().is_some_and(|memory| !close_if_mapped(&memory)));
+        if offers.len() >= MOST_OFFERS {
+            return None;
+        }
+        let memory = SharedMemory::create(total, Pages::Small).ok()?;
+        let handle = memory.handle();
+        let tray = Self::over(memory, pitch, room);
+        offers.push(Arc::downgrade(&tray.memory));
+        Some((tray, handle))
+    }
+
+    /// Takes up an offer, unless it has lapsed.
+    pub(super) fn open(handle: &FileHandle, room: Room) -> Option<Self> {
+        let (pitch, total) = room.measure()?;
+        let tray = Self::over(SharedMemory::open(handle, total, Pages::Small).ok()?, pitch, room);
+        tray.control().mapped.store(1, Relaxed);
+        Some(tray)
+    }
+
+    fn over(memory: SharedMemory, pitch: usize, room: Room) -> Self {
+        Self { start: memory.start(), memory: Arc::new(Mutex::new(memory)), pitch, room }
+    }
+
+    /// Whether the receiver has mapped the tray. If so, its descriptor is given back.
+    pub(super) fn was_taken_up(&self) -> bool {
+        close_if_mapped(&self.memory)
+    }
+
+    #[inline]
+    fn control(&self) -> &Control {
+        // SAFETY: the mapping is page-aligned and begins with these atomics.
+        unsafe { &*self.start.cast() }
+    }
+
+    /// Tells the receiver that every message before `end` that is not in its slot is a letter.
+    pub(super) fn bypass(&self, end: u64) {
+        self.control().bypassed.store(end, Release);
+    }
+
+    /// Whether message `number` is in its slot or a letter; `None` until it has been sent.
+    #[inline]
+    pub(super) fn holds(&self, number: u64) -> Option<bool> {
+        // Read first: a later message's bypass must not hide this one's stamp.
+        let bypassed = self.control().bypassed.load(Acquire) > number;
+        let stamped = self.slot(number).0.stamp.load(Acquire) == number + 1;
+        (stamped || bypassed).then_some(stamped)
+    }
+
+    /// The header of message `number`, and room for `room.bytes` of body.
+    #[inline]
+    pub(super) fn slot(&self, number: u64) -> (&Header, *mut u8) {
+        let offset = ALIGNMENT + (number as usize & (self.room.slots - 1)) * self.pitch;
+        // SAFETY: the mapping has the size that `measure` gave, and a header holds only atomics.
+        unsafe { (&*self.start.add(offset).cast(), self.start.add(offset + size_of::<Header>())) }
+    }
+}
+
+fn close_if_mapped(memory: &Mutex<SharedMemory>) -> bool {
+    let mut memory = locked(memory);
+    // SAFETY: a tray's memory begins with these atomics.
+    let mapped = unsafe { &*memory.start().cast::<Control>() }.mapped.load(Relaxed) != 0;
+    if mapped {
+        memory.close_file();
+    }
+    mapped
+}
