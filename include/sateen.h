@@ -60,6 +60,9 @@
 // A bug in Sateen. The call may have done a part of its work.
 #define SATEEN_ERROR_INTERNAL 255
 
+// The colour of a member that joins no team in a split.
+#define SATEEN_NO_COLOUR -1
+
 // A window flag: allow more than the host's memory, of which little will be touched.
 #define SATEEN_WINDOW_SPARSE 1
 
@@ -75,6 +78,18 @@
 // A window flag: the libfabric provider's atomics, on aligned elements, for what they do exactly.
 #define SATEEN_WINDOW_ATOMICITY_PROVIDER 16
 
+// An independent stream of operations, with its own lock, rings and fabric endpoint. Order, fences
+// and flushes hold within one context; atomicity holds across all.
+typedef struct sateen_context sateen_context;
+
+// Memory of this rank that others reach through its sateen_region_handle.
+typedef struct sateen_region sateen_region;
+
+// A nonblocking operation. It is finished when it no longer needs its origin buffers; a put or an
+// accumulate still needs a flush. The test or wait that finds it finished frees it, sets the
+// caller's variable to NULL and returns the operation's status. NULL counts as finished.
+typedef struct sateen_request sateen_request;
+
 // An ordered set of ranks. All members call its collectives in the same order. If they disagree
 // on a call, or one passes a bad argument, all get an error and the team stays usable.
 typedef struct sateen_team sateen_team;
@@ -89,11 +104,70 @@ typedef struct sateen_type sateen_type;
 // element are atomic against each other; puts are not.
 typedef struct sateen_window sateen_window;
 
+// Puts the `bytes` at `mine` of every rank into `all`, in rank order. Returns 0 on success.
+typedef int (*sateen_all_gather_callback)(const void *mine, size_t bytes, void *all, void *user);
+
+// A level of the machine's hierarchy: a SATEEN_LEVEL_* constant.
+typedef uint32_t sateen_level;
+
 // The type of a layout's elements: SATEEN_U8 and the constants after it.
 typedef uint32_t sateen_primitive;
 
 // How an operand combines with the value at a target: SATEEN_REPLACE and the constants after it.
 typedef uint32_t sateen_op;
+
+// Something that a rank counts: a SATEEN_COUNTER_* constant.
+typedef uint32_t sateen_counter;
+
+// Names a region within its job. Any message, put or collective can carry it.
+typedef struct {
+  uint8_t bytes[32];
+} sateen_region_handle;
+
+// Whom a lock admits: a SATEEN_LOCK_* constant.
+typedef uint32_t sateen_lock_mode;
+
+// How a word is compared with a value: SATEEN_EQUAL and the constants after it.
+typedef uint32_t sateen_comparison;
+
+// Ranks on one host.
+#define SATEEN_LEVEL_HOST 1
+
+// Ranks on one NUMA node of one host.
+#define SATEEN_LEVEL_NUMA_NODE 2
+
+// Operations that took the direct path, through shared memory.
+#define SATEEN_COUNTER_DIRECT_OPERATIONS 1
+
+// The bytes of those operations.
+#define SATEEN_COUNTER_DIRECT_BYTES 2
+
+// Operations that took the native path, the provider's own writes and reads.
+#define SATEEN_COUNTER_NATIVE_OPERATIONS 3
+
+// The bytes of those operations.
+#define SATEEN_COUNTER_NATIVE_BYTES 4
+
+// Operations that took the packed path, in chunks that the owner applies.
+#define SATEEN_COUNTER_PACKED_OPERATIONS 5
+
+// The bytes of those operations.
+#define SATEEN_COUNTER_PACKED_BYTES 6
+
+// Operations that took the path of the provider's own atomics.
+#define SATEEN_COUNTER_PROVIDER_ATOMIC_OPERATIONS 7
+
+// The bytes of those operations.
+#define SATEEN_COUNTER_PROVIDER_ATOMIC_BYTES 8
+
+// Messages sent: requests, replies, and those of collectives and forests.
+#define SATEEN_COUNTER_MESSAGES 9
+
+// Segment lists handed to the provider as writes, reads or atomics.
+#define SATEEN_COUNTER_PROVIDER_OPERATIONS 10
+
+// Long lists sent to a target's cache.
+#define SATEEN_COUNTER_LISTS_SENT 11
 
 // uint8_t
 #define SATEEN_U8 1
@@ -164,6 +238,30 @@ typedef uint32_t sateen_op;
 // 1 if exactly one integer is non-zero, or else 0.
 #define SATEEN_LOGICAL_XOR 11
 
+// Any number of sharers.
+#define SATEEN_LOCK_SHARED 1
+
+// One holder alone.
+#define SATEEN_LOCK_EXCLUSIVE 2
+
+// word == value
+#define SATEEN_EQUAL 1
+
+// word != value
+#define SATEEN_NOT_EQUAL 2
+
+// word > value
+#define SATEEN_GREATER 3
+
+// word >= value
+#define SATEEN_AT_LEAST 4
+
+// word < value
+#define SATEEN_LESS 5
+
+// word <= value
+#define SATEEN_AT_MOST 6
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -177,65 +275,123 @@ int sateen_last_error_peer(void);
 
 // Joins the job that `sateen run`, mpiexec, mpirun or srun started; without a launcher, a job of
 // one rank. Collective, and possible once per process under a launcher.
-int sateen_init(struct sateen_team **world);
+int sateen_init(sateen_team **world);
+
+// Makes a job of `size` processes that can already talk. Collective. `all_gather` is called a few
+// times, with `user`, before this returns. sateen_mpi.h makes a job of an MPI communicator so.
+int sateen_init_all_gather(int rank,
+                           int size,
+                           sateen_all_gather_callback all_gather,
+                           void *user,
+                           sateen_team **world);
 
 // Completes every operation, waits for all ranks, leaves the job and frees `world`. Collective.
-// The job is over for this rank even if a peer has failed. Other handles can still be freed.
-int sateen_finalize(struct sateen_team *world);
+// The job is over for this rank even if a peer has failed. Free windows and forests before it.
+int sateen_finalize(sateen_team *world);
+
+// Serves other ranks and advances this one's operations, once, without waiting. Only
+// SATEEN_PROGRESS=manual needs it.
+int sateen_progress(sateen_team *team);
 
 // This process's rank in the team, from 0; -1 for a null team.
-int sateen_team_rank(const struct sateen_team *team);
+int sateen_team_rank(const sateen_team *team);
 
 // The number of ranks; -1 for a null team.
-int sateen_team_size(const struct sateen_team *team);
+int sateen_team_size(const sateen_team *team);
+
+// Gives the rank in the whole job of the member `rank`.
+int sateen_team_world_rank(const sateen_team *team, int rank, int *world_rank);
+
+// Splits the team into one for each colour from 0, ordered by key and then by present rank.
+// Collective. SATEEN_NO_COLOUR gives NULL.
+int sateen_team_split(sateen_team *team, int64_t colour, int64_t key, sateen_team **out);
+
+// Gives the members that share this rank's host or NUMA node, in their present order. Collective.
+int sateen_team_split_by(sateen_team *team, sateen_level level, sateen_team **out);
+
+// Gives the team of the first member on each host or NUMA node, and NULL to the others.
+// Collective.
+int sateen_team_leaders(sateen_team *team, sateen_level level, sateen_team **out);
+
+// Frees a team that a split gave. Not collective. Its windows and forests go on working.
+int sateen_team_free(sateen_team *team);
 
 // Returns once every member has called it. Collective. It completes no operation: flush first.
-int sateen_barrier(struct sateen_team *team);
+int sateen_barrier(sateen_team *team);
+
+// Copies `bytes` at `data` from the member `root` to all the others. Collective.
+int sateen_broadcast(sateen_team *team, void *data, size_t bytes, int root);
+
+// Puts the `bytes` at `mine` of every member into `all`, in rank order. Collective. `mine` may lie
+// inside `all`.
+int sateen_all_gather(sateen_team *team, const void *mine, size_t bytes, void *all);
+
+// Combines all members' `count` elements at `data` one by one, and leaves the result in each.
+// Collective. Float results have the same bits on every member.
+int sateen_all_reduce(sateen_team *team,
+                      void *data,
+                      size_t count,
+                      sateen_primitive primitive,
+                      sateen_op op);
+
+// The version of the loaded library, as "MAJOR.MINOR.PATCH".
+const char *sateen_version(void);
+
+// Gives the name of the libfabric provider in use, or NULL if the job has not needed one. The text
+// lives as long as `team`.
+int sateen_provider(const sateen_team *team, const char **name);
+
+// Gives this rank's count so far, over the whole job and all contexts. Threads that share one
+// context may undercount the direct path.
+int sateen_read_counter(const sateen_team *team, sateen_counter counter, uint64_t *value);
+
+// The bytes in one element; 0 for an unknown primitive.
+size_t sateen_primitive_size(sateen_primitive primitive);
 
 // `count` elements in a row.
-int sateen_type_contiguous(size_t count, sateen_primitive primitive, struct sateen_type **out);
+int sateen_type_contiguous(size_t count, sateen_primitive primitive, sateen_type **out);
 
 // `count` blocks of `block` elements, whose starts are `stride` elements apart.
 int sateen_type_vector(size_t count,
                        size_t block,
                        int64_t stride,
                        sateen_primitive primitive,
-                       struct sateen_type **out);
+                       sateen_type **out);
 
 // As sateen_type_vector, with the stride in bytes. Blocks are still in elements.
 int sateen_type_vector_bytes(size_t count,
                              size_t block,
                              int64_t stride,
                              sateen_primitive primitive,
-                             struct sateen_type **out);
+                             sateen_type **out);
 
 // `count` blocks; block i has `blocks[i]` elements, from element `displacements[i]`.
 int sateen_type_indexed(size_t count,
                         const size_t *blocks,
                         const int64_t *displacements,
                         sateen_primitive primitive,
-                        struct sateen_type **out);
+                        sateen_type **out);
 
 // As sateen_type_indexed, with the displacements in bytes. Blocks are still in elements.
 int sateen_type_indexed_bytes(size_t count,
                               const size_t *blocks,
                               const int64_t *displacements,
                               sateen_primitive primitive,
-                              struct sateen_type **out);
+                              sateen_type **out);
 
 // `count` blocks of `block` elements; block i starts at element `displacements[i]`.
 int sateen_type_indexed_block(size_t count,
                               size_t block,
                               const int64_t *displacements,
                               sateen_primitive primitive,
-                              struct sateen_type **out);
+                              sateen_type **out);
 
 // As sateen_type_indexed_block, with the displacements in bytes. Blocks are still in elements.
 int sateen_type_indexed_block_bytes(size_t count,
                                     size_t block,
                                     const int64_t *displacements,
                                     sateen_primitive primitive,
-                                    struct sateen_type **out);
+                                    sateen_type **out);
 
 // A block of `block` elements, repeated `counts[level]` times, `strides[level]` elements apart,
 // at each of `levels` levels, the innermost first.
@@ -244,7 +400,7 @@ int sateen_type_strided(size_t levels,
                         const size_t *counts,
                         const int64_t *strides,
                         sateen_primitive primitive,
-                        struct sateen_type **out);
+                        sateen_type **out);
 
 // As sateen_type_strided, with the strides in bytes. Blocks are still in elements.
 int sateen_type_strided_bytes(size_t levels,
@@ -252,7 +408,7 @@ int sateen_type_strided_bytes(size_t levels,
                               const size_t *counts,
                               const int64_t *strides,
                               sateen_primitive primitive,
-                              struct sateen_type **out);
+                              sateen_type **out);
 
 // The box of `subsizes` at `starts` in an array of `sizes`, whose last dimension varies fastest.
 int sateen_type_subarray(size_t dims,
@@ -260,7 +416,7 @@ int sateen_type_subarray(size_t dims,
                          const size_t *subsizes,
                          const size_t *starts,
                          sateen_primitive primitive,
-                         struct sateen_type **out);
+                         sateen_type **out);
 
 // As sateen_type_subarray, with the first dimension varying fastest. Starts still count from 0.
 int sateen_type_subarray_fortran(size_t dims,
@@ -268,62 +424,228 @@ int sateen_type_subarray_fortran(size_t dims,
                                  const size_t *subsizes,
                                  const size_t *starts,
                                  sateen_primitive primitive,
-                                 struct sateen_type **out);
+                                 sateen_type **out);
 
 // Frees a type, even one that unfinished operations use. A null pointer is ignored.
-void sateen_type_free(struct sateen_type *type);
+void sateen_type_free(sateen_type *type);
+
+// Gives the primitive of the elements.
+int sateen_type_primitive(const sateen_type *type, sateen_primitive *primitive);
+
+// Gives the number of elements, counting a repeated one each time.
+int sateen_type_elements(const sateen_type *type, size_t *elements);
+
+// Gives the size of the packed data.
+int sateen_type_size(const sateen_type *type, size_t *bytes);
+
+// Gives the lowest byte touched and the one after the highest, relative to the base; 0 and 0 for
+// an empty type.
+int sateen_type_bounds(const sateen_type *type, int64_t *low, int64_t *high);
+
+// Gives the number of blocks once neighbours are merged, and the offsets and lengths, in bytes, of
+// as many as `capacity` holds.
+int sateen_type_blocks(const sateen_type *type,
+                       size_t capacity,
+                       int64_t *offsets,
+                       size_t *lengths,
+                       size_t *count);
+
+// Gives another handle to the same type, in constant time.
+int sateen_type_clone(const sateen_type *type, sateen_type **out);
+
+// Writes the type's versioned wire form to `buffer`, and gives its size. With a null buffer and a
+// capacity of 0, only gives the size.
+int sateen_type_encode(const sateen_type *type, void *buffer, size_t capacity, size_t *bytes);
+
+// Reads what sateen_type_encode wrote. Any bytes are safe to pass.
+int sateen_type_decode(const void *buffer, size_t bytes, sateen_type **out);
 
 // Copies the elements of `type` at `source` to the front of `packed`, in the type's order.
-int sateen_pack(const void *source,
-                const struct sateen_type *type,
-                void *packed,
-                size_t packed_bytes);
+int sateen_pack(const void *source, const sateen_type *type, void *packed, size_t packed_bytes);
 
 // The reverse of sateen_pack. The gaps between the blocks are never written.
-int sateen_unpack(const void *packed,
-                  size_t packed_bytes,
-                  void *target,
-                  const struct sateen_type *type);
+int sateen_unpack(const void *packed, size_t packed_bytes, void *target, const sateen_type *type);
+
+// As sateen_pack, for `count` elements from number `first`, so that a long type goes in pieces.
+int sateen_pack_range(const void *source,
+                      const sateen_type *type,
+                      size_t first,
+                      size_t count,
+                      void *packed,
+                      size_t packed_bytes);
+
+// The reverse of sateen_pack_range.
+int sateen_unpack_range(const void *packed,
+                        size_t packed_bytes,
+                        void *target,
+                        const sateen_type *type,
+                        size_t first,
+                        size_t count);
+
+// As sateen_unpack_range, combining into the target, not atomically. `scale` is NULL, or for
+// SATEEN_SUM one element that multiplies each operand.
+int sateen_unpack_accumulate(const void *packed,
+                             size_t packed_bytes,
+                             void *target,
+                             const sateen_type *type,
+                             size_t first,
+                             size_t count,
+                             sateen_op op,
+                             const void *scale);
+
+// Copies from one type to another in this process's memory, with no staging. The types agree in
+// primitive and number of elements, and the two sides do not overlap.
+int sateen_local_copy(const void *source,
+                      const sateen_type *source_type,
+                      void *target,
+                      const sateen_type *target_type);
+
+// As sateen_local_copy, combining into the target, not atomically. `scale` is NULL, or for
+// SATEEN_SUM one element that multiplies each operand.
+int sateen_local_accumulate(const void *source,
+                            const sateen_type *source_type,
+                            void *target,
+                            const sateen_type *target_type,
+                            sateen_op op,
+                            const void *scale);
 
 // Allocates `bytes` of zeroed, page-aligned memory at each rank, and gives this rank's in `base`.
 // Collective. Sizes may differ by rank, and may be 0. All ranks pass the same SATEEN_WINDOW_*
 // flags; 0 gives the defaults.
-int sateen_window_allocate(struct sateen_team *team,
+int sateen_window_allocate(sateen_team *team,
                            size_t bytes,
                            uint64_t flags,
                            void **base,
-                           struct sateen_window **out);
+                           sateen_window **out);
 
-// Completes all operations on the window, closes it and frees the handle. Collective.
-int sateen_window_free(struct sateen_window *window);
+// As sateen_window_allocate, over the caller's `bytes` at `base`, which stay valid until the
+// window is freed. Other ranks never map such memory, so an allocated window is quicker within a
+// host.
+int sateen_window_create(sateen_team *team,
+                         void *base,
+                         size_t bytes,
+                         uint64_t flags,
+                         sateen_window **out);
 
-// A blocking put.
-int sateen_put(struct sateen_window *window,
+// Gives another handle to the window, whose operations go through `context`. Not collective.
+int sateen_window_on(sateen_window *window, sateen_context *context, sateen_window **out);
+
+// Gives the size of the piece of `rank`.
+int sateen_window_size(const sateen_window *window, int rank, size_t *bytes);
+
+// Gives the first byte of the piece of `rank` if this process maps it, or else NULL. It maps its
+// own, and in an allocated window those on the same host. Loads and stores through the pointer are
+// neither atomic nor ordered.
+int sateen_window_direct_pointer(const sateen_window *window, int rank, void **base);
+
+// Releases the handle's locks, completes its operations and frees it, even if a peer has failed.
+// For the handle from sateen_window_allocate or sateen_window_create this is collective, and
+// closes the window: other handles then refuse operations.
+int sateen_window_free(sateen_window *window);
+
+// Makes a context for any window of the job that `team` is in. Not collective.
+int sateen_context_create(sateen_team *team, sateen_context **out);
+
+// Gives a new handle to this rank's default context, which every window starts on.
+int sateen_context_default(sateen_team *team, sateen_context **out);
+
+// Waits until the context's earlier operations, on every window and rank, are applied.
+int sateen_context_flush(sateen_context *context);
+
+// Waits until the context's earlier operations no longer need their origin buffers.
+int sateen_context_flush_local(sateen_context *context);
+
+// At each rank, the context's earlier operations take effect before its later ones, whatever their
+// windows, bytes and paths.
+int sateen_context_fence(sateen_context *context);
+
+// Flushes the context and frees the handle, even if a peer has failed. Window handles on it go on
+// working.
+int sateen_context_free(sateen_context *context);
+
+// Attaches the caller's `bytes` at `base` to the job that `team` is in, and gives the name to
+// publish. Not collective. The memory stays valid until it is detached.
+int sateen_region_attach(sateen_team *team,
+                         void *base,
+                         size_t bytes,
+                         sateen_region_handle *name,
+                         sateen_region **out);
+
+// Detaches a region and frees its handle. Later operations on it fail with SATEEN_ERROR_CLOSED,
+// which a put or an accumulate may report only at its flush.
+int sateen_region_detach(sateen_region *region);
+
+// Gives the rank in the whole job of a region's owner.
+int sateen_region_owner(const sateen_region_handle *name, int *world_rank);
+
+// Gives a window whose only piece is a region, at its owner's rank in `team`. Neither this nor its
+// sateen_window_free is collective. It has no locks.
+int sateen_window_open(sateen_team *team, const sateen_region_handle *name, sateen_window **out);
+
+// Copies the elements of `origin_type` at `origin` to those of `target_type` at byte `offset` of
+// the piece of `rank`. The types agree in primitive and number of elements. On return the origin
+// may be reused; sateen_flush tells when the data have landed. Where the target repeats an
+// element, the last value stays.
+int sateen_put(sateen_window *window,
                const void *origin,
-               const struct sateen_type *origin_type,
+               const sateen_type *origin_type,
                int rank,
                size_t offset,
-               const struct sateen_type *target_type);
+               const sateen_type *target_type);
 
-// A blocking get.
-int sateen_get(struct sateen_window *window,
+// The reverse of sateen_put. On return the origin is filled; its gaps are never written.
+int sateen_get(sateen_window *window,
                void *origin,
-               const struct sateen_type *origin_type,
+               const sateen_type *origin_type,
                int rank,
                size_t offset,
-               const struct sateen_type *target_type);
+               const sateen_type *target_type);
 
-// A blocking accumulate.
-int sateen_accumulate(struct sateen_window *window,
+// As sateen_put, combining into each element of the target atomically. Where the target repeats an
+// element, every value is applied, in order.
+int sateen_accumulate(sateen_window *window,
                       const void *origin,
-                      const struct sateen_type *origin_type,
+                      const sateen_type *origin_type,
                       int rank,
                       size_t offset,
-                      const struct sateen_type *target_type,
+                      const sateen_type *target_type,
                       sateen_op op);
 
-// Combines `operand` into the element at byte `offset` of `rank`, and gives its previous value.
-int sateen_fetch_op(struct sateen_window *window,
+// As sateen_accumulate with SATEEN_SUM, each operand multiplied by the element at `scale`.
+int sateen_accumulate_scaled(sateen_window *window,
+                             const void *origin,
+                             const sateen_type *origin_type,
+                             int rank,
+                             size_t offset,
+                             const sateen_type *target_type,
+                             const void *scale);
+
+// As sateen_accumulate, and fills `previous`, which does not overlap the origin, with each
+// element's value just before its update. The three types are independent. `scale` is NULL, or for
+// SATEEN_SUM one element that multiplies each operand.
+int sateen_fetch_accumulate(sateen_window *window,
+                            const void *origin,
+                            const sateen_type *origin_type,
+                            void *previous,
+                            const sateen_type *previous_type,
+                            int rank,
+                            size_t offset,
+                            const sateen_type *target_type,
+                            sateen_op op,
+                            const void *scale);
+
+// As sateen_get, with each element read atomically against accumulates.
+int sateen_atomic_get(sateen_window *window,
+                      void *origin,
+                      const sateen_type *origin_type,
+                      int rank,
+                      size_t offset,
+                      const sateen_type *target_type);
+
+// Combines `operand` into the element at byte `offset` of the piece of `rank`, and gives its
+// previous value. Like the other scalar atomics, it has been applied on return, and its inputs and
+// output may be one variable.
+int sateen_fetch_op(sateen_window *window,
                     const void *operand,
                     void *previous,
                     sateen_primitive primitive,
@@ -331,9 +653,377 @@ int sateen_fetch_op(struct sateen_window *window,
                     size_t offset,
                     sateen_op op);
 
+// Reads the element atomically.
+int sateen_fetch(sateen_window *window,
+                 void *value,
+                 sateen_primitive primitive,
+                 int rank,
+                 size_t offset);
+
+// Replaces the element with `value`, and gives its previous value.
+int sateen_swap(sateen_window *window,
+                const void *value,
+                void *previous,
+                sateen_primitive primitive,
+                int rank,
+                size_t offset);
+
+// Replaces the element with `desired` if it has the same bits as `expected`, and gives its
+// previous value.
+int sateen_compare_swap(sateen_window *window,
+                        const void *expected,
+                        const void *desired,
+                        void *previous,
+                        sateen_primitive primitive,
+                        int rank,
+                        size_t offset);
+
+// As sateen_put, with no type and no allocation once a thread has seen a list as long: block i of
+// `count` has `blocks[i]` elements, at each side's displacement i in bytes. `block_entries` is
+// `count`, or 1 to give all blocks the length `blocks[0]`.
+int sateen_put_iovec(sateen_window *window,
+                     const void *origin,
+                     const int64_t *origin_displacements,
+                     int rank,
+                     size_t offset,
+                     const int64_t *target_displacements,
+                     size_t count,
+                     size_t block_entries,
+                     const size_t *blocks,
+                     sateen_primitive primitive);
+
+// The reverse of sateen_put_iovec.
+int sateen_get_iovec(sateen_window *window,
+                     void *origin,
+                     const int64_t *origin_displacements,
+                     int rank,
+                     size_t offset,
+                     const int64_t *target_displacements,
+                     size_t count,
+                     size_t block_entries,
+                     const size_t *blocks,
+                     sateen_primitive primitive);
+
+// As sateen_put_iovec, combining as sateen_accumulate does. `scale` is NULL, or for SATEEN_SUM one
+// element that multiplies each operand.
+int sateen_accumulate_iovec(sateen_window *window,
+                            const void *origin,
+                            const int64_t *origin_displacements,
+                            int rank,
+                            size_t offset,
+                            const int64_t *target_displacements,
+                            size_t count,
+                            size_t block_entries,
+                            const size_t *blocks,
+                            sateen_primitive primitive,
+                            sateen_op op,
+                            const void *scale);
+
+// Starts a sateen_put_iovec.
+int sateen_start_put_iovec(sateen_window *window,
+                           const void *origin,
+                           const int64_t *origin_displacements,
+                           int rank,
+                           size_t offset,
+                           const int64_t *target_displacements,
+                           size_t count,
+                           size_t block_entries,
+                           const size_t *blocks,
+                           sateen_primitive primitive,
+                           sateen_request **request);
+
+// Starts a sateen_get_iovec.
+int sateen_start_get_iovec(sateen_window *window,
+                           void *origin,
+                           const int64_t *origin_displacements,
+                           int rank,
+                           size_t offset,
+                           const int64_t *target_displacements,
+                           size_t count,
+                           size_t block_entries,
+                           const size_t *blocks,
+                           sateen_primitive primitive,
+                           sateen_request **request);
+
+// Starts a sateen_accumulate_iovec.
+int sateen_start_accumulate_iovec(sateen_window *window,
+                                  const void *origin,
+                                  const int64_t *origin_displacements,
+                                  int rank,
+                                  size_t offset,
+                                  const int64_t *target_displacements,
+                                  size_t count,
+                                  size_t block_entries,
+                                  const size_t *blocks,
+                                  sateen_primitive primitive,
+                                  sateen_op op,
+                                  const void *scale,
+                                  sateen_request **request);
+
+// Starts a sateen_put. Every sateen_start_* call takes the arguments of its blocking form, then a
+// place for a request. Its buffers are in use until the request is finished or, if `request` is
+// NULL, until a flush. Its types, arrays and scale are free on return.
+int sateen_start_put(sateen_window *window,
+                     const void *origin,
+                     const sateen_type *origin_type,
+                     int rank,
+                     size_t offset,
+                     const sateen_type *target_type,
+                     sateen_request **request);
+
+// Starts a sateen_get.
+int sateen_start_get(sateen_window *window,
+                     void *origin,
+                     const sateen_type *origin_type,
+                     int rank,
+                     size_t offset,
+                     const sateen_type *target_type,
+                     sateen_request **request);
+
+// Starts a sateen_accumulate.
+int sateen_start_accumulate(sateen_window *window,
+                            const void *origin,
+                            const sateen_type *origin_type,
+                            int rank,
+                            size_t offset,
+                            const sateen_type *target_type,
+                            sateen_op op,
+                            sateen_request **request);
+
+// Starts a sateen_accumulate_scaled.
+int sateen_start_accumulate_scaled(sateen_window *window,
+                                   const void *origin,
+                                   const sateen_type *origin_type,
+                                   int rank,
+                                   size_t offset,
+                                   const sateen_type *target_type,
+                                   const void *scale,
+                                   sateen_request **request);
+
+// Starts a sateen_fetch_accumulate.
+int sateen_start_fetch_accumulate(sateen_window *window,
+                                  const void *origin,
+                                  const sateen_type *origin_type,
+                                  void *previous,
+                                  const sateen_type *previous_type,
+                                  int rank,
+                                  size_t offset,
+                                  const sateen_type *target_type,
+                                  sateen_op op,
+                                  const void *scale,
+                                  sateen_request **request);
+
+// Starts a sateen_atomic_get.
+int sateen_start_atomic_get(sateen_window *window,
+                            void *origin,
+                            const sateen_type *origin_type,
+                            int rank,
+                            size_t offset,
+                            const sateen_type *target_type,
+                            sateen_request **request);
+
+// As sateen_put, then stores (SATEEN_REPLACE) or adds (SATEEN_SUM) `signal` to the aligned
+// uint64_t at byte `signal_offset` of the same piece. Whoever sees the signal also sees the data,
+// and the context's other earlier operations on that piece.
+int sateen_put_signal(sateen_window *window,
+                      const void *origin,
+                      const sateen_type *origin_type,
+                      int rank,
+                      size_t offset,
+                      const sateen_type *target_type,
+                      size_t signal_offset,
+                      uint64_t signal,
+                      sateen_op signal_op);
+
+// Starts a sateen_put_signal.
+int sateen_start_put_signal(sateen_window *window,
+                            const void *origin,
+                            const sateen_type *origin_type,
+                            int rank,
+                            size_t offset,
+                            const sateen_type *target_type,
+                            size_t signal_offset,
+                            uint64_t signal,
+                            sateen_op signal_op,
+                            sateen_request **request);
+
+// As sateen_put, with no type and no allocation: a block of `block` elements is repeated
+// `counts[level]` times at each of `levels` levels, the innermost first, with each side's strides
+// in bytes.
+int sateen_put_strided(sateen_window *window,
+                       const void *origin,
+                       const int64_t *origin_strides,
+                       int rank,
+                       size_t offset,
+                       const int64_t *target_strides,
+                       size_t levels,
+                       size_t block,
+                       const size_t *counts,
+                       sateen_primitive primitive);
+
+// The reverse of sateen_put_strided.
+int sateen_get_strided(sateen_window *window,
+                       void *origin,
+                       const int64_t *origin_strides,
+                       int rank,
+                       size_t offset,
+                       const int64_t *target_strides,
+                       size_t levels,
+                       size_t block,
+                       const size_t *counts,
+                       sateen_primitive primitive);
+
+// As sateen_put_strided, combining as sateen_accumulate does. `scale` is NULL, or for SATEEN_SUM
+// one element that multiplies each operand.
+int sateen_accumulate_strided(sateen_window *window,
+                              const void *origin,
+                              const int64_t *origin_strides,
+                              int rank,
+                              size_t offset,
+                              const int64_t *target_strides,
+                              size_t levels,
+                              size_t block,
+                              const size_t *counts,
+                              sateen_primitive primitive,
+                              sateen_op op,
+                              const void *scale);
+
+// Starts a sateen_put_strided.
+int sateen_start_put_strided(sateen_window *window,
+                             const void *origin,
+                             const int64_t *origin_strides,
+                             int rank,
+                             size_t offset,
+                             const int64_t *target_strides,
+                             size_t levels,
+                             size_t block,
+                             const size_t *counts,
+                             sateen_primitive primitive,
+                             sateen_request **request);
+
+// Starts a sateen_get_strided.
+int sateen_start_get_strided(sateen_window *window,
+                             void *origin,
+                             const int64_t *origin_strides,
+                             int rank,
+                             size_t offset,
+                             const int64_t *target_strides,
+                             size_t levels,
+                             size_t block,
+                             const size_t *counts,
+                             sateen_primitive primitive,
+                             sateen_request **request);
+
+// Starts a sateen_accumulate_strided.
+int sateen_start_accumulate_strided(sateen_window *window,
+                                    const void *origin,
+                                    const int64_t *origin_strides,
+                                    int rank,
+                                    size_t offset,
+                                    const int64_t *target_strides,
+                                    size_t levels,
+                                    size_t block,
+                                    const size_t *counts,
+                                    sateen_primitive primitive,
+                                    sateen_op op,
+                                    const void *scale,
+                                    sateen_request **request);
+
+// OpenSHMEM's iput: `count` elements, `origin_stride` apart here, land `target_stride` apart
+// there. Strides are in elements, and at least 1.
+int sateen_iput(sateen_window *window,
+                const void *origin,
+                int64_t origin_stride,
+                int rank,
+                size_t offset,
+                int64_t target_stride,
+                size_t count,
+                sateen_primitive primitive);
+
+// OpenSHMEM's iget, the reverse of sateen_iput.
+int sateen_iget(sateen_window *window,
+                void *origin,
+                int64_t origin_stride,
+                int rank,
+                size_t offset,
+                int64_t target_stride,
+                size_t count,
+                sateen_primitive primitive);
+
+// Waits for a lock on the piece of `rank`. Locks exclude only other locks, not operations. A
+// handle holds at most one on each rank, so threads that compete each use their own. The wait
+// fails if a rank of the team dies.
+int sateen_lock(sateen_window *window, int rank, sateen_lock_mode mode);
+
+// Flushes the handle's operations on the piece of `rank`, then releases its lock there.
+int sateen_unlock(sateen_window *window, int rank);
+
+// Sets `finished` to 1 if the operation is finished, even with an error, or else to 0. It never
+// waits.
+int sateen_request_test(sateen_request **request, int *finished);
+
+// Waits until the operation is finished.
+int sateen_request_wait(sateen_request **request);
+
+// Waits until one of the requests that are not NULL is finished, even with an error, and gives its
+// index; `count` if all are NULL.
+int sateen_request_wait_any(size_t count, sateen_request **requests, size_t *index);
+
+// Waits until all are finished, and returns the first error.
+int sateen_request_wait_all(size_t count, sateen_request **requests);
+
 // Waits until the context's earlier operations on the piece of `rank` are applied there. After
 // that and a barrier, the owner sees them with plain loads.
-int sateen_flush(struct sateen_window *window, int rank);
+int sateen_flush(sateen_window *window, int rank);
+
+// Waits until the context's earlier operations on the piece of `rank` no longer need their origin
+// buffers.
+int sateen_flush_local(sateen_window *window, int rank);
+
+// sateen_context_flush on the handle's context.
+int sateen_flush_all(sateen_window *window);
+
+// sateen_context_flush_local on the handle's context.
+int sateen_flush_local_all(sateen_window *window);
+
+// sateen_context_fence on the handle's context.
+int sateen_fence(sateen_window *window);
+
+// Waits until the aligned word at byte `offset` of this rank's piece compares with `value` as
+// asked, and gives the word in `seen` unless that is NULL. It fails if a rank of the team dies
+// first. A signal wakes it at once; any other update is seen within 5 ms.
+int sateen_wait_until(sateen_window *window,
+                      size_t offset,
+                      sateen_primitive primitive,
+                      sateen_comparison comparison,
+                      const void *value,
+                      void *seen);
+
+// As sateen_wait_until, but sets `holds` to 1 or 0 instead of waiting. `seen` changes only with 1.
+int sateen_test_until(sateen_window *window,
+                      size_t offset,
+                      sateen_primitive primitive,
+                      sateen_comparison comparison,
+                      const void *value,
+                      void *seen,
+                      int *holds);
+
+// As sateen_wait_until, on a region.
+int sateen_region_wait_until(sateen_region *region,
+                             size_t offset,
+                             sateen_primitive primitive,
+                             sateen_comparison comparison,
+                             const void *value,
+                             void *seen);
+
+// As sateen_test_until, on a region.
+int sateen_region_test_until(sateen_region *region,
+                             size_t offset,
+                             sateen_primitive primitive,
+                             sateen_comparison comparison,
+                             const void *value,
+                             void *seen,
+                             int *holds);
 
 #ifdef __cplusplus
 }  // extern "C"

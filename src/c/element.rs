@@ -1,7 +1,12 @@
 //! Primitives and operations. Their values are the Rust enums' codes.
 
-use sateen_datatype::{Op, Primitive};
+use std::ffi::c_void;
+
+use sateen_datatype::{Combine, Op, Primitive};
 use sateen_transport::{Result, refuse};
+
+use super::arguments::array;
+use super::status::query;
 
 /// The type of a layout's elements: SATEEN_U8 and the constants after it.
 pub type sateen_primitive = u32;
@@ -71,4 +76,32 @@ pub(super) fn op_from(code: sateen_op) -> Result<Op> {
         Some(op) => Ok(op),
         None => refuse!(Argument, "{} is not an operation; use SATEEN_SUM or the like", { code }),
     }
+}
+
+/// `op` on `primitive`, with the factor at `scale` unless that is null.
+///
+/// # Safety
+/// `scale` is null or holds one element.
+#[inline(always)]
+pub(super) unsafe fn combine_from(
+    primitive: Primitive,
+    op: sateen_op,
+    scale: *const c_void,
+) -> Result<Combine> {
+    let op = op_from(op)?;
+    if scale.is_null() {
+        return Ok(Combine::new(primitive, op)?);
+    }
+    if op != Op::Sum {
+        refuse!(Argument, "only SATEEN_SUM takes a scale; for {op} pass NULL");
+    }
+    // SAFETY: as the caller promises.
+    let scale = unsafe { array(scale.cast(), primitive.size(), "scale") }?;
+    Ok(Combine::scaled_sum_bytes(primitive, scale)?)
+}
+
+/// The bytes in one element; 0 for an unknown primitive.
+#[unsafe(no_mangle)]
+pub extern "C" fn sateen_primitive_size(primitive: sateen_primitive) -> usize {
+    query("sateen_primitive_size", 0, || primitive_from(primitive).map(Primitive::size))
 }

@@ -11,30 +11,48 @@
 //! header says it is. A handle is live, an array has its count, and a buffer holds its layout.
 
 #![allow(non_camel_case_types)]
-#![allow(dead_code, reason = "the header is the only user of most constants")]
 
 mod arguments;
+mod operation;
 
-// Calls and their failures.
+// Failures.
+#[allow(dead_code, reason = "only the header uses most of its constants")]
 mod status;
 
 // Jobs and teams.
 mod job;
 mod team;
 
+// What a team offers.
+mod collectives;
+mod information;
+
 // Data.
+#[allow(dead_code, reason = "only the header uses most of its constants")]
 mod element;
 mod layout;
+mod layout_queries;
 mod pack;
 
-// Memory.
+// Windows.
 mod window;
 
-// Operations.
+// Other ways to a window.
+mod context;
+mod region;
+
+// Blocking operations.
 mod transfer;
 
-// Atomics.
+// Their other forms.
 mod atomics;
+mod iovec;
+mod nonblocking;
+mod signal;
+mod strided;
 
-// Completion.
+// Completion and exclusion.
+mod lock;
+mod request;
 mod synchronise;
+mod wait;

@@ -1,39 +1,64 @@
 //! The kernels, on this process's own memory.
 
 use std::ffi::{c_int, c_void};
+use std::ops::Range;
 
-use sateen_datatype::{Layout, raw};
+use sateen_datatype::{Layout, SimdLevel, raw};
 use sateen_transport::{Result, refuse};
 
 use super::arguments::{handle, null};
+use super::element::{combine_from, sateen_op};
 use super::layout::sateen_type;
 use super::status::boundary;
 
-/// Checks the buffers of a call that moves all of `layout`.
+/// A buffer and the name of its argument.
+type Named<'a> = (*const c_void, &'a str);
+
+/// The check that every kernel call ends with.
 #[inline(always)]
-fn check_whole(
-    layout: &Layout,
-    scattered: (*const c_void, &str),
-    packed: *const c_void,
-    packed_bytes: usize,
-) -> Result<()> {
-    if packed_bytes < layout.bytes() {
-        refuse!(
-            Bounds,
-            "`packed` has {} bytes, but the type needs {}",
-            { packed_bytes },
-            layout.bytes()
-        );
+fn check_buffers(elements: usize, first: Named<'_>, second: Named<'_>) -> Result<()> {
+    SimdLevel::current()?;
+    match () {
+        () if first.0.is_null() && elements != 0 => Err(null(first.1)),
+        () if second.0.is_null() && elements != 0 => Err(null(second.1)),
+        () => Ok(()),
     }
-    check_buffers(layout.elements(), [scattered, (packed, "packed")])
 }
 
+/// Checks a move of `count` elements from number `first`, between `layout` and packed memory.
 #[inline(always)]
-fn check_buffers(elements: usize, buffers: [(*const c_void, &str); 2]) -> Result<()> {
-    match buffers.iter().find(|(pointer, _)| pointer.is_null()) {
-        Some((_, name)) if elements != 0 => Err(null(name)),
-        _ => Ok(()),
+fn check_packing(
+    layout: &Layout,
+    scattered: Named<'_>,
+    (first, count): (usize, usize),
+    (packed, room): (*const c_void, usize),
+) -> Result<Range<usize>> {
+    let elements = layout.elements();
+    if first > elements || count > elements - first {
+        refuse!(Bounds, "{count} elements from number {first} exceed a type of {elements}");
     }
+    let bytes = count * layout.primitive().size();
+    if room < bytes {
+        refuse!(Bounds, "`packed` has {} bytes, but {} are needed", { room }, { bytes });
+    }
+    check_buffers(count, scattered, (packed, "packed")).map(|()| first..first + count)
+}
+
+/// Checks a move from one layout to another.
+#[inline(always)]
+fn check_pair(
+    (source, from): (*const c_void, &Layout),
+    (target, to): (*const c_void, &Layout),
+) -> Result<Range<usize>> {
+    let ([sent, held], [given, taken]) =
+        ([from, to].map(Layout::primitive), [from, to].map(Layout::elements));
+    if sent != held {
+        refuse!(Mismatch, "the source is of {sent} but the target is of {held}");
+    }
+    if given != taken {
+        refuse!(Mismatch, "the source has {given} elements but the target has {taken}");
+    }
+    check_buffers(given, (source, "source"), (target, "target")).map(|()| 0..given)
 }
 
 /// Copies the elements of `type` at `source` to the front of `packed`, in the type's order.
@@ -44,11 +69,16 @@ pub unsafe extern "C" fn sateen_pack(
     packed: *mut c_void,
     packed_bytes: usize,
 ) -> c_int {
-    // SAFETY: the C contract, and `check_whole`.
+    // SAFETY: the C contract, and the check.
     boundary("sateen_pack", || unsafe {
         let layout = &handle(r#type, "type")?.layout;
-        check_whole(layout, (source, "source"), packed, packed_bytes)?;
-        raw::pack(packed.cast(), source.cast(), layout, 0..layout.elements());
+        let range = check_packing(
+            layout,
+            (source, "source"),
+            (0, layout.elements()),
+            (packed, packed_bytes),
+        )?;
+        raw::pack(packed.cast(), source.cast(), layout, range);
         Ok(())
     })
 }
@@ -61,11 +91,121 @@ pub unsafe extern "C" fn sateen_unpack(
     target: *mut c_void,
     r#type: *const sateen_type,
 ) -> c_int {
-    // SAFETY: the C contract, and `check_whole`.
+    // SAFETY: the C contract, and the check.
     boundary("sateen_unpack", || unsafe {
         let layout = &handle(r#type, "type")?.layout;
-        check_whole(layout, (target, "target"), packed, packed_bytes)?;
-        raw::unpack(target.cast(), layout, packed.cast(), 0..layout.elements());
+        let range = check_packing(
+            layout,
+            (target, "target"),
+            (0, layout.elements()),
+            (packed, packed_bytes),
+        )?;
+        raw::unpack(target.cast(), layout, packed.cast(), range);
+        Ok(())
+    })
+}
+
+/// As sateen_pack, for `count` elements from number `first`, so that a long type goes in pieces.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_pack_range(
+    source: *const c_void,
+    r#type: *const sateen_type,
+    first: usize,
+    count: usize,
+    packed: *mut c_void,
+    packed_bytes: usize,
+) -> c_int {
+    // SAFETY: the C contract, and the check.
+    boundary("sateen_pack_range", || unsafe {
+        let layout = &handle(r#type, "type")?.layout;
+        let range =
+            check_packing(layout, (source, "source"), (first, count), (packed, packed_bytes))?;
+        raw::pack(packed.cast(), source.cast(), layout, range);
+        Ok(())
+    })
+}
+
+/// The reverse of sateen_pack_range.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_unpack_range(
+    packed: *const c_void,
+    packed_bytes: usize,
+    target: *mut c_void,
+    r#type: *const sateen_type,
+    first: usize,
+    count: usize,
+) -> c_int {
+    // SAFETY: the C contract, and the check.
+    boundary("sateen_unpack_range", || unsafe {
+        let layout = &handle(r#type, "type")?.layout;
+        let range =
+            check_packing(layout, (target, "target"), (first, count), (packed, packed_bytes))?;
+        raw::unpack(target.cast(), layout, packed.cast(), range);
+        Ok(())
+    })
+}
+
+/// As sateen_unpack_range, combining into the target, not atomically. `scale` is NULL, or for
+/// SATEEN_SUM one element that multiplies each operand.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_unpack_accumulate(
+    packed: *const c_void,
+    packed_bytes: usize,
+    target: *mut c_void,
+    r#type: *const sateen_type,
+    first: usize,
+    count: usize,
+    op: sateen_op,
+    scale: *const c_void,
+) -> c_int {
+    // SAFETY: the C contract, and the check.
+    boundary("sateen_unpack_accumulate", || unsafe {
+        let layout = &handle(r#type, "type")?.layout;
+        let combine = combine_from(layout.primitive(), op, scale)?;
+        let range =
+            check_packing(layout, (target, "target"), (first, count), (packed, packed_bytes))?;
+        raw::accumulate_packed(target.cast(), layout, packed.cast(), range, &combine);
+        Ok(())
+    })
+}
+
+/// Copies from one type to another in this process's memory, with no staging. The types agree in
+/// primitive and number of elements, and the two sides do not overlap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_local_copy(
+    source: *const c_void,
+    source_type: *const sateen_type,
+    target: *mut c_void,
+    target_type: *const sateen_type,
+) -> c_int {
+    // SAFETY: the C contract, and the check.
+    boundary("sateen_local_copy", || unsafe {
+        let from = &handle(source_type, "source_type")?.layout;
+        let to = &handle(target_type, "target_type")?.layout;
+        let range = check_pair((source, from), (target, to))?;
+        raw::copy(target.cast(), to, source.cast(), from, range);
+        Ok(())
+    })
+}
+
+/// As sateen_local_copy, combining into the target, not atomically. `scale` is NULL, or for
+/// SATEEN_SUM one element that multiplies each operand.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_local_accumulate(
+    source: *const c_void,
+    source_type: *const sateen_type,
+    target: *mut c_void,
+    target_type: *const sateen_type,
+    op: sateen_op,
+    scale: *const c_void,
+) -> c_int {
+    // SAFETY: the C contract, and the check.
+    boundary("sateen_local_accumulate", || unsafe {
+        let from = &handle(source_type, "source_type")?.layout;
+        let to = &handle(target_type, "target_type")?.layout;
+        let range = check_pair((source, from), (target, to))?;
+        let combine = combine_from(to.primitive(), op, scale)?;
+        raw::accumulate(target.cast(), to, source.cast(), from, range, &combine);
         Ok(())
     })
 }

@@ -2,14 +2,17 @@
 
 use std::ffi::{c_int, c_void};
 
-use super::arguments::{handle, rank_from};
-use super::element::{op_from, sateen_op};
-use super::layout::{sateen_type, side};
+use super::element::sateen_op;
+use super::layout::sateen_type;
+use super::operation::{Act, typed};
+use super::request::Finish;
 use super::status::boundary;
 use super::window::sateen_window;
-use crate::window::start::Verb;
 
-/// A blocking put.
+/// Copies the elements of `origin_type` at `origin` to those of `target_type` at byte `offset` of
+/// the piece of `rank`. The types agree in primitive and number of elements. On return the origin
+/// may be reused; sateen_flush tells when the data have landed. Where the target repeats an
+/// element, the last value stays.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sateen_put(
     window: *mut sateen_window,
@@ -21,13 +24,11 @@ pub unsafe extern "C" fn sateen_put(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_put", || unsafe {
-        let origin = side(origin, &handle(origin_type, "origin_type")?.layout);
-        let place = (rank_from(rank)?, offset, &handle(target_type, "target_type")?.layout);
-        handle(window, "window")?.window.run(Verb::Put(origin), place)
+        typed(window, Act::Put, (origin, origin_type), (rank, offset, target_type), Finish::Now)
     })
 }
 
-/// A blocking get.
+/// The reverse of sateen_put. On return the origin is filled; its gaps are never written.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sateen_get(
     window: *mut sateen_window,
@@ -39,13 +40,12 @@ pub unsafe extern "C" fn sateen_get(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_get", || unsafe {
-        let origin = side(origin, &handle(origin_type, "origin_type")?.layout);
-        let place = (rank_from(rank)?, offset, &handle(target_type, "target_type")?.layout);
-        handle(window, "window")?.window.run(Verb::Get(origin), place)
+        typed(window, Act::Get, (origin, origin_type), (rank, offset, target_type), Finish::Now)
     })
 }
 
-/// A blocking accumulate.
+/// As sateen_put, combining into each element of the target atomically. Where the target repeats an
+/// element, every value is applied, in order.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sateen_accumulate(
     window: *mut sateen_window,
@@ -58,8 +58,80 @@ pub unsafe extern "C" fn sateen_accumulate(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_accumulate", || unsafe {
-        let origin = side(origin, &handle(origin_type, "origin_type")?.layout);
-        let place = (rank_from(rank)?, offset, &handle(target_type, "target_type")?.layout);
-        handle(window, "window")?.window.run(Verb::Accumulate(origin, op_from(op)?.into()), place)
+        typed(
+            window,
+            Act::unscaled(op),
+            (origin, origin_type),
+            (rank, offset, target_type),
+            Finish::Now,
+        )
+    })
+}
+
+/// As sateen_accumulate with SATEEN_SUM, each operand multiplied by the element at `scale`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_accumulate_scaled(
+    window: *mut sateen_window,
+    origin: *const c_void,
+    origin_type: *const sateen_type,
+    rank: c_int,
+    offset: usize,
+    target_type: *const sateen_type,
+    scale: *const c_void,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_accumulate_scaled", || unsafe {
+        typed(
+            window,
+            Act::scaled(scale)?,
+            (origin, origin_type),
+            (rank, offset, target_type),
+            Finish::Now,
+        )
+    })
+}
+
+/// As sateen_accumulate, and fills `previous`, which does not overlap the origin, with each
+/// element's value just before its update. The three types are independent. `scale` is NULL, or for
+/// SATEEN_SUM one element that multiplies each operand.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_fetch_accumulate(
+    window: *mut sateen_window,
+    origin: *const c_void,
+    origin_type: *const sateen_type,
+    previous: *mut c_void,
+    previous_type: *const sateen_type,
+    rank: c_int,
+    offset: usize,
+    target_type: *const sateen_type,
+    op: sateen_op,
+    scale: *const c_void,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_fetch_accumulate", || unsafe {
+        let act = Act::FetchAccumulate(op, scale, previous, previous_type);
+        typed(window, act, (origin, origin_type), (rank, offset, target_type), Finish::Now)
+    })
+}
+
+/// As sateen_get, with each element read atomically against accumulates.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_atomic_get(
+    window: *mut sateen_window,
+    origin: *mut c_void,
+    origin_type: *const sateen_type,
+    rank: c_int,
+    offset: usize,
+    target_type: *const sateen_type,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_atomic_get", || unsafe {
+        typed(
+            window,
+            Act::AtomicGet,
+            (origin, origin_type),
+            (rank, offset, target_type),
+            Finish::Now,
+        )
     })
 }

@@ -4,7 +4,9 @@ use std::ffi::{c_int, c_void};
 
 use sateen_transport::{Atomicity, Result, refuse};
 
-use super::arguments::{Output, handle, take};
+use super::arguments::{Output, extent, handle, rank_from, take};
+use super::context::sateen_context;
+use super::lock::HeldLocks;
 use super::status::boundary;
 use super::team::sateen_team;
 use crate::window::create::Piece;
@@ -26,6 +28,15 @@ pub const SATEEN_WINDOW_ATOMICITY_PROVIDER: u64 = 16;
 /// element are atomic against each other; puts are not.
 pub struct sateen_window {
     pub(super) window: Window,
+    pub(super) locks: HeldLocks,
+    /// False in a handle from `sateen_window_on`.
+    closes_window: bool,
+}
+
+impl From<Window> for sateen_window {
+    fn from(window: Window) -> Self {
+        Self { window, locks: HeldLocks::default(), closes_window: true }
+    }
 }
 
 fn options_from(flags: u64) -> Result<WindowOptions> {
@@ -54,7 +65,7 @@ fn create<O>(
     let options = options_from(flags);
     let checked = options.clone().and(outputs.as_ref().map_err(Clone::clone)).and(piece);
     let window = options.unwrap_or_default().create(&team.team, checked)?;
-    Ok((sateen_window { window }, outputs?))
+    Ok((window.into(), outputs?))
 }
 
 /// Allocates `bytes` of zeroed, page-aligned memory at each rank, and gives this rank's in `base`.
@@ -80,9 +91,81 @@ pub unsafe extern "C" fn sateen_window_allocate(
     })
 }
 
-/// Completes all operations on the window, closes it and frees the handle. Collective.
+/// As sateen_window_allocate, over the caller's `bytes` at `base`, which stay valid until the
+/// window is freed. Other ranks never map such memory, so an allocated window is quicker within a
+/// host.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_window_create(
+    team: *mut sateen_team,
+    base: *mut c_void,
+    bytes: usize,
+    flags: u64,
+    out: *mut *mut sateen_window,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_window_create", || unsafe {
+        let piece = extent(base.cast::<u8>(), bytes, "base")
+            .and_then(|_| Piece::of_raw(base.cast(), bytes));
+        let (window, out) = create(handle(team, "team")?, flags, piece, Output::new(out, "out"))?;
+        out.give(window);
+        Ok(())
+    })
+}
+
+/// Gives another handle to the window, whose operations go through `context`. Not collective.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_window_on(
+    window: *mut sateen_window,
+    context: *mut sateen_context,
+    out: *mut *mut sateen_window,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_window_on", || unsafe {
+        let window = handle(window, "window")?.window.on(&handle(context, "context")?.context)?;
+        let handle = sateen_window { closes_window: false, ..window.into() };
+        Output::new(out, "out").map(|out| out.give(handle))
+    })
+}
+
+/// Gives the size of the piece of `rank`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_window_size(
+    window: *const sateen_window,
+    rank: c_int,
+    bytes: *mut usize,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_window_size", || unsafe {
+        let size = handle(window, "window")?.window.bytes(rank_from(rank)?)?;
+        Output::new(bytes, "bytes").map(|out| out.set(size))
+    })
+}
+
+/// Gives the first byte of the piece of `rank` if this process maps it, or else NULL. It maps its
+/// own, and in an allocated window those on the same host. Loads and stores through the pointer are
+/// neither atomic nor ordered.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_window_direct_pointer(
+    window: *const sateen_window,
+    rank: c_int,
+    base: *mut *mut c_void,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_window_direct_pointer", || unsafe {
+        let start = handle(window, "window")?.window.direct_pointer(rank_from(rank)?)?;
+        Output::new(base, "base").map(|out| out.set(start.unwrap_or_default().cast()))
+    })
+}
+
+/// Releases the handle's locks, completes its operations and frees it, even if a peer has failed.
+/// For the handle from sateen_window_allocate or sateen_window_create this is collective, and
+/// closes the window: other handles then refuse operations.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sateen_window_free(window: *mut sateen_window) -> c_int {
     // SAFETY: the C contract.
-    boundary("sateen_window_free", || unsafe { take(window, "window")?.window.free() })
+    boundary("sateen_window_free", || unsafe {
+        let sateen_window { window, locks, closes_window } = *take(window, "window")?;
+        let released = locks.release_all(&window);
+        released.and(if closes_window { window.free() } else { window.flush_all() })
+    })
 }

@@ -1,0 +1,154 @@
+//! How an operation finishes: before its call returns, by a request, or by a flush.
+
+use std::ffi::c_int;
+
+use sateen_transport::{Completion, Result, Ticket};
+
+use super::arguments::{Output, array_mut, null};
+use super::status::boundary;
+use crate::Window;
+use crate::window::request::Pending;
+
+/// A nonblocking operation. It is finished when it no longer needs its origin buffers; a put or an
+/// accumulate still needs a flush. The test or wait that finds it finished frees it, sets the
+/// caller's variable to NULL and returns the operation's status. NULL counts as finished.
+pub struct sateen_request {
+    pending: Pending,
+}
+
+/// The request of every operation that finished as it started, which thus allocates nothing. It is
+/// not null, since sateen_request_wait_any must still report it.
+const FINISHED: *mut sateen_request = std::ptr::dangling_mut();
+
+/// When a call's operation finishes.
+#[derive(Clone, Copy)]
+pub(super) enum Finish {
+    Now,
+    /// As the request put here tells, or by a flush if this is null.
+    Later(*mut *mut sateen_request),
+}
+
+impl Finish {
+    #[inline(always)]
+    pub(super) fn completion(self) -> Completion {
+        match self {
+            Self::Now => Completion::Blocking,
+            Self::Later(request) if request.is_null() => Completion::Flush,
+            Self::Later(_) => Completion::Ticket,
+        }
+    }
+
+    /// Gives the caller its request for an operation that has started, if it wants one.
+    ///
+    /// # Safety
+    /// The place for the request is null or writable.
+    #[inline(always)]
+    pub(super) unsafe fn track(self, window: &Window, ticket: Option<Ticket>) -> Result<()> {
+        if let Self::Later(request) = self
+            && !request.is_null()
+        {
+            // SAFETY: as the caller promises.
+            let out = unsafe { Output::new(request, "request") }?;
+            match ticket {
+                Some(_) => out.give(sateen_request { pending: Pending::new(window, Ok(ticket)) }),
+                None => out.set(FINISHED),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One of the caller's request variables.
+#[repr(transparent)]
+struct Variable(*mut sateen_request);
+
+impl Variable {
+    /// # Safety
+    /// `requests` is null, or has `count` variables that each hold null or a request of their own.
+    unsafe fn all<'a>(
+        requests: *mut *mut sateen_request,
+        count: usize,
+        name: &str,
+    ) -> Result<&'a mut [Self]> {
+        // SAFETY: as the caller promises.
+        unsafe { array_mut(requests.cast(), count, name) }
+    }
+
+    /// # Safety
+    /// As for [`all`](Self::all).
+    unsafe fn one<'a>(request: *mut *mut sateen_request) -> Result<&'a mut Self> {
+        // SAFETY: as the caller promises.
+        unsafe { request.cast::<Self>().as_mut() }.ok_or_else(|| null("request"))
+    }
+
+    fn pending(&mut self) -> Option<&mut Pending> {
+        // SAFETY: a variable holds null, `FINISHED` or a live request.
+        (self.0 != FINISHED)
+            .then(|| unsafe { self.0.as_mut() })?
+            .map(|request| &mut request.pending)
+    }
+
+    /// Waits for the request, and frees it.
+    fn finish(&mut self) -> Result<()> {
+        match std::mem::take(&mut self.0) {
+            request if request.is_null() || request == FINISHED => Ok(()),
+            // SAFETY: it is live, and the variable has just let go of it.
+            request => unsafe { Box::from_raw(request) }.pending.wait(),
+        }
+    }
+}
+
+/// Sets `finished` to 1 if the operation is finished, even with an error, or else to 0. It never
+/// waits.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_request_test(
+    request: *mut *mut sateen_request,
+    finished: *mut c_int,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_request_test", || unsafe {
+        let (request, finished) = (Variable::one(request)?, Output::new(finished, "finished")?);
+        let running = request.pending().is_some_and(|pending| matches!(pending.test(), Ok(false)));
+        finished.set(c_int::from(!running));
+        if running { Ok(()) } else { request.finish() }
+    })
+}
+
+/// Waits until the operation is finished.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_request_wait(request: *mut *mut sateen_request) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_request_wait", || unsafe { Variable::one(request)?.finish() })
+}
+
+/// Waits until one of the requests that are not NULL is finished, even with an error, and gives its
+/// index; `count` if all are NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_request_wait_any(
+    count: usize,
+    requests: *mut *mut sateen_request,
+    index: *mut usize,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_request_wait_any", || unsafe {
+        let (requests, index) =
+            (Variable::all(requests, count, "requests")?, Output::new(index, "index")?);
+        let found = requests.iter().position(|request| request.0 == FINISHED);
+        let found = found.or_else(|| Pending::wait_any(requests, Variable::pending));
+        index.set(found.unwrap_or(count));
+        found.map_or(Ok(()), |found| requests[found].finish())
+    })
+}
+
+/// Waits until all are finished, and returns the first error.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_request_wait_all(
+    count: usize,
+    requests: *mut *mut sateen_request,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_request_wait_all", || unsafe {
+        let requests = Variable::all(requests, count, "requests")?;
+        requests.iter_mut().map(Variable::finish).fold(Ok(()), Result::and)
+    })
+}
