@@ -15,6 +15,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define SATEEN_VERSION_MAJOR 0
+#define SATEEN_VERSION_MINOR 1
+#define SATEEN_VERSION_PATCH 0
+
 // The status of a call that succeeded. Later versions may add to the errors below.
 #define SATEEN_SUCCESS 0
 

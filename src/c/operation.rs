@@ -54,11 +54,14 @@ impl Act {
                 Self::Accumulate(op, scale) => {
                     Verb::Accumulate(origin, Reduction::typed(combine_from(primitive, op, scale)?))
                 }
-                Self::FetchAccumulate(op, scale, previous, previous_type) => Verb::FetchAccumulate(
-                    origin,
-                    side(previous, &handle(previous_type, "previous_type")?.layout),
-                    Reduction::typed(combine_from(primitive, op, scale)?),
-                ),
+                Self::FetchAccumulate(op, scale, previous, previous_type) => {
+                    let layout = &handle(previous_type, "previous_type")?.layout;
+                    if previous.is_null() && !layout.is_empty() {
+                        return Err(null("previous"));
+                    }
+                    let reduction = Reduction::typed(combine_from(primitive, op, scale)?);
+                    Verb::FetchAccumulate(origin, side(previous, layout), reduction)
+                }
             })
         }
     }

@@ -2,6 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 
+use sateen_transport::refuse;
+
 use super::arguments::{Output, extent, handle, take};
 use super::status::boundary;
 use super::team::sateen_team;
@@ -57,7 +59,10 @@ pub unsafe extern "C" fn sateen_region_owner(
     // SAFETY: the C contract.
     boundary("sateen_region_owner", || unsafe {
         let owner = RegionHandle::from_bytes(handle(name, "name")?.bytes).world_rank();
-        Output::new(world_rank, "world_rank").map(|out| out.set(owner as c_int))
+        let Ok(owner) = c_int::try_from(owner) else {
+            refuse!(Argument, "these bytes are not the name of a region");
+        };
+        Output::new(world_rank, "world_rank").map(|out| out.set(owner))
     })
 }
 

@@ -1,0 +1,80 @@
+//! The C interface, through the programs in `tests/c/`.
+
+mod support;
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use support::{Job, command, compile_c, compile_c_with, execute, job, repository};
+
+const DEADLINE: Duration = Duration::from_secs(60);
+
+fn compile_suite() -> PathBuf {
+    let files = std::fs::read_dir(repository().join("tests/c/suite")).unwrap();
+    let files = files.map(|entry| entry.unwrap().path().to_str().unwrap().to_owned());
+    let parts: Vec<String> =
+        files.filter(|path| path.ends_with(".c") && !path.ends_with("/main.c")).collect();
+    let parts: Vec<&str> = parts.iter().map(String::as_str).collect();
+    compile_c_with(env!("BUILD_C_COMPILER"), "tests/c/suite/main.c", &parts)
+}
+
+fn run_suite(sizes: &[usize], route: impl Fn(Job) -> Job) {
+    static SUITE: LazyLock<PathBuf> = LazyLock::new(compile_suite);
+    for &ranks in sizes {
+        let outcome = route(job(ranks)).program(&*SUITE, &[]).success();
+        assert_eq!(outcome.stdout.matches(&format!("of {ranks} passed")).count(), ranks);
+    }
+}
+
+#[test]
+fn suite_passes_over_shared_memory() {
+    run_suite(&[1, 2, 3, 4], |job| job);
+}
+
+#[test]
+fn suite_passes_on_the_packed_path() {
+    run_suite(&[1, 2, 3, 4], |job| job.env("SATEEN_PATH", "packed"));
+}
+
+#[test]
+fn suite_passes_over_tcp() {
+    run_suite(&[1, 2, 4], Job::over_tcp);
+}
+
+#[test]
+fn suite_passes_with_manual_progress() {
+    run_suite(&[3], |job| job.env("SATEEN_PATH", "packed").env("SATEEN_PROGRESS", "manual"));
+}
+
+#[test]
+fn types_and_kernels_need_no_job() {
+    let program = compile_c("tests/c/types.c");
+    assert_eq!(execute(&mut command(&program), DEADLINE).success().stdout, "passed\n");
+    execute(command(&program).env("SATEEN_SIMD", "mmx"), DEADLINE).failure("SATEEN_SIMD");
+}
+
+#[test]
+fn a_job_starts_from_a_callback_and_names_bad_settings() {
+    let program = compile_c("tests/c/start.c");
+    execute(&mut command(&program), DEADLINE).success();
+    let status = |kind: sateen::ErrorKind| kind.code().to_string();
+    let setting = status(sateen::ErrorKind::Setting);
+    job(2).env("SATEEN_PROVDER", "tcp").program(&program, &[&setting, "SATEEN_PROVDER"]).success();
+    let unknown = job(2).over_tcp().env("SATEEN_PROVIDER", "pigeon");
+    unknown.program(&program, &[&setting, "pigeon"]).success();
+}
+
+#[test]
+fn a_dead_peer_is_named() {
+    let outcome = job(2).keep_going().program(compile_c("tests/c/dead_peer.c"), &[]);
+    assert_eq!(outcome.stdout, "survived\n", "{outcome}");
+}
+
+#[test]
+fn direct_operations_allocate_nothing() {
+    if !cfg!(target_env = "gnu") {
+        return support::skip("counting allocations needs glibc");
+    }
+    job(2).program(compile_c("tests/c/allocations.c"), &[]).success();
+}
