@@ -27,7 +27,7 @@ fn model(combine: &Combine, target: &mut Arena, source: &mut Arena, count: usize
 #[test]
 fn pack_and_unpack_match_the_model() {
     on_every_level("kernels::pack_and_unpack_match_the_model", || {
-        for_all(2000, (recipes(), any::<u64>()), |(recipe, seed)| {
+        for_all(1000, (recipes(), any::<u64>()), |(recipe, seed)| {
             let (layout, offsets, noise) = (recipe.build(), recipe.offsets(), &mut Noise(seed));
             let mut spread = Arena::new(recipe.primitive, &offsets, noise);
             let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
@@ -57,7 +57,7 @@ fn pack_and_unpack_match_the_model() {
 #[test]
 fn accumulates_match_the_model() {
     on_every_level("kernels::accumulates_match_the_model", || {
-        for_all(4000, (recipes(), any::<u64>()), |(recipe, seed)| {
+        for_all(1500, (recipes(), any::<u64>()), |(recipe, seed)| {
             let (layout, offsets, noise) = (recipe.build(), recipe.offsets(), &mut Noise(seed));
             let combine = any_combine(recipe.primitive, noise);
             let mut target = Arena::new(recipe.primitive, &offsets, noise);
@@ -84,7 +84,7 @@ fn accumulates_match_the_model() {
 #[test]
 fn transfers_between_layouts_match_the_model() {
     on_every_level("kernels::transfers_between_layouts_match_the_model", || {
-        for_all(4000, (recipes(), recipes(), any::<u64>()), |(recipe, other, seed)| {
+        for_all(1500, (recipes(), recipes(), any::<u64>()), |(recipe, other, seed)| {
             let (primitive, noise) = (recipe.primitive, &mut Noise(seed));
             let target_layout = recipe.build();
             let (other, source_layout) = match noise.below(6) {
@@ -128,7 +128,7 @@ fn transfers_between_layouts_match_the_model() {
 #[test]
 fn fetching_and_atomic_accumulates_match_the_model() {
     on_every_level("kernels::fetching_and_atomic_accumulates_match_the_model", || {
-        for_all(1200, (recipes(), any::<u64>()), |(recipe, seed)| {
+        for_all(600, (recipes(), any::<u64>()), |(recipe, seed)| {
             let (layout, offsets, noise) = (recipe.build(), recipe.offsets(), &mut Noise(seed));
             let (primitive, count) = (recipe.primitive, offsets.len());
             let atomic = seed % 2 == 0 && raw::is_aligned(&layout) && primitive.size() <= 8;

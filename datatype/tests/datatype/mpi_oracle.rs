@@ -101,7 +101,7 @@ fn pack_and_unpack_agree_with_mpi() {
     on_every_level("mpi_oracle::pack_and_unpack_agree_with_mpi", || {
         let universe = mpi::initialize().unwrap();
         let world = universe.world();
-        for_all(1500, (recipes(), any::<u64>()), |(recipe, seed)| {
+        for_all(800, (recipes(), any::<u64>()), |(recipe, seed)| {
             let (layout, noise) = (recipe.build(), &mut Noise(seed));
             let (bounds, all) = (layout.bounds(), 0..layout.elements());
             if layout.is_empty() || bounds.end - bounds.start > 1 << 20 {

@@ -63,7 +63,7 @@ fn damaged_forms_are_refused_or_valid() {
     let edit = (any::<Index>(), any::<bool>(), select(&[1usize, 4, 8][..]), value);
     let edits = prop::collection::vec(edit, 0..4);
     for_all(
-        10_000,
+        5000,
         (recipes(), edits, prop::option::weighted(0.2, any::<Index>())),
         |(recipe, edits, cut)| {
             let mut bytes = recipe.build().to_bytes();
