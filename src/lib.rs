@@ -40,7 +40,9 @@ mod window;
 
 pub use buffer::{MemoryKind, Owned, Sink, Source};
 pub use context::Context;
-pub use forest::{Exchange, Fetch, Forest, Located, Root, Value};
+pub use forest::{
+    Exchange, Fetch, Forest, Grid, Located, Neighbourhood, Patch, Root, Stencil, Value,
+};
 pub use job::Job;
 pub use sateen_datatype::{self as datatype, Complex, Element, Layout, Op, Order, Primitive};
 pub use sateen_transport::{Atomicity, Counters, Error, ErrorKind, Path, Result};

@@ -56,3 +56,8 @@ mod lock;
 mod request;
 mod synchronise;
 mod wait;
+
+// Forests.
+mod forest;
+mod forest_exchange;
+mod forest_neighbourhood;

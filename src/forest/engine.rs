@@ -28,6 +28,11 @@ impl Array {
     pub(super) fn of<T>(data: *const [T]) -> Self {
         Self { start: data.cast_mut().cast(), bytes: Some(data.len() * size_of::<T>()) }
     }
+
+    #[inline]
+    pub(crate) fn vouched<T>(start: *const T) -> Self {
+        Self { start: start.cast_mut().cast(), bytes: None }
+    }
 }
 
 /// The arguments of an exchange, checked and compiled.
@@ -81,7 +86,7 @@ impl Forest {
             // SAFETY: `prepare` has checked the arrays.
             unsafe { engine.run(&self.graph, &task, source.start, target.start) }
         };
-        self.engine().and_then(run).map_err(|error| named(kind, error))
+        self.engine().and_then(run)
     }
 
     /// Reads the source and returns the exchange's number. It never waits. Any `targets` that are
@@ -103,7 +108,7 @@ impl Forest {
             engine.flights.push(Flight { number, task, own });
             Ok(number)
         };
-        self.engine().and_then(begin).map_err(|error| named(kind, error))
+        self.engine().and_then(begin)
     }
 
     /// Ends exchange `number`. A fetch-op has two `targets`, the roots and the previous values.
@@ -125,7 +130,7 @@ impl Forest {
             (Err(error), _) => Err(engine.give_up(number, task.kind, error)),
         };
         engine.neighbours.spare.push(own);
-        outcome.map_err(|error| named(task.kind, error))
+        outcome
     }
 
     /// Lets an exchange go without its result. It never waits.
@@ -162,6 +167,9 @@ impl Engine {
     ) -> Result<Task> {
         let task = values.and_then(|values| {
             let (merge, (from, to)) = (Merge::new(values)?, kind.sides());
+            if values.located && kind == Kind::Fetch {
+                refuse!(Argument, "a fetch-op takes no locations");
+            }
             check_array(graph, from, values, source)?;
             if !targets.is_empty() {
                 check_targets(graph, kind, values, targets)?;
@@ -366,9 +374,4 @@ fn too_short(graph: &Graph, side: Side, values: Values, array: Array) -> Error {
     };
     let need = format_args!("must hold {points} points of width {width}");
     Error::new(kind, format_args!("the {name} array {fault}, but {need}"))
-}
-
-#[cold]
-fn named(kind: Kind, error: Error) -> Error {
-    error.during(format_args!("forest {kind}"))
 }

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
 use sateen_datatype::{Element, Op, Primitive};
-use sateen_transport::Result;
+use sateen_transport::{Error, Result};
 
 use super::call::{Kind, Values};
 use super::engine::Array;
@@ -34,6 +34,10 @@ impl<T: Element + PartialOrd> sealed::Sealed for Located<T> {
 
 fn values<T: Value>(width: usize, op: Op) -> Result<Values> {
     Ok(Values { located: T::LOCATED, ..Values::new(T::TYPE, width, op) })
+}
+
+fn during(kind: Kind) -> impl Fn(Error) -> Error {
+    move |error| error.during(kind)
 }
 
 impl Forest {
@@ -94,12 +98,12 @@ impl Forest {
         op: Op,
     ) -> Result<()> {
         let targets = [Array::of(&raw mut *roots), Array::of(&raw mut *previous)];
+        let (values, leaves) = (values::<T>(width, op), Array::of(leaves));
         // SAFETY: the arrays are borrowed slices.
-        unsafe {
-            let number =
-                self.begin(Kind::Fetch, values::<T>(width, op), Array::of(leaves), &targets)?;
-            self.end(number, &targets)
-        }
+        let outcome = unsafe {
+            self.begin(Kind::Fetch, values, leaves, &targets).and_then(|n| self.end(n, &targets))
+        };
+        outcome.map_err(during(Kind::Fetch))
     }
 
     /// Collects every leaf's values at its root. `gathered` holds root after root, each with as
@@ -162,6 +166,7 @@ impl Forest {
     ) -> Result<()> {
         // SAFETY: the arrays are borrowed slices, and any bits are a value.
         unsafe { self.run(kind, values, Array::of(source), Array::of(&raw mut *target)) }
+            .map_err(during(kind))
     }
 
     pub(super) fn within<T: Value>(
@@ -172,7 +177,7 @@ impl Forest {
     ) -> Result<()> {
         let data = Array::of(&raw mut *data);
         // SAFETY: the array is a borrowed slice, and any bits are a value.
-        unsafe { self.run(kind, values, data, data) }
+        unsafe { self.run(kind, values, data, data) }.map_err(during(kind))
     }
 
     pub(super) fn start<T: Value>(
@@ -182,8 +187,9 @@ impl Forest {
         source: &[T],
     ) -> Result<Exchange<'_, T>> {
         // SAFETY: the array is a borrowed slice, which is not kept.
-        let number = unsafe { self.begin(kind, values, Array::of(source), &[]) }?;
-        Ok(Exchange { forest: self, number, of: PhantomData })
+        let number =
+            unsafe { self.begin(kind, values, Array::of(source), &[]) }.map_err(during(kind))?;
+        Ok(Exchange { forest: self, kind, number, of: PhantomData })
     }
 }
 
@@ -210,6 +216,7 @@ impl Forest {
 #[must_use = "an exchange delivers nothing until it is ended"]
 pub struct Exchange<'forest, T> {
     forest: &'forest Forest,
+    kind: Kind,
     number: u64,
     of: PhantomData<fn(T) -> T>,
 }
@@ -220,6 +227,7 @@ impl<T: Value> Exchange<'_, T> {
         let this = ManuallyDrop::new(self);
         // SAFETY: the array is a borrowed slice of the exchange's type.
         unsafe { this.forest.end(this.number, &[Array::of(&raw mut *target)]) }
+            .map_err(during(this.kind))
     }
 }
 
@@ -243,6 +251,6 @@ impl<T: Element> Fetch<'_, T> {
         let this = ManuallyDrop::new(self.0);
         let targets = [Array::of(&raw mut *roots), Array::of(&raw mut *previous)];
         // SAFETY: the arrays are borrowed slices of the exchange's type.
-        unsafe { this.forest.end(this.number, &targets) }
+        unsafe { this.forest.end(this.number, &targets) }.map_err(during(this.kind))
     }
 }

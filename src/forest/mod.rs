@@ -4,15 +4,22 @@ mod call;
 mod engine;
 mod exchange;
 mod graph;
+mod grid;
+mod halo;
 mod located;
 mod merge;
+mod neighbourhood;
 mod neighbours;
 mod setup;
 
 use std::sync::Mutex;
 
+pub(crate) use call::{Kind, Values};
+pub(crate) use engine::Array;
 pub use exchange::{Exchange, Fetch, Value};
+pub use grid::{Grid, Patch, Stencil};
 pub use located::Located;
+pub use neighbourhood::Neighbourhood;
 use sateen_transport::{Result, locked, refuse};
 
 use crate::Team;

@@ -32,6 +32,7 @@ impl Forest {
         roots: &[Root],
     ) -> Result<Self> {
         Self::from_edges(team, root_count, Ok((leaves, roots.len(), |i: usize| Ok(roots[i]))))
+            .map_err(in_set_up)
     }
 
     /// As [`new`](Self::new), with roots named by global indices, of which this rank owns `owned`.
@@ -56,7 +57,7 @@ impl Forest {
         leaves: Option<&[usize]>,
         global_roots: &[usize],
     ) -> Result<Self> {
-        Self::from_global_checked(team, Ok((owned, leaves, global_roots)))
+        Self::from_global_checked(team, Ok((owned, leaves, global_roots))).map_err(in_set_up)
     }
 
     /// An error in place of the arguments fails the call on every rank.
@@ -68,7 +69,7 @@ impl Forest {
             true => Ok([start, end]),
             false => refuse!(Argument, "the owned range {start}..{end} runs backwards"),
         });
-        let owners = team.agree(range).and_then(sorted_owners).map_err(in_set_up)?;
+        let owners = team.agree(range).and_then(sorted_owners)?;
         let (owned, leaves, global_roots) = arguments?;
         let root = |i: usize| {
             let global = global_roots[i];
@@ -93,7 +94,7 @@ impl Forest {
             true => group_by_owner(team, leaves, count, root),
             false => refuse!(Argument, "{root_count} roots would overflow 63 bits"),
         });
-        Self::from_groups(team, root_count, grouped).map_err(in_set_up)
+        Self::from_groups(team, root_count, grouped)
     }
 
     fn from_groups(
@@ -101,7 +102,7 @@ impl Forest {
         root_count: usize,
         grouped: Result<BTreeMap<usize, Edges>>,
     ) -> Result<Self> {
-        let tag = agree_on_tag(team, grouped.as_ref().map(drop).map_err(Clone::clone))?;
+        let tag = agree_on_tag(team, &grouped)?;
         let grouped = grouped?;
         // The owner checks only the highest root, and can then name its leaf.
         let highest = |edges: &Edges| -> [u64; 3] {
@@ -151,8 +152,8 @@ pub(super) fn in_set_up(error: crate::Error) -> crate::Error {
 }
 
 /// The tag of a new forest's messages, unless some rank has an error. Collective.
-pub(super) fn agree_on_tag(team: &Team, mine: Result<()>) -> Result<u64> {
-    team.all_succeed(mine)?;
+pub(super) fn agree_on_tag<T>(team: &Team, mine: &Result<T>) -> Result<u64> {
+    team.all_succeed(mine.as_ref().map(drop).map_err(Clone::clone))?;
     let mut tag = [team.node().unique_id()];
     team.broadcast(0, &mut tag).map(|()| tag[0])
 }

@@ -1,0 +1,267 @@
+//! Exchanges on a forest, whole and as begin and end.
+
+use std::ffi::{c_int, c_void};
+
+use sateen_datatype::Op;
+use sateen_transport::Result;
+
+use super::arguments::{Output, handle};
+use super::element::{op_from, primitive_from, sateen_op, sateen_primitive};
+use super::forest::sateen_forest;
+use super::status::boundary;
+use crate::Forest;
+use crate::forest::{Array, Kind, Values};
+
+/// Joined by | to SATEEN_MIN, SATEEN_MAX or SATEEN_REPLACE in a forest's broadcast or reduce, it
+/// makes each value a `struct { TYPE value; int64_t location; }`. The extreme value wins, and of
+/// equal ones the lowest location. NaN beats every number.
+pub const SATEEN_WITH_LOCATION: sateen_op = 256;
+
+/// Names an exchange from its begin to its end, on its own forest. A begin reads its source and
+/// never waits; the source is then free. Neighbours begin exchanges in the same order, and each may
+/// end them in any.
+pub type sateen_exchange = u64;
+
+#[inline(always)]
+fn values(primitive: sateen_primitive, width: usize, op: sateen_op) -> Result<Values> {
+    let plain =
+        Values::new(primitive_from(primitive)?, width, op_from(op & !SATEEN_WITH_LOCATION)?);
+    Ok(Values { located: op & SATEEN_WITH_LOCATION != 0, ..plain })
+}
+
+/// The values of an exchange that only moves them.
+fn moved(primitive: sateen_primitive, width: usize) -> Result<Values> {
+    Ok(Values::new(primitive_from(primitive)?, width, Op::Replace))
+}
+
+/// # Safety
+/// The C contract.
+#[inline(always)]
+pub(super) unsafe fn run(
+    forest: &Forest,
+    (kind, values): (Kind, Result<Values>),
+    source: *const c_void,
+    target: *mut c_void,
+) -> Result<()> {
+    // SAFETY: as the caller promises.
+    unsafe { forest.run(kind, values, Array::vouched(source), Array::vouched(target)) }
+}
+
+/// # Safety
+/// The C contract.
+pub(super) unsafe fn begin(
+    forest: &Forest,
+    (kind, values): (Kind, Result<Values>),
+    source: *const c_void,
+    exchange: *mut sateen_exchange,
+) -> Result<()> {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let values = Output::new(exchange, "exchange").and(values);
+        let number = forest.begin(kind, values, Array::vouched(source), &[])?;
+        Output::new(exchange, "exchange").map(|exchange| exchange.set(number))
+    }
+}
+
+/// Combines each root's values into each of its leaves; SATEEN_REPLACE copies them. In this and every
+/// exchange, source and target may be one array: each value read is the one from before the call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_broadcast(
+    forest: *mut sateen_forest,
+    primitive: sateen_primitive,
+    width: usize,
+    root_data: *const c_void,
+    leaf_data: *mut c_void,
+    op: sateen_op,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_broadcast", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        run(forest, (Kind::Broadcast, values(primitive, width, op)), root_data, leaf_data)
+    })
+}
+
+/// Combines each leaf's values into its root.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_reduce(
+    forest: *mut sateen_forest,
+    primitive: sateen_primitive,
+    width: usize,
+    leaf_data: *const c_void,
+    root_data: *mut c_void,
+    op: sateen_op,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_reduce", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        run(forest, (Kind::Reduce, values(primitive, width, op)), leaf_data, root_data)
+    })
+}
+
+/// Collects every leaf's values at its root. `gathered` holds root after root, each with as many
+/// points as its degree, in the order in which a reduce would combine them.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_gather(
+    forest: *mut sateen_forest,
+    primitive: sateen_primitive,
+    width: usize,
+    leaf_data: *const c_void,
+    gathered: *mut c_void,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_gather", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        run(forest, (Kind::Gather, moved(primitive, width)), leaf_data, gathered)
+    })
+}
+
+/// The reverse of sateen_forest_gather: each leaf gets its own point of `gathered`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_scatter(
+    forest: *mut sateen_forest,
+    primitive: sateen_primitive,
+    width: usize,
+    gathered: *const c_void,
+    leaf_data: *mut c_void,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_scatter", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        run(forest, (Kind::Scatter, moved(primitive, width)), gathered, leaf_data)
+    })
+}
+
+/// A reduce that also leaves in `previous`, at each leaf's index, what its root held just before
+/// that leaf's turn.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_fetch_op(
+    forest: *mut sateen_forest,
+    primitive: sateen_primitive,
+    width: usize,
+    leaf_data: *const c_void,
+    root_data: *mut c_void,
+    previous: *mut c_void,
+    op: sateen_op,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_fetch_op", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        let targets = [Array::vouched(root_data), Array::vouched(previous)];
+        let (values, leaves) = (values(primitive, width, op), Array::vouched(leaf_data));
+        forest.end(forest.begin(Kind::Fetch, values, leaves, &targets)?, &targets)
+    })
+}
+
+/// Begins a broadcast, whose end takes `leaf_data`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_begin_broadcast(
+    forest: *mut sateen_forest,
+    primitive: sateen_primitive,
+    width: usize,
+    root_data: *const c_void,
+    op: sateen_op,
+    exchange: *mut sateen_exchange,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_begin_broadcast", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        begin(forest, (Kind::Broadcast, values(primitive, width, op)), root_data, exchange)
+    })
+}
+
+/// Begins a reduce, whose end takes `root_data`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_begin_reduce(
+    forest: *mut sateen_forest,
+    primitive: sateen_primitive,
+    width: usize,
+    leaf_data: *const c_void,
+    op: sateen_op,
+    exchange: *mut sateen_exchange,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_begin_reduce", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        begin(forest, (Kind::Reduce, values(primitive, width, op)), leaf_data, exchange)
+    })
+}
+
+/// Begins a gather, whose end takes `gathered`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_begin_gather(
+    forest: *mut sateen_forest,
+    primitive: sateen_primitive,
+    width: usize,
+    leaf_data: *const c_void,
+    exchange: *mut sateen_exchange,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_begin_gather", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        begin(forest, (Kind::Gather, moved(primitive, width)), leaf_data, exchange)
+    })
+}
+
+/// Begins a scatter, whose end takes `leaf_data`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_begin_scatter(
+    forest: *mut sateen_forest,
+    primitive: sateen_primitive,
+    width: usize,
+    gathered: *const c_void,
+    exchange: *mut sateen_exchange,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_begin_scatter", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        begin(forest, (Kind::Scatter, moved(primitive, width)), gathered, exchange)
+    })
+}
+
+/// Begins a fetch-op, which sateen_forest_end_fetch_op ends.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_begin_fetch_op(
+    forest: *mut sateen_forest,
+    primitive: sateen_primitive,
+    width: usize,
+    leaf_data: *const c_void,
+    op: sateen_op,
+    exchange: *mut sateen_exchange,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_begin_fetch_op", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        begin(forest, (Kind::Fetch, values(primitive, width, op)), leaf_data, exchange)
+    })
+}
+
+/// Waits for the neighbours to begin, and combines the values into `target`. The exchange is over
+/// whatever the status.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_end(
+    forest: *mut sateen_forest,
+    exchange: sateen_exchange,
+    target: *mut c_void,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_end", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        forest.end(exchange, &[Array::vouched(target)])
+    })
+}
+
+/// Ends a fetch-op. This sends the previous values back, and so takes a turn like a begin:
+/// neighbours call it at the same place among the exchanges that they begin.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_forest_end_fetch_op(
+    forest: *mut sateen_forest,
+    exchange: sateen_exchange,
+    root_data: *mut c_void,
+    previous: *mut c_void,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_forest_end_fetch_op", || unsafe {
+        let forest = &handle(forest, "forest")?.forest;
+        forest.end(exchange, &[Array::vouched(root_data), Array::vouched(previous)])
+    })
+}

@@ -1,0 +1,125 @@
+//! Neighbour reduce.
+
+use std::ffi::{c_int, c_void};
+
+use sateen_datatype::Layout;
+use sateen_transport::Result;
+
+use super::arguments::{Output, array, handle, rank_from, take};
+use super::element::{op_from, sateen_op};
+use super::forest_exchange::{begin, run, sateen_exchange};
+use super::layout::sateen_type;
+use super::status::boundary;
+use super::team::sateen_team;
+use crate::Neighbourhood;
+use crate::forest::{Array, Kind};
+
+/// For each neighbour, a type of what to send it, and one of where its data combine. Types may
+/// overlap and differ in size, and a rank may be its own neighbour. The send buffer acts as the
+/// leaves of a forest and the receive buffer as its roots, with the same order and the same errors.
+pub struct sateen_neighbourhood {
+    neighbourhood: Neighbourhood,
+}
+
+/// # Safety
+/// The C contract.
+unsafe fn edges(
+    count: usize,
+    ranks: *const c_int,
+    types: *const *mut sateen_type,
+    [ranks_name, types_name, type_name]: [&str; 3],
+) -> Result<Vec<(usize, Layout)>> {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let pairs = array(ranks, count, ranks_name)?.iter().zip(array(types, count, types_name)?);
+        pairs
+            .map(|(&rank, &of)| Ok((rank_from(rank)?, handle(of, type_name)?.layout.clone())))
+            .collect()
+    }
+}
+
+/// Pairs each send type with the receive type that its rank lists for this one; several between the
+/// same ranks pair in order, and empty ones are ignored. Collective. A pair has equally many
+/// elements, types have one primitive, and none reaches before its base.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_neighbourhood_create(
+    team: *mut sateen_team,
+    send_count: usize,
+    send_ranks: *const c_int,
+    send_types: *const *mut sateen_type,
+    receive_count: usize,
+    receive_ranks: *const c_int,
+    receive_types: *const *mut sateen_type,
+    out: *mut *mut sateen_neighbourhood,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_neighbourhood_create", || unsafe {
+        let team = &handle(team, "team")?.team;
+        let lists = Output::new(out, "out").and_then(|_| {
+            let names = ["send_ranks", "send_types", "send_types[i]"];
+            let sends = edges(send_count, send_ranks, send_types, names)?;
+            let names = ["receive_ranks", "receive_types", "receive_types[i]"];
+            Ok((sends, edges(receive_count, receive_ranks, receive_types, names)?))
+        });
+        let lists = lists.as_ref().map(|(sends, receives)| (&sends[..], &receives[..]));
+        let neighbourhood = Neighbourhood::new_checked(team, lists.map_err(Clone::clone))?;
+        Output::new(out, "out").map(|out| out.give(sateen_neighbourhood { neighbourhood }))
+    })
+}
+
+/// Combines what each neighbour sends into `receive`, which may be the same buffer as `send`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_neighbourhood_reduce(
+    neighbourhood: *mut sateen_neighbourhood,
+    send: *const c_void,
+    receive: *mut c_void,
+    op: sateen_op,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_neighbourhood_reduce", || unsafe {
+        let this = &handle(neighbourhood, "neighbourhood")?.neighbourhood;
+        let values = op_from(op).and_then(|op| this.values(None, op));
+        run(&this.forest, (Kind::Reduce, values), send, receive)
+    })
+}
+
+/// Begins a neighbour reduce, which sateen_neighbourhood_end ends.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_neighbourhood_begin_reduce(
+    neighbourhood: *mut sateen_neighbourhood,
+    send: *const c_void,
+    op: sateen_op,
+    exchange: *mut sateen_exchange,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_neighbourhood_begin_reduce", || unsafe {
+        let this = &handle(neighbourhood, "neighbourhood")?.neighbourhood;
+        let values = op_from(op).and_then(|op| this.values(None, op));
+        begin(&this.forest, (Kind::Reduce, values), send, exchange)
+    })
+}
+
+/// As sateen_forest_end.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_neighbourhood_end(
+    neighbourhood: *mut sateen_neighbourhood,
+    exchange: sateen_exchange,
+    receive: *mut c_void,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_neighbourhood_end", || unsafe {
+        let this = &handle(neighbourhood, "neighbourhood")?.neighbourhood;
+        this.forest.end(exchange, &[Array::vouched(receive)])
+    })
+}
+
+/// As sateen_forest_free.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_neighbourhood_free(
+    neighbourhood: *mut sateen_neighbourhood,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_neighbourhood_free", || unsafe {
+        take(neighbourhood, "neighbourhood")?.neighbourhood.free()
+    })
+}
