@@ -82,9 +82,37 @@
 // A window flag: the libfabric provider's atomics, on aligned elements, for what they do exactly.
 #define SATEEN_WINDOW_ATOMICITY_PROVIDER 16
 
+// A halo's first axis wraps around.
+#define SATEEN_HALO_PERIODIC_0 1
+
+// Its second axis does.
+#define SATEEN_HALO_PERIODIC_1 2
+
+// Its third axis does.
+#define SATEEN_HALO_PERIODIC_2 4
+
+// A halo fills the ghosts across edges and corners too, not only those across faces.
+#define SATEEN_HALO_BOX 256
+
 // An independent stream of operations, with its own lock, rings and fabric endpoint. Order, fences
 // and flushes hold within one context; atomicity holds across all.
 typedef struct sateen_context sateen_context;
+
+// For each of this rank's leaves, the root that it copies, on this rank or another. Roots and
+// leaves are points of ordinary arrays, each of `width` values in a row.
+//
+// Two ranks are neighbours if a leaf of either points at the other. Neighbours make the same
+// exchanges in the same order, and wait for nobody else. A root meets the leaves of its own rank
+// first, then the others' by ascending rank, so float results have the same bits on every run.
+//
+// If a rank passes a bad argument, its neighbours fail too, with their targets partly combined. If
+// neighbours disagree, or one dies or frees the forest early, every later exchange fails.
+typedef struct sateen_forest sateen_forest;
+
+// For each neighbour, a type of what to send it, and one of where its data combine. Types may
+// overlap and differ in size, and a rank may be its own neighbour. The send buffer acts as the
+// leaves of a forest and the receive buffer as its roots, with the same order and the same errors.
+typedef struct sateen_neighbourhood sateen_neighbourhood;
 
 // Memory of this rank that others reach through its sateen_region_handle.
 typedef struct sateen_region sateen_region;
@@ -133,6 +161,17 @@ typedef uint32_t sateen_lock_mode;
 
 // How a word is compared with a value: SATEEN_EQUAL and the constants after it.
 typedef uint32_t sateen_comparison;
+
+// What a leaf points at: a rank of the team, and a point in that rank's array of roots.
+typedef struct {
+  int64_t rank;
+  int64_t index;
+} sateen_root;
+
+// Names an exchange from its begin to its end, on its own forest. A begin reads its source and
+// never waits; the source is then free. Neighbours begin exchanges in the same order, and each may
+// end them in any.
+typedef uint64_t sateen_exchange;
 
 // Ranks on one host.
 #define SATEEN_LEVEL_HOST 1
@@ -265,6 +304,11 @@ typedef uint32_t sateen_comparison;
 
 // word <= value
 #define SATEEN_AT_MOST 6
+
+// Joined by | to SATEEN_MIN, SATEEN_MAX or SATEEN_REPLACE in a forest's broadcast or reduce, it
+// makes each value a `struct { TYPE value; int64_t location; }`. The extreme value wins, and of
+// equal ones the lowest location. NaN beats every number.
+#define SATEEN_WITH_LOCATION 256
 
 #ifdef __cplusplus
 extern "C" {
@@ -1028,6 +1072,183 @@ int sateen_region_test_until(sateen_region *region,
                              const void *value,
                              void *seen,
                              int *holds);
+
+// Makes the forest in which this rank owns `root_count` roots, and leaf i sits at `leaf_index[i]`,
+// or at i if that is NULL, and points at `roots[i]`. Collective. If any rank names a missing rank
+// or root, or one leaf twice, all get an error that names the edge.
+int sateen_forest_create(sateen_team *team,
+                         size_t root_count,
+                         size_t leaf_count,
+                         const int64_t *leaf_index,
+                         const sateen_root *roots,
+                         sateen_forest **out);
+
+// As sateen_forest_create, with roots named by global indices, of which this rank owns `root_count`
+// from `first_root`. The ranks' ranges may come in any order and leave gaps, but may not overlap.
+int sateen_forest_create_global(sateen_team *team,
+                                size_t first_root,
+                                size_t root_count,
+                                size_t leaf_count,
+                                const int64_t *leaf_index,
+                                const int64_t *global_roots,
+                                sateen_forest **out);
+
+// Makes the forest of the ghosts of a grid of 1 to 3 dimensions, cut over `ranks[axis]` ranks along
+// each axis, or so that the cuts are smallest if that is NULL. Collective, with equal arguments.
+//
+// This rank owns `extents[axis]` points from `starts[axis]`. Roots and leaves both index its array,
+// which has `overlap` more on every side. Points and ranks are in C order. Ghosts beyond the end of
+// an axis that is not periodic are left alone. `flags` is 0 or SATEEN_HALO_* joined by |.
+int sateen_forest_create_halo(sateen_team *team,
+                              size_t dims,
+                              const size_t *sizes,
+                              const size_t *ranks,
+                              size_t overlap,
+                              uint64_t flags,
+                              size_t *starts,
+                              size_t *extents,
+                              sateen_forest **out);
+
+// Frees the forest, without waiting. It reports exchanges that began and never ended.
+int sateen_forest_free(sateen_forest *forest);
+
+// The number of roots that this rank owns; 0 for a null forest.
+size_t sateen_forest_root_count(const sateen_forest *forest);
+
+// The number of this rank's leaves; 0 for a null forest.
+size_t sateen_forest_leaf_count(const sateen_forest *forest);
+
+// The points that an array of leaves must hold, the highest leaf index plus one; 0 for a null forest.
+size_t sateen_forest_leaf_extent(const sateen_forest *forest);
+
+// Gives each leaf's index and root, grouped by the root's rank, in arrays of the leaf count.
+int sateen_forest_edges(const sateen_forest *forest, int64_t *leaf_index, sateen_root *roots);
+
+// Gives, for each of this rank's roots, how many leaves point at it. It does not communicate.
+int sateen_forest_degrees(const sateen_forest *forest, size_t *degrees);
+
+// Combines each root's values into each of its leaves; SATEEN_REPLACE copies them. In this and every
+// exchange, source and target may be one array: each value read is the one from before the call.
+int sateen_forest_broadcast(sateen_forest *forest,
+                            sateen_primitive primitive,
+                            size_t width,
+                            const void *root_data,
+                            void *leaf_data,
+                            sateen_op op);
+
+// Combines each leaf's values into its root.
+int sateen_forest_reduce(sateen_forest *forest,
+                         sateen_primitive primitive,
+                         size_t width,
+                         const void *leaf_data,
+                         void *root_data,
+                         sateen_op op);
+
+// Collects every leaf's values at its root. `gathered` holds root after root, each with as many
+// points as its degree, in the order in which a reduce would combine them.
+int sateen_forest_gather(sateen_forest *forest,
+                         sateen_primitive primitive,
+                         size_t width,
+                         const void *leaf_data,
+                         void *gathered);
+
+// The reverse of sateen_forest_gather: each leaf gets its own point of `gathered`.
+int sateen_forest_scatter(sateen_forest *forest,
+                          sateen_primitive primitive,
+                          size_t width,
+                          const void *gathered,
+                          void *leaf_data);
+
+// A reduce that also leaves in `previous`, at each leaf's index, what its root held just before
+// that leaf's turn.
+int sateen_forest_fetch_op(sateen_forest *forest,
+                           sateen_primitive primitive,
+                           size_t width,
+                           const void *leaf_data,
+                           void *root_data,
+                           void *previous,
+                           sateen_op op);
+
+// Begins a broadcast, whose end takes `leaf_data`.
+int sateen_forest_begin_broadcast(sateen_forest *forest,
+                                  sateen_primitive primitive,
+                                  size_t width,
+                                  const void *root_data,
+                                  sateen_op op,
+                                  sateen_exchange *exchange);
+
+// Begins a reduce, whose end takes `root_data`.
+int sateen_forest_begin_reduce(sateen_forest *forest,
+                               sateen_primitive primitive,
+                               size_t width,
+                               const void *leaf_data,
+                               sateen_op op,
+                               sateen_exchange *exchange);
+
+// Begins a gather, whose end takes `gathered`.
+int sateen_forest_begin_gather(sateen_forest *forest,
+                               sateen_primitive primitive,
+                               size_t width,
+                               const void *leaf_data,
+                               sateen_exchange *exchange);
+
+// Begins a scatter, whose end takes `leaf_data`.
+int sateen_forest_begin_scatter(sateen_forest *forest,
+                                sateen_primitive primitive,
+                                size_t width,
+                                const void *gathered,
+                                sateen_exchange *exchange);
+
+// Begins a fetch-op, which sateen_forest_end_fetch_op ends.
+int sateen_forest_begin_fetch_op(sateen_forest *forest,
+                                 sateen_primitive primitive,
+                                 size_t width,
+                                 const void *leaf_data,
+                                 sateen_op op,
+                                 sateen_exchange *exchange);
+
+// Waits for the neighbours to begin, and combines the values into `target`. The exchange is over
+// whatever the status.
+int sateen_forest_end(sateen_forest *forest, sateen_exchange exchange, void *target);
+
+// Ends a fetch-op. This sends the previous values back, and so takes a turn like a begin:
+// neighbours call it at the same place among the exchanges that they begin.
+int sateen_forest_end_fetch_op(sateen_forest *forest,
+                               sateen_exchange exchange,
+                               void *root_data,
+                               void *previous);
+
+// Pairs each send type with the receive type that its rank lists for this one; several between the
+// same ranks pair in order, and empty ones are ignored. Collective. A pair has equally many
+// elements, types have one primitive, and none reaches before its base.
+int sateen_neighbourhood_create(sateen_team *team,
+                                size_t send_count,
+                                const int *send_ranks,
+                                sateen_type *const *send_types,
+                                size_t receive_count,
+                                const int *receive_ranks,
+                                sateen_type *const *receive_types,
+                                sateen_neighbourhood **out);
+
+// Combines what each neighbour sends into `receive`, which may be the same buffer as `send`.
+int sateen_neighbourhood_reduce(sateen_neighbourhood *neighbourhood,
+                                const void *send,
+                                void *receive,
+                                sateen_op op);
+
+// Begins a neighbour reduce, which sateen_neighbourhood_end ends.
+int sateen_neighbourhood_begin_reduce(sateen_neighbourhood *neighbourhood,
+                                      const void *send,
+                                      sateen_op op,
+                                      sateen_exchange *exchange);
+
+// As sateen_forest_end.
+int sateen_neighbourhood_end(sateen_neighbourhood *neighbourhood,
+                             sateen_exchange exchange,
+                             void *receive);
+
+// As sateen_forest_free.
+int sateen_neighbourhood_free(sateen_neighbourhood *neighbourhood);
 
 #ifdef __cplusplus
 }  // extern "C"
