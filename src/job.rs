@@ -1,12 +1,16 @@
 //! Joining a job, and ending it.
 
 use std::ops::Deref;
+use std::time::Duration;
 
-use sateen_transport::bootstrap::{self, Bootstrap};
+use sateen_transport::bootstrap;
 use sateen_transport::settings::Settings;
 use sateen_transport::{Counters, Error, ErrorKind, Node, Result};
 
 use crate::Team;
+
+/// How long a rank with a bad setting waits for the others before it fails alone.
+const PATIENCE_TO_COMPLAIN: Duration = Duration::from_secs(30);
 
 /// This process's membership of a job. It dereferences to the [`Team`] of all ranks.
 ///
@@ -21,8 +25,13 @@ impl Job {
     /// Joins the job that `sateen run`, `mpiexec`, `mpirun` or `srun` started. Without a launcher,
     /// this process is a job of one rank. Collective, and possible once per process under a launcher.
     pub fn init() -> Result<Self> {
-        let settings = read_settings()?;
-        Self::join(bootstrap::from_environment(settings.join_patience)?, settings)
+        // A rank with a bad setting still joins, to tell the others.
+        let settings = read_settings();
+        let patience =
+            settings.as_ref().map_or(PATIENCE_TO_COMPLAIN, |settings| settings.join_patience);
+        let launcher = bootstrap::from_environment(patience)
+            .map_err(|error| settings.clone().err().unwrap_or(error))?;
+        Ok(Self { world: Team::world(&Node::join(launcher, settings)?) })
     }
 
     /// Makes a job of `size` processes that can already talk. Collective.
@@ -34,8 +43,7 @@ impl Job {
         size: usize,
         mut all_gather: impl FnMut(&[u8], &mut [u8]) -> Result<(), E>,
     ) -> Result<Self> {
-        let settings = read_settings()?;
-        let node = Node::join_through(rank, size, settings, &mut |mine| {
+        let node = Node::join_through(rank, size, read_settings(), &mut |mine| {
             let mut all = vec![0; size * mine.len()];
             let failed = |cause| {
                 Error::new(ErrorKind::Launcher, format_args!("the all-gather failed: {cause}"))
@@ -57,10 +65,6 @@ impl Job {
                 Ok::<(), std::convert::Infallible>(())
             },
         )
-    }
-
-    fn join(bootstrap: Box<dyn Bootstrap>, settings: Settings) -> Result<Self> {
-        Ok(Self { world: Team::world(&Node::join(bootstrap, settings)?) })
     }
 
     /// The team of all ranks.

@@ -11,6 +11,9 @@ use sateen_transport::{Envelope, Error, ErrorKind, Letter, Result, locked, refus
 use super::Team;
 use super::schedule::Step;
 
+/// The memory of a longer letter is not kept for the next collective.
+const KEPT_BYTES: usize = 1 << 20;
+
 /// What members must agree on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Call {
@@ -20,7 +23,8 @@ struct Call {
     detail: u64,
 }
 
-const NAMES: [&str; 6] = ["barrier", "broadcast", "all-gather", "all-reduce", "finalize", "set-up"];
+const NAMES: [&str; 7] =
+    ["barrier", "broadcast", "all-gather", "all-reduce", "finalize", "set-up", "free"];
 const BARRIER: u64 = 0;
 const BROADCAST: u64 = 1;
 const ALL_GATHER: u64 = 2;
@@ -28,6 +32,7 @@ const ALL_REDUCE: u64 = 3;
 const FINALIZE: u64 = 4;
 /// The all-gathers that make teams, windows and forests.
 const SET_UP: u64 = 5;
+const FREE: u64 = 6;
 
 impl Call {
     fn name(&self) -> &'static str {
@@ -44,6 +49,7 @@ impl fmt::Display for Call {
             (ALL_REDUCE, Some(primitive), Some(op)) => {
                 write!(f, "{name} of {bytes} bytes of {primitive} by {op}")
             }
+            (FREE, ..) => write!(f, "{name} of window {detail:#x}"),
             _ => f.write_str(name),
         }
     }
@@ -108,6 +114,16 @@ impl Team {
     pub(crate) fn all_succeed(&self, mine: Result<()>) -> Result<()> {
         self.exchange(
             Call { kind: SET_UP, bytes: 0, detail: 1 },
+            mine.map(|()| Vec::new()),
+            |_, _| (),
+        )
+        .map(drop)
+    }
+
+    /// As [`all_succeed`](Self::all_succeed), and fails unless all members free the same `object`.
+    pub(crate) fn all_free(&self, object: u64, mine: Result<()>) -> Result<()> {
+        self.exchange(
+            Call { kind: FREE, bytes: 0, detail: object },
             mine.map(|()| Vec::new()),
             |_, _| (),
         )
@@ -214,7 +230,8 @@ impl Team {
                         }
                         Ok(ours)
                     });
-                    letter.into_iter().for_each(|letter| node.recycle(letter));
+                    let small = |letter: &Letter| letter.body.len() <= KEPT_BYTES;
+                    letter.into_iter().filter(small).for_each(|letter| node.recycle(letter));
                 }
             }
         }

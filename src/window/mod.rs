@@ -139,7 +139,7 @@ impl Window {
         ranks.sort_unstable();
         let mut outcome = team.node().flush_contexts(|rank| ranks.binary_search(&rank).is_ok());
         if let Some(exposures) = &shared.exposures {
-            outcome = outcome.and(team.all_succeed(Ok(())));
+            outcome = team.all_free(shared.members[0].memory.region(), outcome);
             exposures.iter().for_each(|exposure| team.node().conceal(exposure, outcome.is_ok()));
         }
         outcome.map_err(|error| error.during("free"))

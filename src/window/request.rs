@@ -88,7 +88,6 @@ impl Pending {
 /// assert_eq!(fetched.into_vec(), [7, 8]);
 /// # job.finalize() }
 /// ```
-#[derive(Debug)]
 #[must_use = "only the request tells whether the operation was refused"]
 pub struct Request<T> {
     pending: Pending,
@@ -124,6 +123,13 @@ impl<T> Request<T> {
     pub fn into_vec(mut self) -> Vec<T> {
         let _wait_reports_it = self.wait();
         std::mem::take(&mut self.data)
+    }
+}
+
+// Not derived: the vectors may be being written.
+impl<T> std::fmt::Debug for Request<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Request").field(&self.pending).finish()
     }
 }
 

@@ -113,7 +113,7 @@ impl Window {
         };
         // SAFETY: `resolve` checked each side against its memory and the target's layout, the caller
         // keeps them valid, and `Window::on` admits only contexts of the window's own job.
-        unsafe { self.context.0.start(target, &operation) }
+        unsafe { self.context.0.start(target, &operation, &self.shared.freed) }
     }
 }
 

@@ -122,6 +122,11 @@ impl Target {
         self.rank
     }
 
+    /// The number that tells this memory from all other in the job.
+    pub fn region(&self) -> u64 {
+        self.region
+    }
+
     /// The size of the memory.
     #[inline]
     pub fn bytes(&self) -> usize {

@@ -114,6 +114,15 @@ impl Links {
             || self.port.as_ref().is_some_and(Port::has_backlog)
     }
 
+    /// Whether messages along `route` still need this process to move them.
+    pub(super) fn is_sending(&mut self, route: Route) -> bool {
+        match (route, &mut self.port) {
+            (Route::Ring(index), _) => !self.rings[index].backlog.is_empty(),
+            (Route::Fabric(address), Some(port)) => port.is_sending_to(address),
+            _ => false,
+        }
+    }
+
     /// Drops what waits to go along `route`, whose peer is dead.
     pub(super) fn abandon(&mut self, route: Route) {
         match (route, &mut self.port) {

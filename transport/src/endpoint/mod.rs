@@ -1,6 +1,7 @@
 //! An endpoint joins the protocol to its links. Each context has one. The rank's first, its *home*,
 //! also serves what other ranks ask of this one.
 
+mod failure;
 mod links;
 mod receive;
 
@@ -16,7 +17,7 @@ use crate::fabric::Port;
 use crate::node::Directory;
 use crate::operation::Link;
 use crate::protocol::{Identity, Origin, Owned, Session};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 pub(crate) struct Endpoint {
     state: Mutex<State>,
@@ -62,6 +63,8 @@ pub(crate) struct Channel {
     pub(crate) link: Link,
     route: Route,
     last_watch: Instant,
+    /// When it was first found broken with provider operations in flight.
+    broken: Option<Instant>,
 }
 
 pub(crate) struct State {
@@ -119,7 +122,14 @@ impl State {
         tracing::debug!(to = rank, ?link, context = self.identity.context, "opened a channel");
         let origin = Origin::new(self.identity, &name, rank, self.directory.sizes);
         self.channel_of.insert((rank, link), self.channels.len());
-        self.channels.push(Channel { origin, rank, link, route, last_watch: Instant::now() });
+        self.channels.push(Channel {
+            origin,
+            rank,
+            link,
+            route,
+            last_watch: Instant::now(),
+            broken: None,
+        });
         // The progress thread does not know the new ring or port yet.
         self.unwatch();
         Ok(self.channels.len() - 1)
@@ -167,41 +177,9 @@ impl State {
         self.links.port(&self.directory)
     }
 
-    /// Breaks a channel for good, and sees to it that the provider lets go of callers' memory.
-    pub(crate) fn break_channel(&mut self, index: usize, error: Error) {
-        let Channel { origin, rank, route, .. } = &mut self.channels[index];
-        origin.fail(error.clone());
-        self.links.abandon(*route);
-        // A dead process of this host sends nothing more. Any other peer might come back, and only
-        // closing the port stops the provider from using buffers that their owners think free.
-        if self.directory.is_on_this_host(*rank) && self.directory.check_alive(*rank).is_err() {
-            origin.forget_in_flight();
-        } else if origin.has_in_flight() {
-            self.close_fabric(&error.during("the fabric endpoint had to be closed"));
-        }
-    }
-
-    fn close_fabric(&mut self, why: &Error) {
-        self.unwatch();
-        self.links.port = None;
-        self.closed = Some(why.clone());
-        for channel in self.channels.iter_mut().filter(|channel| channel.link == Link::Fabric) {
-            channel.origin.fail(why.clone());
-            channel.origin.forget_in_flight();
-        }
-    }
-
-    /// Ends all traffic and frees the links and every exposed segment.
-    pub(crate) fn close(&mut self) {
-        let why = Error::new(ErrorKind::Closed, "the job has been finalised");
-        self.close_fabric(&why);
-        for channel in &mut self.channels {
-            channel.origin.fail(why.clone());
-            channel.route = Route::Nowhere;
-        }
-        self.sessions.clear();
-        self.links.rings.clear();
-        self.owned = Owned::default();
+    /// Whether some of a channel's messages have not left this process yet.
+    pub(crate) fn is_sending_on(&mut self, index: usize) -> bool {
+        self.links.is_sending(self.channels[index].route)
     }
 
     /// Whether every message has left this process.

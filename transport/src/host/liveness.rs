@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Mutex, PoisonError};
+use std::os::fd::OwnedFd;
+use std::sync::Mutex;
+use std::time::Instant;
 
 use bytemuck::{Pod, Zeroable};
 
 use super::addresses::{from_octets, to_octets};
 use super::lifeline::{Anchor, Lifeline};
 use super::process::{ProcessWatch, Status};
-use crate::{Error, Result, refuse};
+use crate::shared::FileHandle;
+use crate::{Error, Result, locked, refuse};
 
 /// What others need to watch a rank.
 #[repr(C)]
@@ -20,6 +23,8 @@ pub struct Contact {
     port: u16,
     closed_port: u16,
     address: [u8; 16],
+    /// Open for as long as the rank takes part in the job.
+    presence: FileHandle,
 }
 
 impl Contact {
@@ -29,11 +34,15 @@ impl Contact {
     }
 }
 
-/// Watches peers, and lets them watch this process for as long as it is not dropped.
+/// Watches peers, and lets them watch this process until it is withdrawn or dropped.
 pub struct Liveness {
     contact: Contact,
-    anchor: Option<Mutex<Anchor>>,
-    peers: Mutex<HashMap<usize, Watch>>,
+    /// What this host and the others watch.
+    signs: Mutex<Option<(OwnedFd, Option<Anchor>)>>,
+    /// Each watch with the time of its last use.
+    peers: Mutex<HashMap<usize, (Watch, Instant)>>,
+    /// A watch holds a descriptor, so their number stays well under the process's limit.
+    most_watches: usize,
 }
 
 enum Watch {
@@ -49,16 +58,26 @@ impl Liveness {
         let Some(Status { start_time, .. }) = Status::of(pid) else {
             refuse!(System, "cannot read /proc/{pid}/stat: mount this pid namespace's /proc");
         };
-        let mut contact = Contact { start_time, pid, ..Contact::zeroed() };
+        let presence = rustix::fs::memfd_create("sateen", rustix::fs::MemfdFlags::CLOEXEC)
+            .map_err(|it| Error::system("create a memfd", it))?;
+        let mut contact =
+            Contact { start_time, pid, presence: FileHandle::of(&presence)?, ..Contact::zeroed() };
         let mut anchor = None;
         if let Some(ip) = listen {
             let made =
                 Anchor::new(ip).map_err(|it| Error::system(format_args!("listen on {ip}"), it))?;
             contact.address = to_octets(ip);
             (contact.port, contact.closed_port) = (made.port, made.closed_port);
-            anchor = Some(Mutex::new(made));
+            anchor = Some(made);
         }
-        Ok(Self { contact, anchor, peers: Mutex::default() })
+        let descriptors = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+        let most_watches = descriptors.map_or(usize::MAX, |limit| limit as usize / 4);
+        Ok(Self {
+            contact,
+            signs: Mutex::new(Some((presence, anchor))),
+            peers: Mutex::default(),
+            most_watches,
+        })
     }
 
     /// What to tell the other ranks.
@@ -69,16 +88,24 @@ impl Liveness {
     /// Fails once the kernel shows that `rank` is dead or unreachable, and always after that.
     /// It never blocks, so evidence from another host takes several calls.
     pub fn check(&self, rank: usize, peer: &Contact, same_host: bool) -> Result<()> {
-        let mut peers = self.peers.lock().unwrap_or_else(PoisonError::into_inner);
-        let watch = peers.entry(rank).or_insert_with(|| {
-            if same_host {
+        let mut peers = locked(&self.peers);
+        if peers.len() >= self.most_watches && !peers.contains_key(&rank) {
+            let living = peers.iter().filter(|(_, (watch, _))| !matches!(watch, Watch::Dead(_)));
+            let stalest = living.min_by_key(|(_, (_, used))| *used).map(|(&rank, _)| rank);
+            stalest.and_then(|rank| peers.remove(&rank));
+        }
+        let (watch, used) = peers.entry(rank).or_insert_with(|| {
+            let watch = if same_host {
                 Watch::Near(ProcessWatch::new(peer.pid, peer.start_time))
             } else {
                 let address = SocketAddr::new(from_octets(peer.address), peer.port);
                 Watch::Far(Lifeline::new(address, peer.closed_port))
-            }
+            };
+            (watch, Instant::now())
         });
+        *used = Instant::now();
         let verdict = match watch {
+            Watch::Near(_) if peer.presence.is_closed() => Err("it has left the job".into()),
             Watch::Near(process) => process.check(),
             Watch::Far(lifeline) => lifeline.check(),
             Watch::Dead(error) => return Err(error.clone()),
@@ -92,9 +119,14 @@ impl Liveness {
 
     /// Looks after the lifelines that others have made to this process. Call it now and then.
     pub fn tend(&self) {
-        if let Some(Ok(mut anchor)) = self.anchor.as_ref().map(Mutex::try_lock) {
+        if let Some((_, Some(anchor))) = &mut *locked(&self.signs) {
             anchor.tend();
         }
+    }
+
+    /// Makes this rank look dead to its peers, though the process goes on.
+    pub fn withdraw(&self) {
+        *locked(&self.signs) = None;
     }
 }
 
@@ -138,6 +170,23 @@ mod tests {
         let me = liveness.contact();
         liveness.check(0, &me, true).unwrap();
         assert!(liveness.check(1, &Contact { start_time: me.start_time + 1, ..me }, true).is_err());
+    }
+
+    #[test]
+    fn a_rank_that_has_withdrawn_is_gone_though_its_process_lives() {
+        let (watcher, peer) = (Liveness::new(LOOPBACK).unwrap(), Liveness::new(LOOPBACK).unwrap());
+        let check = |rank| watcher.check(rank, &peer.contact(), rank == 1);
+        assert!(first_failure(5, || check(1).and(check(2))).is_none());
+        peer.withdraw();
+        assert!(check(1).unwrap_err().to_string().contains("left the job"));
+        assert!(first_failure(2000, || check(2)).is_some());
+    }
+
+    #[test]
+    fn watches_stay_within_their_share_of_descriptors() {
+        let liveness = Liveness { most_watches: 4, ..Liveness::new(None).unwrap() };
+        (0..20).for_each(|rank| liveness.check(rank, &liveness.contact(), true).unwrap());
+        assert_eq!(locked(&liveness.peers).len(), 4);
     }
 
     #[test]

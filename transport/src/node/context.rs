@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::fence;
+use std::sync::atomic::{AtomicBool, fence};
 
 use super::{Node, Wake, locked};
 use crate::endpoint::{Endpoint, State};
@@ -47,7 +47,8 @@ impl Context {
 
     /// A context of its own. Not collective.
     pub fn new(node: &Arc<Node>) -> Result<Self> {
-        let spare = locked(&node.spare).pop();
+        let spare =
+            std::iter::from_fn(|| locked(&node.spare).pop()).find(|spare| spare.lock().renew());
         let mut endpoints = locked(&node.endpoints);
         node.directory.check_open()?;
         let endpoint = spare.unwrap_or_else(|| {
@@ -66,7 +67,8 @@ impl Context {
     }
 
     /// Checks a non-empty operation against its target and starts it. A blocking one is finished on
-    /// return, as is any that gives no ticket.
+    /// return, as is any that gives no ticket. Once `freed` is set and all contexts are flushed, no
+    /// operation reaches the target's owner any more.
     ///
     /// # Safety
     /// The operation's layouts agree, the sides that its action uses are valid for their layouts
@@ -77,12 +79,13 @@ impl Context {
         &self,
         target: &Target,
         operation: &Operation<'_>,
+        freed: &AtomicBool,
     ) -> Result<Option<Ticket>> {
         let span = span_within(operation.layout, operation.offset, target.bytes)?;
         target.atomicity.check(&operation.action, operation.offset, operation.layout)?;
         let Some(segment) = &target.direct else {
             // SAFETY: as the caller promises.
-            return unsafe { self.start_remote(target, operation, span) };
+            return unsafe { self.start_remote(target, operation, span, freed) };
         };
         self.endpoint.counters.count_operation(Path::Direct, operation.layout.bytes());
         let signals = operation.after == After::All;
@@ -105,6 +108,7 @@ impl Context {
         target: &Target,
         operation: &Operation<'_>,
         span: Range<usize>,
+        freed: &AtomicBool,
     ) -> Result<Option<Ticket>> {
         let Operation { action, layout, .. } = operation;
         let origin_layout = if action.sends() { operation.source.1 } else { operation.result.1 };
@@ -112,10 +116,13 @@ impl Context {
         tracing::trace!(to = target.rank, ?action, %layout, path = %plan.path, why = %plan, "start");
         let blocking = operation.completion == Completion::Blocking;
         // With no progress thread, nothing would send on a message that a blocking call left behind.
-        let urgent =
-            operation.after == After::All || blocking && (action.fetches() || !self.node.threaded);
+        let urgent = operation.after == After::All
+            || blocking && (action.fetches() || !self.node.has_thread());
 
         let mut state = self.endpoint.lock();
+        if freed.load(Relaxed) {
+            refuse!(Closed, "the window has been freed");
+        }
         let channel = state.channel(target.rank, target.link)?;
         let number = state.with_origin(channel, |origin, way| {
             if plan.path == Path::ProviderAtomic && way.atomic_limit(action.provider_atomic(layout.primitive())).is_none() {
@@ -149,7 +156,7 @@ impl Context {
         let outcome = state.channels[ticket.channel].origin.outcome(ticket.number);
         let overdue = outcome.is_none() && state.is_watch_due(ticket.channel);
         drop(state);
-        if !self.node.threaded {
+        if !self.node.has_thread() {
             self.node.progress();
         }
         if overdue {
@@ -168,12 +175,19 @@ impl Context {
     #[inline]
     pub fn flush(&self, target: &Target, depth: Depth) -> Result<()> {
         if target.direct.is_none() {
-            return self.node.flush_link(&self.endpoint, target.rank, target.link, depth);
+            return self.flush_remote(target, depth);
         }
         if depth == Depth::Remote {
             fence(SeqCst);
         }
         Ok(())
+    }
+
+    fn flush_remote(&self, target: &Target, depth: Depth) -> Result<()> {
+        let channel = self.endpoint.lock().find_channel(target.rank, target.link);
+        channel.map_or(Ok(()), |channel| {
+            self.node.flush_channel(&self.endpoint, channel, depth, Origin::take_refusal)
+        })
     }
 
     /// Waits for this context's earlier operations on every rank and window.
@@ -221,17 +235,6 @@ impl Node {
         }
     }
 
-    pub(super) fn flush_link(
-        &self,
-        endpoint: &Endpoint,
-        rank: usize,
-        link: Link,
-        depth: Depth,
-    ) -> Result<()> {
-        let channel = endpoint.lock().find_channel(rank, link);
-        channel.map_or(Ok(()), |channel| self.flush_channel(endpoint, channel, depth))
-    }
-
     /// Flushes every chosen channel, even after one has failed: all their memory must come free.
     fn flush_endpoint(
         &self,
@@ -256,18 +259,25 @@ impl Node {
         };
         channels
             .filter(needed)
-            .map(|channel| self.flush_channel(endpoint, channel, depth))
+            .map(|channel| self.flush_channel(endpoint, channel, depth, Origin::take_refusal))
             .fold(Ok(()), Result::and)
     }
 
-    fn flush_channel(&self, endpoint: &Endpoint, channel: usize, depth: Depth) -> Result<()> {
+    /// Ends with `report`, if all went well.
+    pub(super) fn flush_channel(
+        &self,
+        endpoint: &Endpoint,
+        channel: usize,
+        depth: Depth,
+        report: fn(&mut Origin) -> Result<()>,
+    ) -> Result<()> {
         let (mut end, mut message) = (None, None);
         self.wait_on_channel(endpoint, channel, |origin| {
             let mut outcome = origin.finished_before(*end.get_or_insert(origin.end()))?;
             if outcome.is_ok() && depth == Depth::Remote {
                 outcome = origin.has_applied(*message.get_or_insert(origin.awaited()))?;
             }
-            Some(outcome.and_then(|()| origin.take_refusal()))
+            Some(outcome.and_then(|()| report(origin)))
         })
     }
 

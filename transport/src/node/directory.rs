@@ -43,7 +43,7 @@ pub(crate) struct Directory {
     pub(crate) sizes: Sizes,
     pub(crate) board: Board,
     pub(crate) doorbell: Doorbell,
-    pub(super) liveness: Liveness,
+    pub(crate) liveness: Liveness,
     /// The address to listen on, when the job spans hosts.
     pub(super) address: Option<IpAddr>,
     pub(super) provider: OnceLock<Provider>,

@@ -52,10 +52,12 @@ const KNOWN_PROVIDERS: &[&str] =
 pub(super) fn join(
     rank: usize,
     size: usize,
-    settings: Settings,
+    settings: Result<Settings>,
     all_gather: AllGather<'_>,
 ) -> Result<(Arc<Directory>, Endpoint)> {
-    let introductions = gather_or_fail(introduce(&settings), size, all_gather)?;
+    let introduction = settings.as_ref().map_err(Error::clone).and_then(introduce);
+    let introductions = gather_or_fail(introduction, size, all_gather);
+    let (settings, introductions) = (settings?, introductions?);
     if let Some(other) =
         introductions.iter().position(|theirs| theirs.terms != introductions[0].terms)
     {

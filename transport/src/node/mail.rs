@@ -21,7 +21,13 @@ impl Node {
         source: (*const u8, &Layout),
         confirmed: bool,
     ) -> Result<()> {
-        let letter = OutgoingLetter::new(tag, envelope, source, confirmed);
+        // SAFETY: as the caller promises.
+        unsafe { self.send(rank, OutgoingLetter::new(tag, envelope, source, confirmed)) }
+    }
+
+    /// # Safety
+    /// The letter's source is valid during the call.
+    unsafe fn send(&self, rank: usize, letter: OutgoingLetter) -> Result<()> {
         let mut state = self.home.lock();
         let channel = state.channel(rank, self.directory.link_to(rank))?;
         // SAFETY: as the caller promises.
@@ -30,7 +36,8 @@ impl Node {
         posted
     }
 
-    /// As [`post_from`](Self::post_from), with a body of plain bytes.
+    /// As [`post_from`](Self::post_from), with a body of plain bytes that is sent only once:
+    /// the memory of its copy is not kept.
     pub fn post(
         &self,
         rank: usize,
@@ -39,26 +46,36 @@ impl Node {
         confirmed: bool,
     ) -> Result<()> {
         let layout = Layout::contiguous(Primitive::U8, body.len())?;
+        let letter = OutgoingLetter::new(label.0, label.1, (body.as_ptr(), &layout), confirmed);
         // SAFETY: the layout is exactly the slice.
-        unsafe { self.post_from(rank, label, (body.as_ptr(), &layout), confirmed) }
+        unsafe { self.send(rank, letter.once()) }
     }
 
     /// Waits until every confirmed letter to `rank` is in its inbox.
     pub fn flush_mail(&self, rank: usize) -> Result<()> {
-        self.flush_link(&self.home, rank, self.directory.link_to(rank), Depth::Remote)
+        self.flush_letters(rank, Depth::Remote).map(drop)
+    }
+
+    /// Flushes the channel to `rank`, if there is one, and returns it. A refused put is left for
+    /// its own flush to report.
+    fn flush_letters(&self, rank: usize, depth: Depth) -> Result<Option<usize>> {
+        let channel = self.home.lock().find_channel(rank, self.directory.link_to(rank));
+        channel
+            .map_or(Ok(()), |channel| self.flush_channel(&self.home, channel, depth, |_| Ok(())))?;
+        Ok(channel)
     }
 
     /// Without a progress thread, waits until the letters to `rank` have left this process, so that
     /// the caller may go off and compute. With one, returns at once.
     pub fn see_mail_off(&self, rank: usize) -> Result<()> {
-        if self.threaded {
+        if self.has_thread() {
             return Ok(());
         }
-        self.flush_link(&self.home, rank, self.directory.link_to(rank), Depth::Local)?;
+        let Some(channel) = self.flush_letters(rank, Depth::Local)? else { return Ok(()) };
         self.wait(
             &self.home,
             Wake::Polled,
-            |state| state.is_drained().then_some(()),
+            |state| (!state.is_sending_on(channel)).then_some(()),
             || self.check_alive(rank),
         )
     }

@@ -45,10 +45,9 @@ pub struct Node {
     endpoints: Mutex<Vec<Arc<Endpoint>>>,
     spare: Mutex<Vec<Arc<Endpoint>>>,
     bootstrap: Mutex<Option<Box<dyn Bootstrap>>>,
-    /// Whether there is a progress thread.
-    threaded: bool,
     thread: Mutex<Option<JoinHandle<()>>>,
-    stopping: AtomicBool,
+    /// Cleared to stop the progress thread, after which callers do its work.
+    threaded: AtomicBool,
     /// Whether this host has more ranks than cores, so that spinning keeps another from running.
     crowded: bool,
     last_id: AtomicU64,
@@ -56,7 +55,10 @@ pub struct Node {
 
 impl Node {
     /// Joins the job that `bootstrap` describes. Collective.
-    pub fn join(mut bootstrap: Box<dyn Bootstrap>, settings: Settings) -> Result<Arc<Self>> {
+    pub fn join(
+        mut bootstrap: Box<dyn Bootstrap>,
+        settings: Result<Settings>,
+    ) -> Result<Arc<Self>> {
         tracing::info!(launcher = bootstrap.name(), "joining");
         let node = Self::join_through(bootstrap.rank(), bootstrap.size(), settings, &mut |mine| {
             bootstrap.all_gather(mine)
@@ -66,10 +68,11 @@ impl Node {
     }
 
     /// Joins the job of the `size` processes that `all_gather` connects. Collective.
+    /// An error in place of the settings fails the call on every rank.
     pub fn join_through(
         rank: usize,
         size: usize,
-        settings: Settings,
+        settings: Result<Settings>,
         all_gather: AllGather<'_>,
     ) -> Result<Arc<Self>> {
         if rank >= size || size > MOST_RANKS {
@@ -87,14 +90,13 @@ impl Node {
             home,
             spare: Mutex::default(),
             bootstrap: Mutex::default(),
-            threaded: directory.settings.progress_thread && directory.size() > 1,
+            threaded: AtomicBool::new(directory.settings.progress_thread && directory.size() > 1),
             thread: Mutex::default(),
-            stopping: AtomicBool::new(false),
             crowded: on_host > wait::cores(),
             last_id: AtomicU64::new(0),
             directory,
         });
-        if node.threaded {
+        if node.has_thread() {
             *locked(&node.thread) = Some(progress::spawn(Arc::clone(&node))?);
         }
         exit::register(&node);
@@ -179,7 +181,10 @@ impl Node {
                 });
                 (confirmed && state.is_drained() || Instant::now() > deadline).then_some(())
             },
-            || Ok(()),
+            || {
+                self.home.lock().abandon_the_dead();
+                Ok(())
+            },
         );
         self.stop();
         locked(&self.bootstrap).take().map_or(Ok(()), |mut bootstrap| bootstrap.finish())
@@ -190,12 +195,17 @@ impl Node {
         self.directory.closed.store(true, SeqCst);
         self.stop_thread();
         locked(&self.endpoints).iter().for_each(|endpoint| endpoint.lock().close());
+        self.directory.liveness.withdraw();
         self.directory.board.wake();
         exit::report(self);
     }
 
+    fn has_thread(&self) -> bool {
+        self.threaded.load(SeqCst)
+    }
+
     fn stop_thread(&self) {
-        self.stopping.store(true, SeqCst);
+        self.threaded.store(false, SeqCst);
         self.directory.doorbell.ring();
         let thread = locked(&self.thread).take();
         if thread.is_some_and(|thread| thread.join().is_err()) {

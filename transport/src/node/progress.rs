@@ -3,7 +3,7 @@
 
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -28,7 +28,7 @@ fn run(node: &Node) {
     let readable = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
     let (mut endpoints, mut descriptors) = (Vec::<Arc<Endpoint>>::new(), Vec::new());
     let (mut last_work, mut last_tended) = (Instant::now(), Instant::now());
-    while !node.stopping.load(SeqCst) {
+    while node.has_thread() {
         endpoints.extend(locked(&node.endpoints)[endpoints.len()..].iter().cloned());
         descriptors.clear();
         descriptors.push(readable(node.directory.doorbell.as_fd().as_raw_fd()));
@@ -51,6 +51,10 @@ fn run(node: &Node) {
         }
         if last_tended.elapsed() >= LONGEST_SLEEP {
             node.directory.liveness.tend();
+            endpoints
+                .iter()
+                .filter_map(|endpoint| endpoint.try_lock())
+                .for_each(|mut state| state.abandon_the_dead());
             last_tended = Instant::now();
         }
         sleep_on(&mut descriptors, timeout);

@@ -72,7 +72,7 @@ impl Node {
                 last_watch = waited;
                 self.check_open().and_then(|()| watch())?;
             }
-            if !self.threaded {
+            if !self.has_thread() {
                 self.progress();
             }
             match waited {
@@ -132,7 +132,7 @@ impl Node {
         let (mut asleep, mut woken) = (false, false);
         loop {
             let mut moved = std::mem::take(&mut woken);
-            if !(asleep && self.threaded) || moved {
+            if !(asleep && self.has_thread()) || moved {
                 let mut state = endpoint.lock();
                 if let Some(value) = ready(&mut state) {
                     return Ok(value);
@@ -142,7 +142,7 @@ impl Node {
                     return Ok(value);
                 }
             }
-            if !self.threaded && (asleep || !std::ptr::eq(endpoint, &*self.home)) {
+            if !self.has_thread() && (asleep || !std::ptr::eq(endpoint, &*self.home)) {
                 moved |= self.drive_idle_endpoints();
             }
 
@@ -167,12 +167,12 @@ impl Node {
             } else if idle < awake {
                 std::thread::yield_now();
             } else {
-                if self.threaded && !asleep {
+                if self.has_thread() && !asleep {
                     self.hand_over(endpoint);
                 }
                 asleep = true;
                 let timeout = match wake {
-                    Wake::Notified if self.threaded => LIVENESS_PERIOD,
+                    Wake::Notified if self.has_thread() => LIVENESS_PERIOD,
                     _ => polled_sleep(idle),
                 };
                 let mut found = None;

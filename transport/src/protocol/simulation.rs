@@ -1,5 +1,5 @@
 //! Runs one channel over a simulated link that delays and reorders messages, with a provider that
-//! is often busy and completes in any order, and compares it with running each operation in turn.
+//! is often busy, sometimes refuses, and completes in any order, and compares it with running each operation in turn.
 
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -89,6 +89,9 @@ impl Offload for Wire {
     ) -> Result<bool> {
         assert!(local.len() <= 3 && remote.len() <= 2);
         self.posts += 1;
+        if self.posts.is_multiple_of(1001) {
+            crate::refuse!(Fabric, "cannot register the buffer");
+        }
         let accepted = !self.posts.is_multiple_of(7);
         self.transfers.extend(accepted.then(|| (write, local.to_vec(), remote.to_vec(), slot)));
         Ok(accepted)

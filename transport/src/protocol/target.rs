@@ -1,6 +1,7 @@
 //! The target's end of a channel: it checks and applies requests in order, and answers them.
 
 use std::collections::HashMap;
+use std::sync::atomic::{Ordering::Release, fence};
 
 use sateen_datatype::Layout;
 
@@ -150,6 +151,8 @@ impl Session {
         span_within(layout, offset, segment.bytes())?;
         segment.atomicity().check(&action, offset, layout)?;
 
+        // Whoever sees this frame's stores, such as a signal, also sees those of earlier frames.
+        fence(Release);
         let apply = |previous: *mut u8| {
             let data = (payload.as_ptr(), previous);
             // SAFETY: bounds, alignment, the range and the payload's size were checked above, and

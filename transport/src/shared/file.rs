@@ -18,7 +18,7 @@ pub struct FileHandle {
 }
 
 impl FileHandle {
-    pub(super) fn of(file: impl AsFd) -> Result<Self> {
+    pub(crate) fn of(file: impl AsFd) -> Result<Self> {
         let status =
             rustix::fs::fstat(&file).map_err(|e| Error::system("inspect a shared file", e))?;
         Ok(Self {
@@ -29,8 +29,22 @@ impl FileHandle {
         })
     }
 
+    /// Whether the process is seen to run, and to have closed the file.
+    pub(crate) fn is_closed(&self) -> bool {
+        let closed = match rustix::fs::stat(self.path()) {
+            Ok(status) => (status.st_dev, status.st_ino) != (self.device, self.inode),
+            Err(cause) => cause == rustix::io::Errno::NOENT,
+        };
+        // A hidden process, or one whose first thread has ended, shows no files at all.
+        closed && rustix::fs::stat(format!("/proc/{}/exe", self.process)).is_ok()
+    }
+
+    fn path(&self) -> String {
+        format!("/proc/{}/fd/{}", self.process, self.descriptor)
+    }
+
     pub(super) fn open(&self) -> Result<OwnedFd> {
-        let path = format!("/proc/{}/fd/{}", self.process, self.descriptor);
+        let path = self.path();
         // Process ids and descriptors are reused, so make sure of the file before opening it for real.
         let opened = rustix::fs::open(&path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
             .and_then(|found| {

@@ -52,6 +52,14 @@ impl Port {
         self.sends_in_flight
     }
 
+    /// Whether one of [`sends_in_flight`](Self::sends_in_flight) goes to `to`.
+    pub fn is_sending_to(&mut self, to: Address) -> bool {
+        let goes_there = |purpose: &mut Purpose| matches!(*purpose, Purpose::Send { to: address, abandoned: false, .. } if address == to);
+        self.sends_in_flight != 0
+            && (self.peers.get(to.index()).is_some_and(|peer| !peer.backlog.is_empty())
+                || self.operations.in_flight().any(goes_there))
+    }
+
     /// Takes back a received message's buffer. Holding on to one keeps no other from arriving.
     #[inline]
     pub fn release(&mut self, message: Incoming) {

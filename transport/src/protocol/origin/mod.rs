@@ -177,7 +177,9 @@ impl Origin {
                     if !unsafe { self.packer.letter(letter, outlet) } {
                         return Ok(true);
                     }
-                    letter.copy.take().into_iter().for_each(|copy| self.letter_copies.give(copy));
+                    if let Some(copy) = letter.copy.take().filter(|_| letter.recurs) {
+                        self.letter_copies.give(copy);
+                    }
                     urgent = true;
                 }
                 Work::Transfer(transfer) => {
@@ -198,7 +200,19 @@ impl Origin {
                         urgent |= transfer.urgent;
                     } else {
                         // SAFETY: as above; the work is not finished before every completion has come.
-                        let issue = unsafe { self.in_flight.issue(transfer, outlet) }?;
+                        let issue = match unsafe { self.in_flight.issue(transfer, outlet) } {
+                            // Such as a buffer that cannot be registered: the rest needs no provider operation.
+                            Err(error) if transfer.path == Path::Native => {
+                                tracing::warn!(%error, "a native operation goes on packed");
+                                transfer.path = Path::Packed;
+                                if transfer.outstanding != 0 {
+                                    self.spans
+                                        .add(&transfer.span, Until::Completed(transfer.ticket));
+                                }
+                                continue;
+                            }
+                            issue => issue?,
+                        };
                         self.busy = issue == Issue::Busy;
                         if issue != Issue::Finished {
                             return Ok(true);
@@ -385,6 +399,12 @@ impl Origin {
         self.queue.is_empty()
             && self.packer.stream.applied() >= self.awaited()
             && self.refusal.is_none()
+    }
+
+    /// Forgets the refusals that nobody has asked for.
+    pub(crate) fn forget_refusals(&mut self) {
+        self.refusal = None;
+        self.refused_fetches.clear();
     }
 
     /// A refusal that nobody has been told of yet.

@@ -67,6 +67,8 @@ pub(crate) struct OutgoingLetter {
     pub(super) envelope: Envelope,
     /// Whether a flush waits for its delivery.
     pub(super) confirmed: bool,
+    /// Whether others like it will follow, so that the memory of its copy is worth keeping.
+    pub(super) recurs: bool,
     pub(super) total_bytes: usize,
     pub(super) source: (*const u8, Layout),
     /// The first element of `source` not yet sent.
@@ -87,7 +89,11 @@ impl OutgoingLetter {
         confirmed: bool,
     ) -> Self {
         let (total_bytes, source) = (source.1.bytes(), (source.0, source.1.clone()));
-        Self { tag, envelope, confirmed, total_bytes, source, next: 0, copy: None }
+        Self { tag, envelope, confirmed, recurs: true, total_bytes, source, next: 0, copy: None }
+    }
+
+    pub(crate) fn once(self) -> Self {
+        Self { recurs: false, ..self }
     }
 
     /// Packs what is not yet sent, so that the caller's memory is free.
