@@ -92,15 +92,6 @@ fn info_names_every_bad_setting_and_still_reports() {
 }
 
 #[test]
-fn the_manual_gives_every_setting_with_its_default() {
-    let page = include_str!("../docs/settings.md");
-    for setting in SETTINGS {
-        let row = format!("| `{}` | `{}` |", setting.name, setting.default);
-        assert!(page.contains(&row), "docs/settings.md lacks {row}");
-    }
-}
-
-#[test]
 fn explain_reads_every_constructor_as_people_write_it() {
     use sateen::Order::{C, Fortran};
     let cases = [

@@ -1,0 +1,27 @@
+//! The manual names what exists.
+
+use sateen_transport::settings::SETTINGS;
+
+#[test]
+fn every_setting_is_given_with_its_default() {
+    let page = include_str!("../docs/settings.md");
+    for setting in SETTINGS {
+        let row = format!("| `{}` | `{}` |", setting.name, setting.default);
+        assert!(page.contains(&row), "docs/settings.md lacks {row}");
+    }
+}
+
+#[test]
+fn the_map_of_runtimes_cites_only_declared_c_names() {
+    fn names(text: &str) -> Vec<&str> {
+        let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        words.filter(|word| word.to_lowercase().starts_with("sateen_")).collect()
+    }
+    let headers = [include_str!("../include/sateen.h"), include_str!("../include/sateen_mpi.h")];
+    let declared = headers.map(names).concat();
+    let cited = names(include_str!("../docs/runtimes.md"));
+    assert!(!cited.is_empty());
+    for name in cited {
+        assert!(declared.contains(&name), "docs/runtimes.md cites {name}, which no header has");
+    }
+}
