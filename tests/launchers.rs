@@ -154,7 +154,7 @@ fn without_a_launcher_a_program_is_a_job_of_one_rank() {
 
 #[test]
 fn sixty_four_ranks_exchange_with_their_neighbours() {
-    // Debian's libfabric 1.17 spins for a third of a second in every rank that loads it.
+    // Debian's libfabric 1.17 takes several times longer to load.
     let quick_to_load = std::env::var_os("TEST_LIBFABRIC_2").map(|path| ("SATEEN_LIBFABRIC", path));
     for job in [job(64), job(64).over_tcp().envs(quick_to_load)] {
         job.run(|| exchange(sateen::Job::init().unwrap(), 64));
