@@ -3,8 +3,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bad_input;
+mod c_interface;
 mod exchanges;
+mod halos;
 mod model;
+mod neighbourhoods;
+mod repetition;
 
 use sateen::{Job, Team};
 
