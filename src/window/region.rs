@@ -35,7 +35,8 @@ pub struct Region {
 /// Names a region within its job. Any message, put or collective can carry its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RegionHandle {
-    job: u64,
+    /// The job's number mixed with the other fields, so that damage to any of them shows.
+    seal: u64,
     rank: u64,
     region: u64,
     bytes: u64,
@@ -47,18 +48,25 @@ impl RegionHandle {
 
     /// The handle as bytes. They mean nothing outside the job.
     pub fn to_bytes(&self) -> [u8; Self::BYTES] {
-        bytemuck::cast([self.job, self.rank, self.region, self.bytes])
+        bytemuck::cast([self.seal, self.rank, self.region, self.bytes])
     }
 
     /// The inverse of [`to_bytes`](Self::to_bytes). [`Window::open`] checks it.
     pub fn from_bytes(bytes: [u8; Self::BYTES]) -> Self {
-        let [job, rank, region, bytes] = bytemuck::cast(bytes);
-        Self { job, rank, region, bytes }
+        let [seal, rank, region, bytes] = bytemuck::cast(bytes);
+        Self { seal, rank, region, bytes }
     }
 
     /// The owner's rank in the whole job.
     pub fn world_rank(&self) -> usize {
         self.rank as usize
+    }
+
+    fn sealed(job: u64, [rank, region, bytes]: [u64; 3]) -> Self {
+        let mix = |seal: u64, word: u64| {
+            (seal.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
+        Self { seal: [rank, region, bytes].into_iter().fold(job, mix), rank, region, bytes }
     }
 }
 
@@ -88,7 +96,7 @@ impl Region {
     pub fn handle(&self) -> RegionHandle {
         let (node, Location { region, bytes, .. }) =
             (self.local.team.node(), self.exposure.location());
-        RegionHandle { job: node.job_id(), rank: node.rank() as u64, region, bytes }
+        RegionHandle::sealed(node.job_id(), [node.rank() as u64, region, bytes])
     }
 
     /// The memory.
@@ -114,7 +122,9 @@ impl Window {
     /// sends nothing. The owner reaches the memory itself through [`Region::local`].
     pub fn open(team: &Team, handle: &RegionHandle) -> Result<Window> {
         let node = team.node();
-        if handle.job != node.job_id() {
+        if *handle
+            != RegionHandle::sealed(node.job_id(), [handle.rank, handle.region, handle.bytes])
+        {
             refuse!(Argument, "open: these bytes are not the handle of a region of this job");
         }
         let Some(first) = team.world_ranks().iter().position(|&rank| rank == handle.world_rank())
