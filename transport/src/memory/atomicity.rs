@@ -38,6 +38,12 @@ impl Atomicity {
         if self == Self::Words && primitive.size() > 8 {
             refuse!(Unsupported, "{primitive} does not fit a lock-free word; {REMEDY}");
         }
+        if primitive.size() > 8 && matches!(action, Action::CompareSwap(_)) {
+            refuse!(
+                Unsupported,
+                "provider atomics do not compare {primitive} by its bits; {REMEDY}"
+            );
+        }
         if let (Self::Provider, Action::Accumulate(combine) | Action::Fetch(combine)) =
             (self, action)
         {
