@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::futex;
 use crate::{Error, Result};
@@ -75,7 +75,8 @@ impl Stripes {
 
     #[cold]
     fn wait_for(&self, word: &AtomicU32, me: u32, holder: &dyn Holder) -> Result<()> {
-        let mut spins = 0;
+        // Signals cut sleeps short, so the time since the last look at the holder adds up over them.
+        let (mut spins, mut last_watch) = (0, None);
         loop {
             let seen = word.load(Relaxed);
             if seen == 0 {
@@ -86,11 +87,11 @@ impl Stripes {
                 spins += 1;
                 std::hint::spin_loop();
             } else if word.compare_exchange(seen, seen | SLEEPERS, Relaxed, Relaxed).is_ok() {
-                let slept = std::time::Instant::now();
+                last_watch.get_or_insert_with(Instant::now);
                 futex::sleep(word, seen | SLEEPERS, LIVENESS_PERIOD);
                 let owner = seen & !SLEEPERS;
                 // A rank may release the lock and then exit, so look at the word after the evidence.
-                if slept.elapsed() >= LIVENESS_PERIOD
+                if last_watch.take_if(|last| last.elapsed() >= LIVENESS_PERIOD).is_some()
                     && holder.check_alive(owner as usize - 1).is_err()
                     && word.load(Relaxed) & !SLEEPERS == owner
                 {
