@@ -169,7 +169,7 @@ impl WindowOptions {
         }
         if self.atomicity == Atomicity::Provider {
             let names: Vec<FabricName> = team.agree(node.open_atomics())?;
-            ranks.iter().zip(&names).for_each(|(&rank, name)| node.learn_name(rank, name));
+            node.learn_names(ranks, &names)?;
         }
 
         let arena = self.map_arena(team, &wishes)?;

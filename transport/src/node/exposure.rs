@@ -62,12 +62,16 @@ impl Node {
                 provider.name()
             );
         }
-        Ok(FabricName::new(self.home.lock().port()?.name()))
+        Ok(FabricName::new(provider, self.home.lock().port()?))
     }
 
-    /// Records what [`open_atomics`](Self::open_atomics) returned at `rank`.
-    pub fn learn_name(&self, rank: usize, name: &FabricName) {
-        self.directory.peers[rank].fabric_name.get_or_init(|| name.bytes().into());
+    /// Records what [`open_atomics`](Self::open_atomics) returned at each of `ranks`.
+    pub fn learn_names(&self, ranks: &[usize], names: &[FabricName]) -> Result<()> {
+        FabricName::require_one_provider(names.iter())?;
+        for (&rank, name) in ranks.iter().zip(names) {
+            self.directory.peers[rank].fabric_name.get_or_init(|| name.port.bytes().into());
+        }
+        Ok(())
     }
 
     /// Lets other ranks act on `segment`: by the packed path, and by the provider if `register`.

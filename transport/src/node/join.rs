@@ -37,13 +37,40 @@ struct Card {
     board: FileHandle,
     doorbell: FileHandle,
     numa_node: u64,
-    provider: ShortText<32>,
     fabric_name: FabricName,
     contact: Contact,
 }
 
-/// The name of a rank's fabric endpoint; empty if it has none.
-pub type FabricName = ShortText<128>;
+/// A rank's provider, and the name of its endpoint there; both empty if it has none.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct FabricName {
+    provider: ShortText<32>,
+    pub(super) port: ShortText<128>,
+}
+
+impl FabricName {
+    pub(super) fn new(provider: &Provider, port: &Port) -> Self {
+        Self {
+            provider: ShortText::new(provider.name().as_bytes()),
+            port: ShortText::new(port.name()),
+        }
+    }
+
+    /// A name means nothing to another provider.
+    pub(super) fn require_one_provider<'a>(names: impl Iterator<Item = &'a Self>) -> Result<()> {
+        let mut providers = names.map(|name| name.provider.text()).enumerate();
+        if let Some((_, first)) = providers.next()
+            && let Some((other, theirs)) = providers.find(|(_, theirs)| *theirs != first)
+        {
+            refuse!(
+                Setting,
+                "rank 0 chose provider {first}, but rank {other} chose {theirs}; set SATEEN_PROVIDER"
+            );
+        }
+        Ok(())
+    }
+}
 
 /// The providers that libfabric ships. Naming one of them does not make the library load.
 const KNOWN_PROVIDERS: &[&str] =
@@ -83,18 +110,12 @@ pub(super) fn join(
     let Some((mut directory, port)) = prepared else {
         refuse!(Launcher, "the all-gather hid this rank's failure")
     };
-    if let Some(other) = cards.iter().position(|theirs| theirs.provider != cards[0].provider) {
-        let [first, theirs] = [0, other].map(|rank| cards[rank].provider.text().into_owned());
-        refuse!(
-            Setting,
-            "rank 0 chose provider {first}, but rank {other} chose {theirs}; set SATEEN_PROVIDER"
-        );
-    }
+    FabricName::require_one_provider(cards.iter().map(|card| &card.fabric_name))?;
     for (peer, card) in directory.peers.iter_mut().zip(&cards) {
         (peer.board, peer.doorbell, peer.contact) = (card.board, card.doorbell, card.contact);
         peer.place.numa_node = card.numa_node as u32;
-        if !card.fabric_name.bytes().is_empty() {
-            peer.fabric_name = OnceLock::from(Box::from(card.fabric_name.bytes()));
+        if !card.fabric_name.port.bytes().is_empty() {
+            peer.fabric_name = OnceLock::from(Box::from(card.fabric_name.port.bytes()));
         }
     }
     let directory = Arc::new(directory);
@@ -178,8 +199,8 @@ fn prepare(
         board: directory.board.handle(),
         doorbell: directory.doorbell.handle()?,
         numa_node: numa_node.into(),
-        provider: ShortText::new(provider.map_or("", Provider::name).as_bytes()),
-        fabric_name: ShortText::new(port.as_ref().map_or(&[], |port| port.name())),
+        fabric_name: (provider.zip(port.as_ref()))
+            .map_or(FabricName::zeroed(), |(provider, port)| FabricName::new(provider, port)),
         contact: directory.liveness.contact(),
     };
     Ok((directory, port, card))
