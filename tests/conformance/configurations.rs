@@ -1,0 +1,83 @@
+//! The whole suite, once for each path, provider and setting that changes how data travel.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::suite;
+use crate::support::{self, command, execute, repository};
+
+pub type Settings<'a> = &'a [(&'a str, &'a str)];
+
+pub const RINGS: Settings = &[PACKED];
+pub const TCP: Settings = &[("SATEEN_PROVIDER", "tcp"), ("SATEEN_SHARED_MEMORY", "off")];
+pub const SHM: Settings = &[("SATEEN_PROVIDER", "shm"), ("SATEEN_SHARED_MEMORY", "off")];
+pub const MANUAL: (&str, &str) = ("SATEEN_PROGRESS", "manual");
+pub const NATIVE: (&str, &str) = ("SATEEN_PATH", "native");
+const PACKED: (&str, &str) = ("SATEEN_PATH", "packed");
+const TINY_CHUNKS: (&str, &str) = ("SATEEN_CHUNK_BYTES", "4K");
+
+fn conforms(sizes: &[usize], base: Settings, more: Settings) {
+    for &size in sizes {
+        let job = support::job(size).envs(base.iter().chain(more).copied());
+        job.deadline(Duration::from_secs(600)).run(suite::run);
+    }
+}
+
+macro_rules! configurations {
+    ($($name:ident: $sizes:expr, $base:expr, $more:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            conforms(&$sizes, $base, &$more);
+        }
+    )*};
+}
+
+configurations! {
+    direct: [1, 2, 4], &[], [];
+    rings: [1, 2, 4], RINGS, [];
+    tcp: [1, 2, 4], TCP, [];
+    tcp_native: [1, 2, 4], TCP, [NATIVE];
+    tcp_packed: [1, 2, 4], TCP, [PACKED];
+    shm_native: [1, 2, 4], SHM, [NATIVE];
+    shm_packed: [1, 2, 4], SHM, [PACKED];
+    layered_tcp: [2], TCP, [("SATEEN_PROVIDER", "tcp;ofi_rxm")];
+    direct_with_provider_atomics: [3], &[], [("SATEEN_PROVIDER", "shm")];
+    direct_with_portable_kernels: [2], &[], [("SATEEN_SIMD", "portable")];
+    direct_with_manual_progress: [3], &[], [MANUAL];
+    tcp_with_manual_progress: [2], TCP, [MANUAL];
+    rings_with_tiny_chunks: [3], RINGS, [TINY_CHUNKS];
+    tcp_with_tiny_chunks: [2], TCP, [TINY_CHUNKS];
+}
+
+#[test]
+fn strict_layer_over_tcp() {
+    conforms(&[3], TCP, &[("SATEEN_LIBFABRIC", strict_layer()), ("SATEEN_NATIVE_BYTES", "256")]);
+}
+
+#[test]
+fn strict_layer_over_shm() {
+    conforms(&[2], SHM, &[("SATEEN_LIBFABRIC", strict_layer()), NATIVE]);
+}
+
+#[test]
+fn libfabric_2() {
+    let Some(library) = std::env::var("TEST_LIBFABRIC_2").ok().filter(|path| !path.is_empty())
+    else {
+        return support::skip("libfabric 2.x: set TEST_LIBFABRIC_2 to its libfabric.so.1");
+    };
+    for provider in [TCP, SHM] {
+        conforms(&[2], provider, &[("SATEEN_LIBFABRIC", &library), ("SATEEN_NATIVE_BYTES", "256")]);
+    }
+}
+
+/// A stand-in for libfabric that makes the demands of RDMA hardware.
+fn strict_layer() -> &'static str {
+    let library = concat!(env!("CARGO_TARGET_TMPDIR"), "/libstrict-fabric.so");
+    let in_a_rank = std::env::var_os("SATEEN_LIBFABRIC").is_some_and(|it| Path::new(library) == it);
+    if !in_a_rank {
+        let mut make = command("make");
+        make.arg("-C").arg(repository().join("transport/tests/strict-fabric"));
+        execute(make.arg(format!("OUT={library}")), Duration::from_secs(300)).success();
+    }
+    library
+}

@@ -1,0 +1,184 @@
+//! A dead peer becomes an error that names it. A stopped one is awaited.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, getpid, kill_process};
+use sateen::{
+    Comparison, Context, ErrorKind, LockMode, MemoryKind, Op, Request, Result, Source, Window,
+    WindowOptions,
+};
+
+use crate::configurations::{MANUAL, NATIVE, RINGS, SHM, Settings, TCP};
+use crate::rank::{Rank, dense, eventually, refused};
+use crate::support;
+
+const VICTIM: usize = 2;
+const BYTES: usize = 2 << 20;
+
+/// Runs `body` on three ranks, of which all but the victim must reach its end.
+fn with_a_victim(base: Settings, more: Settings, body: impl FnOnce(Rank)) {
+    let job = support::job(3).keep_going().envs(base.iter().chain(more).copied());
+    let outcome = job.outcome(|| {
+        body(Rank::join());
+        println!("survived");
+    });
+    if let Some(outcome) = outcome {
+        assert_eq!(outcome.stdout.matches("survived").count(), 2, "{outcome}");
+    }
+}
+
+fn die() -> ! {
+    kill_process(getpid(), Signal::KILL).unwrap();
+    unreachable!()
+}
+
+#[track_caller]
+fn names_the_victim<T: Debug>(outcome: Result<T>) {
+    let error = refused(outcome, ErrorKind::PeerFailed, &[&format!("rank {VICTIM} is dead")]);
+    assert_eq!(error.peer(), Some(VICTIM), "{error}");
+}
+
+#[test]
+fn a_dead_peer_is_named_on_rings() {
+    with_a_victim(RINGS, &[], every_call_fails);
+    with_a_victim(RINGS, &[MANUAL], every_call_fails);
+}
+
+#[test]
+fn a_dead_peer_is_named_on_tcp() {
+    with_a_victim(TCP, &[], every_call_fails);
+    with_a_victim(TCP, &[NATIVE, MANUAL], every_call_fails);
+}
+
+/// Progress is manual so that the victim dies outside the provider: `shm` spins for ever on a lock
+/// that a dead process holds.
+#[test]
+fn a_dead_peer_is_named_on_shm() {
+    with_a_victim(SHM, &[MANUAL], every_call_fails);
+    with_a_victim(SHM, &[NATIVE, MANUAL], every_call_fails);
+}
+
+fn every_call_fails(me: Rank) {
+    let (window, all, one) =
+        (Window::allocate(&me, BYTES).unwrap(), dense::<u8>(BYTES), dense::<u8>(1));
+    let survivors = me.split((me.rank() != VICTIM).then_some(0), 0).unwrap();
+    std::mem::forget((me.rank() == VICTIM).then(|| window.lock(0, LockMode::Exclusive).unwrap()));
+    me.barrier().unwrap();
+    let Some(survivors) = survivors else {
+        window.local().wait_until(0, Comparison::Equal, 1_u8).unwrap();
+        die();
+    };
+
+    // Each call has a context of its own, so that it is the first there to meet the death.
+    let fresh = || window.on(&Context::new(&me).unwrap()).unwrap();
+    let [streaming, getting, flushing, testing, waiting] = [(); 5].map(|()| {
+        let handle = fresh();
+        handle.fetch::<u8>(VICTIM, 8).map(|_| handle).unwrap()
+    });
+    let stranger = fresh();
+    survivors.barrier().unwrap();
+    if me.rank() == 0 {
+        window.accumulate(&[1_u8], VICTIM, 0, &one, Op::Sum).unwrap();
+    }
+    let mut room = vec![0_u8; BYTES];
+    let mut gets = std::iter::repeat_with(|| streaming.get(&mut room, VICTIM, 0, &all));
+    names_the_victim(gets.find(Result::is_err).unwrap());
+    names_the_victim(window.local().wait_until(0, Comparison::Equal, 1_u8));
+
+    names_the_victim(getting.get(&mut room[..1], VICTIM, 0, &one));
+    names_the_victim(getting.put(&room, VICTIM, 0, &all));
+    names_the_victim(stranger.fetch_op(1_u8, VICTIM, 0, Op::Sum));
+    names_the_victim(flushing.put(&[1_u8], VICTIM, 0, &one).and_then(|()| flushing.flush(VICTIM)));
+    let mut request = testing.start_get(vec![0_u8], VICTIM, 0, &one);
+    eventually(|| request.test().map_or(true, |finished| finished));
+    names_the_victim(request.test());
+    let mut requests = [waiting.start_put(room, VICTIM, 0, &all)];
+    assert_eq!(Request::wait_any(&mut requests), Some(0));
+    names_the_victim(requests[0].wait());
+    names_the_victim(window.lock(0, LockMode::Shared));
+    names_the_victim(window.lock(0, LockMode::Exclusive));
+    names_the_victim(window.lock(VICTIM, LockMode::Exclusive));
+    names_the_victim(me.barrier());
+    names_the_victim(Window::allocate(&me, 8));
+
+    // The survivors can still work together, even on a context that has failed.
+    let other = 1 - me.rank();
+    streaming.put(&[7_u8], other, 16, &one).and_then(|()| streaming.flush(other)).unwrap();
+    assert_eq!(window.fetch::<u8>(other, 16).unwrap(), 7);
+    Window::allocate(&survivors, 8).unwrap().fetch_op(1_u8, other, 0, Op::Sum).unwrap();
+    survivors.barrier().unwrap();
+    names_the_victim(window.free());
+    names_the_victim(me.job.finalize());
+}
+
+/// The victim dies inside an accumulate, on a source that it cannot read.
+#[test]
+fn a_dead_holder_poisons_the_window() {
+    extern "C" fn on_fault(_: i32) {
+        die();
+    }
+    extern "C" fn on_tick(_: i32) {}
+
+    with_a_victim(&[], &[], |me| {
+        let (window, other) =
+            (Window::allocate(&me, 4096).unwrap(), Window::allocate(&me, 8).unwrap());
+        let survivors = me.split((me.rank() != VICTIM).then_some(0), 0).unwrap();
+        let Some(survivors) = survivors else {
+            other.local().wait_until(0, Comparison::Equal, 2_u64).unwrap();
+            let (layout, private) = (dense::<u64>(512), libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+            // SAFETY: the first read of the page ends this process, which is the point.
+            let source = unsafe {
+                libc::signal(libc::SIGSEGV, on_fault as *const () as usize);
+                let page = libc::mmap(std::ptr::null_mut(), 4096, libc::PROT_NONE, private, -1, 0);
+                Source::from_raw(page.cast(), &layout, MemoryKind::Host)
+            };
+            return window.accumulate(source, 0, 0, &layout, Op::Sum).unwrap();
+        };
+        other.fetch_op(1_u64, VICTIM, 0, Op::Sum).unwrap();
+        names_the_victim(other.local().wait_until(0, Comparison::Equal, 1_u64));
+
+        // A profiler's signals cut every sleep short, and must not hide the death.
+        // SAFETY: the handler does nothing, and this thread outlives the one that signals it.
+        let (waiter, _) = unsafe {
+            (libc::pthread_self(), libc::signal(libc::SIGUSR1, on_tick as *const () as usize))
+        };
+        let outcome = std::sync::OnceLock::new();
+        std::thread::scope(|threads| {
+            // SAFETY: as above.
+            threads.spawn(|| eventually(|| unsafe { libc::pthread_kill(waiter, libc::SIGUSR1) } != 0 || outcome.get().is_some()));
+            outcome.set(window.fetch_op(1_u64, 0, 0, Op::Sum)).unwrap();
+        });
+        let error = refused(outcome.into_inner().unwrap(), ErrorKind::Poisoned, &["rank 2 died"]);
+        assert_eq!(error.peer(), Some(VICTIM));
+        other.fetch_op(1_u64, 0, 0, Op::Sum).expect("other windows are sound");
+        survivors.barrier().unwrap();
+    });
+}
+
+#[test]
+fn a_stopped_peer_is_awaited() {
+    for settings in [RINGS, TCP, SHM] {
+        support::job(2).envs(settings.iter().copied()).run(|| {
+            let me = Rank::join();
+            let window = WindowOptions::new().adopt(&me, vec![5_u8; BYTES]).unwrap();
+            let peer = Pid::from_raw(me.all_gather(&[getpid().as_raw_pid()]).unwrap()[1]).unwrap();
+            if me.rank() == 0 {
+                kill_process(peer, Signal::STOP).unwrap();
+                std::thread::scope(|threads| {
+                    threads.spawn(|| {
+                        // Many times the period at which a waiter looks for dead peers.
+                        std::thread::sleep(Duration::from_millis(500));
+                        kill_process(peer, Signal::CONT).unwrap();
+                    });
+                    window
+                        .accumulate(&vec![1_u8; BYTES], 1, 0, &dense::<u8>(BYTES), Op::Sum)
+                        .unwrap();
+                    assert_eq!(window.fetch::<u8>(1, BYTES - 1).unwrap(), 6);
+                });
+            }
+            window.free().unwrap();
+            me.job.finalize().unwrap();
+        });
+    }
+}

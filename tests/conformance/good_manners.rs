@@ -1,0 +1,122 @@
+//! What the library leaves alone, and what it prints.
+
+use sateen::{ErrorKind, Op, Region, Window, WindowOptions};
+
+use crate::configurations::TCP;
+use crate::rank::{Rank, contents, dense, refused};
+use crate::support;
+
+/// The handler of each standard signal, and whether this thread blocks it.
+pub fn signal_handlers() -> Vec<(usize, bool)> {
+    // SAFETY: zeros are a valid action and set, and null new values only query.
+    (1..32)
+        .map(|signal| unsafe {
+            let (mut action, mut blocked) = std::mem::zeroed::<(libc::sigaction, libc::sigset_t)>();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
+            (action.sa_sigaction, libc::sigismember(&blocked, signal) == 1)
+        })
+        .collect()
+}
+
+/// Three puts of 8 bytes to an allocated window, and one to a caller's memory.
+fn a_little_work() -> Rank {
+    let me = Rank::join();
+    let allocated = Window::allocate(&me, 8).unwrap();
+    let adopted = WindowOptions::new().adopt(&me, vec![0_u64]).unwrap();
+    for window in [&allocated, &allocated, &allocated, &adopted] {
+        window.put(&[1_u64], me.next(), 0, &dense::<u64>(1)).unwrap();
+    }
+    assert_eq!(me.settled::<u64>(&adopted), [1]);
+    me
+}
+
+#[test]
+fn libfabric_loads_only_when_needed() {
+    let loaded = || std::fs::read_to_string("/proc/self/maps").unwrap().contains("libfabric");
+    for (size, settings, needed) in [(2, &TCP[..1], false), (1, TCP, false), (2, TCP, true)] {
+        support::job(size).envs(settings.iter().copied()).run(|| {
+            let me = a_little_work();
+            assert_eq!((loaded(), me.provider().is_some()), (needed, needed));
+            me.job.finalize().unwrap();
+        });
+    }
+}
+
+#[test]
+fn nothing_is_printed_unasked() {
+    for settings in [&[], TCP] {
+        let job = support::job(2).envs(settings.iter().copied());
+        if let Some(outcome) = job.outcome(|| a_little_work().job.finalize().unwrap()) {
+            let outcome = outcome.success();
+            let mut printed = outcome.stdout.lines().chain(outcome.stderr.lines());
+            assert!(printed.all(|line| ["", "running 1 test"].contains(&line)), "{outcome}");
+        }
+    }
+}
+
+#[test]
+fn statistics_are_printed_once_at_the_end() {
+    for finalizes in [true, false] {
+        let outcome = support::job(2).env("SATEEN_STATS", "1").outcome(|| {
+            let me = a_little_work();
+            if finalizes {
+                me.job.finalize().unwrap();
+            }
+        });
+        if let Some(outcome) = outcome.map(support::Outcome::success) {
+            let mut lines: Vec<_> = outcome.stderr.lines().collect();
+            lines.sort_unstable();
+            assert_eq!(lines.len(), 2, "{outcome}");
+            for (rank, line) in lines.iter().enumerate() {
+                let facts = [
+                    &format!("rank {rank}:"),
+                    "direct 3 operations, 24 bytes",
+                    "packed 1 operations, 8 bytes",
+                ];
+                assert!(facts.iter().all(|fact| line.contains(fact)), "{line}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_log_follows_its_level() {
+    for (level, shows_operations) in [("info", false), ("trace", true)] {
+        let job = support::job(2).env("SATEEN_LOG", level);
+        if let Some(outcome) = job.outcome(|| a_little_work().job.finalize().unwrap()) {
+            let log = outcome.success().stderr;
+            assert!(
+                log.contains("joined") && log.contains("path=packed") == shows_operations,
+                "{log}"
+            );
+        }
+    }
+}
+
+#[test]
+fn handles_outlive_their_job_safely() {
+    support::job(2).run(|| {
+        let me = Rank::join();
+        let (team, rank) = (me.world().clone(), me.next());
+        let window = WindowOptions::new().adopt(&me, vec![0_u64]).unwrap();
+        let region = Region::attach(&me, vec![0_u8]).unwrap();
+        let mut request = window.start_accumulate(vec![5_u64], rank, 0, &dense::<u64>(1), Op::Sum);
+        me.job.finalize().unwrap();
+
+        request.wait().unwrap();
+        assert_eq!(contents::<u64>(&window), [5], "the end of a job completes its operations");
+        refused(window.fetch::<u64>(rank, 0), ErrorKind::Closed, &["finalised"]);
+        refused(
+            window.local().wait_until(0, sateen::Comparison::Equal, 1_u64),
+            ErrorKind::Closed,
+            &[],
+        );
+        refused(team.barrier(), ErrorKind::Closed, &["finalised"]);
+        refused(Window::allocate(&team, 8), ErrorKind::Closed, &["finalised"]);
+        refused(sateen::Context::new(&team), ErrorKind::Closed, &["finalised"]);
+        refused(Region::attach(&team, vec![0_u8]), ErrorKind::Closed, &["finalised"]);
+        drop(region);
+        refused(window.free(), ErrorKind::Closed, &["finalised"]);
+    });
+}

@@ -1,0 +1,169 @@
+//! What a check knows of its job, and the steps that most checks share.
+
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
+
+use sateen::{
+    Atomicity, Counters, Element, Error, ErrorKind, Job, Layout, Result, Window, WindowOptions,
+};
+
+pub struct Rank {
+    pub job: Job,
+}
+
+impl std::ops::Deref for Rank {
+    type Target = Job;
+
+    fn deref(&self) -> &Job {
+        &self.job
+    }
+}
+
+impl Rank {
+    pub fn join() -> Self {
+        Self { job: Job::init().unwrap() }
+    }
+
+    pub fn next(&self) -> usize {
+        (self.rank() + 1) % self.size()
+    }
+
+    pub fn previous(&self) -> usize {
+        (self.rank() + self.size() - 1) % self.size()
+    }
+
+    /// The next rank, then this one. In each turn every rank is the target of one origin.
+    pub fn targets(&self) -> Vec<usize> {
+        let mut targets = vec![self.next(), self.rank()];
+        targets.dedup();
+        targets
+    }
+
+    /// Whether the settings promise the direct path to an allocated window of `rank`.
+    pub fn is_direct(&self, rank: usize) -> bool {
+        setting("SATEEN_PATH").is_empty() && (rank == self.rank() || shares_memory())
+    }
+
+    /// Whether operations advance while this rank makes no call.
+    pub fn has_progress_thread(&self) -> bool {
+        self.size() > 1 && setting("SATEEN_PROGRESS") != "manual"
+    }
+
+    /// A window that holds `values` at every rank. Collective.
+    pub fn window_of<T: Element>(&self, values: &[T]) -> Window {
+        let window = Window::allocate(self, size_of_val(values)).unwrap();
+        window.local().write(0, values).unwrap();
+        self.barrier().unwrap();
+        window
+    }
+
+    /// A window with each mechanism that the provider allows. Collective.
+    pub fn window_per_mechanism(&self, bytes: usize) -> Vec<(Atomicity, Window)> {
+        let mechanisms = [Atomicity::Locks, Atomicity::Words].into_iter();
+        mechanisms
+            .chain(provider_has_atomics().then_some(Atomicity::Provider))
+            .map(|it| (it, WindowOptions::new().atomicity(it).allocate(self, bytes).unwrap()))
+            .collect()
+    }
+
+    /// This rank's piece once all ranks' operations have landed; nobody goes on before it is read.
+    pub fn settled<T: Element>(&self, window: &Window) -> Vec<T> {
+        window.flush_all().unwrap();
+        window.team().barrier().unwrap();
+        let contents = contents(window);
+        window.team().barrier().unwrap();
+        contents
+    }
+
+    /// How much `act` adds to a counter.
+    pub fn spends(&self, counter: impl Fn(&Counters) -> u64, act: impl FnOnce()) -> u64 {
+        let before = counter(&self.counters());
+        act();
+        counter(&self.counters()) - before
+    }
+
+    /// Waits for a word of this rank's piece, with no call unless progress is manual.
+    pub fn watch(&self, window: &Window, offset: usize, value: u64) {
+        let word = window.local().as_ptr().wrapping_add(offset).cast::<u64>();
+        // SAFETY: callers name an aligned word of the piece.
+        eventually(|| unsafe {
+            if !self.has_progress_thread() {
+                self.progress();
+            }
+            word.read_volatile() == value
+        });
+    }
+}
+
+pub fn setting(name: &str) -> String {
+    std::env::var(name).unwrap_or_default()
+}
+
+pub fn shares_memory() -> bool {
+    setting("SATEEN_SHARED_MEMORY") != "off"
+}
+
+pub fn provider_has_atomics() -> bool {
+    matches!(&*setting("SATEEN_PROVIDER"), "shm" | "tcp;ofi_rxm")
+}
+
+/// The contiguous layout of `count` elements.
+pub fn dense<T: Element>(count: usize) -> Layout {
+    Layout::contiguous(T::PRIMITIVE, count).unwrap()
+}
+
+pub fn contents<T: Element>(window: &Window) -> Vec<T> {
+    let mut all = vec![T::zeroed(); window.local().bytes() / size_of::<T>()];
+    window.local().read(0, &mut all).unwrap();
+    all
+}
+
+/// `count` contiguous elements from byte `offset` of the piece of `rank`.
+pub fn fetched<T: Element>(window: &Window, rank: usize, offset: usize, count: usize) -> Vec<T> {
+    let mut all = vec![T::zeroed(); count];
+    window.get(&mut all, rank, offset, &dense::<T>(count)).unwrap();
+    all
+}
+
+/// Asserts that a call failed with `kind`, and that its message has all of `words`.
+#[track_caller]
+pub fn refused<T: Debug>(outcome: Result<T>, kind: ErrorKind, words: &[&str]) -> Error {
+    let error = outcome.expect_err("the call should have been refused");
+    assert_eq!(error.kind(), kind, "{error}");
+    let message = error.to_string();
+    assert!(words.iter().all(|word| message.contains(word)), "{message:?} lacks one of {words:?}");
+    error
+}
+
+/// As `assert_eq!` for long slices: it shows only the first difference.
+#[track_caller]
+pub fn assert_same<T: Element>(actual: &[T], expected: &[T], what: impl Debug) {
+    assert_eq!(actual.len(), expected.len(), "{what:?}");
+    if bytemuck::cast_slice::<T, u8>(actual) != bytemuck::cast_slice::<T, u8>(expected) {
+        let mut pairs = actual.iter().zip(expected).enumerate();
+        let first = pairs.find(|(_, (a, b))| bytemuck::bytes_of(*a) != bytemuck::bytes_of(*b));
+        panic!("(index, (actual, expected)) = {first:?} in {what:?}");
+    }
+}
+
+/// Polls `holds`. The limit only turns a hang into a failure.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < Duration::from_secs(60), "it never happened");
+        std::thread::sleep(Duration::from_micros(100));
+    }
+}
+
+/// Calls a generic function once for each element type.
+macro_rules! for_every_type {
+    ($function:ident $arguments:tt) => {
+        $crate::rank::for_every_type!(@ $function $arguments u8, i8, u16, i16, u32, i32, u64, i64,
+            f32, f64, sateen::Complex<f32>, sateen::Complex<f64>)
+    };
+    (@ $function:ident $arguments:tt $($type:ty),+) => {
+        [$($function::<$type> $arguments),+]
+    };
+}
+pub(crate) use for_every_type;

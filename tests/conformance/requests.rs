@@ -1,0 +1,94 @@
+//! Nonblocking operations: requests that own their buffers, and scopes that wait.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use sateen::{ErrorKind, Layout, Op, Owned, Primitive, Request, Window};
+
+use crate::rank::{Rank, assert_same, dense, eventually, refused};
+
+/// More than a channel's credit, so that an operation cannot finish in its first call.
+const LONG: usize = 1536 << 10;
+
+pub fn test_wait_any_and_all(me: &Rank) {
+    let window = me.window_of(&[me.rank() as i32; 64]);
+    let get = |index: usize| {
+        window.start_get(vec![-1; 2], index % me.size(), 8 * index, &dense::<i32>(2))
+    };
+
+    let mut polled = get(me.next());
+    eventually(|| polled.test().unwrap());
+    assert!(polled.test().unwrap(), "a finished request stays finished");
+    assert_eq!(polled.into_vec(), [me.next() as i32; 2]);
+
+    let mut requests: Vec<_> = (0..12).map(get).collect();
+    requests[5].wait().unwrap();
+    let mut order: Vec<_> =
+        std::iter::from_fn(|| Request::wait_any(&mut requests)).take(99).collect();
+    order.sort_unstable();
+    assert_eq!(order, [0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 11]);
+    for (index, request) in requests.into_iter().enumerate() {
+        assert_eq!(request.into_vec(), [(index % me.size()) as i32; 2]);
+    }
+    assert_eq!(Request::<i32>::wait_any(&mut []), None);
+
+    // A refused request among others keeps its vector, and stops none of them.
+    let (rank, pair) = (me.next(), dense::<i32>(2));
+    let backwards = Layout::vector(Primitive::I32, 2, 1, -2).unwrap();
+    let mut mixed = [
+        window.start_put(Owned::new(vec![20, 0, 10], &backwards).at(2), rank, 248, &pair),
+        window.start_get(vec![-1, -1], rank, 252, &pair),
+        window.start_accumulate(vec![1, 2], rank, 248, &pair, Op::Sum),
+        window.start_fetch_accumulate(
+            vec![2, 3],
+            Owned::new(vec![-1; 3], &backwards).at(2),
+            rank,
+            248,
+            &pair,
+            Op::Product,
+        ),
+        window.start_get(vec![0, 0], rank, 248, &pair),
+    ];
+    refused(Request::wait_all(&mut mixed), ErrorKind::Bounds, &["get", "252..260"]);
+    refused(mixed[1].test(), ErrorKind::Bounds, &[]);
+    let vectors = mixed.map(Request::into_vec);
+    assert_eq!(vectors, [&[20, 0, 10][..], &[-1, -1], &[1, 2], &[22, -1, 11], &[22, 66]]);
+    window.free().unwrap();
+}
+
+pub fn dropped_and_forgotten(me: &Rank) {
+    let (window, all) = (Window::allocate(me, LONG).unwrap(), dense::<u8>(LONG));
+    drop(window.start_put(vec![1_u8; LONG], me.next(), 0, &all));
+    std::mem::forget(window.start_accumulate(vec![2_u8; LONG], me.next(), 0, &all, Op::Sum));
+    drop(window.start_get(vec![0_u8; LONG], me.next(), 0, &all));
+    // This is likely to reuse the dropped vector's memory.
+    let bystander = vec![9_u8; LONG];
+    std::mem::forget(window.start_get(vec![0_u8; 64], me.next(), 0, &dense::<u8>(64)));
+    window.flush_local(me.next()).unwrap();
+    window.flush_local_all().unwrap();
+    assert_same(&me.settled(&window), &vec![3_u8; LONG], "the window");
+    assert_same(&bystander, &vec![9; LONG], "other memory");
+    window.free().unwrap();
+}
+
+pub fn scopes_wait(me: &Rank) {
+    let (window, all) = (me.window_of(&vec![5_u8; LONG]), dense::<u8>(LONG));
+    let mut after_an_error = vec![0_u8; LONG];
+    let outcome = window.scope(|scope| {
+        scope.get(&mut after_an_error, me.next(), 0, &all)?;
+        scope.put(&[1_u8], me.size(), 0, &dense::<u8>(1))
+    });
+    assert_same(&after_an_error, &vec![5; LONG], "after an error");
+    refused(outcome, ErrorKind::Rank, &[]);
+
+    let mut source = vec![6_u8; LONG];
+    let unwound = catch_unwind(AssertUnwindSafe(|| {
+        window.scope::<()>(|scope| {
+            scope.put(&source, me.next(), 0, &all)?;
+            resume_unwind(Box::new(()))
+        })
+    }));
+    source.fill(0);
+    assert!(unwound.is_err());
+    assert_same(&me.settled(&window), &vec![6_u8; LONG], "after a panic");
+    window.free().unwrap();
+}

@@ -1,0 +1,91 @@
+//! The checks that every configuration passes. One launch runs them all, since libfabric is slow to
+//! load. `TEST_CHECKS=order::,locks::` picks those whose names contain one of the words.
+
+use std::sync::Mutex;
+use std::time::Instant;
+
+use crate::rank::Rank;
+use crate::*;
+
+/// A collective check. It leaves no operation unfinished.
+type Check = (&'static str, fn(&Rank));
+
+macro_rules! checks {
+    ($($file:ident: $($check:ident),+;)*) => {
+        &[$($((concat!(stringify!($file), "::", stringify!($check)), $file::$check),)+)*]
+    };
+}
+
+const ON_ANY_SIZE: &[Check] = checks! {
+    field_cases: small_rows, families_of_small_rows, empty_layouts, offsets_beyond_32_bits,
+        long_descriptor, layouts_freed_in_flight, scalar_atomics_against_bulk,
+        small_write_after_large, bounds_by_the_true_span;
+    random_layouts: allocated_window, callers_memory, lock_free_words, provider_atomics,
+        many_chunks;
+    paths: counters_name_the_path;
+    lists: long_list_is_sent_once, evicted_lists_are_sent_again;
+    order: program_order_across_paths, relaxed_order_with_fences, fence_covers_all_windows;
+    signals: signal_follows_its_data, comparisons;
+    locks: exclusive_lock_guards_a_counter, sharers_overlap_and_exclude_writers;
+    requests: test_wait_any_and_all, dropped_and_forgotten, scopes_wait;
+    atomics: scalars_under_locks, scalars_on_words, scalars_by_the_provider,
+        no_mechanism_loses_an_update, lock_free_refusals;
+    shapes: iput_and_iget, strided_calls, iovec_calls;
+    windows: sizes_differ, over_callers_memory, direct_pointers, dropped_window_is_served,
+        freed_window_refuses, larger_than_memory;
+    regions: reached_by_handle, stale_handles, garbage_handles;
+    teams: collectives, splits, disagreements;
+    bad_input: operations, local_memory, signals_and_shapes, window_creation;
+    floods: everyone_floods_everyone;
+    allocations: none_on_the_direct_path;
+};
+
+const ON_SEVERAL_RANKS: &[Check] = checks! {
+    paths: small_put_is_one_message_each_way, small_operations_share_messages;
+    progress: target_makes_no_call, nothing_waits_for_a_flush;
+    allocations: none_in_steady_shaped_calls;
+};
+
+/// These are costly, and more ranks would show nothing more.
+const ON_TWO_RANKS: &[Check] = checks! {
+    lists: list_over_the_cache_budget;
+};
+
+/// Last, because their endpoints stay open and would slow the others.
+const WITH_CONTEXTS: &[Check] = checks! {
+    threads: one_shared_context, a_context_each;
+};
+
+pub fn run() {
+    static RUNNING: Mutex<&str> = Mutex::new("start-up");
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        eprintln!("FAILED CHECK: {}", RUNNING.lock().unwrap());
+        report(panic);
+    }));
+
+    let handlers = good_manners::signal_handlers();
+    let me = Rank::join();
+    let wanted = std::env::var("TEST_CHECKS").unwrap_or_default();
+    let groups = [
+        (ON_ANY_SIZE, true),
+        (ON_SEVERAL_RANKS, me.size() > 1),
+        (ON_TWO_RANKS, me.size() == 2),
+        (WITH_CONTEXTS, true),
+    ];
+    let began = Instant::now();
+    for (name, check) in groups.iter().filter(|group| group.1).flat_map(|group| group.0) {
+        if wanted.split(',').any(|word| name.contains(word)) {
+            *RUNNING.lock().unwrap() = name;
+            // After a hang, the last of these lines names the check.
+            if me.rank() == 0 {
+                println!("{:8.3} s {name}", began.elapsed().as_secs_f64());
+            }
+            check(&me);
+            me.barrier().unwrap();
+        }
+    }
+    *RUNNING.lock().unwrap() = "the end of the job";
+    me.job.finalize().unwrap();
+    assert_eq!(good_manners::signal_handlers(), handlers, "a signal handler was replaced");
+}
