@@ -13,17 +13,6 @@ use super::window::sateen_window;
 use crate::buffer::Side;
 use crate::window::start::Verb;
 
-/// One element's bytes, then zeros.
-///
-/// # Safety
-/// `pointer` is null or holds one element.
-unsafe fn copy_of(pointer: *const c_void, primitive: Primitive, name: &str) -> Result<[u8; 16]> {
-    let (mut copy, size) = ([0; 16], primitive.size());
-    // SAFETY: as the caller promises.
-    copy[..size].copy_from_slice(unsafe { array(pointer.cast(), size, name) }?);
-    Ok(copy)
-}
-
 /// The body of a scalar atomic. `verb` takes the operand and the room for the previous value.
 ///
 /// # Safety
@@ -31,7 +20,7 @@ unsafe fn copy_of(pointer: *const c_void, primitive: Primitive, name: &str) -> R
 #[inline(always)]
 unsafe fn scalar(
     window: *const sateen_window,
-    (mut operand, name): (*const c_void, &str),
+    (operand, name): (*const c_void, &str),
     previous: *mut c_void,
     (primitive, rank, offset): (Primitive, c_int, usize),
     verb: impl for<'a> FnOnce(Side<'a>, Side<'a>) -> Verb<'a>,
@@ -39,15 +28,9 @@ unsafe fn scalar(
     if operand.is_null() || previous.is_null() {
         return Err(null(if operand.is_null() { name } else { "previous" }));
     }
-    let (one, copy);
-    // SAFETY: as the caller promises, and the copy outlives the operation.
+    let one = Layout::contiguous(primitive, 1)?;
+    // SAFETY: as the caller promises. Every path reads an operand before it stores the result.
     unsafe {
-        // A kernel may store the previous value before it reads the operand.
-        if operand == previous {
-            copy = copy_of(operand, primitive, name)?;
-            operand = copy.as_ptr().cast();
-        }
-        one = Layout::contiguous(primitive, 1)?;
         let verb = verb(side(operand, &one), side(previous, &one));
         handle(window, "window")?.window.run(verb, (rank_from(rank)?, offset, &one))
     }
@@ -129,9 +112,10 @@ pub unsafe extern "C" fn sateen_compare_swap(
     // SAFETY: the C contract.
     boundary("sateen_compare_swap", || unsafe {
         let element = (primitive_from(primitive)?, rank, offset);
-        let expected = copy_of(expected, element.0, "expected")?;
+        let (mut bits, size) = ([0; 16], element.0.size());
+        bits[..size].copy_from_slice(array(expected.cast(), size, "expected")?);
         scalar(window, (desired, "desired"), previous, element, |desired, previous| {
-            Verb::CompareSwap(desired, previous, expected)
+            Verb::CompareSwap(desired, previous, bits)
         })
     })
 }
