@@ -111,6 +111,6 @@ impl<T> Output<*mut T> {
     /// Hands C a new handle.
     #[inline(always)]
     pub(super) fn give(self, value: T) {
-        self.set(Box::into_raw(Box::write(Box::new_uninit(), value)));
+        self.set(Box::into_raw(Box::new(value)));
     }
 }

@@ -1,6 +1,7 @@
 //! Making and freeing types, which Rust calls layouts.
 
 use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
 
 use sateen_datatype::{Layout, Order, Primitive};
 use sateen_transport::Result;
@@ -28,6 +29,18 @@ pub(super) unsafe fn side(base: *const c_void, layout: &Layout) -> Side<'_> {
     unsafe { Sink::from_raw(base.cast_mut().cast(), layout, MemoryKind::Host) }.0
 }
 
+/// The memory for a type, and the place for its handle. A layout is large, so the memory is
+/// allocated first and the layout moves only once.
+struct Room(Box<MaybeUninit<sateen_type>>, Output<*mut sateen_type>);
+
+impl Room {
+    #[inline(always)]
+    fn fill(self, built: sateen_datatype::Result<Layout>) -> Result<()> {
+        self.1.set(Box::into_raw(Box::write(self.0, sateen_type { layout: built? })));
+        Ok(())
+    }
+}
+
 /// The body of a constructor.
 ///
 /// # Safety
@@ -37,13 +50,12 @@ unsafe fn construct(
     call: &'static str,
     primitive: sateen_primitive,
     out: *mut *mut sateen_type,
-    build: impl FnOnce(Primitive) -> Result<Layout>,
+    build: impl FnOnce(Primitive, Room) -> Result<()>,
 ) -> c_int {
     boundary(call, || {
         // SAFETY: as the caller promises.
         let out = unsafe { Output::new(out, "out") }?;
-        out.give(sateen_type { layout: build(primitive_from(primitive)?)? });
-        Ok(())
+        build(primitive_from(primitive)?, Room(Box::new_uninit(), out))
     })
 }
 
@@ -56,8 +68,8 @@ pub unsafe extern "C" fn sateen_type_contiguous(
 ) -> c_int {
     // SAFETY: the C contract.
     unsafe {
-        construct("sateen_type_contiguous", primitive, out, |primitive| {
-            Ok(Layout::contiguous(primitive, count)?)
+        construct("sateen_type_contiguous", primitive, out, |primitive, room| {
+            room.fill(Layout::contiguous(primitive, count))
         })
     }
 }
@@ -73,8 +85,8 @@ pub unsafe extern "C" fn sateen_type_vector(
 ) -> c_int {
     // SAFETY: the C contract.
     unsafe {
-        construct("sateen_type_vector", primitive, out, |primitive| {
-            Ok(Layout::vector(primitive, count, block, stride)?)
+        construct("sateen_type_vector", primitive, out, |primitive, room| {
+            room.fill(Layout::vector(primitive, count, block, stride))
         })
     }
 }
@@ -90,8 +102,8 @@ pub unsafe extern "C" fn sateen_type_vector_bytes(
 ) -> c_int {
     // SAFETY: the C contract.
     unsafe {
-        construct("sateen_type_vector_bytes", primitive, out, |primitive| {
-            Ok(Layout::vector_bytes(primitive, count, block, stride)?)
+        construct("sateen_type_vector_bytes", primitive, out, |primitive, room| {
+            room.fill(Layout::vector_bytes(primitive, count, block, stride))
         })
     }
 }
@@ -107,10 +119,10 @@ pub unsafe extern "C" fn sateen_type_indexed(
 ) -> c_int {
     // SAFETY: the C contract.
     unsafe {
-        construct("sateen_type_indexed", primitive, out, |primitive| {
+        construct("sateen_type_indexed", primitive, out, |primitive, room| {
             let blocks = array(blocks, count, "blocks")?;
             let displacements = array(displacements, count, "displacements")?;
-            Ok(Layout::indexed(primitive, blocks, displacements)?)
+            room.fill(Layout::indexed(primitive, blocks, displacements))
         })
     }
 }
@@ -126,10 +138,10 @@ pub unsafe extern "C" fn sateen_type_indexed_bytes(
 ) -> c_int {
     // SAFETY: the C contract.
     unsafe {
-        construct("sateen_type_indexed_bytes", primitive, out, |primitive| {
+        construct("sateen_type_indexed_bytes", primitive, out, |primitive, room| {
             let blocks = array(blocks, count, "blocks")?;
             let displacements = array(displacements, count, "displacements")?;
-            Ok(Layout::indexed_bytes(primitive, blocks, displacements)?)
+            room.fill(Layout::indexed_bytes(primitive, blocks, displacements))
         })
     }
 }
@@ -145,9 +157,9 @@ pub unsafe extern "C" fn sateen_type_indexed_block(
 ) -> c_int {
     // SAFETY: the C contract.
     unsafe {
-        construct("sateen_type_indexed_block", primitive, out, |primitive| {
+        construct("sateen_type_indexed_block", primitive, out, |primitive, room| {
             let displacements = array(displacements, count, "displacements")?;
-            Ok(Layout::indexed_block(primitive, block, displacements)?)
+            room.fill(Layout::indexed_block(primitive, block, displacements))
         })
     }
 }
@@ -163,9 +175,9 @@ pub unsafe extern "C" fn sateen_type_indexed_block_bytes(
 ) -> c_int {
     // SAFETY: the C contract.
     unsafe {
-        construct("sateen_type_indexed_block_bytes", primitive, out, |primitive| {
+        construct("sateen_type_indexed_block_bytes", primitive, out, |primitive, room| {
             let displacements = array(displacements, count, "displacements")?;
-            Ok(Layout::indexed_block_bytes(primitive, block, displacements)?)
+            room.fill(Layout::indexed_block_bytes(primitive, block, displacements))
         })
     }
 }
@@ -183,9 +195,9 @@ pub unsafe extern "C" fn sateen_type_strided(
 ) -> c_int {
     // SAFETY: the C contract.
     unsafe {
-        construct("sateen_type_strided", primitive, out, |primitive| {
+        construct("sateen_type_strided", primitive, out, |primitive, room| {
             let counts = array(counts, levels, "counts")?;
-            Ok(Layout::strided(primitive, block, counts, array(strides, levels, "strides")?)?)
+            room.fill(Layout::strided(primitive, block, counts, array(strides, levels, "strides")?))
         })
     }
 }
@@ -202,9 +214,14 @@ pub unsafe extern "C" fn sateen_type_strided_bytes(
 ) -> c_int {
     // SAFETY: the C contract.
     unsafe {
-        construct("sateen_type_strided_bytes", primitive, out, |primitive| {
+        construct("sateen_type_strided_bytes", primitive, out, |primitive, room| {
             let counts = array(counts, levels, "counts")?;
-            Ok(Layout::strided_bytes(primitive, block, counts, array(strides, levels, "strides")?)?)
+            room.fill(Layout::strided_bytes(
+                primitive,
+                block,
+                counts,
+                array(strides, levels, "strides")?,
+            ))
         })
     }
 }
@@ -221,8 +238,8 @@ pub unsafe extern "C" fn sateen_type_subarray(
 ) -> c_int {
     // SAFETY: the C contract.
     unsafe {
-        construct("sateen_type_subarray", primitive, out, |primitive| {
-            subarray(primitive, dims, [sizes, subsizes, starts], Order::C)
+        construct("sateen_type_subarray", primitive, out, |primitive, room| {
+            subarray(primitive, dims, [sizes, subsizes, starts], Order::C, room)
         })
     }
 }
@@ -239,8 +256,8 @@ pub unsafe extern "C" fn sateen_type_subarray_fortran(
 ) -> c_int {
     // SAFETY: the C contract.
     unsafe {
-        construct("sateen_type_subarray_fortran", primitive, out, |primitive| {
-            subarray(primitive, dims, [sizes, subsizes, starts], Order::Fortran)
+        construct("sateen_type_subarray_fortran", primitive, out, |primitive, room| {
+            subarray(primitive, dims, [sizes, subsizes, starts], Order::Fortran, room)
         })
     }
 }
@@ -253,11 +270,12 @@ unsafe fn subarray(
     dims: usize,
     [sizes, subsizes, starts]: [*const usize; 3],
     order: Order,
-) -> Result<Layout> {
+    room: Room,
+) -> Result<()> {
     // SAFETY: as the caller promises.
     let entries = |pointer, name| unsafe { array(pointer, dims, name) };
     let (sizes, subsizes) = (entries(sizes, "sizes")?, entries(subsizes, "subsizes")?);
-    Ok(Layout::subarray(primitive, sizes, subsizes, entries(starts, "starts")?, order)?)
+    room.fill(Layout::subarray(primitive, sizes, subsizes, entries(starts, "starts")?, order))
 }
 
 /// Frees a type, even one that unfinished operations use. A null pointer is ignored.

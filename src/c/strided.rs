@@ -186,8 +186,9 @@ pub unsafe extern "C" fn sateen_iput(
     // SAFETY: the C contract.
     boundary("sateen_iput", || unsafe {
         let strides = [origin_stride as usize, target_stride as usize];
-        let [from, to] = &interleaved(primitive_from(primitive)?, count, strides)?;
-        laid_out(window, Act::Put, (origin, from), (rank, offset, to), Finish::Now)
+        interleaved(primitive_from(primitive)?, count, strides, |from, to| {
+            laid_out(window, Act::Put, (origin, from), (rank, offset, to), Finish::Now)
+        })
     })
 }
 
@@ -206,7 +207,8 @@ pub unsafe extern "C" fn sateen_iget(
     // SAFETY: the C contract.
     boundary("sateen_iget", || unsafe {
         let strides = [origin_stride as usize, target_stride as usize];
-        let [from, to] = &interleaved(primitive_from(primitive)?, count, strides)?;
-        laid_out(window, Act::Get, (origin, from), (rank, offset, to), Finish::Now)
+        interleaved(primitive_from(primitive)?, count, strides, |from, to| {
+            laid_out(window, Act::Get, (origin, from), (rank, offset, to), Finish::Now)
+        })
     })
 }

@@ -25,7 +25,7 @@ enum Form<'a> {
 
 thread_local! {
     /// The origin and target lists of this thread's last IOVEC call, whose memory the next reuses.
-    static LISTS: Cell<Option<[Layout; 2]>> = const { Cell::new(None) };
+    static LISTS: Cell<Option<Box<[Layout; 2]>>> = const { Cell::new(None) };
 }
 
 impl<'a> Shape<'a> {
@@ -67,37 +67,47 @@ impl<'a> Shape<'a> {
         match self.form {
             Form::Strided { block, counts } => {
                 let layout = |strides| Layout::strided_bytes(primitive, block, counts, strides);
-                act(&layout(self.origin)?, &layout(self.target)?)
+                act(lend(&layout(self.origin))?, lend(&layout(self.target))?)
             }
             Form::Iovec { blocks } => {
-                let empty = Layout::contiguous(primitive, 0)?;
-                let [mut origin, mut target] =
-                    LISTS.try_with(Cell::take).ok().flatten().unwrap_or([empty.clone(), empty]);
-                raw::refill(&mut origin, primitive, blocks, self.origin)?;
-                raw::refill(&mut target, primitive, blocks, self.target)?;
-                let outcome = act(&origin, &target);
-                let _thread_is_ending = LISTS.try_with(|lists| lists.set(Some([origin, target])));
+                let empty = || Layout::contiguous(primitive, 0);
+                let mut lists = match LISTS.try_with(Cell::take) {
+                    Ok(Some(lists)) => lists,
+                    _ => Box::new([empty()?, empty()?]),
+                };
+                let [origin, target] = &mut *lists;
+                raw::refill(origin, primitive, blocks, self.origin)?;
+                raw::refill(target, primitive, blocks, self.target)?;
+                let outcome = act(origin, target);
+                let _thread_is_ending = LISTS.try_with(|kept| kept.set(Some(lists)));
                 outcome
             }
         }
     }
 }
 
-/// The origin's and the target's layout in `iput` and `iget`.
+/// Borrows a new layout where it lies. Moving it out costs as much as a small put.
+#[inline(always)]
+fn lend(built: &sateen_datatype::Result<Layout>) -> Result<&Layout> {
+    built.as_ref().map_err(|error| error.clone().into())
+}
+
+/// Lends `act` the origin's and the target's layout in `iput` and `iget`.
 pub(crate) fn interleaved(
     primitive: Primitive,
     count: usize,
     strides: [usize; 2],
-) -> Result<[Layout; 2]> {
-    let layout = |stride: usize| match i64::try_from(stride) {
-        Ok(stride @ 1..) => Ok(Layout::vector(primitive, count, 1, stride)?),
-        _ => refuse!(
+    act: impl FnOnce(&Layout, &Layout) -> Result<()>,
+) -> Result<()> {
+    let [origin, target] = strides.map(|stride| stride as i64);
+    if let stride @ ..1 = origin.min(target) {
+        refuse!(
             Argument,
-            "iput and iget take strides of 1 or more, not {}; a vector layout takes any",
-            stride as i64
-        ),
-    };
-    Ok([layout(strides[0])?, layout(strides[1])?])
+            "iput and iget take strides of 1 or more, not {stride}; a vector layout takes any"
+        );
+    }
+    let layout = |stride| Layout::vector(primitive, count, 1, stride);
+    act(lend(&layout(origin))?, lend(&layout(target))?)
 }
 
 /// Blocking operations with no layout object. The origin's displacements count from the start of
@@ -167,8 +177,9 @@ impl Window {
         target_stride: usize,
         count: usize,
     ) -> Result<()> {
-        let [origin, target] = interleaved(T::PRIMITIVE, count, [source_stride, target_stride])?;
-        self.put(Source::new(source, &origin), rank, offset, &target)
+        interleaved(T::PRIMITIVE, count, [source_stride, target_stride], |origin, target| {
+            self.put(Source::new(source, origin), rank, offset, target)
+        })
     }
 
     /// OpenSHMEM's `iget`, the reverse of [`iput`](Self::iput).
@@ -181,7 +192,8 @@ impl Window {
         target_stride: usize,
         count: usize,
     ) -> Result<()> {
-        let [origin, target] = interleaved(T::PRIMITIVE, count, [sink_stride, target_stride])?;
-        self.get(Sink::new(sink, &origin), rank, offset, &target)
+        interleaved(T::PRIMITIVE, count, [sink_stride, target_stride], |origin, target| {
+            self.get(Sink::new(sink, origin), rank, offset, target)
+        })
     }
 }

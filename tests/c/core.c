@@ -31,3 +31,10 @@ int sateen_accumulate(sateen_window *window, const void *origin, const sateen_ty
 int sateen_fetch_op(sateen_window *window, const void *operand, void *previous,
                     sateen_primitive primitive, int rank, size_t offset, sateen_op op);
 int sateen_flush(sateen_window *window, int rank);
+int sateen_forest_create(sateen_team *team, size_t root_count, size_t leaf_count,
+                         const int64_t *leaf_index, const sateen_root *roots, sateen_forest **out);
+int sateen_forest_broadcast(sateen_forest *forest, sateen_primitive primitive, size_t width,
+                            const void *root_data, void *leaf_data, sateen_op op);
+int sateen_forest_reduce(sateen_forest *forest, sateen_primitive primitive, size_t width,
+                         const void *leaf_data, void *root_data, sateen_op op);
+int sateen_forest_free(sateen_forest *forest);
