@@ -18,7 +18,8 @@ pub enum MemoryKind {
     OpenCl,
 }
 
-/// What a [`Source`] and a [`Sink`] have in common.
+/// What a [`Source`] and a [`Sink`] have in common. It borrows only the layout: whoever takes it out
+/// of one must keep the data's borrow alive.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Side<'a> {
     start: *mut u8,
@@ -114,13 +115,13 @@ impl<'a> Side<'a> {
 
 /// Data to send: a plain slice, which converts into one, or a layout over a slice.
 #[derive(Clone, Copy, Debug)]
-pub struct Source<'a>(pub(crate) Side<'a>);
+pub struct Source<'data, 'layout>(pub(crate) Side<'layout>, PhantomData<&'data [u8]>);
 
-impl<'a> Source<'a> {
+impl<'data, 'layout> Source<'data, 'layout> {
     /// The elements of `data` that `layout` selects.
     #[inline]
-    pub fn new<T: Element>(data: &'a [T], layout: &'a Layout) -> Self {
-        Self(Side::of_slice(data, Some(layout)))
+    pub fn new<T: Element>(data: &'data [T], layout: &'layout Layout) -> Self {
+        Self(Side::of_slice(data, Some(layout)), PhantomData)
     }
 
     /// The elements that `layout` selects relative to `base`.
@@ -129,26 +130,26 @@ impl<'a> Source<'a> {
     /// Those elements are readable for as long as the operation needs them. `base` may be null only
     /// if there are none.
     #[inline]
-    pub unsafe fn from_raw(base: *const u8, layout: &'a Layout, kind: MemoryKind) -> Self {
-        Self(Side::of_raw(base.cast_mut(), layout, kind))
+    pub unsafe fn from_raw(base: *const u8, layout: &'layout Layout, kind: MemoryKind) -> Self {
+        Self(Side::of_raw(base.cast_mut(), layout, kind), PhantomData)
     }
 
     /// Makes the layout relative to element `base`, so that it may reach backwards.
     #[inline]
     #[must_use]
     pub fn at(self, base: usize) -> Self {
-        Self(Side { base, ..self.0 })
+        Self(Side { base, ..self.0 }, PhantomData)
     }
 }
 
 /// Room for fetched data: a plain mutable slice, which converts into one, or a layout over a slice.
 #[derive(Debug)]
-pub struct Sink<'a>(pub(crate) Side<'a>, PhantomData<&'a mut [u8]>);
+pub struct Sink<'data, 'layout>(pub(crate) Side<'layout>, PhantomData<&'data mut [u8]>);
 
-impl<'a> Sink<'a> {
+impl<'data, 'layout> Sink<'data, 'layout> {
     /// The elements of `data` that `layout` selects. The others are never written.
     #[inline]
-    pub fn new<T: Element>(data: &'a mut [T], layout: &'a Layout) -> Self {
+    pub fn new<T: Element>(data: &'data mut [T], layout: &'layout Layout) -> Self {
         Self(Side::of_slice(std::ptr::from_mut(data), Some(layout)), PhantomData)
     }
 
@@ -158,7 +159,7 @@ impl<'a> Sink<'a> {
     /// Those elements are writable, and otherwise unused, for as long as the operation needs them.
     /// `base` may be null only if there are none.
     #[inline]
-    pub unsafe fn from_raw(base: *mut u8, layout: &'a Layout, kind: MemoryKind) -> Self {
+    pub unsafe fn from_raw(base: *mut u8, layout: &'layout Layout, kind: MemoryKind) -> Self {
         Self(Side::of_raw(base, layout, kind), PhantomData)
     }
 
@@ -172,16 +173,16 @@ impl<'a> Sink<'a> {
 
 macro_rules! plain_buffers {
     ($(impl[$($generics:tt)*] $buffer:ty;)*) => {$(
-        impl<'a, T: Element, $($generics)*> From<&'a $buffer> for Source<'a> {
+        impl<'data, T: Element, $($generics)*> From<&'data $buffer> for Source<'data, '_> {
             #[inline]
-            fn from(data: &'a $buffer) -> Self {
-                Self(Side::of_slice::<T>(&data[..], None))
+            fn from(data: &'data $buffer) -> Self {
+                Self(Side::of_slice::<T>(&data[..], None), PhantomData)
             }
         }
 
-        impl<'a, T: Element, $($generics)*> From<&'a mut $buffer> for Sink<'a> {
+        impl<'data, T: Element, $($generics)*> From<&'data mut $buffer> for Sink<'data, '_> {
             #[inline]
-            fn from(data: &'a mut $buffer) -> Self {
+            fn from(data: &'data mut $buffer) -> Self {
                 Self(Side::of_slice::<T>(&raw mut data[..], None), PhantomData)
             }
         }

@@ -37,7 +37,7 @@ impl Window {
     /// # job.finalize() }
     /// ```
     ///
-    /// A buffer that dies inside the scope cannot be lent to it:
+    /// Layouts may be made and dropped inside the scope. A buffer that dies inside it cannot be lent:
     ///
     /// ```compile_fail,E0597
     /// # fn misuse(window: &sateen::Window, word: &sateen::Layout) -> sateen::Result<()> {
@@ -57,9 +57,9 @@ impl Window {
 
 #[allow(missing_docs, reason = "each is documented on `Window`")]
 impl<'env> Scope<'env> {
-    pub fn put(
+    pub fn put<'layout>(
         &self,
-        source: impl Into<Source<'env>>,
+        source: impl Into<Source<'env, 'layout>>,
         rank: usize,
         offset: usize,
         layout: &Layout,
@@ -67,9 +67,9 @@ impl<'env> Scope<'env> {
         self.start(Verb::Put(source.into().0), (rank, offset, layout))
     }
 
-    pub fn get(
+    pub fn get<'layout>(
         &self,
-        sink: impl Into<Sink<'env>>,
+        sink: impl Into<Sink<'env, 'layout>>,
         rank: usize,
         offset: usize,
         layout: &Layout,
@@ -77,9 +77,9 @@ impl<'env> Scope<'env> {
         self.start(Verb::Get(sink.into().0), (rank, offset, layout))
     }
 
-    pub fn accumulate(
+    pub fn accumulate<'layout>(
         &self,
-        source: impl Into<Source<'env>>,
+        source: impl Into<Source<'env, 'layout>>,
         rank: usize,
         offset: usize,
         layout: &Layout,
@@ -88,10 +88,10 @@ impl<'env> Scope<'env> {
         self.start(Verb::Accumulate(source.into().0, reduction.into()), (rank, offset, layout))
     }
 
-    pub fn fetch_accumulate(
+    pub fn fetch_accumulate<'layout>(
         &self,
-        source: impl Into<Source<'env>>,
-        previous: impl Into<Sink<'env>>,
+        source: impl Into<Source<'env, 'layout>>,
+        previous: impl Into<Sink<'env, 'layout>>,
         rank: usize,
         offset: usize,
         layout: &Layout,
@@ -103,9 +103,9 @@ impl<'env> Scope<'env> {
         )
     }
 
-    pub fn put_signal(
+    pub fn put_signal<'layout>(
         &self,
-        source: impl Into<Source<'env>>,
+        source: impl Into<Source<'env, 'layout>>,
         rank: usize,
         offset: usize,
         layout: &Layout,

@@ -47,7 +47,7 @@ impl Window {
     /// ```
     pub fn put_signal<'a>(
         &self,
-        source: impl Into<Source<'a>>,
+        source: impl Into<Source<'a, 'a>>,
         rank: usize,
         offset: usize,
         layout: &Layout,

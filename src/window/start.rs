@@ -59,7 +59,8 @@ impl Window {
     /// Carries out an operation, and returns when its buffers are free.
     #[inline(always)]
     pub(crate) fn run(&self, verb: Verb<'_>, place: Place<'_>) -> Result<()> {
-        // SAFETY: a side is valid for its lifetime, and a blocking operation is finished on return.
+        // SAFETY: every caller borrows the sides' memory for the call, and a blocking operation is
+        // finished on return.
         unsafe { self.start(verb, place, Completion::Blocking) }.map(drop)
     }
 

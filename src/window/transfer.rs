@@ -56,7 +56,7 @@ impl Window {
     #[inline]
     pub fn put<'a>(
         &self,
-        source: impl Into<Source<'a>>,
+        source: impl Into<Source<'a, 'a>>,
         rank: usize,
         offset: usize,
         layout: &Layout,
@@ -68,7 +68,7 @@ impl Window {
     #[inline]
     pub fn get<'a>(
         &self,
-        sink: impl Into<Sink<'a>>,
+        sink: impl Into<Sink<'a, 'a>>,
         rank: usize,
         offset: usize,
         layout: &Layout,
@@ -95,7 +95,7 @@ impl Window {
     #[inline]
     pub fn accumulate<'a>(
         &self,
-        source: impl Into<Source<'a>>,
+        source: impl Into<Source<'a, 'a>>,
         rank: usize,
         offset: usize,
         layout: &Layout,
@@ -108,8 +108,8 @@ impl Window {
     /// before its update. The three layouts are independent.
     pub fn fetch_accumulate<'a>(
         &self,
-        source: impl Into<Source<'a>>,
-        previous: impl Into<Sink<'a>>,
+        source: impl Into<Source<'a, 'a>>,
+        previous: impl Into<Sink<'a, 'a>>,
         rank: usize,
         offset: usize,
         layout: &Layout,
@@ -124,7 +124,7 @@ impl Window {
     /// As [`get`](Self::get), with each element read atomically against accumulates.
     pub fn atomic_get<'a>(
         &self,
-        sink: impl Into<Sink<'a>>,
+        sink: impl Into<Sink<'a, 'a>>,
         rank: usize,
         offset: usize,
         layout: &Layout,

@@ -193,6 +193,12 @@ impl State {
         self.watched
     }
 
+    /// The provider's descriptor, if its next event will make that readable.
+    pub(crate) fn sleep_descriptor(&mut self) -> Option<RawFd> {
+        let port = self.links.port.as_mut()?;
+        port.wait_fd().filter(|_| port.may_sleep())
+    }
+
     /// For the progress thread: arranges to be woken by the next event.
     pub(crate) fn watch(&mut self) -> Rest {
         self.watched = true;

@@ -1,7 +1,7 @@
 //! The progress thread. It takes an endpoint over once callers have left it alone for a nap, and
 //! then sleeps on its descriptor: polling beside a caller would slow every round trip.
 
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
@@ -25,7 +25,6 @@ pub(super) fn spawn(node: Arc<Node>) -> Result<JoinHandle<()>> {
 
 fn run(node: &Node) {
     prefer_short_turns();
-    let readable = |fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
     let (mut endpoints, mut descriptors) = (Vec::<Arc<Endpoint>>::new(), Vec::new());
     let (mut last_work, mut last_tended) = (Instant::now(), Instant::now());
     while node.has_thread() {
@@ -82,7 +81,11 @@ fn serve(endpoint: &Endpoint, last_work: &mut Instant) -> Option<Rest> {
     Some(state.watch())
 }
 
-fn sleep_on(descriptors: &mut [libc::pollfd], timeout: Duration) {
+pub(super) fn readable(fd: RawFd) -> libc::pollfd {
+    libc::pollfd { fd, events: libc::POLLIN, revents: 0 }
+}
+
+pub(super) fn sleep_on(descriptors: &mut [libc::pollfd], timeout: Duration) {
     let timeout =
         libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
     // SAFETY: the array and the time-out are valid for the call. A descriptor that has been closed

@@ -4,6 +4,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use super::progress::{readable, sleep_on};
 use super::{Node, locked};
 use crate::Result;
 use crate::endpoint::{Endpoint, State};
@@ -175,6 +176,14 @@ impl Node {
                     Wake::Notified if self.has_thread() => LIVENESS_PERIOD,
                     _ => polled_sleep(idle),
                 };
+                // Native traffic raises no event, so with no thread only the descriptor tells of it.
+                let descriptor = (!self.has_thread()).then(|| self.home.lock().sleep_descriptor());
+                if let Some(Some(descriptor)) = descriptor {
+                    let mut descriptors = [readable(descriptor)];
+                    sleep_on(&mut descriptors, timeout);
+                    woken = descriptors[0].revents != 0;
+                    continue;
+                }
                 let mut found = None;
                 woken = self.directory.board.sleep_unless(timeout, || {
                     found = ready(&mut endpoint.lock());
