@@ -41,7 +41,8 @@ mod window;
 pub use buffer::{MemoryKind, Owned, Sink, Source};
 pub use context::Context;
 pub use forest::{
-    Exchange, Fetch, Forest, Grid, Located, Neighbourhood, Patch, Root, Stencil, Value,
+    Colouring, Exchange, Fetch, Forest, Grid, Located, Neighbourhood, Patch, Root, Section,
+    Stencil, Value,
 };
 pub use job::Job;
 pub use sateen_datatype::{self as datatype, Complex, Element, Layout, Op, Order, Primitive};

@@ -1,6 +1,9 @@
 //! Star forests: a communication pattern described once, and exchanges that follow it.
 
+mod algebra;
 mod call;
+mod colouring;
+mod derive;
 mod engine;
 mod exchange;
 mod graph;
@@ -8,19 +11,24 @@ mod grid;
 mod halo;
 mod located;
 mod merge;
+mod migration;
 mod neighbourhood;
 mod neighbours;
+mod push_forward;
+mod section;
 mod setup;
 
 use std::sync::Mutex;
 
 pub(crate) use call::{Kind, Values};
+pub use colouring::Colouring;
 pub(crate) use engine::Array;
 pub use exchange::{Exchange, Fetch, Value};
 pub use grid::{Grid, Patch, Stencil};
 pub use located::Located;
 pub use neighbourhood::Neighbourhood;
 use sateen_transport::{Result, locked, refuse};
+pub use section::Section;
 
 use crate::Team;
 use engine::Engine;

@@ -5,13 +5,17 @@ mod support;
 
 mod bad_input;
 mod c_interface;
+mod algebra;
+mod colouring;
+mod distribution;
+mod examples;
 mod exchanges;
 mod halos;
 mod model;
 mod neighbourhoods;
 mod repetition;
 
-use sateen::{Job, Team};
+use sateen::{ErrorKind, Job, Team};
 
 /// The same job on shared memory and over TCP.
 fn transports(ranks: usize) -> [support::Job; 2] {
@@ -38,4 +42,11 @@ fn on_every_team(body: impl Fn(&Team)) {
             }
         });
     }
+}
+
+/// Panics unless `result` is an error of `kind` whose message holds `text`.
+#[track_caller]
+fn assert_refused<T: std::fmt::Debug>(result: sateen::Result<T>, kind: ErrorKind, text: &str) {
+    let error = result.unwrap_err();
+    assert!(error.kind() == kind && error.to_string().contains(text), "{error:?}");
 }
