@@ -1,6 +1,7 @@
 //! Making, asking and freeing forests.
 
 use std::ffi::c_int;
+use std::ops::Range;
 
 use sateen_transport::{Result, refuse};
 
@@ -43,13 +44,21 @@ pub const SATEEN_HALO_BOX: u64 = 256;
 ///
 /// # Safety
 /// As [`array`].
-unsafe fn indices(pointer: *const i64, count: usize, name: &str) -> Result<Vec<usize>> {
+pub(super) unsafe fn indices(pointer: *const i64, count: usize, name: &str) -> Result<Vec<usize>> {
     // SAFETY: as the caller promises.
     let signed = unsafe { array(pointer, count, name) }?;
     if let Some(at) = signed.iter().position(|&index| index < 0) {
         refuse!(Bounds, "`{name}[{at}]` is {}, but indices count from 0", signed[at]);
     }
     Ok(signed.iter().map(|&index| index as usize).collect())
+}
+
+/// The global indices that a rank owns.
+pub(super) fn owned_range(first_root: usize, root_count: usize) -> Result<Range<usize>> {
+    match first_root.checked_add(root_count) {
+        Some(end) => Ok(first_root..end),
+        None => refuse!(Argument, "{root_count} roots from {first_root} would overflow"),
+    }
 }
 
 /// # Safety
@@ -108,9 +117,7 @@ pub unsafe extern "C" fn sateen_forest_create_global(
     boundary("sateen_forest_create_global", || unsafe {
         let team = &handle(team, "team")?.team;
         let arguments = Output::new(out, "out").and_then(|_| {
-            let Some(end) = first_root.checked_add(root_count) else {
-                refuse!(Argument, "{root_count} roots from {first_root} would overflow");
-            };
+            let end = owned_range(first_root, root_count)?.end;
             let roots = indices(global_roots, leaf_count, "global_roots")?;
             Ok((end, leaves_from(leaf_index, leaf_count)?, roots))
         });

@@ -61,3 +61,10 @@ mod wait;
 mod forest;
 mod forest_exchange;
 mod forest_neighbourhood;
+
+// What derives from forests.
+mod forest_algebra;
+mod forest_distribution;
+
+// Assembly.
+mod colouring;

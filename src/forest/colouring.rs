@@ -53,7 +53,9 @@ impl Colouring {
         let all = 0..elements.ranges().len();
         for element in all.clone() {
             if let Some(target) = targets_of(element).iter().find(|&&t| t >= target_count) {
-                refuse!(Bounds, "element {element} has target {target}, of only {target_count}");
+                // A wrapped index reads better as the negative number that it was.
+                let target = target.cast_signed();
+                refuse!(Bounds, "element {element} has target {target}, outside 0..{target_count}");
             }
         }
         let mut taken = filled(target_count, 0)?;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use sateen::{ErrorKind, Forest, Op, Root, Section, Team};
 
 use crate::model::{Model, Random};
+use crate::support::{compile_c, job};
 use crate::{assert_refused, on_every_team};
 
 #[test]
@@ -209,4 +210,12 @@ fn sections_refuse_what_no_array_can_hold() {
     assert_refused(Section::new(&[1, 2], &[0]), ErrorKind::Mismatch, "2 counts, but 1 offsets");
     assert_refused(Section::new(&[2], &[usize::MAX]), ErrorKind::Argument, "point 0");
     assert_refused(Section::from_counts([1 << 62; 3]), ErrorKind::Argument, "point 1");
+}
+
+#[test]
+fn c_derives_forests_too() {
+    let program = compile_c("tests/c/derived_forests.c");
+    for (ranks, launch) in [(1, job(1)), (2, job(2)), (5, job(5)), (3, job(3).over_tcp())] {
+        assert_eq!(launch.program(&program, &[]).success().stdout, "passed\n".repeat(ranks));
+    }
 }
