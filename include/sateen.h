@@ -94,6 +94,11 @@
 // A halo fills the ghosts across edges and corners too, not only those across faces.
 #define SATEEN_HALO_BOX 256
 
+// A rank's elements, in sets. No two elements of a set have a target in common, so threads or
+// vector lanes may add a set's contributions at the same time. The interior sets come first and
+// touch no ghost; the others wait for the exchange.
+typedef struct sateen_colouring sateen_colouring;
+
 // An independent stream of operations, with its own lock, rings and fabric endpoint. Order, fences
 // and flushes hold within one context; atomicity holds across all.
 typedef struct sateen_context sateen_context;
@@ -1249,6 +1254,110 @@ int sateen_neighbourhood_end(sateen_neighbourhood *neighbourhood,
 
 // As sateen_forest_free.
 int sateen_neighbourhood_free(sateen_neighbourhood *neighbourhood);
+
+// Makes the forest from the roots of `forest` to the leaves of `next`, whose roots are the leaves of
+// `forest`. Collective. A leaf of `next` is left out if its root is not a leaf of `forest`.
+int sateen_forest_compose(sateen_forest *forest,
+                          sateen_forest *next,
+                          sateen_forest **out);
+
+// Makes the forest with roots and leaves exchanged. Collective. No root may have several leaves.
+int sateen_forest_invert(sateen_forest *forest, sateen_forest **out);
+
+// Makes the forest of the edges that end at the `count` roots that each rank has `chosen` from its
+// own. Every point keeps its index. Collective.
+int sateen_forest_restrict_to_roots(sateen_forest *forest,
+                                    size_t count,
+                                    const int64_t *chosen,
+                                    sateen_forest **out);
+
+// Makes the forest of the edges that start at the `count` leaves `chosen`. Every point keeps its
+// index, and an index with no edge chooses nothing. Collective.
+int sateen_forest_restrict_to_leaves(sateen_forest *forest,
+                                     size_t count,
+                                     const int64_t *chosen,
+                                     sateen_forest **out);
+
+// Makes the forest on the points' values: value k of each leaf points at value k of its root.
+// Collective.
+//
+// Point i has `counts[i]` values, perhaps none, from `offsets[i]` on; with NULL offsets they follow
+// those of the point before. The roots' arrays have as many entries as the root count, and the
+// leaves' as the leaf extent. A leaf has as many values as its root: a broadcast tells how many.
+int sateen_forest_push_forward(sateen_forest *forest,
+                               const size_t *root_counts,
+                               const size_t *root_offsets,
+                               const size_t *leaf_counts,
+                               const size_t *leaf_offsets,
+                               sateen_forest **out);
+
+// Copies each root's list of values, of `value_bytes` each, to its leaves. Collective.
+//
+// The roots' counts and offsets are as in sateen_forest_push_forward. `leaf_counts` gets as many
+// entries as the leaf extent. `leaf_values` gets the lists one after another, in memory that the
+// caller releases with free().
+int sateen_forest_migrate(sateen_forest *forest,
+                          size_t value_bytes,
+                          const size_t *root_counts,
+                          const size_t *root_offsets,
+                          const void *root_values,
+                          size_t *leaf_counts,
+                          void **leaf_values);
+
+// Makes the migration that hands this rank's point i, of `count`, to the rank `new_owners[i]`.
+// Collective. Its roots are the old points, and its leaves the new ones, numbered from 0 in order
+// of old rank and index. sateen_forest_broadcast and sateen_forest_migrate move their data.
+int sateen_forest_from_partition(sateen_team *team,
+                                 size_t count,
+                                 const int *new_owners,
+                                 sateen_forest **out);
+
+// Makes the migration that hands each point to the lowest rank that refers to it, so that a mesh's
+// vertices follow its cells. A point that no rank refers to stays. Collective. This rank now holds
+// `root_count` global indices from `first_root`; its `references` may repeat.
+int sateen_forest_from_references(sateen_team *team,
+                                  size_t first_root,
+                                  size_t root_count,
+                                  size_t reference_count,
+                                  const int64_t *references,
+                                  sateen_forest **out);
+
+// Makes the ghost forest that the migration `forest` leads to. Collective.
+//
+// `references` are the global indices, from before the migration, of the points that this rank
+// needs; its own then began at `first_root`. On success they have become indices into one local
+// array: first the points that this rank now owns, the roots, and then its ghosts, the leaves.
+int sateen_forest_ghosts(sateen_forest *forest,
+                         size_t first_root,
+                         size_t reference_count,
+                         int64_t *references,
+                         sateen_forest **out);
+
+// Colours `element_count` elements. Not collective. Element i has `counts[i]` entries of `targets`
+// from `offsets[i]` on, or after those of the element before if that is NULL. Targets are indices
+// below `target_count`, and those that are leaves of `ghosts`, which may be NULL, are the ghosts.
+int sateen_colouring_create(size_t element_count,
+                            const size_t *counts,
+                            const size_t *offsets,
+                            const int64_t *targets,
+                            size_t target_count,
+                            const sateen_forest *ghosts,
+                            sateen_colouring **out);
+
+// The number of sets; 0 for a null colouring.
+size_t sateen_colouring_set_count(const sateen_colouring *colouring);
+
+// How many of the sets, from the first, are interior; 0 for a null colouring.
+size_t sateen_colouring_interior_count(const sateen_colouring *colouring);
+
+// Gives the `count` elements of one set, in order. They stay valid until the colouring is freed.
+int sateen_colouring_elements(const sateen_colouring *colouring,
+                              size_t set,
+                              size_t *count,
+                              const size_t **elements);
+
+// Frees a colouring. NULL is allowed.
+void sateen_colouring_free(sateen_colouring *colouring);
 
 #ifdef __cplusplus
 }  // extern "C"

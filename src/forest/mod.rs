@@ -146,3 +146,8 @@ impl std::fmt::Debug for Forest {
             .finish()
     }
 }
+
+/// The manual's examples compile, and its first runs.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/forests.md")]
+struct Manual;
