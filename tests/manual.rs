@@ -12,16 +12,17 @@ fn every_setting_is_given_with_its_default() {
 }
 
 #[test]
-fn the_map_of_runtimes_cites_only_declared_c_names() {
+fn the_maps_from_other_libraries_cite_only_declared_c_names() {
     fn names(text: &str) -> Vec<&str> {
         let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
         words.filter(|word| word.to_lowercase().starts_with("sateen_")).collect()
     }
     let headers = [include_str!("../include/sateen.h"), include_str!("../include/sateen_mpi.h")];
     let declared = headers.map(names).concat();
-    let cited = names(include_str!("../docs/runtimes.md"));
-    assert!(!cited.is_empty());
-    for name in cited {
-        assert!(declared.contains(&name), "docs/runtimes.md cites {name}, which no header has");
+    let cited =
+        [include_str!("../docs/runtimes.md"), include_str!("../docs/forests.md")].map(names);
+    assert!(cited.iter().all(|page| !page.is_empty()));
+    for name in cited.concat() {
+        assert!(declared.contains(&name), "the manual cites {name}, which no header has");
     }
 }

@@ -3,7 +3,7 @@
 use sateen::{ErrorKind, Forest, Op, Root, Team};
 
 use crate::model::{Model, Random};
-use crate::{assert_refused, on_every_team};
+use crate::{fails, on_every_team};
 
 #[test]
 fn algebra_matches_the_model() {
@@ -86,17 +86,17 @@ fn bad_input_fails_everywhere(team: &Team) {
     let shared = Root { rank: last, index: 1 };
     let forest = Forest::new(team, 2, None, &[shared, shared]).unwrap();
     let crowded = format!("root 1 of rank {last} has {} leaves", 2 * team.size());
-    assert_refused(forest.invert(), ErrorKind::Argument, &crowded);
+    fails(forest.invert(), ErrorKind::Argument, &crowded);
     let chosen = [if team.rank() == 0 { 2 } else { 0 }];
-    assert_refused(forest.restrict_to_roots(&chosen), ErrorKind::Bounds, "no root 2 among 2");
+    fails(forest.restrict_to_roots(&chosen), ErrorKind::Bounds, "no root 2 among 2");
 
     let vast = Forest::new(team, if team.rank() == last { 1 << 60 } else { 0 }, None, &[]).unwrap();
-    assert_refused(vast.invert(), ErrorKind::System, "no memory");
-    assert_refused(forest.compose(&vast), ErrorKind::System, "no memory");
+    fails(vast.invert(), ErrorKind::System, "no memory");
+    fails(forest.compose(&vast), ErrorKind::System, "no memory");
     if team.size() > 1 {
         let alone = team.split(Some(team.rank() as _), 0).unwrap().unwrap();
         let foreign = Forest::new(&alone, 2, None, &[]).unwrap();
-        assert_refused(forest.compose(&foreign), ErrorKind::Mismatch, "teams differ");
+        fails(forest.compose(&foreign), ErrorKind::Mismatch, "teams differ");
     }
     let mut leaves = [0; 2];
     forest.broadcast(1, &[5, 7], &mut leaves, Op::Replace).unwrap();

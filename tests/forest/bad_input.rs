@@ -1,23 +1,11 @@
 //! Every rank concerned gets an error that names the cause, and none hangs.
 
-use std::fmt::Debug;
-
-use sateen::ErrorKind::{self, *};
+use sateen::ErrorKind::*;
 use sateen::{
     Forest, Grid, Job, Layout, Located, Neighbourhood, Op, Primitive, Result, Root, Team,
 };
 
-use crate::{in_job, transports};
-
-#[track_caller]
-fn fails<T: Debug>(outcome: Result<T>, kind: ErrorKind, text: &str) {
-    let error = outcome.unwrap_err();
-    assert!(
-        error.kind() == kind && error.to_string().contains(text),
-        "{:?}: {error}",
-        error.kind()
-    );
-}
+use crate::{fails, in_job, transports};
 
 /// Ranks in a row: each but the first has one leaf, on the one root of the rank before.
 fn chain(team: &Team) -> Forest {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use sateen::{Colouring, ErrorKind, Forest, Section};
 
 use crate::model::{Model, Random};
-use crate::{assert_refused, on_every_team};
+use crate::{fails, on_every_team};
 
 fn colour(elements: &[Vec<usize>], target_count: usize, ghosts: Option<&Forest>) -> Colouring {
     let section = Section::from_counts(elements.iter().map(Vec::len)).unwrap();
@@ -76,7 +76,7 @@ fn threads_assemble_a_grid_by_four_colours_and_lose_nothing() {
 fn bad_elements_are_refused() {
     let pairs = Section::from_counts([2, 2]).unwrap();
     let colour = |targets: &[usize], count| Colouring::new(&pairs, targets, count, None);
-    assert_refused(colour(&[0, 1, 2], 3), ErrorKind::Bounds, "spans 4 values, but the array has 3");
-    assert_refused(colour(&[0, 1, 2, 3], 3), ErrorKind::Bounds, "element 1 has target 3");
-    assert_refused(colour(&[0, 1, 2, 3], usize::MAX), ErrorKind::System, "no memory");
+    fails(colour(&[0, 1, 2], 3), ErrorKind::Bounds, "spans 4 values, but the array has 3");
+    fails(colour(&[0, 1, 2, 3], 3), ErrorKind::Bounds, "element 1 has target 3");
+    fails(colour(&[0, 1, 2, 3], usize::MAX), ErrorKind::System, "no memory");
 }

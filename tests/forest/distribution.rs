@@ -6,7 +6,7 @@ use sateen::{ErrorKind, Forest, Op, Root, Section, Team};
 
 use crate::model::{Model, Random};
 use crate::support::{compile_c, job};
-use crate::{assert_refused, on_every_team};
+use crate::{fails, on_every_team};
 
 #[test]
 fn distribution_matches_the_model() {
@@ -156,23 +156,19 @@ fn bad_sections_fail_everywhere(team: &Team) {
         false => good.clone(),
     };
     let (short, unequal) = (bad(&[1], &[0]), bad(&[1, 2, 3], &[0, 1, 3]));
-    assert_refused(forest.push_forward(&short, &good), Bounds, "root section has 1 points");
-    assert_refused(forest.leaf_section(&short), Bounds, "root section has 1 points");
-    assert_refused(forest.push_forward(&good, &short), Bounds, "leaf section has 1 points");
+    fails(forest.push_forward(&short, &good), Bounds, "root section has 1 points");
+    fails(forest.leaf_section(&short), Bounds, "root section has 1 points");
+    fails(forest.push_forward(&good, &short), Bounds, "leaf section has 1 points");
     let complaint = "leaf 2 has 3 values, but its root 1 on rank 0 has 2";
-    assert_refused(forest.push_forward(&good, &unequal), Mismatch, complaint);
-    assert_refused(
-        forest.migrate(&unequal, &[0; 5]),
-        Bounds,
-        "spans 6 values, but the array has 5",
-    );
-    assert_refused(forest.migrate(&good, &[(); 5]), Argument, "no size");
+    fails(forest.push_forward(&good, &unequal), Mismatch, complaint);
+    fails(forest.migrate(&unequal, &[0; 5]), Bounds, "spans 6 values, but the array has 5");
+    fails(forest.migrate(&good, &[(); 5]), Argument, "no size");
     let vast = Section::from_counts([0, 1 << 60, 1 << 60]).unwrap();
-    assert_refused(forest.push_forward(&vast, &vast), System, "no memory");
+    fails(forest.push_forward(&vast, &vast), System, "no memory");
 
     let twins = Forest::new(team, 1, None, &[Root { rank: 0, index: 0 }; 2]).unwrap();
     let (roots, overlapping) = (Section::from_counts([2]), Section::new(&[2, 2], &[0, 1]));
-    assert_refused(twins.push_forward(&roots.unwrap(), &overlapping.unwrap()), Argument, "leaf 1");
+    fails(twins.push_forward(&roots.unwrap(), &overlapping.unwrap()), Argument, "leaf 1");
     if team.size() > 1 {
         let moved = match at_fault {
             true => forest.migrate(&good, &[0_u8; 5]).map(drop),
@@ -189,27 +185,27 @@ fn bad_migrations_fail_everywhere(team: &Team) {
     let pick = |bad: usize, good: usize| if me == ranks - 1 { bad } else { good };
     let (held, nowhere) = (|| 2 * me..2 * me + 2, 2 * ranks);
     let complaint = format!("point 1 goes to rank {ranks}");
-    assert_refused(Forest::from_partition(team, &[0, pick(ranks, 0)]), Rank, &complaint);
+    fails(Forest::from_partition(team, &[0, pick(ranks, 0)]), Rank, &complaint);
     let unowned = format!("global index {nowhere}");
-    assert_refused(Forest::from_references(team, held(), &[pick(nowhere, 0)]), Bounds, &unowned);
+    fails(Forest::from_references(team, held(), &[pick(nowhere, 0)]), Bounds, &unowned);
 
     let migration = Forest::from_partition(team, &[0, ranks - 1]).unwrap();
     let mut references = [1, pick(nowhere, 0)];
-    assert_refused(migration.ghosts(held(), &mut references), Bounds, &unowned);
+    fails(migration.ghosts(held(), &mut references), Bounds, &unowned);
     assert_eq!(references, [1, pick(nowhere, 0)]);
     let too_long = 2 * me..2 * me + pick(3, 2);
-    assert_refused(migration.ghosts(too_long, &mut []), Mismatch, "the migration has 2 roots");
+    fails(migration.ghosts(too_long, &mut []), Mismatch, "the migration has 2 roots");
     let lossy = migration.restrict_to_roots(&[0]).unwrap();
-    assert_refused(lossy.ghosts(held(), &mut [pick(1, 0)]), Argument, "point 1 is needed");
+    fails(lossy.ghosts(held(), &mut [pick(1, 0)]), Argument, "point 1 is needed");
     let copies = Forest::new(team, 2, None, &[Root { rank: 0, index: 0 }; 2]).unwrap();
-    assert_refused(copies.ghosts(held(), &mut []), Argument, "may have one at most");
+    fails(copies.ghosts(held(), &mut []), Argument, "may have one at most");
 }
 
 #[test]
 fn sections_refuse_what_no_array_can_hold() {
-    assert_refused(Section::new(&[1, 2], &[0]), ErrorKind::Mismatch, "2 counts, but 1 offsets");
-    assert_refused(Section::new(&[2], &[usize::MAX]), ErrorKind::Argument, "point 0");
-    assert_refused(Section::from_counts([1 << 62; 3]), ErrorKind::Argument, "point 1");
+    fails(Section::new(&[1, 2], &[0]), ErrorKind::Mismatch, "2 counts, but 1 offsets");
+    fails(Section::new(&[2], &[usize::MAX]), ErrorKind::Argument, "point 0");
+    fails(Section::from_counts([1 << 62; 3]), ErrorKind::Argument, "point 1");
 }
 
 #[test]

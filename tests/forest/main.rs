@@ -3,9 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod algebra;
 mod bad_input;
 mod c_interface;
-mod algebra;
 mod colouring;
 mod distribution;
 mod examples;
@@ -46,7 +46,7 @@ fn on_every_team(body: impl Fn(&Team)) {
 
 /// Panics unless `result` is an error of `kind` whose message holds `text`.
 #[track_caller]
-fn assert_refused<T: std::fmt::Debug>(result: sateen::Result<T>, kind: ErrorKind, text: &str) {
+fn fails<T: std::fmt::Debug>(result: sateen::Result<T>, kind: ErrorKind, text: &str) {
     let error = result.unwrap_err();
     assert!(error.kind() == kind && error.to_string().contains(text), "{error:?}");
 }
