@@ -82,10 +82,11 @@ impl Variable {
     }
 
     fn pending(&mut self) -> Option<&mut Pending> {
-        // SAFETY: a variable holds null, `FINISHED` or a live request.
-        (self.0 != FINISHED)
-            .then(|| unsafe { self.0.as_mut() })?
-            .map(|request| &mut request.pending)
+        if self.0 == FINISHED {
+            return None;
+        }
+        // SAFETY: otherwise a variable holds null or a live request.
+        unsafe { self.0.as_mut() }.map(|request| &mut request.pending)
     }
 
     /// Waits for the request, and frees it.
