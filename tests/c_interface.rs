@@ -43,6 +43,11 @@ fn suite_passes_over_tcp() {
 }
 
 #[test]
+fn suite_passes_on_a_provider_with_atomics() {
+    run_suite(&[2], |job| job.env("SATEEN_PROVIDER", "shm").env("SATEEN_SHARED_MEMORY", "off"));
+}
+
+#[test]
 fn suite_passes_with_manual_progress() {
     run_suite(&[3], |job| job.env("SATEEN_PATH", "packed").env("SATEEN_PROGRESS", "manual"));
 }

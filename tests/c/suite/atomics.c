@@ -44,17 +44,15 @@ void test_atomics(void) {
     FAILS(sateen_swap(window, operand, old, SATEEN_C64, next, 16), UNSUPPORTED, "lock-free");
     CHECK(old[0] == -3);
 
-    // Only where libfabric is loaded anyway.
-    if (!tcp) return;
-    void *base;
-    sateen_window *offloaded;
-    int status = sateen_window_allocate(world, 32, SATEEN_WINDOW_ATOMICITY_PROVIDER, &base, &offloaded);
-    if (status != SATEEN_SUCCESS) {
-        FAILS(status, UNSUPPORTED, "atomics");
+    // Only where libfabric is loaded anyway. Its tcp provider has no atomics, and its shm one has.
+    if (!fabric) return;
+    const uint64_t flag = SATEEN_WINDOW_ATOMICITY_PROVIDER;
+    if (!strcmp(getenv("SATEEN_PROVIDER"), "tcp")) {
+        void *base;
+        FAILS(sateen_window_allocate(world, 32, flag, &base, &window), UNSUPPORTED, "atomics");
         return;
     }
-    OK(sateen_window_free(window));
-    window = offloaded;
+    fresh_window(32, flag);
     scalars_give_the_previous_value();
     tickets_are_unique();
     CHECK(counted(SATEEN_COUNTER_PROVIDER_ATOMIC_OPERATIONS) > 0);

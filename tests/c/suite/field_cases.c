@@ -80,7 +80,7 @@ static void a_long_list_outlives_its_type(void) {
     settle();
     CHECK(!memcmp(got, ones, sizeof ones));
     for (int i = 0; i < 4 * LENGTH; i++) CHECK(w[i] == (i == displacements[i / 4]));
-    if (size > 1) CHECK((counted(SATEEN_COUNTER_LISTS_SENT) > lists) == (packed || tcp));
+    if (size > 1) CHECK((counted(SATEEN_COUNTER_LISTS_SENT) > lists) == (packed || fabric));
 }
 
 void test_field_cases(void) {

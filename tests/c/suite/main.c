@@ -1,7 +1,7 @@
 #include "suite.h"
 
 sateen_team *world;
-int rank, size, next, previous, packed, tcp;
+int rank, size, next, previous, packed, fabric;
 sateen_window *window;
 int32_t *w;
 
@@ -27,11 +27,11 @@ int main(void) {
     OK(sateen_init(&world));
     rank = sateen_team_rank(world), size = sateen_team_size(world);
     next = (rank + 1) % size, previous = (rank + size - 1) % size;
-    packed = getenv("SATEEN_PATH") != NULL, tcp = getenv("SATEEN_SHARED_MEMORY") != NULL;
+    packed = getenv("SATEEN_PATH") != NULL, fabric = getenv("SATEEN_SHARED_MEMORY") != NULL;
 
     const char *provider = "unset";
     OK(sateen_provider(world, &provider));
-    if (size > 1) CHECK(tcp ? provider && strstr(provider, "tcp") : !provider);
+    if (size > 1) CHECK(fabric ? provider && strstr(provider, getenv("SATEEN_PROVIDER")) : !provider);
 
     test_teams();
     test_windows();

@@ -8,7 +8,7 @@
 extern sateen_team *world;
 extern int rank, size, next, previous;
 // The path that SATEEN_PATH or SATEEN_SHARED_MEMORY forces, if any.
-extern int packed, tcp;
+extern int packed, fabric;
 
 // The window of the present test, and this rank's piece of it.
 extern sateen_window *window;

@@ -75,21 +75,38 @@ static void counters_show_the_path(void) {
         {SATEEN_COUNTER_PACKED_OPERATIONS, SATEEN_COUNTER_PACKED_BYTES},
         {SATEEN_COUNTER_NATIVE_OPERATIONS, SATEEN_COUNTER_NATIVE_BYTES},
         {SATEEN_COUNTER_PROVIDER_ATOMIC_OPERATIONS, SATEEN_COUNTER_PROVIDER_ATOMIC_BYTES}};
-    if (size == 1 && (packed || tcp)) return;
+    if (size == 1 && (packed || fabric)) return;
     sateen_type *three = row(3, SATEEN_I32);
     uint64_t before[4][2], messages = counted(SATEEN_COUNTER_MESSAGES);
     for (int i = 0; i < 8; i++) before[i / 2][i % 2] = counted(counters[i / 2][i % 2]);
     OK(sateen_accumulate(window, INTS(0, 0, 0), three, next, 0, three, SATEEN_SUM));
     OK(sateen_flush(window, next));
     for (int path = 0; path < 4; path++) {
-        uint64_t taken = path == (packed || tcp);
+        uint64_t taken = path == (packed || fabric);
         CHECK(counted(counters[path][0]) == before[path][0] + taken);
         CHECK(counted(counters[path][1]) == before[path][1] + 12 * taken);
     }
-    if (packed || tcp) CHECK(counted(SATEEN_COUNTER_MESSAGES) > messages);
-    if (!tcp) CHECK(counted(SATEEN_COUNTER_PROVIDER_OPERATIONS) == 0);
+    if (packed || fabric) CHECK(counted(SATEEN_COUNTER_MESSAGES) > messages);
+    if (!fabric) CHECK(counted(SATEEN_COUNTER_PROVIDER_OPERATIONS) == 0);
     FAILS(sateen_read_counter(world, 0, &messages), ARGUMENT, "0 is not a counter");
     FREE(three);
+}
+
+static void long_blocks_go_native_on_a_fabric(void) {
+    enum { LENGTH = 1 << 19 };
+    static int32_t data[LENGTH];
+    for (int i = 0; i < LENGTH; i++) data[i] = i ^ rank;
+    sateen_type *all = row(LENGTH, SATEEN_I32);
+    fresh_window(sizeof data, 0);
+    uint64_t bytes = counted(SATEEN_COUNTER_NATIVE_BYTES);
+    OK(sateen_put(window, data, all, next, 0, all));
+    settle();
+    for (int i = 0; i < LENGTH; i++) CHECK(w[i] == (i ^ previous));
+    if (fabric && size > 1) {
+        CHECK(counted(SATEEN_COUNTER_NATIVE_BYTES) == bytes + sizeof data);
+        CHECK(counted(SATEEN_COUNTER_PROVIDER_OPERATIONS) > 0);
+    }
+    FREE(all);
 }
 
 void test_transfers(void) {
@@ -98,4 +115,5 @@ void test_transfers(void) {
     iovec_calls_take_arrays();
     iput_and_iget_interleave();
     counters_show_the_path();
+    long_blocks_go_native_on_a_fabric();
 }

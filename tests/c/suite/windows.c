@@ -14,7 +14,7 @@ static void pieces_have_sizes_and_pointers(void) {
     w[1] = 100 + rank;
     OK(sateen_barrier(world));
     OK(sateen_window_direct_pointer(window, next, &direct));
-    CHECK(tcp && next != rank ? !direct : direct && ((int32_t *)direct)[1] == 100 + next);
+    CHECK(fabric && next != rank ? !direct : direct && ((int32_t *)direct)[1] == 100 + next);
     FAILS(sateen_window_size(window, size, &bytes), RANK, "no rank");
     FAILS(sateen_window_direct_pointer(window, -1, &direct), RANK, "no rank -1");
 }
