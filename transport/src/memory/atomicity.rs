@@ -21,12 +21,12 @@ pub enum Atomicity {
 
 impl Atomicity {
     /// Refuses an atomic `action` that this mechanism cannot do exactly. Memory starts aligned.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(self, action: &Action, offset: usize, layout: &Layout) -> Result<()> {
         if self == Self::Locks || matches!(action, Action::Put | Action::Get) {
             return Ok(());
         }
-        self.check_lock_free(action, offset, layout)
+        self.check_lock_free(&{ *action }, offset, layout)
     }
 
     fn check_lock_free(self, action: &Action, offset: usize, layout: &Layout) -> Result<()> {

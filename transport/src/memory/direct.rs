@@ -31,7 +31,7 @@ impl Segment {
         let base = self.start.wrapping_add(offset);
         // SAFETY: the caller vouches for all three sides.
         unsafe {
-            match &operation.action {
+            match &{ operation.action } {
                 Action::Put => raw::copy(base, layout, source.0, source.1, 0..layout.elements()),
                 Action::Get => raw::copy(result.0, result.1, base, layout, 0..layout.elements()),
                 Action::Accumulate(combine) | Action::Fetch(combine)
@@ -71,7 +71,7 @@ impl Segment {
                         })?;
                     }
                 }
-                _ => self.apply_staged(operation, holder)?,
+                _ => self.apply_staged(&{ *operation }, holder)?,
             }
         }
         Ok(())

@@ -84,8 +84,10 @@ impl Context {
         let span = span_within(operation.layout, operation.offset, target.bytes)?;
         target.atomicity.check(&operation.action, operation.offset, operation.layout)?;
         let Some(segment) = &target.direct else {
+            // A copy, so that the direct path can keep the operation in registers and fold its action.
+            let operation = *operation;
             // SAFETY: as the caller promises.
-            return unsafe { self.start_remote(target, operation, span, freed) };
+            return unsafe { self.start_remote(target, &operation, span, freed) };
         };
         self.endpoint.counters.count_operation(Path::Direct, operation.layout.bytes());
         let signals = operation.after == After::All;
