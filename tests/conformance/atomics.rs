@@ -117,7 +117,7 @@ fn scalars<T: Element>(me: &Rank, window: &Window, atomicity: Atomicity) {
 
 /// All ranks, the owner among them, update the same words by every kind of call.
 pub fn no_mechanism_loses_an_update(me: &Rank) {
-    let rounds = if me.is_direct(me.next()) && !provider_has_atomics() { 300 } else { 15 };
+    let rounds = if me.all_are_direct() && !provider_has_atomics() { 300 } else { 15 };
     let strided = Layout::vector(Primitive::U64, 4, 2, 4).unwrap();
     for (atomicity, window) in me.window_per_mechanism(8 * 16) {
         for _ in 0..rounds {

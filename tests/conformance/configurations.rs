@@ -16,10 +16,13 @@ pub const NATIVE: (&str, &str) = ("SATEEN_PATH", "native");
 const PACKED: (&str, &str) = ("SATEEN_PATH", "packed");
 const TINY_CHUNKS: (&str, &str) = ("SATEEN_CHUNK_BYTES", "4K");
 
+/// Far more than a launch needs on an idle machine.
+const DEADLINE: Duration = Duration::from_secs(600);
+
 fn conforms(sizes: &[usize], base: Settings, more: Settings) {
     for &size in sizes {
         let job = support::job(size).envs(base.iter().chain(more).copied());
-        job.deadline(Duration::from_secs(600)).run(suite::run);
+        job.deadline(DEADLINE).run(suite::run);
     }
 }
 
@@ -47,6 +50,12 @@ configurations! {
     tcp_with_manual_progress: [2], TCP, [MANUAL];
     rings_with_tiny_chunks: [3], RINGS, [TINY_CHUNKS];
     tcp_with_tiny_chunks: [2], TCP, [TINY_CHUNKS];
+}
+
+/// Shared memory within each host and TCP between them, in every window.
+#[test]
+fn two_hosts() {
+    support::job(4).hosts(2).env("SATEEN_PROVIDER", "tcp").deadline(DEADLINE).run(suite::run);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use sateen::{
 
 use crate::mirror::{Mirror, Verb, recipe};
 use crate::model::recipe::Shape;
-use crate::rank::{Rank, assert_same, dense, fetched, refused};
+use crate::rank::{Rank, assert_same, dense, fetched, refused, setting};
 
 pub fn small_rows(me: &Rank) {
     let a = [10, 11, 12, 13, 14, 15];
@@ -142,12 +142,14 @@ pub fn long_descriptor(me: &Rank) {
     let layout = Layout::indexed_block(I32, 1, &places).unwrap();
     let (window, ones) = (Window::allocate(me, 4 * 120_000).unwrap(), vec![1; 30_000]);
     window.accumulate(&ones, me.next(), 0, &layout, Op::Sum).unwrap();
-    // One rank is enough: forced to be native, this takes thousands of provider operations.
-    if me.rank() == 0 {
-        let mut back = vec![0; 30_000];
-        window.get(&mut back, me.next(), 0, &layout).unwrap();
-        assert_same(&back, &ones, "the get");
-    }
+    // Forced to be native, the get needs no descriptor there, but thousands of provider operations.
+    let layout = match &*setting("SATEEN_PATH") {
+        "native" => Layout::indexed_block(I32, 1, &places[..1000]).unwrap(),
+        _ => layout,
+    };
+    let mut back = vec![0; layout.elements()];
+    window.get(&mut back, me.next(), 0, &layout).unwrap();
+    assert_same(&back, &ones[..back.len()], "the get");
     let mut expected = vec![0; 120_000];
     places.iter().for_each(|&place| expected[place as usize] = 1);
     assert_same(&me.settled::<i32>(&window), &expected, "the window");
@@ -172,7 +174,7 @@ pub fn layouts_freed_in_flight(me: &Rank) {
 }
 
 pub fn scalar_atomics_against_bulk(me: &Rank) {
-    let rounds = if me.is_direct(me.next()) { 500 } else { 60 };
+    let rounds = if me.all_are_direct() { 500 } else { 60 };
     let (window, ones) = (Window::allocate(me, 8 * 2000).unwrap(), vec![1_i64; 2000]);
     let round = |_| {
         window.accumulate(&ones, 0, 0, &dense::<i64>(2000), Op::Sum).unwrap();

@@ -50,7 +50,7 @@ pub fn counters_name_the_path(me: &Rank) {
         takes(me, otherwise, BYTES, || flushed(window.accumulate(&data, rank, 0, &long, Op::Max)));
     }
     let provider = me.provider().unwrap_or_default().replace("net", "tcp");
-    if !me.is_direct(me.next()) && !crate::rank::shares_memory() {
+    if !me.shares_memory_with(me.next()) {
         assert_eq!(provider, setting("SATEEN_PROVIDER"));
     }
     window.free().unwrap();
@@ -58,19 +58,21 @@ pub fn counters_name_the_path(me: &Rank) {
 
 pub fn small_put_is_one_message_each_way(me: &Rank) {
     const ROUNDS: u64 = 100;
-    let window = Window::allocate(me, 8).unwrap();
+    let (window, last) = (Window::allocate(me, 8).unwrap(), me.size() - 1);
     let messages = me.spends(Counters::messages, || {
         me.barrier().unwrap();
         for round in (1..=ROUNDS).filter(|_| me.rank() == 0) {
-            window.put(&[round], 1, 0, &dense::<u64>(1)).unwrap();
-            window.flush(1).unwrap();
+            window.put(&[round], last, 0, &dense::<u64>(1)).unwrap();
+            window.flush(last).unwrap();
         }
         me.barrier().unwrap();
     });
-    let packed = me.rank() < 2 && !me.is_direct(me.next()) && setting("SATEEN_PATH") != "native";
+    let packed = [0, last].contains(&me.rank())
+        && !me.all_are_direct()
+        && setting("SATEEN_PATH") != "native";
     let least = if packed { ROUNDS } else { 0 };
     assert!((least..=least + STRAY_MESSAGES).contains(&messages), "{messages} messages");
-    assert_eq!(fetched::<u64>(&window, 1, 0, 1), [ROUNDS]);
+    assert_eq!(fetched::<u64>(&window, last, 0, 1), [ROUNDS]);
     window.free().unwrap();
 }
 

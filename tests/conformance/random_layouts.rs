@@ -69,7 +69,7 @@ fn seed(me: &Rank, salt: usize) -> u64 {
     hasher.finish()
 }
 
-/// Runs about `cases` operations in the whole job.
+/// Runs about `cases` operations in the whole job, times `TEST_SCALE` for a longer search.
 fn stream(me: &Rank, window: Window, atomicity: Atomicity, cases: usize) {
     let seed = seed(me, cases + atomicity as usize);
     let mut runner =
@@ -83,7 +83,9 @@ fn stream(me: &Rank, window: Window, atomicity: Atomicity, cases: usize) {
     let mut mirrors: Vec<_> =
         (0..me.size()).map(|rank| Mirror::new(&window, rank, noise.next())).collect();
 
-    for first in drawn.filter(fits).take(cases / me.size()) {
+    for first in
+        drawn.filter(fits).take(cases * setting("TEST_SCALE").parse().unwrap_or(1) / me.size())
+    {
         let mut sides = [partner(&first, &mut noise), partner(&first, &mut noise), first];
         sides.swap(2, noise.below(4).min(2));
         let all = combines(sides[2].primitive, &mut noise);

@@ -4,11 +4,14 @@ use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 use sateen::{
-    Atomicity, Counters, Element, Error, ErrorKind, Job, Layout, Result, Window, WindowOptions,
+    Atomicity, Counters, Element, Error, ErrorKind, Job, Layout, Level, Result, Window,
+    WindowOptions,
 };
 
 pub struct Rank {
     pub job: Job,
+    /// The ranks on this host.
+    neighbours: Vec<usize>,
 }
 
 impl std::ops::Deref for Rank {
@@ -21,7 +24,10 @@ impl std::ops::Deref for Rank {
 
 impl Rank {
     pub fn join() -> Self {
-        Self { job: Job::init().unwrap() }
+        let job = Job::init().unwrap();
+        let host = job.split_by(Level::Host).unwrap();
+        let neighbours = (0..host.size()).map(|rank| host.world_rank(rank).unwrap()).collect();
+        Self { job, neighbours }
     }
 
     pub fn next(&self) -> usize {
@@ -39,9 +45,19 @@ impl Rank {
         targets
     }
 
+    pub fn shares_memory_with(&self, rank: usize) -> bool {
+        rank == self.rank()
+            || setting("SATEEN_SHARED_MEMORY") != "off" && self.neighbours.contains(&rank)
+    }
+
     /// Whether the settings promise the direct path to an allocated window of `rank`.
     pub fn is_direct(&self, rank: usize) -> bool {
-        setting("SATEEN_PATH").is_empty() && (rank == self.rank() || shares_memory())
+        setting("SATEEN_PATH").is_empty() && self.shares_memory_with(rank)
+    }
+
+    /// All ranks get the same answer.
+    pub fn all_are_direct(&self) -> bool {
+        (0..self.size()).all(|rank| self.is_direct(rank))
     }
 
     /// Whether operations advance while this rank makes no call.
@@ -97,10 +113,6 @@ impl Rank {
 
 pub fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_default()
-}
-
-pub fn shares_memory() -> bool {
-    setting("SATEEN_SHARED_MEMORY") != "off"
 }
 
 pub fn provider_has_atomics() -> bool {

@@ -33,7 +33,7 @@ pub fn a_context_each(me: &Rank) {
 /// Each thread draws tickets from a counter at rank 0, and adds to its own stride of an array there.
 fn contend(me: &Rank, contexts: &[Context]) {
     const WORDS: usize = 100 * THREADS;
-    let rounds = if me.is_direct(me.next()) { 200 } else { 24 / me.size() };
+    let rounds = if me.all_are_direct() { 200 } else { 24 / me.size() };
     let window = Window::allocate(me, 8 * WORDS).unwrap();
     let work = |thread: usize| {
         let window = window.on(&contexts[thread % contexts.len()]).unwrap();

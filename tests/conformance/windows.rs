@@ -2,7 +2,7 @@
 
 use sateen::{ErrorKind, LockMode, Op, Window, WindowOptions};
 
-use crate::rank::{Rank, dense, fetched, refused, shares_memory};
+use crate::rank::{Rank, dense, fetched, refused};
 
 pub fn sizes_differ(me: &Rank) {
     let window = Window::allocate(me, 5000 * me.rank()).unwrap();
@@ -46,12 +46,13 @@ pub fn direct_pointers(me: &Rank) {
     let window = me.window_of(&[me.rank() as u64, 0]);
     assert_eq!(window.direct_pointer(me.rank()).unwrap(), Some(window.local().as_ptr()));
     let pointer = window.direct_pointer(me.next()).unwrap();
-    assert_eq!(pointer.is_some(), shares_memory() || me.size() == 1);
+    assert_eq!(pointer.is_some(), me.shares_memory_with(me.next()));
     if let Some(words) = pointer.map(|pointer| pointer.cast::<u64>()) {
         // SAFETY: the piece has two words, and only this rank writes the second.
         unsafe { words.add(1).write(words.read() + 100) };
-        assert_eq!(me.settled::<u64>(&window), [me.rank() as u64, me.rank() as u64 + 100]);
     }
+    let stored = if me.shares_memory_with(me.previous()) { me.rank() as u64 + 100 } else { 0 };
+    assert_eq!(me.settled::<u64>(&window), [me.rank() as u64, stored]);
     window.free().unwrap();
 
     let private = WindowOptions::new().adopt(me, vec![0_u8]).unwrap();
