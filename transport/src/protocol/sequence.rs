@@ -6,12 +6,16 @@ use super::Sizes;
 use super::wire::{Header, Message, malformed};
 use crate::Result;
 
+/// Copies kept for reuse, so that steady reordering allocates nothing.
+const MOST_SPARE: usize = 16;
+
 #[derive(Default)]
 pub(super) struct Sequence {
     /// How many messages have been let through.
     passed: u64,
     early: BTreeMap<u64, (Header, Vec<u8>)>,
     early_bytes: usize,
+    spare: Vec<Vec<u8>>,
 }
 
 impl Sequence {
@@ -31,7 +35,9 @@ impl Sequence {
             return Err(malformed("a repeated message, or more than the credit allows"));
         }
         self.early_bytes += bytes;
-        self.early.insert(sequence, (message.header, message.frames.to_vec()));
+        let mut frames = self.spare.pop().unwrap_or_default();
+        message.frames.clone_into(&mut frames);
+        self.early.insert(sequence, (message.header, frames));
         Ok(false)
     }
 
@@ -41,5 +47,12 @@ impl Sequence {
         self.passed += 1;
         self.early_bytes -= Header::BYTES + frames.len();
         Some((header, frames))
+    }
+
+    /// Takes back frames that [`next_early`](Self::next_early) gave.
+    pub(super) fn recycle(&mut self, frames: Vec<u8>) {
+        if self.spare.len() < MOST_SPARE {
+            self.spare.push(frames);
+        }
     }
 }

@@ -61,6 +61,7 @@ impl Session {
             self.serve(&message.header, message.frames, owned, holder, outlet);
             while let Some((header, frames)) = self.requests.next_early() {
                 self.serve(&header, &frames, owned, holder, outlet);
+                self.requests.recycle(frames);
             }
         }
         Ok(())

@@ -236,6 +236,7 @@ impl Origin {
                 self.take_reply(&message.header, message.frames)?;
                 while let Some((header, frames)) = self.replies.next_early() {
                     self.take_reply(&header, &frames)?;
+                    self.replies.recycle(frames);
                 }
             }
             Ok(())
