@@ -2,6 +2,7 @@
 //
 // - A call that returns a status gives 0 on success. After any other value sateen_last_error()
 //   says why; the call has changed nothing, its outputs included, and the job goes on.
+// - A free, a detach or sateen_finalize consumes a handle that it accepts, whatever its status.
 // - Counts, strides and displacements are in elements unless a name or a comment says bytes.
 //   Offsets into windows are in bytes. Ranks count from 0 in the team of the window or call.
 // - A buffer or an array may be NULL when the call needs none of it. Buffers are host memory.
@@ -572,8 +573,8 @@ int sateen_window_allocate(sateen_team *team,
                            sateen_window **out);
 
 // As sateen_window_allocate, over the caller's `bytes` at `base`, which stay valid until the
-// window is freed. Other ranks never map such memory, so an allocated window is quicker within a
-// host.
+// window is freed without an error, or the job is finalised. Other ranks never map such memory, so
+// an allocated window is quicker within a host.
 int sateen_window_create(sateen_team *team,
                          void *base,
                          size_t bytes,

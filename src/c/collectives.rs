@@ -27,10 +27,14 @@ pub unsafe extern "C" fn sateen_broadcast(
     // SAFETY: the C contract.
     boundary("sateen_broadcast", || unsafe {
         let team = &handle(team, "team")?.team;
-        match rank_from(root) {
-            Ok(root) => team.broadcast_bytes(root, array_mut(data.cast(), bytes, "data")),
-            Err(error) => team.broadcast_bytes(0, Err(error)),
+        let received = match rank_from(root) {
+            Ok(root) => team.broadcast_bytes(root, array(data.cast(), bytes, "data"))?,
+            Err(error) => team.broadcast_bytes(0, Err(error))?,
+        };
+        if let Some(received) = received {
+            array_mut(data.cast(), bytes, "data")?.copy_from_slice(&received);
         }
+        Ok(())
     })
 }
 

@@ -117,7 +117,7 @@ pub unsafe extern "C" fn sateen_wait_until(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_wait_until", || unsafe {
-        let memory = handle(window, "window")?.window.local();
+        let memory = handle(window, "window")?.window.local_while_open()?;
         Watch { offset, comparison, value, seen }.look(memory, primitive, true).map(drop)
     })
 }
@@ -136,7 +136,7 @@ pub unsafe extern "C" fn sateen_test_until(
     // SAFETY: the C contract.
     boundary("sateen_test_until", || unsafe {
         let (memory, holds) =
-            (handle(window, "window")?.window.local(), Output::new(holds, "holds")?);
+            (handle(window, "window")?.window.local_while_open()?, Output::new(holds, "holds")?);
         let found = Watch { offset, comparison, value, seen }.look(memory, primitive, false);
         found.map(|found| holds.set(found.into()))
     })

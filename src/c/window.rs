@@ -92,8 +92,8 @@ pub unsafe extern "C" fn sateen_window_allocate(
 }
 
 /// As sateen_window_allocate, over the caller's `bytes` at `base`, which stay valid until the
-/// window is freed. Other ranks never map such memory, so an allocated window is quicker within a
-/// host.
+/// window is freed without an error, or the job is finalised. Other ranks never map such memory, so
+/// an allocated window is quicker within a host.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sateen_window_create(
     team: *mut sateen_team,

@@ -6,7 +6,7 @@ use std::fmt;
 
 use bytemuck::Pod;
 use sateen_datatype::{Combine, Element, Layout, Op, Primitive, raw};
-use sateen_transport::{Envelope, Error, ErrorKind, Letter, Result, locked, refuse};
+use sateen_transport::{Envelope, Error, ErrorKind, Letter, Result, host, locked, refuse};
 
 use super::Team;
 use super::schedule::Step;
@@ -72,19 +72,29 @@ impl Team {
 
     /// Copies `data` from the member `root` to all the others. Collective.
     pub fn broadcast<T: Pod>(&self, root: usize, data: &mut [T]) -> Result<()> {
-        self.broadcast_bytes(root, Ok(bytes_of_mut(data)))
+        let received = self.broadcast_bytes(root, Ok(bytes_of(data)))?;
+        received.inspect(|received| bytes_of_mut(data).copy_from_slice(received));
+        Ok(())
     }
 
-    /// An error in place of the data fails the call on every member.
-    pub(crate) fn broadcast_bytes(&self, root: usize, data: Result<&mut [u8]>) -> Result<()> {
-        let data = self.world_rank(root).and(data);
+    /// An error in place of the data fails the call on every member. Returns what to store,
+    /// which is nothing on the root: its buffer may be read-only.
+    pub(crate) fn broadcast_bytes(
+        &self,
+        root: usize,
+        data: Result<&[u8]>,
+    ) -> Result<Option<Vec<u8>>> {
+        let data = self
+            .world_rank(root)
+            .and(data)
+            .and_then(|data| require_room(data.len()).map(|()| data));
         let bytes = data.as_ref().map_or(0, |data| data.len());
         let mine =
             data.as_ref().map(|data| if root == self.rank() { data.to_vec() } else { Vec::new() });
         let call = Call { kind: BROADCAST, bytes: bytes as u64, detail: root as u64 };
         let result = self.exchange(call, mine.map_err(Error::clone), Vec::extend_from_slice)?;
         require_size(&result, bytes)?;
-        data.map(|data| data.copy_from_slice(&result))
+        Ok((root != self.rank()).then_some(result))
     }
 
     /// Every member's `mine`, in rank order. Collective; all give as many elements.
@@ -133,6 +143,7 @@ impl Team {
     fn gather(&self, kind: u64, mine: Result<&[u8]>) -> Result<Vec<u8>> {
         const LABEL: usize = size_of::<u32>();
         let bytes = mine.as_ref().map_or(0, |mine| mine.len());
+        let mine = require_room(bytes.saturating_mul(self.size())).and(mine);
         let labelled = mine.map(|mine| [&(self.rank() as u32).to_le_bytes(), mine].concat());
         let merged = self.exchange(
             Call { kind, bytes: bytes as u64, detail: 0 },
@@ -158,6 +169,7 @@ impl Team {
         let prepared = arguments.and_then(|(data, combine)| {
             let layout =
                 Layout::contiguous(combine.primitive(), data.len() / combine.primitive().size())?;
+            require_room(data.len())?;
             Ok((data, combine, layout))
         });
         let (data, combine, layout) = match prepared {
@@ -273,6 +285,18 @@ fn envelope(call: Call, held: &Result<Vec<u8>>) -> Envelope {
         u64::from(error.kind().code()) | error.peer().map_or(0, |peer| peer as u64 + 1) << 8
     };
     [call.kind, call.bytes, call.detail, held.as_ref().err().map_or(0, status)]
+}
+
+/// Refuses a result of `bytes` whose copies on the way would exhaust memory and abort the process.
+fn require_room(bytes: usize) -> Result<()> {
+    const COPIES: u64 = 4;
+    if bytes > KEPT_BYTES && bytes as u64 > host::memory_bytes() / COPIES {
+        refuse!(
+            System,
+            "{bytes} bytes need more memory than this host has; use several smaller calls"
+        );
+    }
+    Ok(())
 }
 
 fn require_size(result: &[u8], bytes: usize) -> Result<()> {

@@ -73,6 +73,11 @@ impl Window {
         &self.shared.local
     }
 
+    /// For callers whose own memory may be gone once the window is freed.
+    pub(crate) fn local_while_open(&self) -> Result<&LocalMemory> {
+        self.member(self.shared.first).map(|_| self.local())
+    }
+
     /// The size of the piece of `rank`.
     pub fn bytes(&self, rank: usize) -> Result<usize> {
         self.member(rank).map(|member| member.memory.bytes())

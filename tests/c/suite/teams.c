@@ -9,6 +9,9 @@ static void collectives_reach_everyone(void) {
     for (int r = 0; r < size; r++) CHECK(all[r] == 10 * r + 1);
     OK(sateen_all_reduce(world, sums, 2, SATEEN_I32, SATEEN_SUM));
     HOLDS(sums, size * (size + 1) / 2, size);
+    static const int32_t read_only[2] = {4, 2};
+    OK(sateen_broadcast(world, rank ? word : (void *)read_only, sizeof word, 0));
+    if (rank) HOLDS(word, 4, 2);
     OK(sateen_broadcast(world, NULL, 0, 0));
     OK(sateen_all_gather(world, NULL, 0, NULL));
     OK(sateen_all_reduce(world, NULL, 0, SATEEN_F64, SATEEN_MAX));
@@ -66,6 +69,7 @@ static void one_bad_argument_fails_everyone(void) {
     NULL_REFUSED(sateen_broadcast(world, errs ? NULL : &word, 4, 0), "data");
     FAILS(sateen_broadcast(world, &word, 4, errs ? -1 : 0), RANK, "no rank -1");
     FAILS(sateen_broadcast(world, &word, 4, errs ? size : 0), RANK, "no rank");
+    FAILS(sateen_all_reduce(world, &word, 1ull << 44, SATEEN_U8, SATEEN_SUM), SYSTEM, "smaller");
     NULL_REFUSED(sateen_all_gather(world, errs ? NULL : &word, 4, all), "mine");
     NULL_REFUSED(sateen_all_gather(world, &word, 4, errs ? NULL : all), "all");
     FAILS(sateen_all_gather(world, &word, errs ? SIZE_MAX : 4, all), ARGUMENT, "any memory");

@@ -111,6 +111,7 @@ static void a_freed_window_refuses_its_other_handles(void) {
     HOLDS(w, 5);
     fresh_window(4, 0);
     FAILS(sateen_fetch(handle, &value, SATEEN_I32, next, 0), CLOSED, "has been freed");
+    FAILS(sateen_wait_until(handle, 0, SATEEN_I32, SATEEN_EQUAL, &value, NULL), CLOSED, "freed");
     OK(sateen_window_free(handle));
     NULL_REFUSED(sateen_window_on(window, NULL, &handle), "context");
     NULL_REFUSED(sateen_context_create(world, NULL), "out");

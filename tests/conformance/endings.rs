@@ -1,0 +1,71 @@
+//! Windows, regions and jobs that end badly give errors to the right calls, and hang nobody.
+
+use std::time::Duration;
+
+use sateen::{ErrorKind, Job, Region, RegionHandle, Window};
+
+use crate::configurations::{MANUAL, TCP};
+use crate::rank::{Rank, dense, refused};
+use crate::support;
+
+#[test]
+fn ranks_that_free_different_windows_all_fail() {
+    support::job(2).run(|| {
+        let me = Rank::join();
+        let mut windows =
+            vec![Window::allocate(&me, 8).unwrap(), Window::allocate(&me, 8).unwrap()];
+        refused(windows.remove(me.rank()).free(), ErrorKind::Mismatch, &["free of window"]);
+        me.job.finalize().unwrap();
+    });
+}
+
+#[test]
+fn a_rank_that_has_finalised_is_not_awaited() {
+    support::job(2).run(|| {
+        let outer = Rank::join();
+        let job = Job::from_all_gather(outer.rank(), outer.size(), |mine, all| {
+            outer.all_gather(mine).map(|gathered| all.copy_from_slice(&gathered))
+        });
+        let job = job.unwrap();
+        if job.rank() == 0 {
+            refused(job.finalize(), ErrorKind::Mismatch, &["finalize", "barrier"]);
+        } else {
+            refused(job.barrier(), ErrorKind::Mismatch, &["finalize", "barrier"]);
+            refused(job.barrier(), ErrorKind::PeerFailed, &["rank 0", "left the job"]);
+        }
+        outer.job.finalize().unwrap();
+    });
+}
+
+#[test]
+fn a_refused_put_is_reported_by_its_flush_and_not_by_a_barrier() {
+    support::job(2).envs([MANUAL]).run(|| {
+        let me = Rank::join();
+        let mut stale = Region::attach(&me, vec![0_u8]).unwrap().handle().to_bytes();
+        me.broadcast(0, &mut stale).unwrap();
+        let window = Window::open(&me, &RegionHandle::from_bytes(stale)).unwrap();
+        window.put(&[1_u8], 0, 0, &dense::<u8>(1)).unwrap();
+        (0..3).for_each(|_| me.barrier().unwrap());
+        refused(window.flush(0), ErrorKind::Closed, &["detached"]);
+        me.job.finalize().unwrap();
+    });
+}
+
+#[test]
+fn a_message_to_a_dead_rank_holds_up_no_collective_of_the_others() {
+    let job = support::job(3).keep_going().envs(TCP.iter().copied().chain([MANUAL]));
+    let outcome = job.deadline(Duration::from_secs(60)).outcome(|| {
+        let me = Rank::join();
+        let window = Window::allocate(&me, 8).unwrap();
+        let survivors = me.split((me.rank() != 2).then_some(0), 0).unwrap();
+        let Some(survivors) = survivors else { std::process::exit(3) };
+        refused(me.barrier(), ErrorKind::PeerFailed, &["rank 2"]);
+        // Rank 1 has never connected to rank 2, so its put can only wait in a queue.
+        let _may_be_refused_at_once = window.put(&[1_u8], 2, 0, &dense::<u8>(1));
+        survivors.barrier().unwrap();
+        println!("survived");
+    });
+    if let Some(outcome) = outcome {
+        assert_eq!(outcome.stdout.matches("survived").count(), 2, "{outcome}");
+    }
+}
