@@ -1,6 +1,6 @@
 //! Mailboxes: ordered messages both ways between two ranks, packed straight to where they are read.
 //!
-//! Between ranks that share memory, a message is packed into a slot of a [`Tray`]. One that finds no
+//! Between ranks that share memory, a message is packed into a slot of a `Tray`. One that finds no
 //! slot large enough, or none free, goes as a letter and brings the offer of a larger tray. So a
 //! sender never waits. Every message says how many its sender has read, which frees their slots.
 //! Across the fabric all messages are letters.
