@@ -205,3 +205,11 @@ pub fn refill(
 ) -> Result<()> {
     layout.refill(primitive, blocks, byte_displacements)
 }
+
+/// [`Layout::indexed_block`] for one side of a [`copy`] or [`accumulate`] between two lists. Short
+/// runs of blocks stay unmerged, so that both sides go block by block with no staging. The bound of
+/// [`wire_len`] does not hold for it.
+pub fn paired_list(primitive: Primitive, block: usize, displacements: &[i64]) -> Result<Layout> {
+    const LEAST_MERGED: usize = 512;
+    Layout::indexed_block_apart(primitive, block, displacements, LEAST_MERGED)
+}

@@ -40,8 +40,8 @@ struct Task {
     kind: Kind,
     values: Values,
     merge: Merge,
-    source: Arc<Box<Compiled>>,
-    target: Arc<Box<Compiled>>,
+    source: Arc<Compiled>,
+    target: Arc<Compiled>,
 }
 
 /// An exchange that has begun.
@@ -52,7 +52,7 @@ struct Flight {
     own: Vec<u8>,
 }
 
-type Cached = ((Side, (Primitive, usize)), Arc<Box<Compiled>>);
+type Cached = ((Side, (Primitive, usize)), Arc<Compiled>);
 
 pub(super) struct Engine {
     neighbours: Neighbours,
@@ -193,12 +193,12 @@ impl Engine {
     }
 
     #[inline]
-    fn compile(&mut self, graph: &Graph, side: Side, values: Values) -> Result<Arc<Box<Compiled>>> {
+    fn compile(&mut self, graph: &Graph, side: Side, values: Values) -> Result<Arc<Compiled>> {
         let key = (side, values.point());
         if let Some((_, compiled)) = self.compiled.iter().find(|cached| cached.0 == key) {
             return Ok(Arc::clone(compiled));
         }
-        let compiled = Arc::new(graph.compile(side, key.1)?);
+        let compiled = graph.compile(side, key.1)?;
         if self.compiled.len() == MOST_COMPILED {
             self.compiled.remove(0);
         }

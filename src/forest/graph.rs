@@ -1,9 +1,9 @@
 //! A forest's edges, grouped by the rank at their other end, and the layouts that they compile to.
 
 use std::collections::BTreeMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use sateen_datatype::{Layout, Order, Primitive};
+use sateen_datatype::{Layout, Order, Primitive, raw};
 use sateen_transport::Result;
 
 use super::call::Side;
@@ -22,14 +22,16 @@ pub(super) enum Points {
 }
 
 impl Points {
-    fn layout(&self, primitive: Primitive, width: usize) -> Result<Layout> {
+    /// A `paired` layout runs against another list, and not against packed data.
+    fn layout(&self, primitive: Primitive, width: usize, paired: bool) -> Result<Layout> {
+        let indexed = if paired { raw::paired_list } else { Layout::indexed_block };
         Ok(match self {
-            Self::List(list) if width == 1 => Layout::indexed_block(primitive, 1, list)?,
+            Self::List(list) if width == 1 => indexed(primitive, 1, list)?,
             Self::List(list) => {
                 // A product that saturates is refused as an overflow.
                 let scale = i64::try_from(width).unwrap_or(i64::MAX);
                 let scaled: Vec<i64> = list.iter().map(|at| at.saturating_mul(scale)).collect();
-                Layout::indexed_block(primitive, width, &scaled)?
+                indexed(primitive, width, &scaled)?
             }
             Self::Box { sizes, extents, starts } => {
                 let with = |&[a, b, c]: &[usize; 3], last| [a, b, c, last];
@@ -128,16 +130,17 @@ impl Graph {
         &self,
         side: Side,
         (primitive, width): (Primitive, usize),
-    ) -> Result<Box<Compiled>> {
-        let group = |parts: &Vec<Points>| {
-            parts.iter().map(|points| points.layout(primitive, width)).collect()
+    ) -> Result<Arc<Compiled>> {
+        let group = |(index, parts): (usize, &Vec<Points>)| {
+            parts.iter().map(|points| points.layout(primitive, width, index == 0)).collect()
         };
+        let gathered = || self.gathered.get_or_init(|| self.place());
         match side {
-            Side::Roots => self.roots().map(group).collect(),
-            Side::Leaves => self.groups.iter().map(|of| group(&of.leaves)).collect(),
-            Side::Gathered => {
-                self.gathered.get_or_init(|| self.place()).iter().map(group).collect()
+            Side::Roots => self.roots().enumerate().map(group).collect(),
+            Side::Leaves => {
+                self.groups.iter().map(|of| &of.leaves).enumerate().map(group).collect()
             }
+            Side::Gathered => gathered().iter().enumerate().map(group).collect(),
         }
     }
 

@@ -172,7 +172,9 @@ impl End for Placed<'_> {
     fn stretch(self, blocks: &Range<usize>, _: usize, may_prefetch: impl Fn() -> bool) -> Stretch {
         let (layout, origin) = (self.layout, self.at(self.layout.origin()));
         if let Some(list) = layout.list() {
-            let prefetch = self.span() > PREFETCH_SPAN && may_prefetch();
+            // The CPU's own prefetcher follows a list that ascends through every cache line.
+            let streams = || list.ascends() && self.span() / 64 <= list.offsets().len() as i64;
+            let prefetch = self.span() > PREFETCH_SPAN && !streams() && may_prefetch();
             let side = Side::listed(origin, list.offsets().slice(blocks.clone()), prefetch);
             return Stretch { side, count: blocks.len(), rows: 1, pitch: 0 };
         }

@@ -40,8 +40,8 @@ impl List {
     /// needs this `List` attached. `None` if the table is invalid or overflows its own width.
     pub(super) fn compile(&mut self, heading: Heading) -> Result<Option<Layout>> {
         let compiled = match self.narrow.offsets.is_empty() {
-            false => self.narrow.compile(heading),
-            true => self.wide.compile(heading),
+            false => self.narrow.compile(heading, self.least_merged),
+            true => self.wide.compile(heading, self.least_merged),
         };
         Ok(compiled?.map(|(layout, ascending)| {
             self.ascending = ascending;
@@ -52,7 +52,7 @@ impl List {
 
 impl<N: Number> Table<N> {
     /// Also tells whether the blocks ascend.
-    fn compile(&mut self, heading: Heading) -> Result<Option<(Layout, bool)>> {
+    fn compile(&mut self, heading: Heading, least_merged: usize) -> Result<Option<(Layout, bool)>> {
         let Heading { primitive, origin, block } = heading;
         let Some(mut summary) = self.summarize(primitive, block) else { return Ok(None) };
         let bounds = checked_bounds(origin, summary.low..summary.high)?;
@@ -63,7 +63,7 @@ impl<N: Number> Table<N> {
                     return Ok(Some((layout, summary.ascending)));
                 }
             }
-            if !self.merging_pays(&summary) {
+            if !self.merging_pays(&summary, least_merged) {
                 break;
             }
             self.merge(summary.block)?;
@@ -120,9 +120,12 @@ impl<N: Number> Table<N> {
 
     /// Equal blocks have the faster kernels, so a few that touch are left apart. The bound also
     /// keeps a table within 16 bytes for each merged block.
-    fn merging_pays(&self, summary: &Summary) -> bool {
+    fn merging_pays(&self, summary: &Summary, least_merged: usize) -> bool {
         let merged = self.offsets.len() - summary.touching;
         match summary.block {
+            Some(block) if (self.offsets.len() / merged).saturating_mul(block) < least_merged => {
+                false
+            }
             Some(_) => 16 * merged <= size_of_val(&self.offsets[..]),
             None => summary.touching > 0,
         }

@@ -65,6 +65,19 @@ impl Layout {
         Self::with_new_list(|list| list.fill(primitive, &[block], displacements, 0))
     }
 
+    /// [`indexed_block`](Self::indexed_block) that merges only runs of `least_merged` bytes or more.
+    pub(crate) fn indexed_block_apart(
+        primitive: Primitive,
+        block: usize,
+        displacements: &[i64],
+        least_merged: usize,
+    ) -> Result<Layout> {
+        Self::with_new_list(|list| {
+            list.least_merged = least_merged;
+            list.fill(primitive, &[block], displacements, primitive.shift())
+        })
+    }
+
     /// Becomes another list, in the old one's allocation if no clone shares it; empty on failure.
     pub(crate) fn refill(
         &mut self,

@@ -16,6 +16,8 @@ pub(crate) struct List {
     pub(super) wide: Table<i64>,
     /// Whether each block starts at or after the end of the one before.
     pub(super) ascending: bool,
+    /// Blocks that touch stay apart unless the merged ones would average this many bytes.
+    pub(super) least_merged: usize,
     pub(super) repeats: OnceLock<bool>,
     id: OnceLock<u64>,
     /// The levels of a stride that has too many to store inline.
@@ -50,6 +52,11 @@ impl List {
     pub fn id(&self) -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         *self.id.get_or_init(|| NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+
+    #[inline]
+    pub fn ascends(&self) -> bool {
+        self.ascending
     }
 
     #[inline]
