@@ -15,7 +15,8 @@ const PATIENCE_TO_COMPLAIN: Duration = Duration::from_secs(30);
 /// This process's membership of a job. It dereferences to the [`Team`] of all ranks.
 ///
 /// End it with [`finalize`](Self::finalize). A job that is only dropped goes on serving other ranks
-/// until the process exits.
+/// until the process exits. They take that exit for a death, even in a collective that this rank
+/// has just finished.
 #[derive(Debug)]
 pub struct Job {
     world: Team,

@@ -1,13 +1,15 @@
 //! Eight threads on each rank lose no update, on one context or on their own.
 
-use sateen::{Context, Layout, Op, Primitive, Window};
+use sateen::{Atomicity, Context, Layout, Op, Primitive, Window};
 
-use crate::rank::{Rank, assert_same, dense, setting};
+use crate::rank::{Rank, assert_same, dense, fetched, setting};
 
 const THREADS: usize = 8;
+const WORDS: usize = 100 * THREADS;
 
 pub fn one_shared_context(me: &Rank) {
     contend(me, &[me.default_context().clone()]);
+    long_transfers(me, &vec![me.default_context().clone(); 2]);
 }
 
 pub fn a_context_each(me: &Rank) {
@@ -15,6 +17,7 @@ pub fn a_context_each(me: &Rank) {
     let count = if setting("SATEEN_PROVIDER") == "tcp;ofi_rxm" { 2 } else { THREADS };
     let contexts = || (0..count).map(|_| Context::new(me).unwrap()).collect::<Vec<_>>();
     contend(me, &contexts());
+    long_transfers(me, &contexts()[..2]);
     // These take over from the dropped ones.
     let window = Window::allocate(me, 8).unwrap();
     for context in contexts() {
@@ -32,9 +35,17 @@ pub fn a_context_each(me: &Rank) {
 
 /// Each thread draws tickets from a counter at rank 0, and adds to its own stride of an array there.
 fn contend(me: &Rank, contexts: &[Context]) {
-    const WORDS: usize = 100 * THREADS;
-    let rounds = if me.all_are_direct() { 200 } else { 24 / me.size() };
-    let window = Window::allocate(me, 8 * WORDS).unwrap();
+    for (atomicity, window) in me.window_per_mechanism(8 * WORDS) {
+        let rounds = match atomicity {
+            Atomicity::Provider => 1,
+            _ if me.all_are_direct() => 200,
+            _ => 16 / me.size(),
+        };
+        contend_on(me, contexts, window, rounds);
+    }
+}
+
+fn contend_on(me: &Rank, contexts: &[Context], window: Window, rounds: usize) {
     let work = |thread: usize| {
         let window = window.on(&contexts[thread % contexts.len()]).unwrap();
         let layout = Layout::vector(Primitive::U64, 99, 1, thread as i64 + 1).unwrap();
@@ -63,5 +74,32 @@ fn contend(me: &Rank, contexts: &[Context]) {
         }
         assert_same(&crate::rank::contents(&window), &expected, "the sums");
     }
+    window.free().unwrap();
+}
+
+/// Each thread also runs collectives, on a team of its own.
+fn long_transfers(me: &Rank, contexts: &[Context]) {
+    const BYTES: usize = 256 << 10;
+    let window = Window::allocate(me, BYTES * contexts.len()).unwrap();
+    std::thread::scope(|threads| {
+        for (index, context) in contexts.iter().enumerate() {
+            let (window, team) =
+                (window.on(context).unwrap(), me.split(Some(0), 0).unwrap().unwrap());
+            threads.spawn(move || {
+                for value in [1 + index as u8, 101 + index as u8] {
+                    let data = vec![value; BYTES];
+                    window.put(&data, me.next(), index * BYTES, &dense::<u8>(BYTES)).unwrap();
+                    context.flush().unwrap();
+                    assert_eq!(team.all_gather(&[value]).unwrap(), vec![value; me.size()]);
+                    assert_same(
+                        &fetched(&window, me.previous(), index * BYTES, BYTES),
+                        &data,
+                        index,
+                    );
+                    team.barrier().unwrap();
+                }
+            });
+        }
+    });
     window.free().unwrap();
 }
