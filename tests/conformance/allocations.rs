@@ -51,7 +51,7 @@ fn scattered() -> Vec<i64> {
 }
 
 pub fn none_on_the_direct_path(me: &Rank) {
-    assert_eq!(steady_allocations(|| Ok(drop(std::hint::black_box(Box::new(1))))), ROUNDS);
+    assert_eq!(steady_allocations(|| *std::hint::black_box(Box::new(Ok(())))), ROUNDS);
     let window = Window::allocate(me, 4096).unwrap();
     let list = Layout::indexed_block_bytes(Primitive::F64, 1, &scattered()).unwrap();
     let (strided, plain) = (Layout::vector(Primitive::F64, 50, 2, 5).unwrap(), dense::<f64>(100));

@@ -10,7 +10,7 @@ use sateen::{
 };
 
 use crate::configurations::{MANUAL, NATIVE, RINGS, SHM, Settings, TCP};
-use crate::rank::{Rank, dense, eventually, refused};
+use crate::rank::{Rank, dense, eventually, refused, setting};
 use crate::support;
 
 const VICTIM: usize = 2;
@@ -104,7 +104,15 @@ fn every_call_fails(me: Rank) {
 
     // The survivors can still work together, even on a context that has failed.
     let other = 1 - me.rank();
-    streaming.put(&[7_u8], other, 16, &one).and_then(|()| streaming.flush(other)).unwrap();
+    for handle in [&streaming, &waiting, &flushing, &window] {
+        let put = handle.put(&[7_u8], other, 16, &one).and_then(|()| handle.flush(other));
+        // `shm` stalls behind an operation to a dead peer, so such a context fails for good.
+        if put.is_err() && setting("SATEEN_PROVIDER") == "shm" {
+            names_the_victim(put);
+        } else {
+            put.unwrap();
+        }
+    }
     assert_eq!(window.fetch::<u8>(other, 16).unwrap(), 7);
     Window::allocate(&survivors, 8).unwrap().fetch_op(1_u8, other, 0, Op::Sum).unwrap();
     survivors.barrier().unwrap();

@@ -17,21 +17,12 @@ impl State {
     pub(crate) fn break_channel(&mut self, index: usize, error: Error) {
         let Channel { origin, rank, route, broken, .. } = &mut self.channels[index];
         origin.fail(error.clone());
-        self.links.abandon(*route);
-        if !origin.has_in_flight() {
-            return;
-        }
-        // `shm` never reports on a dead peer, but then nothing more can come from it. Elsewhere data
-        // may still arrive, and only closing the port keeps them out of a buffer that looks free.
-        let silent = self.directory.provider().is_ok_and(|provider| provider.name() == "shm");
-        if silent && self.directory.check_alive(*rank).is_err() {
-            origin.forget_in_flight();
-        } else if broken.get_or_insert_with(Instant::now).elapsed() >= GRACE {
-            self.close_fabric(&error.during("the fabric endpoint had to be closed"));
-            if self.identity.context == 0 {
-                // This rank can no longer serve, and its peers must not wait for it.
-                self.directory.liveness.withdraw();
-            }
+        let (rank, route, in_flight) = (*rank, *route, origin.has_in_flight());
+        // Data may still arrive, and only closing the port keeps them out of a buffer that looks free.
+        let overdue = in_flight && broken.get_or_insert_with(Instant::now).elapsed() >= GRACE;
+        let unfinished = self.links.abandon(route) || in_flight;
+        if overdue || unfinished && self.stalls_behind(rank) {
+            self.give_up_fabric(error);
         }
     }
 
@@ -39,10 +30,31 @@ impl State {
     pub(crate) fn abandon_the_dead(&mut self) {
         let requests = self.channels.iter().map(|channel| (channel.rank, channel.route));
         let replies = self.sessions.iter().map(|(key, (_, route))| (key.0 as usize, *route));
+        let mut stalled = None;
         for (rank, route) in requests.chain(replies) {
-            if self.links.is_sending(route) && self.directory.check_alive(rank).is_err() {
-                self.links.abandon(route);
+            if self.links.is_sending(route)
+                && let Err(death) = self.directory.check_alive(rank)
+                && self.links.abandon(route)
+                && self.stalls_behind(rank)
+            {
+                stalled = Some(death);
             }
+        }
+        stalled.into_iter().for_each(|death| self.give_up_fabric(death));
+    }
+
+    /// `shm` completes operations in order and never reports on a dead peer, so one that it holds
+    /// for such a peer keeps those to the living from ever completing.
+    fn stalls_behind(&self, rank: usize) -> bool {
+        self.directory.provider().is_ok_and(|provider| provider.name() == "shm")
+            && self.directory.check_alive(rank).is_err()
+    }
+
+    fn give_up_fabric(&mut self, error: Error) {
+        self.close_fabric(&error.during("the fabric endpoint had to be closed"));
+        if self.identity.context == 0 {
+            // This rank can no longer serve, and its peers must not wait for it.
+            self.directory.liveness.withdraw();
         }
     }
 

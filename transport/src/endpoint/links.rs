@@ -123,13 +123,15 @@ impl Links {
         }
     }
 
-    /// Drops what waits to go along `route`, whose peer is dead.
-    pub(super) fn abandon(&mut self, route: Route) {
+    /// Drops what waits to go along `route`, whose peer is dead. Returns whether the provider still
+    /// holds one of its messages.
+    pub(super) fn abandon(&mut self, route: Route) -> bool {
         match (route, &mut self.port) {
             (Route::Ring(index), _) => self.rings[index].backlog.clear(),
-            (Route::Fabric(address), Some(port)) => port.abandon(address),
+            (Route::Fabric(address), Some(port)) => return port.abandon(address),
             _ => {}
         }
+        false
     }
 }
 

@@ -24,11 +24,13 @@ impl Port {
     }
 
     /// Drops what is queued for a dead peer, and stops counting the sends that it will never take.
-    pub fn abandon(&mut self, to: Address) {
-        let Some(peer) = self.peers.get_mut(to.index()) else { return };
+    /// Returns whether the provider holds any of those.
+    pub fn abandon(&mut self, to: Address) -> bool {
+        let Some(peer) = self.peers.get_mut(to.index()) else { return false };
         self.sends_in_flight -= peer.backlog.len();
         peer.backlog.drain(..).for_each(|message| self.pool.give(message));
         self.backlogged.retain(|&address| address != to);
+        let before = self.sends_in_flight;
         for purpose in self.operations.in_flight() {
             if let Purpose::Send { to: address, abandoned: abandoned @ false, .. } = purpose
                 && *address == to
@@ -37,6 +39,7 @@ impl Port {
                 self.sends_in_flight -= 1;
             }
         }
+        self.sends_in_flight != before
     }
 
     /// Whether something waits to be offered to the provider again. No descriptor signals when.
