@@ -87,7 +87,8 @@ impl Forest {
     /// let (mut next, mut starts) = ([10], [0; 2]);
     /// forest.fetch_op(1, &[3, 4], &mut next, &mut starts, Op::Sum)?;
     /// assert_eq!((starts, next), ([10, 13], [17]));
-    /// # job.finalize()
+    /// # job.finalize()?;
+    /// # Ok::<(), sateen::Error>(())
     /// ```
     pub fn fetch_op<T: Element>(
         &self,
@@ -210,7 +211,8 @@ impl Forest {
 /// field[0] += field[1]; // Work that needs no ghost.
 /// exchange.end(&mut field)?;
 /// assert_eq!(field, [3.0, 2.0, 1.0]);
-/// # job.finalize()
+/// # job.finalize()?;
+/// # Ok::<(), sateen::Error>(())
 /// ```
 #[derive(Debug)]
 #[must_use = "an exchange delivers nothing until it is ended"]

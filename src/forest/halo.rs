@@ -41,7 +41,8 @@ impl Forest {
     /// halo.broadcast_in_place(1, &mut field, Op::Replace)?;
     /// let above = rows.start as i64 - 1;
     /// assert_eq!(field[at(above, columns.start)], above.rem_euclid(8) as f64);
-    /// # job.finalize()
+    /// # job.finalize()?;
+    /// # Ok::<(), sateen::Error>(())
     /// ```
     pub fn halo(team: &Team, grid: &Grid) -> Result<(Self, Patch)> {
         Self::halo_checked(team, Ok(grid)).map_err(in_set_up)

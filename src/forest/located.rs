@@ -21,7 +21,8 @@ use sateen_transport::{Result, refuse};
 /// let mut nearest = vec![Located::new(f64::INFINITY, -1); roots];
 /// forest.reduce(1, &mine, &mut nearest, Op::Min)?;
 /// assert!(nearest.iter().all(|pair| (pair.value(), pair.location()) == (2.5, 0)));
-/// # job.finalize()
+/// # job.finalize()?;
+/// # Ok::<(), sateen::Error>(())
 /// ```
 #[derive(Clone, Copy)]
 #[repr(C)]

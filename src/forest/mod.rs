@@ -62,7 +62,8 @@ pub struct Root {
 /// forest.reduce(1, &copies, &mut owned, Op::Sum)?;
 /// assert_eq!(owned, [1.0, 2.0, 9.0]);
 /// forest.free()?;
-/// job.finalize()
+/// job.finalize()?;
+/// # Ok::<(), sateen::Error>(())
 /// ```
 ///
 /// # Who takes part

@@ -30,7 +30,8 @@ use crate::Team;
 /// let mut values = [1.0, 2.0, 30.0, 40.0];
 /// ring.reduce_in_place(&mut values, Op::Sum)?;
 /// assert_eq!(values, [31.0, 42.0, 30.0, 40.0]);
-/// job.finalize()
+/// job.finalize()?;
+/// # Ok::<(), sateen::Error>(())
 /// ```
 #[derive(Debug)]
 pub struct Neighbourhood {

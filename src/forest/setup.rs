@@ -19,6 +19,9 @@ struct Edges {
     roots: Vec<i64>,
 }
 
+/// The owned range, the leaves, and their roots' global indices.
+type GlobalEdges<'a> = (Range<usize>, Option<&'a [usize]>, &'a [usize]);
+
 impl Forest {
     /// The forest in which this rank owns `root_count` roots, and its leaf `leaves[i]` points at
     /// `roots[i]`. Without `leaves`, that leaf is `i`. Collective.
@@ -49,7 +52,8 @@ impl Forest {
     /// let mut ghost = [0];
     /// forest.broadcast(1, &mine, &mut ghost, Op::Replace)?;
     /// assert_eq!(ghost, [next as u64]);
-    /// # job.finalize()
+    /// # job.finalize()?;
+    /// # Ok::<(), sateen::Error>(())
     /// ```
     pub fn from_global(
         team: &Team,
@@ -63,7 +67,7 @@ impl Forest {
     /// An error in place of the arguments fails the call on every rank.
     pub(crate) fn from_global_checked(
         team: &Team,
-        arguments: Result<(Range<usize>, Option<&[usize]>, &[usize])>,
+        arguments: Result<GlobalEdges<'_>>,
     ) -> Result<Self> {
         let range = arguments.clone().and_then(|(Range { start, end }, ..)| match start <= end {
             true => Ok([start, end]),

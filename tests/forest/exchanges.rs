@@ -2,10 +2,11 @@
 
 use std::fmt::Debug;
 
-use sateen::{Complex, Element, Forest, Located, Op, Team, Value};
+use sateen::{Complex, Element, Forest, Located, Op, Root, Team, Value};
 
 use crate::model::{Model, Random};
-use crate::on_every_team;
+use crate::support::job;
+use crate::{in_job, on_every_team};
 
 /// A type under test, with its operations written out.
 trait Sample: Value + PartialEq + Debug {
@@ -246,5 +247,24 @@ fn every_exchange_matches_the_model() {
             blocking::<Located<f32>>(forest, model, random);
             in_flight(forest, model, random);
         }
+    });
+}
+
+#[test]
+fn nan_wins_with_its_lowest_location_and_threads_share_a_forest() {
+    in_job(job(1), |job| {
+        let forest = Forest::new(job, 1, None, &[Root { rank: 0, index: 0 }; 4]).unwrap();
+        let pairs = [(1.0, 0), (f64::NAN, 7), (f64::NAN, 5), (-1.0, 1)];
+        let leaves = pairs.map(|(value, location)| Located::new(value, location));
+        std::thread::scope(|scope| {
+            for op in [Op::Min, Op::Max] {
+                let forest = &forest;
+                scope.spawn(move || {
+                    let mut root = [Located::new(0.0, -1)];
+                    forest.reduce(1, &leaves, &mut root, op).unwrap();
+                    assert!(root[0].value().is_nan() && root[0].location() == 5, "{root:?}");
+                });
+            }
+        });
     });
 }

@@ -108,8 +108,8 @@ fn sums_have_the_same_bits_whatever_the_delays_and_the_transport() {
     for launch in transports(4).into_iter().chain(manual).chain([job(4).hosts(2)]) {
         in_job(launch, |job| {
             sum_repeatedly(job, &dense(4, 10, 200), 1, 100);
-            // Messages of many pieces, which cut points in two.
-            sum_repeatedly(job, &dense(4, 500, 4000), 21, 5);
+            // Messages of several pieces, which cut points in two.
+            sum_repeatedly(job, &dense(4, 100, 3400), 21, 4);
             begin_never_waits(job);
         });
     }

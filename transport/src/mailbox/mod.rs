@@ -10,7 +10,7 @@ mod tray;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use sateen_datatype::{Layout, raw};
+use sateen_datatype::{Layout, Primitive, raw};
 
 use crate::protocol::FAREWELL;
 use crate::shared::FileHandle;
@@ -138,14 +138,17 @@ impl Mailbox {
         if self.shared {
             self.bypass_tray(needed)?;
         }
-        let (node, label) = (&self.node, (self.tag, envelope));
-        if let [whole] = parts {
+        let staged;
+        let body = if let [whole] = parts {
+            (source, whole)
+        } else {
             // SAFETY: as the caller promises.
-            return unsafe { node.post_from(self.peer, label, (source, whole), false) };
-        }
-        // SAFETY: as the caller promises.
-        unsafe { pack_parts(&mut self.stage, source, parts) }?;
-        node.post(self.peer, label, &self.stage, false)
+            unsafe { pack_parts(&mut self.stage, source, parts) }?;
+            staged = Layout::contiguous(Primitive::U8, self.stage.len())?;
+            (self.stage.as_ptr(), &staged)
+        };
+        // SAFETY: the body is the caller's source, or the whole stage.
+        unsafe { self.node.post_from(self.peer, (self.tag, envelope), body, false) }
     }
 
     /// Announces that the last message is a letter, and offers a tray in which it would have fitted.
@@ -265,7 +268,10 @@ impl Parcel<'_> {
 impl Drop for Parcel<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(letter) = self.letter.take() {
+        // Where a tray takes over, a long letter's memory would lie idle for good.
+        if let Some(letter) = self.letter.take()
+            && (self.mailbox.incoming.is_none() || self.bytes <= PIECE)
+        {
             self.mailbox.node.recycle(letter);
         }
     }
