@@ -71,7 +71,7 @@ impl Costs {
         let break_even = match provider.name() {
             _ if limits.hardware => 4 << 10,
             "shm" => 16 << 10,
-            _ => 128 << 10,
+            _ => 64 << 10,
         };
         Self {
             local_segments: limits.local_segments.max(1),
