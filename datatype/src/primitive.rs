@@ -51,6 +51,20 @@ impl Primitive {
     /// The base-2 logarithm of the size.
     #[inline]
     pub(crate) const fn shift(self) -> u32 {
+        // Four bits for each code. A `match` here puts jump tables into every caller.
+        const SHIFTS: u64 = {
+            let (mut shifts, mut index) = (0, 0);
+            while index < Primitive::ALL.len() {
+                let primitive = Primitive::ALL[index];
+                shifts |= primitive.shift_by_kind() << (4 * primitive.code());
+                index += 1;
+            }
+            shifts
+        };
+        (SHIFTS >> (4 * self.code())) as u32 & 7
+    }
+
+    const fn shift_by_kind(self) -> u64 {
         match self {
             Self::U8 | Self::I8 => 0,
             Self::I16 | Self::U16 => 1,
