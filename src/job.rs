@@ -15,8 +15,8 @@ const PATIENCE_TO_COMPLAIN: Duration = Duration::from_secs(30);
 /// This process's membership of a job. It dereferences to the [`Team`] of all ranks.
 ///
 /// End it with [`finalize`](Self::finalize). A job that is only dropped goes on serving other ranks
-/// until the process exits. They take that exit for a death, even in a collective that this rank
-/// has just finished.
+/// until the process exits. The exit waits up to half a second for them to take its last messages,
+/// and they then count it as a death.
 #[derive(Debug)]
 pub struct Job {
     world: Team,

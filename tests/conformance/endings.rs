@@ -69,3 +69,15 @@ fn a_message_to_a_dead_rank_holds_up_no_collective_of_the_others() {
         assert_eq!(outcome.stdout.matches("survived").count(), 2, "{outcome}");
     }
 }
+
+#[test]
+fn an_exit_without_finalize_lets_the_others_finish_their_collective() {
+    for settings in [&[][..], TCP] {
+        for _ in 0..if settings.is_empty() { 10 } else { 1 } {
+            support::job(5).envs(settings.iter().copied()).run(|| {
+                let job = Job::init().unwrap();
+                assert_eq!(job.all_gather(&[job.rank()]).unwrap(), [0, 1, 2, 3, 4]);
+            });
+        }
+    }
+}

@@ -2,8 +2,12 @@
 
 use std::io::Write;
 use std::sync::{Arc, Mutex, Once, Weak};
+use std::time::Duration;
 
 use super::{Node, locked};
+
+/// How long an exit without a finalize waits for peers to take the last messages.
+const FAREWELL_AT_EXIT: Duration = Duration::from_millis(500);
 
 /// Nodes that have not been stopped, each with the process that made it: a forked child inherits
 /// this list but none of the threads.
@@ -34,6 +38,14 @@ extern "C" fn at_exit() {
     let mine = open.iter().filter(|(process, _)| *process == std::process::id());
     for node in mine.filter_map(|(_, node)| node.upgrade()) {
         node.stop_thread();
+        // `exit` may come from a signal handler, in the middle of a call.
+        if let Some(mut state) = node.home.try_lock() {
+            for channel in 0..state.channels.len() {
+                state.with_origin(channel, |origin, way| origin.confirm_all(way));
+            }
+            drop(state);
+            node.deliver_last_letters(FAREWELL_AT_EXIT);
+        }
         report(&node);
     }
 }

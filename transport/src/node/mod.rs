@@ -169,7 +169,14 @@ impl Node {
     /// Ends this rank's part, after a barrier whose letters were confirmed. Peers' windows that are
     /// mapped here stay mapped.
     pub fn leave(&self) -> Result<()> {
-        let deadline = Instant::now() + FAREWELL;
+        self.deliver_last_letters(FAREWELL);
+        self.stop();
+        locked(&self.bootstrap).take().map_or(Ok(()), |mut bootstrap| bootstrap.finish())
+    }
+
+    /// Waits until peers have the confirmed letters, which they cannot fetch once this rank is gone.
+    fn deliver_last_letters(&self, patience: Duration) {
+        let deadline = Instant::now() + patience;
         // A peer that has left can no longer confirm anything, and has all it needs.
         let _peers_may_be_gone = self.wait(
             &self.home,
@@ -186,8 +193,6 @@ impl Node {
                 Ok(())
             },
         );
-        self.stop();
-        locked(&self.bootstrap).take().map_or(Ok(()), |mut bootstrap| bootstrap.finish())
     }
 
     /// Stops the progress thread and closes every endpoint, telling no one.

@@ -142,6 +142,12 @@ impl Origin {
         self.check()
     }
 
+    /// Makes flushes wait for the letters sent so far, confirmed or not.
+    pub(crate) fn confirm_all(&mut self, outlet: &mut impl Offload) {
+        self.packer.stream.await_sent();
+        self.advance(true, outlet);
+    }
+
     /// Orders all earlier work before all later work.
     pub(crate) fn fence(&mut self, outlet: &mut impl Offload) {
         if self.failure.is_none() {

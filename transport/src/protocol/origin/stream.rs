@@ -79,6 +79,11 @@ impl Stream {
         self.awaited
     }
 
+    /// Makes flushes wait for every message that has left.
+    pub(super) fn await_sent(&mut self) {
+        self.awaited = self.awaited.max(self.sent);
+    }
+
     /// Sends the open message if it is `urgent` or the target is idle. Otherwise an acknowledgement
     /// is on its way, and this is called again then.
     pub(super) fn release(&mut self, urgent: bool, outlet: &mut impl Outlet) {
