@@ -176,7 +176,7 @@ typedef struct {
 
 // Names an exchange from its begin to its end, on its own forest. A begin reads its source and
 // never waits; the source is then free. Neighbours begin exchanges in the same order, and each may
-// end them in any.
+// end them in any. It is never 0, and another forest refuses it.
 typedef uint64_t sateen_exchange;
 
 // Ranks on one host.
@@ -1205,7 +1205,8 @@ int sateen_forest_begin_scatter(sateen_forest *forest,
                                 const void *gathered,
                                 sateen_exchange *exchange);
 
-// Begins a fetch-op, which sateen_forest_end_fetch_op ends.
+// Begins a fetch-op, which sateen_forest_end_fetch_op ends. After a bad argument here, every later
+// exchange on the forest fails.
 int sateen_forest_begin_fetch_op(sateen_forest *forest,
                                  sateen_primitive primitive,
                                  size_t width,
@@ -1214,11 +1215,12 @@ int sateen_forest_begin_fetch_op(sateen_forest *forest,
                                  sateen_exchange *exchange);
 
 // Waits for the neighbours to begin, and combines the values into `target`. The exchange is over
-// whatever the status.
+// whatever the status. A bad `target` fails only this rank.
 int sateen_forest_end(sateen_forest *forest, sateen_exchange exchange, void *target);
 
 // Ends a fetch-op. This sends the previous values back, and so takes a turn like a begin:
-// neighbours call it at the same place among the exchanges that they begin.
+// neighbours call it at the same place among the exchanges that they begin. It waits for their
+// ends, so they also keep one order with other forests' fetch-ops and with collectives.
 int sateen_forest_end_fetch_op(sateen_forest *forest,
                                sateen_exchange exchange,
                                void *root_data,

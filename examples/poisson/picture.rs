@@ -34,7 +34,7 @@ pub fn draw(mesh: &Mesh, u: &[f64]) -> Result<Option<String>> {
 
     let painter = Root { rank: 0, index: 0 };
     let to_painter = Forest::new(mesh.team(), 1, None, &vec![painter; ours.len()])?;
-    let mut all = vec![Cell::default(); to_painter.degrees()[0]];
+    let mut all = vec![Cell::default(); to_painter.degrees()?[0]];
     let width = size_of::<Cell>() / size_of::<f64>();
     to_painter.gather::<f64>(
         width,

@@ -241,7 +241,9 @@ pub unsafe extern "C" fn sateen_forest_degrees(
     // SAFETY: the C contract.
     boundary("sateen_forest_degrees", || unsafe {
         let forest = &handle(forest, "forest")?.forest;
-        array_mut(degrees, forest.root_count(), "degrees")?.copy_from_slice(&forest.degrees());
+        let degrees = array_mut(degrees, forest.root_count(), "degrees")?;
+        degrees.fill(0);
+        forest.add_degrees(degrees);
         Ok(())
     })
 }

@@ -19,7 +19,7 @@ pub const SATEEN_WITH_LOCATION: sateen_op = 256;
 
 /// Names an exchange from its begin to its end, on its own forest. A begin reads its source and
 /// never waits; the source is then free. Neighbours begin exchanges in the same order, and each may
-/// end them in any.
+/// end them in any. It is never 0, and another forest refuses it.
 pub type sateen_exchange = u64;
 
 #[inline(always)]
@@ -58,8 +58,8 @@ pub(super) unsafe fn begin(
     // SAFETY: as the caller promises.
     unsafe {
         let values = Output::new(exchange, "exchange").and(values);
-        let number = forest.begin(kind, values, Array::vouched(source), &[])?;
-        Output::new(exchange, "exchange").map(|exchange| exchange.set(number))
+        let begun = forest.begin(kind, values, Array::vouched(source), &[])?;
+        Output::new(exchange, "exchange").map(|exchange| exchange.set(begun))
     }
 }
 
@@ -218,7 +218,8 @@ pub unsafe extern "C" fn sateen_forest_begin_scatter(
     })
 }
 
-/// Begins a fetch-op, which sateen_forest_end_fetch_op ends.
+/// Begins a fetch-op, which sateen_forest_end_fetch_op ends. After a bad argument here, every later
+/// exchange on the forest fails.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sateen_forest_begin_fetch_op(
     forest: *mut sateen_forest,
@@ -236,7 +237,7 @@ pub unsafe extern "C" fn sateen_forest_begin_fetch_op(
 }
 
 /// Waits for the neighbours to begin, and combines the values into `target`. The exchange is over
-/// whatever the status.
+/// whatever the status. A bad `target` fails only this rank.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sateen_forest_end(
     forest: *mut sateen_forest,
@@ -251,7 +252,8 @@ pub unsafe extern "C" fn sateen_forest_end(
 }
 
 /// Ends a fetch-op. This sends the previous values back, and so takes a turn like a begin:
-/// neighbours call it at the same place among the exchanges that they begin.
+/// neighbours call it at the same place among the exchanges that they begin. It waits for their
+/// ends, so they also keep one order with other forests' fetch-ops and with collectives.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sateen_forest_end_fetch_op(
     forest: *mut sateen_forest,

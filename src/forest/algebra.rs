@@ -76,7 +76,8 @@ impl Forest {
         let rank = self.team().rank();
         let (mut leaves, mut roots) = self.team().together(|| {
             let roots = filled(self.root_count(), Place::NOWHERE)?;
-            if let Some((root, degree)) = self.degrees().iter().enumerate().find(|(_, d)| **d > 1) {
+            if let Some((root, degree)) = self.degrees()?.iter().enumerate().find(|(_, d)| **d > 1)
+            {
                 refuse!(
                     Argument,
                     "root {root} of rank {rank} has {degree} leaves, but may have one at most"

@@ -84,23 +84,27 @@ impl Values {
     }
 }
 
-/// A [`Label`] with its meaning: the kind, type, operation and status; the width; and, in a reply,
-/// the number of the exchange that it answers.
+/// A [`Label`] with its meaning: the kind, type, operation and status; the width; and the
+/// exchange's ordinal among the calls that began one, which a reply shares with its fetch-op.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Call(pub(super) Label);
 
 impl Call {
     #[inline]
-    pub(super) fn new(kind: Kind, values: Values, answers: u64) -> Self {
+    pub(super) fn new(kind: Kind, values: Values, ordinal: u64) -> Self {
         let Values { primitive, width, op, located } = values;
         let codes = [kind as u8, primitive.code(), op.code(), located.into(), 0, 0, 0, 0];
-        Self([u64::from_le_bytes(codes), width as u64, answers])
+        Self([u64::from_le_bytes(codes), width as u64, ordinal])
     }
 
     /// The label of a message whose body is the text of `error`, in place of data.
-    pub(super) fn failed(kind: Kind, error: &Error) -> Self {
+    pub(super) fn failed(kind: Kind, ordinal: u64, error: &Error) -> Self {
         let codes = [kind as u8, 0, 0, 0, error.kind().code(), 0, 0, 0];
-        Self([u64::from_le_bytes(codes), error.peer().map_or(0, |peer| peer as u64 + 1), 0])
+        Self([u64::from_le_bytes(codes), error.peer().map_or(0, |peer| peer as u64 + 1), ordinal])
+    }
+
+    pub(super) fn ordinal(self) -> u64 {
+        self.0[2]
     }
 
     pub(super) fn kind(self) -> Option<Kind> {
@@ -119,7 +123,7 @@ impl Call {
 
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [codes, width, answers] = self.0;
+        let [codes, width, ordinal] = self.0;
         let [_, primitive, op, located, ..] = codes.to_le_bytes();
         let Some(kind) = self.kind() else { return f.write_str("an unknown exchange") };
         let (Some(primitive), Some(op)) = (Primitive::from_code(primitive), Op::from_code(op))
@@ -127,7 +131,7 @@ impl fmt::Display for Call {
             return kind.fmt(f);
         };
         match kind {
-            Kind::Reply => write!(f, "{kind} number {answers}"),
+            Kind::Reply => write!(f, "{kind} number {ordinal}"),
             Kind::Gather | Kind::Scatter => write!(f, "{kind} of {primitive} with width {width}"),
             _ => {
                 let location = if located != 0 { " with location" } else { "" };

@@ -7,6 +7,7 @@ use sateen_transport::mailbox::pack_parts;
 use sateen_transport::{Error, ErrorKind, Result, locked, refuse};
 
 use super::Forest;
+use super::arrays::{Array, bytes_of, check_array, check_room, check_targets};
 use super::call::{Call, Kind, Side, Values};
 use super::graph::{Compiled, Graph};
 use super::merge::Merge;
@@ -15,33 +16,22 @@ use super::neighbours::{Neighbours, send_bytes};
 /// The compiled sides that a forest keeps; the oldest makes way.
 const MOST_COMPILED: usize = 24;
 
-/// A caller's array.
-#[derive(Clone, Copy)]
-pub(crate) struct Array {
-    start: *mut u8,
-    /// `None` if the caller vouches for the size.
-    bytes: Option<usize>,
-}
-
-impl Array {
-    #[inline]
-    pub(super) fn of<T>(data: *const [T]) -> Self {
-        Self { start: data.cast_mut().cast(), bytes: Some(data.len() * size_of::<T>()) }
-    }
-
-    #[inline]
-    pub(crate) fn vouched<T>(start: *const T) -> Self {
-        Self { start: start.cast_mut().cast(), bytes: None }
-    }
-}
-
 /// The arguments of an exchange, checked and compiled.
 struct Task {
+    /// How many exchanges were begun or refused before it.
+    ordinal: u64,
     kind: Kind,
     values: Values,
     merge: Merge,
     source: Arc<Compiled>,
     target: Arc<Compiled>,
+}
+
+impl Task {
+    #[inline]
+    fn call(&self) -> Call {
+        Call::new(self.kind, self.values, self.ordinal)
+    }
 }
 
 /// An exchange that has begun.
@@ -56,6 +46,10 @@ type Cached = ((Side, (Primitive, usize)), Arc<Compiled>);
 
 pub(super) struct Engine {
     neighbours: Neighbours,
+    /// The next task's ordinal.
+    calls: u64,
+    /// Keeps this forest's handles far from any other's.
+    salt: u64,
     compiled: Vec<Cached>,
     flights: Vec<Flight>,
     /// For each group, the previous values of the fetch-op that is ending.
@@ -82,15 +76,18 @@ impl Forest {
         target: Array,
     ) -> Result<()> {
         let run = |mut engine: MutexGuard<'_, Engine>| {
-            let task = engine.prepare(&self.graph, kind, values, source, &[target])?;
-            // SAFETY: `prepare` has checked the arrays.
-            unsafe { engine.run(&self.graph, &task, source.start, target.start) }
+            let outcome = match engine.prepare(&self.graph, kind, values, source, &[target]) {
+                // SAFETY: `prepare` has checked the arrays.
+                Ok(task) => unsafe { engine.run(&self.graph, &task, source.start, target.start) },
+                Err(error) => Err(error),
+            };
+            outcome.inspect_err(|_| engine.neighbours.see_failure_off())
         };
         self.engine().and_then(run)
     }
 
-    /// Reads the source and returns the exchange's number. It never waits. Any `targets` that are
-    /// known already are checked now, so that the neighbours hear of a refusal.
+    /// Reads the source and returns the exchange's handle. Without `targets` it never waits. A
+    /// caller that will end it at once gives them, so that the neighbours hear of their refusal.
     ///
     /// # Safety
     /// As [`run`](Self::run).
@@ -102,23 +99,27 @@ impl Forest {
         targets: &[Array],
     ) -> Result<u64> {
         let begin = |mut engine: MutexGuard<'_, Engine>| {
-            let task = engine.prepare(&self.graph, kind, values, source, targets)?;
+            let task = engine.prepare(&self.graph, kind, values, source, targets);
+            if task.is_err() && !targets.is_empty() {
+                engine.neighbours.see_failure_off();
+            }
+            let task = task?;
             // SAFETY: `prepare` has checked the source.
             let (number, own) = unsafe { engine.begin(&task, source.start) }?;
             engine.flights.push(Flight { number, task, own });
-            Ok(number)
+            Ok(engine.handle(number))
         };
         self.engine().and_then(begin)
     }
 
-    /// Ends exchange `number`. A fetch-op has two `targets`, the roots and the previous values.
+    /// Ends an exchange. A fetch-op has two `targets`, the roots and the previous values.
     ///
     /// # Safety
     /// As [`run`](Self::run).
-    pub(crate) unsafe fn end(&self, number: u64, targets: &[Array]) -> Result<()> {
+    pub(crate) unsafe fn end(&self, handle: u64, targets: &[Array]) -> Result<()> {
         let mut engine = self.engine()?;
-        let Some(Flight { task, own, .. }) = engine.take_flight(number) else {
-            refuse!(Argument, "exchange {number} of this forest has ended or never began");
+        let Some(Flight { number, task, own }) = engine.take_flight(handle) else {
+            refuse!(Argument, "exchange {handle:#x} has ended or never began on this forest");
         };
         let outcome = match (check_targets(&self.graph, task.kind, task.values, targets), targets) {
             // SAFETY: the arrays have just been checked.
@@ -127,18 +128,21 @@ impl Forest {
             },
             // SAFETY: as above.
             (Ok(()), _) => unsafe { engine.end(number, &task, &own, targets[0].start) },
-            (Err(error), _) => Err(engine.give_up(number, task.kind, error)),
+            (Err(error), _) => {
+                engine.neighbours.discard(number);
+                Err(engine.refuse_reply(task.kind, task.ordinal, error))
+            }
         };
         engine.neighbours.spare.push(own);
-        outcome
+        outcome.inspect_err(|_| engine.neighbours.see_failure_off())
     }
 
     /// Lets an exchange go without its result. It never waits.
-    pub(crate) fn abandon(&self, number: u64) {
+    pub(crate) fn abandon(&self, handle: u64) {
         if let Ok(mut engine) = self.engine()
-            && let Some(Flight { task, own, .. }) = engine.take_flight(number)
+            && let Some(Flight { number, task, own }) = engine.take_flight(handle)
         {
-            let reason = Error::new(ErrorKind::Closed, "it was dropped before its end");
+            let reason = Error::new(ErrorKind::Closed, "a fetch-op was dropped before its end");
             engine.give_up(number, task.kind, reason);
             engine.neighbours.spare.push(own);
         }
@@ -146,8 +150,17 @@ impl Forest {
 }
 
 impl Engine {
-    pub(super) fn new(neighbours: Neighbours) -> Self {
-        Self { neighbours, compiled: Vec::new(), flights: Vec::new(), replies: Vec::new() }
+    pub(super) fn new(neighbours: Neighbours, tag: u64) -> Self {
+        // Multiples of the golden ratio stay evenly spread.
+        let salt = tag.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 1;
+        let (compiled, flights, replies) = Default::default();
+        Self { neighbours, calls: 0, salt, compiled, flights, replies }
+    }
+
+    /// The caller's name for exchange `number`, never 0.
+    #[inline]
+    fn handle(&self, number: u64) -> u64 {
+        self.salt.wrapping_add(number) | 1 << 63
     }
 
     /// The exchanges that could still be ended.
@@ -165,6 +178,8 @@ impl Engine {
         source: Array,
         targets: &[Array],
     ) -> Result<Task> {
+        let ordinal = self.calls;
+        self.calls += 1;
         let task = values.and_then(|values| {
             let (merge, (from, to)) = (Merge::new(values)?, kind.sides());
             if values.located && kind == Kind::Fetch {
@@ -175,21 +190,36 @@ impl Engine {
                 check_targets(graph, kind, values, targets)?;
             }
             let source = self.compile(graph, from, values)?;
-            Ok(Task { kind, values, merge, source, target: self.compile(graph, to, values)? })
+            let target = self.compile(graph, to, values)?;
+            Ok(Task { ordinal, kind, values, merge, source, target })
         });
-        task.map_err(|error| self.refuse(kind, error))
+        task.map_err(|error| self.refuse(kind, ordinal, targets.is_empty(), error))
+    }
+
+    /// A `split` fetch-op poisons the forest: only its end could have told its reply's turn.
+    #[cold]
+    fn refuse(&mut self, kind: Kind, ordinal: u64, split: bool, error: Error) -> Error {
+        if split && kind == Kind::Fetch {
+            return self.neighbours.poison(error);
+        }
+        let error = self.neighbours.refuse(kind, ordinal, error);
+        self.refuse_reply(kind, ordinal, error)
     }
 
     #[cold]
-    fn refuse(&mut self, kind: Kind, error: Error) -> Error {
-        let error = self.neighbours.refuse(kind, error);
-        if kind == Kind::Fetch { self.neighbours.refuse(Kind::Reply, error) } else { error }
+    fn refuse_reply(&mut self, kind: Kind, ordinal: u64, error: Error) -> Error {
+        match kind {
+            Kind::Fetch => self.neighbours.refuse(Kind::Reply, ordinal, error),
+            _ => error,
+        }
     }
 
+    /// Lets go of an exchange that has sent its data and will not end. A fetch-op poisons the
+    /// forest, as in [`refuse`](Self::refuse).
     #[cold]
     fn give_up(&mut self, number: u64, kind: Kind, error: Error) -> Error {
         self.neighbours.discard(number);
-        if kind == Kind::Fetch { self.neighbours.refuse(Kind::Reply, error) } else { error }
+        if kind == Kind::Fetch { self.neighbours.poison(error) } else { error }
     }
 
     #[inline]
@@ -199,6 +229,7 @@ impl Engine {
             return Ok(Arc::clone(compiled));
         }
         let compiled = graph.compile(side, key.1)?;
+        check_room(&compiled, values.width)?;
         if self.compiled.len() == MOST_COMPILED {
             self.compiled.remove(0);
         }
@@ -206,8 +237,8 @@ impl Engine {
         Ok(compiled)
     }
 
-    fn take_flight(&mut self, number: u64) -> Option<Flight> {
-        let place = self.flights.iter().position(|flight| flight.number == number)?;
+    fn take_flight(&mut self, handle: u64) -> Option<Flight> {
+        let place = self.flights.iter().position(|flight| self.handle(flight.number) == handle)?;
         Some(self.flights.swap_remove(place))
     }
 
@@ -243,7 +274,7 @@ impl Engine {
     /// The source holds its side.
     #[inline]
     unsafe fn send(&mut self, task: &Task, source: *const u8) -> Result<u64> {
-        let call = Call::new(task.kind, task.values, 0);
+        let call = task.call();
         // SAFETY: as the caller promises.
         self.neighbours
             .send(|i, mailbox| unsafe { mailbox.send(call.0, source, &task.source[i + 1]) })
@@ -270,7 +301,7 @@ impl Engine {
         let merge = |group: usize, body: &[u8], first| unsafe {
             task.merge.packed((target, &task.target[group]), (body, first), None)
         };
-        let call = Call::new(task.kind, task.values, 0);
+        let call = task.call();
         receive(&mut self.neighbours, &self.flights, (number, call), &task.target, own, merge)
     }
 
@@ -295,11 +326,10 @@ impl Engine {
             // SAFETY: the caller vouches for the roots, and the reply has their size.
             unsafe { task.merge.packed((roots, &task.target[group]), (body, first), reply) }
         };
-        let call = Call::new(Kind::Fetch, task.values, 0);
-        receive(neighbours, flights, (number, call), &task.target, own, fetch)
-            .map_err(|error| neighbours.refuse(Kind::Reply, error))?;
+        receive(neighbours, flights, (number, task.call()), &task.target, own, fetch)
+            .map_err(|error| neighbours.refuse(Kind::Reply, task.ordinal, error))?;
 
-        let call = Call::new(Kind::Reply, Values { op: Op::Replace, ..task.values }, number);
+        let call = Call::new(Kind::Reply, Values { op: Op::Replace, ..task.values }, task.ordinal);
         let number = neighbours.send(|i, mailbox| send_bytes(mailbox, call, &replies[i + 1]))?;
         // SAFETY: the caller vouches for `previous`.
         let store = |group: usize, body: &[u8], first| unsafe {
@@ -331,47 +361,4 @@ fn receive(
 #[inline]
 fn total_bytes(parts: &[Layout]) -> usize {
     parts.iter().map(Layout::bytes).sum()
-}
-
-/// The size of an array of `side`, or `usize::MAX`.
-#[inline]
-fn bytes_of(graph: &Graph, side: Side, values: Values) -> usize {
-    let (primitive, width) = values.point();
-    graph.extent(side).saturating_mul(width).saturating_mul(primitive.size())
-}
-
-#[inline]
-fn check_targets(graph: &Graph, kind: Kind, values: Values, targets: &[Array]) -> Result<()> {
-    match (kind, targets) {
-        (Kind::Fetch, &[roots, previous]) => check_array(graph, Side::Roots, values, roots)
-            .and_then(|()| check_array(graph, Side::Leaves, values, previous)),
-        (Kind::Fetch, _) => refuse!(Argument, "it ends with the roots and the previous values"),
-        (_, &[target]) => check_array(graph, kind.sides().1, values, target),
-        _ => refuse!(Argument, "it has no previous values to end with"),
-    }
-}
-
-#[inline]
-fn check_array(graph: &Graph, side: Side, values: Values, array: Array) -> Result<()> {
-    let needed = bytes_of(graph, side, values);
-    let held = if array.start.is_null() { 0 } else { array.bytes.unwrap_or(isize::MAX as usize) };
-    if needed <= held { Ok(()) } else { Err(too_short(graph, side, values, array)) }
-}
-
-#[cold]
-fn too_short(graph: &Graph, side: Side, values: Values, array: Array) -> Error {
-    let (points, width) = (graph.extent(side), values.width);
-    let name = match side {
-        Side::Roots => "root",
-        Side::Leaves => "leaf",
-        Side::Gathered => "gathered",
-    };
-    let size = if values.located { 16 } else { values.primitive.size() };
-    let (kind, fault) = match array.bytes {
-        _ if array.start.is_null() => (ErrorKind::Argument, "is a null pointer".into()),
-        Some(bytes) => (ErrorKind::Bounds, format!("has {} values", bytes / size)),
-        None => (ErrorKind::Argument, "cannot exist".into()),
-    };
-    let need = format_args!("must hold {points} points of width {width}");
-    Error::new(kind, format_args!("the {name} array {fault}, but {need}"))
 }

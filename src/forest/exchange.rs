@@ -6,8 +6,8 @@ use std::mem::ManuallyDrop;
 use sateen_datatype::{Element, Op, Primitive};
 use sateen_transport::{Error, Result};
 
+use super::arrays::Array;
 use super::call::{Kind, Values};
-use super::engine::Array;
 use super::{Forest, Located};
 
 mod sealed {
@@ -139,6 +139,7 @@ impl Forest {
     }
 
     /// Begins a [`fetch_op`](Self::fetch_op), whose end takes the roots and the previous values.
+    /// A bad argument here poisons the forest.
     pub fn begin_fetch_op<T: Element>(
         &self,
         width: usize,
@@ -188,16 +189,17 @@ impl Forest {
         source: &[T],
     ) -> Result<Exchange<'_, T>> {
         // SAFETY: the array is a borrowed slice, which is not kept.
-        let number =
+        let handle =
             unsafe { self.begin(kind, values, Array::of(source), &[]) }.map_err(during(kind))?;
-        Ok(Exchange { forest: self, kind, number, of: PhantomData })
+        Ok(Exchange { forest: self, kind, handle, of: PhantomData })
     }
 }
 
 /// An exchange that has read its source and not yet touched its target.
 ///
 /// Beginning never waits, and borrows no array beyond the call. Neighbours begin their exchanges in
-/// the same order; each may end them in any. Dropping one discards what it would have delivered.
+/// the same order; each may end them in any. Dropping one discards what it would have delivered,
+/// but the neighbours' data stay in memory until a later exchange ends.
 ///
 /// ```
 /// # use sateen::{Forest, Job, Op, Root};
@@ -219,30 +221,33 @@ impl Forest {
 pub struct Exchange<'forest, T> {
     forest: &'forest Forest,
     kind: Kind,
-    number: u64,
+    handle: u64,
     of: PhantomData<fn(T) -> T>,
 }
 
 impl<T: Value> Exchange<'_, T> {
-    /// Waits for the neighbours to begin, and combines the values into `target`.
+    /// Waits for the neighbours to begin, and combines the values into `target`. A bad `target`
+    /// fails only this rank.
     pub fn end(self, target: &mut [T]) -> Result<()> {
         let this = ManuallyDrop::new(self);
         // SAFETY: the array is a borrowed slice of the exchange's type.
-        unsafe { this.forest.end(this.number, &[Array::of(&raw mut *target)]) }
+        unsafe { this.forest.end(this.handle, &[Array::of(&raw mut *target)]) }
             .map_err(during(this.kind))
     }
 }
 
 impl<T> Drop for Exchange<'_, T> {
     fn drop(&mut self) {
-        self.forest.abandon(self.number);
+        self.forest.abandon(self.handle);
     }
 }
 
 /// A fetch-op that has read its leaves.
 ///
 /// Its end sends the previous values back, and so takes a turn like a begin: neighbours end it at
-/// the same place among the exchanges that they begin. Dropping it fails the neighbours' ends.
+/// the same place among the exchanges that they begin. It waits for the neighbours' ends, so they
+/// also end it in the same order with respect to other forests' fetch-ops and to collectives.
+/// Dropping it poisons the forest.
 #[derive(Debug)]
 #[must_use = "neighbours wait for the end of a fetch-op"]
 pub struct Fetch<'forest, T>(Exchange<'forest, T>);
@@ -253,6 +258,6 @@ impl<T: Element> Fetch<'_, T> {
         let this = ManuallyDrop::new(self.0);
         let targets = [Array::of(&raw mut *roots), Array::of(&raw mut *previous)];
         // SAFETY: the arrays are borrowed slices of the exchange's type.
-        unsafe { this.forest.end(this.number, &targets) }.map_err(during(this.kind))
+        unsafe { this.forest.end(this.handle, &targets) }.map_err(during(this.kind))
     }
 }

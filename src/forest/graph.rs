@@ -110,10 +110,9 @@ impl Graph {
         own.chain(self.groups[1..].iter().map(|group| &group.roots))
     }
 
-    pub(super) fn degrees(&self) -> Vec<usize> {
-        let mut degrees = vec![0; self.root_count];
-        self.roots().flatten().flat_map(Points::indices).for_each(|root| degrees[root] += 1);
-        degrees
+    /// For the edges that end here, in the order of combining.
+    pub(super) fn root_of_each_edge(&self) -> impl Iterator<Item = usize> {
+        self.roots().flatten().flat_map(Points::indices)
     }
 
     /// The points in an array of this side.
@@ -146,13 +145,13 @@ impl Graph {
 
     /// Gives each edge that ends here the next place after its root's earlier edges.
     fn place(&self) -> Vec<Vec<Points>> {
-        let mut next = self.degrees();
-        next.iter_mut().fold(0, |start, degree| start + std::mem::replace(degree, start));
-        let mut claim = |root: usize| {
-            next[root] += 1;
-            next[root] as i64 - 1
-        };
-        let mut list = |points: &Points| Points::List(points.indices().map(&mut claim).collect());
+        // A table by root would not do: a few edges may name roots from a vast range.
+        let mut edges: Vec<(usize, usize)> = self.root_of_each_edge().zip(0..).collect();
+        edges.sort_unstable();
+        let mut places = vec![0; edges.len()];
+        edges.into_iter().zip(0..).for_each(|((_, edge), place)| places[edge] = place);
+        let mut places = places.into_iter();
+        let mut list = |points: &Points| Points::List(places.by_ref().take(points.len()).collect());
         self.roots().map(|parts| parts.iter().map(&mut list).collect()).collect()
     }
 }

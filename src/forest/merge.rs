@@ -19,7 +19,7 @@ impl Merge {
     #[inline]
     pub(super) fn new(values: Values) -> Result<Self> {
         Ok(match values.op {
-            Op::Replace => Self::Replace,
+            Op::Replace if !(values.located && values.primitive.is_complex()) => Self::Replace,
             op if values.located => Self::Located(located::keeper(values.primitive, op)?),
             op => Self::Typed(Combine::new(values.primitive, op)?),
         })

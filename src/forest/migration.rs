@@ -109,7 +109,7 @@ fn hand_over(team: &Team, new_owners: &[usize]) -> Result<Forest> {
     })?;
     let arrivals = Forest::new(team, 1, None, &doors)?;
     let ours: Vec<[u64; 2]> = (0..doors.len() as u64).map(|i| [team.rank() as u64, i]).collect();
-    let mut arrived = vec![[0; 2]; arrivals.degrees()[0]];
+    let mut arrived = vec![[0; 2]; arrivals.degrees()?[0]];
     team.all_succeed(arrivals.gather(2, ours.as_flattened(), arrived.as_flattened_mut()))?;
     arrived.sort_unstable();
     let root = |[rank, index]: [u64; 2]| Root { rank: rank as usize, index: index as usize };

@@ -1,6 +1,7 @@
 //! Star forests: a communication pattern described once, and exchanges that follow it.
 
 mod algebra;
+mod arrays;
 mod call;
 mod colouring;
 mod derive;
@@ -20,9 +21,9 @@ mod setup;
 
 use std::sync::Mutex;
 
+pub(crate) use arrays::Array;
 pub(crate) use call::{Kind, Values};
 pub use colouring::Colouring;
-pub(crate) use engine::Array;
 pub use exchange::{Exchange, Fetch, Value};
 pub use grid::{Grid, Patch, Stencil};
 pub use located::Located;
@@ -78,9 +79,9 @@ pub struct Root {
 ///
 /// # Errors
 /// A rank that refuses its arguments changes nothing. Its neighbours fail too, with their targets
-/// partly combined, and the forest stays usable. If neighbours disagree, or one dies or drops the
-/// forest, the forest is poisoned: all later exchanges fail, and the failure spreads to every rank
-/// that would otherwise wait.
+/// partly combined, and the forest stays usable. The forest is poisoned if neighbours disagree, if
+/// one dies or drops the forest, or if a [`Fetch`] is refused at its begin or dropped: all later
+/// exchanges fail, and the failure spreads to every rank that would otherwise wait.
 pub struct Forest {
     team: Team,
     graph: Graph,
@@ -90,7 +91,7 @@ pub struct Forest {
 impl Forest {
     fn assemble(team: &Team, tag: u64, graph: Graph) -> Self {
         let ranks = graph.groups[1..].iter().map(|group| group.rank);
-        let engine = Mutex::new(Engine::new(Neighbours::new(team, tag, ranks)));
+        let engine = Mutex::new(Engine::new(Neighbours::new(team, tag, ranks), tag));
         Self { team: team.clone(), graph, engine }
     }
 
@@ -124,8 +125,16 @@ impl Forest {
     }
 
     /// How many leaves, on all ranks, point at each of this rank's roots. It does not communicate.
-    pub fn degrees(&self) -> Vec<usize> {
-        self.graph.degrees()
+    /// It fails if there is no memory for so many roots.
+    pub fn degrees(&self) -> Result<Vec<usize>> {
+        let mut degrees = derive::filled(self.root_count(), 0)?;
+        self.add_degrees(&mut degrees);
+        Ok(degrees)
+    }
+
+    /// `degrees` has an entry for each root.
+    pub(crate) fn add_degrees(&self, degrees: &mut [usize]) {
+        self.graph.root_of_each_edge().for_each(|root| degrees[root] += 1);
     }
 
     /// Drops the forest, and reports exchanges that began and never ended. It does not wait: a

@@ -2,6 +2,7 @@
 //!
 //! An exchange's number is that of its messages. A refusal travels in place of the data, and keeps
 //! the numbers in step. Anything that would not poisons the forest, and the neighbours are told.
+//! Each label also has its call's ordinal, so no exchange can accept another's data.
 
 use sateen_datatype::{Layout, Primitive};
 use sateen_transport::mailbox::Mailbox;
@@ -76,29 +77,37 @@ impl Neighbours {
 
     /// Takes an exchange's turn with `error` in place of data, and returns the error.
     #[cold]
-    pub(super) fn refuse(&mut self, kind: Kind, error: Error) -> Error {
+    pub(super) fn refuse(&mut self, kind: Kind, ordinal: u64, error: Error) -> Error {
         if self.poison.is_none() {
             let told = error.clone().during(format_args!("rank {} refused it", self.own_rank));
-            self.tell(kind, &told);
+            self.tell(kind, ordinal, &told);
         }
         error
     }
 
     #[cold]
-    fn poison(&mut self, error: Error) -> Error {
+    pub(super) fn poison(&mut self, error: Error) -> Error {
         if self.poison.is_none() {
             self.poison = Some(error.clone());
-            self.tell(Kind::Poison, &error);
+            self.tell(Kind::Poison, 0, &error);
         }
         error
     }
 
-    fn tell(&mut self, kind: Kind, error: &Error) {
-        let (call, text) = (Call::failed(kind, error), error.to_string());
+    /// It never waits.
+    fn tell(&mut self, kind: Kind, ordinal: u64, error: &Error) {
+        let (call, text) = (Call::failed(kind, ordinal, error), error.to_string());
         self.next += 1;
         for Neighbour { mailbox, .. } in &mut self.all {
-            let _a_death_shows_when_reading =
-                send_bytes(mailbox, call, text.as_bytes()).and_then(|()| mailbox.see_off());
+            let _a_death_shows_when_reading = send_bytes(mailbox, call, text.as_bytes());
+        }
+    }
+
+    /// Makes sure that the news of a failure leaves, in a call that may wait.
+    #[cold]
+    pub(super) fn see_failure_off(&mut self) {
+        for Neighbour { mailbox, .. } in &mut self.all {
+            let _a_death_shows_when_reading = mailbox.see_off();
         }
     }
 
@@ -206,7 +215,7 @@ impl Expected {
     /// What it means that `rank` sent this instead.
     #[cold]
     fn fault(&self, rank: usize, theirs: Call, body: &[u8]) -> Fault {
-        let Self { own_rank, number, call, bytes } = self;
+        let Self { own_rank, call, bytes, .. } = self;
         let fatal = |kind, message: String| Fault::Fatal(Error::new(kind, message));
         match theirs.failure(body) {
             Some(cause) if theirs.kind() == Some(Kind::Poison) => {
@@ -214,11 +223,23 @@ impl Expected {
                 let message = format_args!("rank {rank}'s forest is poisoned: {cause}");
                 Fault::Fatal(Error::new(kind, message).with_peer(cause.peer()))
             }
-            Some(refusal) if theirs.kind() == call.kind() => Fault::Refused(refusal),
+            Some(refusal) if (theirs.kind(), theirs.ordinal()) == (call.kind(), call.ordinal()) => {
+                Fault::Refused(refusal)
+            }
+            _ if theirs.ordinal() != call.ordinal() && call.kind() != Some(Kind::Reply) => fatal(
+                ErrorKind::Mismatch,
+                format!(
+                    "ranks {own_rank} and {rank} are out of step, at exchanges {} and {}; \
+                     end each fetch-op at the same place among the begins",
+                    call.ordinal(),
+                    theirs.ordinal()
+                ),
+            ),
             _ if theirs != *call => fatal(
                 ErrorKind::Mismatch,
                 format!(
-                    "in exchange {number}, rank {own_rank} called {call}, but rank {rank} called {theirs}"
+                    "in exchange {}, rank {own_rank} called {call}, but rank {rank} called {theirs}",
+                    call.ordinal()
                 ),
             ),
             _ => fatal(

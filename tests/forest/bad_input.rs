@@ -93,10 +93,8 @@ fn refusals_leave_the_forest_usable(job: &Team) {
         assert_eq!(ended.is_err(), middle);
         let fetch = forest.begin_fetch_op(1, &[1], Op::Sum).unwrap();
         match middle {
-            true => drop(fetch),
-            false => {
-                fails(fetch.end(&mut [0], &mut [0]), Closed, "rank 1 refused it: it was dropped")
-            }
+            true => fails(fetch.end(&mut [], &mut [0]), Bounds, "root array has 0 values"),
+            false => fails(fetch.end(&mut [0], &mut [0]), Bounds, "rank 1 refused it"),
         }
         broadcast(&forest).unwrap();
     }
@@ -129,6 +127,60 @@ fn fetches_ended_in_different_orders(job: &Team) {
     fails(first.end(&mut [0], &mut [0]), Mismatch, "the end of fetch-op number 1");
 }
 
+/// Rank 1's fetch-op will not end, while its neighbours begin two broadcasts before they end theirs.
+fn a_lost_fetch_op_shifts_no_data(job: &Team) {
+    let middle = job.rank() == 1;
+    for (leaves, cause) in [(&[][..], "leaf array has 0 values"), (&[1][..], "was dropped")] {
+        let forest = chain(job);
+        let fetch = forest.begin_fetch_op(1, if middle { leaves } else { &[1] }, Op::Sum);
+        let _fetch = fetch.ok().filter(|_| !middle);
+        let [x, _y] = [10, 20].map(|value| forest.begin_broadcast(1, &[value], Op::Replace));
+        let mut leaf = [0];
+        fails(x.and_then(|x| x.end(&mut leaf)), Poisoned, cause);
+        assert_eq!(leaf, [0]);
+    }
+
+    // A whole fetch-op that is refused takes both its turns at once.
+    let forest = chain(job);
+    let _fetch = (!middle).then(|| forest.begin_fetch_op(1, &[1], Op::Sum).unwrap());
+    if middle {
+        fails(forest.fetch_op(1, &[], &mut [0], &mut [0], Op::Sum), Bounds, "has 0 values");
+    }
+    let [x, y] = [10, 20].map(|value| forest.begin_broadcast(1, &[value], Op::Replace).unwrap());
+    let mut leaf = [0];
+    fails(if middle { x } else { y }.end(&mut leaf), Mismatch, "out of step");
+    assert_eq!(leaf, [0]);
+}
+
+fn vast_root_counts_cost_no_memory(job: &Team) {
+    for count in [1 << 40, 1 << 62] {
+        let rank = job.rank();
+        let roots = [7, 2, 7].map(|index| Root { rank: (rank + 1) % 3, index });
+        let forest = Forest::new(job, count, None, &roots).unwrap();
+        let (mut gathered, mut back) = ([0; 3], [0; 3]);
+        forest.gather(1, &[10, 20, 30], &mut gathered).unwrap();
+        forest.scatter(1, &gathered, &mut back).unwrap();
+        assert_eq!((gathered, back), ([20, 10, 30], [10, 20, 30]));
+        fails(forest.degrees(), System, "no memory");
+    }
+}
+
+/// Rank 1 has many leaves on rank 0's root, and one on rank 2's.
+fn a_message_beyond_memory_is_refused(job: &Team) {
+    let (many, width) = (100_000, 1 << 24);
+    let mut roots = vec![Root { rank: 0, index: 0 }; many];
+    roots[0].rank = 2;
+    let forest = Forest::new(job, 1, None, if job.rank() == 1 { &roots } else { &[] }).unwrap();
+    let mut leaves = vec![0; many];
+    match job.rank() {
+        0 => fails(forest.begin_broadcast(width, &vec![0u64; width], Op::Sum), Argument, "memory"),
+        1 => fails(forest.broadcast(1, &[0u64], &mut leaves, Op::Sum), Argument, "rank 0 refused"),
+        _ => forest.broadcast(1, &[0u64], &mut [], Op::Sum).unwrap(),
+    }
+    forest.broadcast(1, &[5], &mut leaves, Op::Replace).unwrap();
+    assert!(job.rank() != 1 || leaves == vec![5; many]);
+}
+
 fn a_neighbour_drops_the_forest(job: &Team) {
     for earlier in [0, 4] {
         let forest = chain(job);
@@ -158,6 +210,9 @@ fn bad_input_fails_on_every_rank_concerned() {
                 f.broadcast(1, &[Located::new(0, 0)], &mut [], Op::Replace)
             });
             fetches_ended_in_different_orders(job);
+            a_lost_fetch_op_shifts_no_data(job);
+            vast_root_counts_cost_no_memory(job);
+            a_message_beyond_memory_is_refused(job);
             a_neighbour_drops_the_forest(job);
         });
     }

@@ -67,6 +67,9 @@ static void one_shared_root(void) {
     CHECK(rank != 0 || (pairs[0].value == 7 && pairs[0].location == 1));
     FAILS(sateen_forest_reduce(forest, SATEEN_F32, 1, pairs, pairs, SATEEN_SUM | SATEEN_WITH_LOCATION),
           ARGUMENT, "has no location");
+    struct { double value[2]; int64_t location; } wide[2] = {{{0, 0}, 0}, {{0, 0}, 0}};
+    FAILS(sateen_forest_broadcast(forest, SATEEN_C64, 1, wide, wide,
+                                  SATEEN_REPLACE | SATEEN_WITH_LOCATION), ARGUMENT, "has no location");
 
     // Rank 0 neighbours both others, so all hear of its bad arguments.
     FAILS(sateen_forest_broadcast(forest, SATEEN_I32, 1, rank ? data : NULL, data, SATEEN_SUM),
@@ -78,6 +81,24 @@ static void one_shared_root(void) {
     OK(sateen_forest_broadcast(forest, SATEEN_I32, 1, data, data, SATEEN_SUM));
     CHECK(data[1] == 236);
     OK(sateen_forest_free(forest));
+}
+
+static void handles_belong_to_their_forest(void) {
+    sateen_forest *forests[2];
+    sateen_exchange exchanges[2];
+    for (int32_t i = 0; i < 2; i++) {
+        OK(sateen_forest_create(world, 1, 1, NULL, ROOTS({0, 0}), &forests[i]));
+        OK(sateen_forest_begin_broadcast(forests[i], SATEEN_I32, 1, &i, SATEEN_REPLACE, &exchanges[i]));
+    }
+    for (int32_t i = 0; i < 2; i++) {
+        int32_t leaf = -1;
+        FAILS(sateen_forest_end(forests[i], exchanges[1 - i], &leaf), ARGUMENT, "never began");
+        FAILS(sateen_forest_end(forests[i], 0, &leaf), ARGUMENT, "never began");
+        CHECK(leaf == -1);
+        OK(sateen_forest_end(forests[i], exchanges[i], &leaf));
+        CHECK(leaf == i);
+        OK(sateen_forest_free(forests[i]));
+    }
 }
 
 static void bad_set_up_on_one_rank(void) {
@@ -129,6 +150,7 @@ int main(void) {
     rank = sateen_team_rank(world);
     wide_points_and_an_idle_rank();
     one_shared_root();
+    handles_belong_to_their_forest();
     bad_set_up_on_one_rank();
     periodic_halo();
     overlapping_neighbours();

@@ -84,7 +84,7 @@ fn random_halo(team: &Team, random: &mut Random) {
         halo.reduce(width, &start, &mut data, Op::Sum).unwrap();
         assert_eq!(data, summed, "{grid:?}");
     }
-    let mut gathered = vec![0; width * halo.degrees().iter().sum::<usize>()];
+    let mut gathered = vec![0; width * halo.degrees().unwrap().iter().sum::<usize>()];
     let mut back = filled.clone();
     halo.gather(width, &start, &mut gathered).unwrap();
     halo.scatter(width, &gathered, &mut back).unwrap();

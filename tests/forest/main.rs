@@ -11,6 +11,7 @@ mod distribution;
 mod examples;
 mod exchanges;
 mod halos;
+mod memory;
 mod model;
 mod neighbourhoods;
 mod repetition;

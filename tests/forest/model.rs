@@ -98,6 +98,6 @@ impl Model {
         let mut degrees = vec![0; self.root_counts[rank]];
         let roots = self.edges.iter().flatten().filter(|(_, root)| root.rank == rank);
         roots.for_each(|(_, root)| degrees[root.index] += 1);
-        assert_eq!(forest.degrees(), degrees);
+        assert_eq!(forest.degrees().unwrap(), degrees);
     }
 }

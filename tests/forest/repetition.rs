@@ -140,7 +140,7 @@ fn a_repeated_exchange_allocates_nothing() {
             let (halo, patch) =
                 Forest::halo(job, &Grid::new(&[8, 8]).periodic(&[true; 2])).unwrap();
             let (mut roots, mut leaves, mut previous) = ([0; 900], [0; 900], [0; 900]);
-            let mut gathered = vec![0; forest.degrees().iter().sum()];
+            let mut gathered = vec![0; forest.degrees().unwrap().iter().sum()];
             let mut round = || -> sateen::Result<()> {
                 forest.broadcast(3, &roots, &mut leaves, Op::Replace)?;
                 forest.reduce_in_place(1, &mut leaves, Op::Sum)?;

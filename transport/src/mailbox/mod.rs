@@ -22,8 +22,8 @@ pub type Label = [u64; 3];
 
 /// In place of the count of messages read: this letter offers a tray.
 const OFFER: u64 = u64::MAX - 1;
-/// Messages beyond this many unread ones go as letters.
-const MOST_SLOTS: usize = 64;
+/// The memory of a longer letter is kept only if more like it are expected.
+const LONG: usize = 1 << 20;
 /// A long body is published in pieces, so that reading overlaps packing.
 const PIECE: usize = 64 << 10;
 
@@ -147,19 +147,24 @@ impl Mailbox {
             staged = Layout::contiguous(Primitive::U8, self.stage.len())?;
             (self.stage.as_ptr(), &staged)
         };
-        // SAFETY: the body is the caller's source, or the whole stage.
-        unsafe { self.node.post_from(self.peer, (self.tag, envelope), body, false) }
+        let label = (self.tag, envelope);
+        // A tray takes over on shared memory, and a first message may be the only one.
+        if needed.bytes > LONG && (self.shared || self.sent == 1) {
+            // SAFETY: the body is the caller's source, or the whole stage.
+            let posted = unsafe { self.node.post_once_from(self.peer, label, body, false) };
+            self.stage = Vec::new();
+            return posted;
+        }
+        // SAFETY: as above.
+        unsafe { self.node.post_from(self.peer, label, body, false) }
     }
 
-    /// Announces that the last message is a letter, and offers a tray in which it would have fitted.
+    /// Announces that the last message is a letter, and offers a larger tray if that would help.
     #[cold]
     fn bypass_tray(&mut self, needed: Room) -> Result<()> {
         self.outgoing.iter().for_each(|tray| tray.bypass(self.sent));
         let old = self.outgoing.as_ref().map_or(Room::default(), |tray| tray.room);
-        let room = Room {
-            slots: needed.slots.clamp(2, MOST_SLOTS).next_power_of_two().max(old.slots),
-            bytes: needed.bytes.max(old.bytes),
-        };
+        let room = old.grown_for(needed);
         if let Some((tray, handle)) = (room != old).then(|| Tray::create(room)).flatten() {
             (self.outgoing, self.taken_up) = (Some(tray), false);
             let offer = (self.tag, [room.slots as u64, room.bytes as u64, 0, OFFER]);
@@ -268,9 +273,9 @@ impl Parcel<'_> {
 impl Drop for Parcel<'_> {
     #[inline]
     fn drop(&mut self) {
-        // Where a tray takes over, a long letter's memory would lie idle for good.
+        // As in `post`: a long letter's memory might lie idle for good.
         if let Some(letter) = self.letter.take()
-            && (self.mailbox.incoming.is_none() || self.bytes <= PIECE)
+            && (self.bytes <= LONG || !self.mailbox.shared && self.mailbox.read > 1)
         {
             self.mailbox.node.recycle(letter);
         }

@@ -12,6 +12,10 @@ use crate::shared::{FileHandle, Pages, SharedMemory};
 
 /// Neighbouring cache lines are fetched in pairs, so slots keep this far apart.
 const ALIGNMENT: usize = 128;
+/// Messages beyond this many unread ones go as letters.
+const MOST_SLOTS: usize = 64;
+/// Only a tray of two slots is larger.
+const MOST_BYTES: usize = 128 << 20;
 /// Each offer holds a descriptor until it is taken up.
 const MOST_OFFERS: usize = 128;
 
@@ -47,6 +51,15 @@ pub(super) struct Room {
 }
 
 impl Room {
+    /// The room to offer after a message that `needed` more. Longer slots start again from the
+    /// number in use, since a burst of short messages says nothing about long ones.
+    pub(super) fn grown_for(self, needed: Self) -> Self {
+        let bytes = needed.bytes.max(self.bytes);
+        let wanted = if bytes > self.bytes { needed.slots } else { needed.slots.max(self.slots) };
+        let most = 1 << (MOST_BYTES / bytes.max(1)).clamp(2, MOST_SLOTS).ilog2();
+        Self { slots: wanted.clamp(2, most).next_power_of_two(), bytes }
+    }
+
     /// The distance between slots, and the size of the whole.
     fn measure(self) -> Option<(usize, usize)> {
         let pitch =

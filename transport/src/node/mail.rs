@@ -46,9 +46,23 @@ impl Node {
         confirmed: bool,
     ) -> Result<()> {
         let layout = Layout::contiguous(Primitive::U8, body.len())?;
-        let letter = OutgoingLetter::new(label.0, label.1, (body.as_ptr(), &layout), confirmed);
         // SAFETY: the layout is exactly the slice.
-        unsafe { self.send(rank, letter.once()) }
+        unsafe { self.post_once_from(rank, label, (body.as_ptr(), &layout), confirmed) }
+    }
+
+    /// As [`post_from`](Self::post_from), but the memory of the copy is not kept.
+    ///
+    /// # Safety
+    /// The source is valid for its layout during the call.
+    pub(crate) unsafe fn post_once_from(
+        &self,
+        rank: usize,
+        (tag, envelope): (u64, Envelope),
+        source: (*const u8, &Layout),
+        confirmed: bool,
+    ) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe { self.send(rank, OutgoingLetter::new(tag, envelope, source, confirmed).once()) }
     }
 
     /// Waits until every confirmed letter to `rank` is in its inbox.
