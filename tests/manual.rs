@@ -26,3 +26,9 @@ fn the_maps_from_other_libraries_cite_only_declared_c_names() {
         assert!(declared.contains(&name), "the manual cites {name}, which no header has");
     }
 }
+
+#[test]
+fn the_readme_shows_the_column_example_as_it_is() {
+    let (_, program) = include_str!("../examples/column.rs").split_once('\n').unwrap();
+    assert!(include_str!("../README.md").contains(program));
+}
