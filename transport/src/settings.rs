@@ -76,7 +76,7 @@ pub const SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "SATEEN_CHUNK_BYTES",
-        default: "128K",
+        default: "256K",
         help: "largest packed message, from 4K to 4M",
         store: |s, v| set(&mut s.chunk_bytes, size(v).filter(|n| (4 << 10..=4 << 20).contains(n))),
     },

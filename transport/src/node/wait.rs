@@ -11,6 +11,7 @@ use crate::endpoint::{Endpoint, State};
 
 const SPIN: Duration = Duration::from_micros(30);
 const YIELD: Duration = Duration::from_millis(2);
+const LONGEST_YIELD: Duration = Duration::from_millis(32);
 const YIELD_WHEN_CROWDED: Duration = Duration::from_micros(300);
 const SHORTEST_SLEEP: Duration = Duration::from_micros(50);
 const LONGEST_POLLED_SLEEP: Duration = Duration::from_millis(5);
@@ -126,7 +127,7 @@ impl Node {
         mut ready: impl FnMut(&mut State) -> Option<T>,
         mut watch: impl FnMut() -> Result<()>,
     ) -> Result<T> {
-        let (spin, awake) =
+        let (spin, mut awake) =
             if self.crowded { (Duration::ZERO, YIELD_WHEN_CROWDED) } else { (SPIN, YIELD) };
         // The times of the last event and the last watch, read only if the first look fails.
         let mut clocks: Option<(Instant, Instant)> = None;
@@ -159,6 +160,12 @@ impl Node {
                 }
             }
             if moved {
+                // Native traffic shows only by waking a sleeper. If that happened at once, it has
+                // probably been there all along, and each hand-over costs it a stall.
+                if asleep && !self.crowded {
+                    let at_once = now - *last_event < awake + YIELD;
+                    awake = if at_once { LONGEST_YIELD.min(4 * awake) } else { YIELD };
+                }
                 (*last_event, asleep) = (now, false);
                 continue;
             }
