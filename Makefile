@@ -19,7 +19,7 @@ build:
 
 demo:
 	@scripts/install-packages build
-	cargo build --locked --release --bins --example overlap --example transpose
+	cargo build --locked --release --lib --bins --example overlap --example transpose
 	@scripts/demo
 
 test: lint test-code test-install
