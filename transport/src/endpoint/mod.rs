@@ -8,7 +8,7 @@ mod receive;
 use std::collections::HashMap;
 use std::os::fd::RawFd;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use self::links::{Links, Route, Way};
@@ -49,7 +49,7 @@ impl Endpoint {
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::locked(&self.state)
     }
 
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, State>> {

@@ -6,7 +6,7 @@ use libfabric_sys as sys;
 use std::ffi::{CStr, CString, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 /// A copy of libfabric. It is never unloaded: providers leave threads and exit handlers behind.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ impl Library {
             Ok(file) if !file.is_empty() => file,
             _ => refuse!(Setting, "SATEEN_LIBFABRIC={name:?} is not a file name"),
         };
-        let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = crate::locked(&LOADED);
         if let Some((_, library)) = loaded.iter().find(|(known, _)| *known == file) {
             return Ok(*library);
         }

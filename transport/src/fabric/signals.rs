@@ -2,7 +2,7 @@
 
 use libc::{SIGABRT, SIGBUS, SIGILL, SIGINT, SIGSEGV, SIGTERM, c_int};
 use std::ptr::{null, null_mut};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 /// PSM takes all of these when it loads, and `shm` four of them in `fi_endpoint`. Other signals
 /// are left alone, since restoring one would also undo what another thread installed meanwhile.
@@ -12,7 +12,7 @@ const TAKEN: [c_int; 6] = [SIGINT, SIGILL, SIGABRT, SIGBUS, SIGSEGV, SIGTERM];
 pub(super) fn keeping_handlers<T>(call: impl FnOnce() -> T) -> T {
     // Without the lock, one thread could save the handlers that another is about to undo.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _guard = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let _guard = crate::locked(&ONE_AT_A_TIME);
     let saved = TAKEN.map(action);
     let result = call();
     for (signal, saved) in TAKEN.into_iter().zip(saved) {

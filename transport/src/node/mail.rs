@@ -94,11 +94,6 @@ impl Node {
         )
     }
 
-    /// The next letter from `sender` with `tag`, if it has come. It drives no progress.
-    pub fn try_receive(&self, sender: usize, tag: u64) -> Option<Letter> {
-        self.home.lock().owned.inbox.take(tag, sender)
-    }
-
     /// Waits for the next letter from `sender` with `tag`. Fails if the sender dies first.
     pub fn receive(&self, sender: usize, tag: u64) -> Result<Letter> {
         let watch = || {
