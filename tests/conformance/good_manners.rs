@@ -6,17 +6,24 @@ use crate::configurations::TCP;
 use crate::rank::{Rank, contents, dense, refused};
 use crate::support;
 
-/// The handler of each standard signal, and whether this thread blocks it.
-pub fn signal_handlers() -> Vec<(usize, bool)> {
+/// This thread's signal stack, and each standard signal's handler and whether this thread blocks it.
+pub fn signal_handlers() -> (usize, Vec<(usize, bool)>) {
+    // SAFETY: zeros are a valid stack, and a null new one only queries.
+    let stack = unsafe {
+        let mut stack = std::mem::zeroed::<libc::stack_t>();
+        libc::sigaltstack(std::ptr::null(), &mut stack);
+        stack.ss_sp.addr()
+    };
     // SAFETY: zeros are a valid action and set, and null new values only query.
-    (1..32)
+    let handlers = (1..32)
         .map(|signal| unsafe {
             let (mut action, mut blocked) = std::mem::zeroed::<(libc::sigaction, libc::sigset_t)>();
             libc::sigaction(signal, std::ptr::null(), &mut action);
             libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
             (action.sa_sigaction, libc::sigismember(&blocked, signal) == 1)
         })
-        .collect()
+        .collect();
+    (stack, handlers)
 }
 
 /// Three puts of 8 bytes to an allocated window, and one to a caller's memory.

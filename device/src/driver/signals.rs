@@ -4,14 +4,21 @@ use std::ffi::c_int;
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 
-/// Runs `call`, then puts back the handlers of `signals` that it replaced. Name no others than it
-/// takes, since restoring one also undoes what another thread installed meanwhile. Not reentrant.
+/// Runs `call`, then puts back this thread's signal stack and the handlers of `signals` that it
+/// replaced. Name no others than it takes, since restoring one also undoes what another thread
+/// installed meanwhile. Not reentrant.
 pub fn keeping_handlers<T>(signals: &[c_int], call: impl FnOnce() -> T) -> T {
     // Without the lock, one thread could save the handlers that another is about to undo.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _guard = crate::lock(&ONE_AT_A_TIME);
     let saved = signals.iter().map(|&signal| (signal, action(signal))).collect::<Vec<_>>();
+    let stack = signal_stack();
     let result = call();
+    // LLVM installs its own, and the owner of the old one would later unmap that in its place.
+    if signal_stack().ss_sp != stack.ss_sp {
+        // SAFETY: this thread had this stack a moment ago, and its owner has not run since.
+        unsafe { libc::sigaltstack(&stack, null_mut()) };
+    }
     for (signal, saved) in saved {
         if action(signal).sa_sigaction != saved.sa_sigaction {
             // SAFETY: this action was in force a moment ago.
@@ -19,6 +26,15 @@ pub fn keeping_handlers<T>(signals: &[c_int], call: impl FnOnce() -> T) -> T {
         }
     }
     result
+}
+
+fn signal_stack() -> libc::stack_t {
+    // SAFETY: zeros are a valid `stack_t`, and a null new stack only queries.
+    unsafe {
+        let mut stack = std::mem::zeroed();
+        libc::sigaltstack(null(), &mut stack);
+        stack
+    }
 }
 
 fn action(signal: c_int) -> libc::sigaction {
