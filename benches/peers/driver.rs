@@ -79,7 +79,9 @@ pub fn sateen_flags() -> Vec<String> {
 
 /// Builds `program` from the common sources and `files`, which are relative to the driver's folder.
 pub fn compile(compiler: &str, program: &Path, files: &[&str], flags: &[String]) -> io::Result<()> {
-    let mut command = Command::new(compiler);
+    let mut words = compiler.split_whitespace();
+    let mut command = Command::new(words.next().unwrap_or(compiler));
+    command.args(words);
     command.args(["-std=gnu11", "-D_GNU_SOURCE", "-O2", "-Wall", "-Wextra", "-Werror", "-pthread"]);
     command.args(
         ["main.c", "timing.c", "layout.c"].iter().chain(files).map(|file| sources().join(file)),

@@ -1,15 +1,22 @@
 // Operations on a mapped window allocate nothing. The program replaces glibc's allocator to count.
 #include "check.h"
 
+static __thread volatile long allocations;
+
+#ifdef __SANITIZE_ADDRESS__
+// The sanitizer has replaced the allocator already, and reports each allocation here.
+void __sanitizer_malloc_hook(const volatile void *start, size_t bytes) {
+    (void)start, (void)bytes, allocations++;
+}
+#else
 void *__libc_malloc(size_t bytes);
 void *__libc_calloc(size_t count, size_t bytes);
 void *__libc_realloc(void *old, size_t bytes);
 
-static __thread volatile long allocations;
-
 void *malloc(size_t bytes) { return allocations++, __libc_malloc(bytes); }
 void *calloc(size_t count, size_t bytes) { return allocations++, __libc_calloc(count, bytes); }
 void *realloc(void *old, size_t bytes) { return allocations++, __libc_realloc(old, bytes); }
+#endif
 
 static void operate(sateen_window *window, int rank, sateen_type *four, sateen_type *list) {
     const sateen_primitive p = SATEEN_I32;

@@ -153,8 +153,15 @@ static void buffers_lie_in_the_allocation(void) {
 }
 
 static __thread long allocations;
+#ifdef __SANITIZE_ADDRESS__
+// The sanitizer has replaced the allocator already, and reports each allocation here.
+void __sanitizer_malloc_hook(const volatile void *start, size_t bytes) {
+    (void)start, (void)bytes, allocations++;
+}
+#else
 void *__libc_malloc(size_t bytes);
 void *malloc(size_t bytes) { return allocations++, __libc_malloc(bytes); }
+#endif
 
 static void direct_calls_allocate_nothing(void) {
     shared memory = allocate(1024);
