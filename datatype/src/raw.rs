@@ -78,7 +78,7 @@ pub unsafe fn accumulate_packed(
 ///
 /// # Safety
 /// The [module's contract](self).
-#[inline]
+#[inline(always)]
 pub unsafe fn copy(
     target: *mut u8,
     target_layout: &Layout,
@@ -95,7 +95,7 @@ pub unsafe fn copy(
 ///
 /// # Safety
 /// The [module's contract](self).
-#[inline]
+#[inline(always)]
 pub unsafe fn accumulate(
     target: *mut u8,
     target_layout: &Layout,

@@ -3,7 +3,7 @@
 //! A batch is *valid* if it has at least one block, each block is a whole, non-zero number of
 //! elements and is accessible on both sides, and each list has an entry for each block.
 
-use super::places::{Listed, Places, Side, Strided, UNROLLED};
+use super::places::{Listed, Places, Side, Strided};
 
 /// `count` blocks of `block` bytes, at least one of whose sides is a list.
 #[derive(Clone, Copy)]
@@ -75,15 +75,19 @@ pub(super) unsafe fn each_equal<const UNROLL: usize>(
     (mut target, mut source): (impl Places, impl Places),
     apply: impl Fn(*mut u8, *const u8),
 ) {
-    const { assert!(UNROLL <= UNROLLED) };
+    const { assert!(UNROLL == 1 || UNROLL == 2) };
     // SAFETY: the two loops visit `count` entries.
     unsafe {
         for _ in 0..count / UNROLL {
             keep_loop();
             target.prefetch(UNROLL);
             source.prefetch(UNROLL);
-            for index in 0..UNROLL {
-                apply(target.at(index), source.at(index));
+            if UNROLL == 2 {
+                let (to, from) = (target.pair(0), source.pair(0));
+                apply(to[0], from[0]);
+                apply(to[1], from[1]);
+            } else {
+                apply(target.at(0), source.at(0));
             }
             (target, source) = (target.skip(UNROLL), source.skip(UNROLL));
         }

@@ -70,6 +70,10 @@ pub(super) unsafe fn long<A: Action, R: Registers, Step: Piece>(
         let first_piece = R::Widest::compute(action, target, source);
         let last_piece =
             Step::compute(action, target.wrapping_add(last), source.wrapping_add(last));
+        // A sum reads the elements that the loop shares with it, but a copy's stores can ascend.
+        if A::COPIES {
+            first_piece.store(target);
+        }
         let mut at = (widest - target.addr() % widest) / A::WIDTH * A::WIDTH;
         while at < last {
             keep_loop();
@@ -77,7 +81,9 @@ pub(super) unsafe fn long<A: Action, R: Registers, Step: Piece>(
             at += Step::BYTES;
         }
         last_piece.store(target.wrapping_add(last));
-        first_piece.store(target);
+        if !A::COPIES {
+            first_piece.store(target);
+        }
     }
 }
 

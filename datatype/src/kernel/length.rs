@@ -6,7 +6,7 @@ use std::mem::transmute_copy;
 use super::batch::{each_equal, keep_loop};
 use super::block::{self, LOOPED, SHORT};
 use super::piece::{Action, Bytes16, Pair, Piece, Registers};
-use super::places::{Places, UNROLLED};
+use super::places::{Dense, Places, UNROLLED, halves};
 
 /// A class of block lengths.
 ///
@@ -77,65 +77,99 @@ impl<P: Piece> Length for Exact<P> {
         (count, _): (usize, usize),
         (target, source): (impl Places, impl Places),
     ) {
-        let (mut groups, rest, dense) = (count / UNROLLED, count % UNROLLED, is_dense(target));
-        let (mut target, mut source) = (target.unrolled(), source.unrolled());
-        // SAFETY: the trait's contract, and the three loops visit `count` blocks.
+        let is_word = matches!(P::BYTES, 4 | 8);
+        // SAFETY: the trait's contract, and each way's conditions are checked.
         unsafe {
-            while groups > 0 && (target.prefetches() | source.prefetches()) {
-                keep_loop();
-                target.prefetch(UNROLLED);
-                source.prefetch(UNROLLED);
-                Self::group(action, (target, source), dense);
-                (target, source, groups) =
-                    (target.skip(UNROLLED), source.skip(UNROLLED), groups - 1);
-            }
-            for _ in 0..groups {
-                keep_loop();
-                Self::group(action, (target, source), dense);
-                (target, source) = (target.skip(UNROLLED), source.skip(UNROLLED));
-            }
-            for _ in 0..rest {
-                keep_loop();
-                block::exact::<P>(action, target.at(0), source.at(0));
-                (target, source) = (target.skip(1), source.skip(1));
+            if is_word && A::COPIES && target.is_dense(P::BYTES) {
+                let sides = (Dense(target.at(0), P::BYTES), source.unrolled());
+                Self::groups::<A, PACKING>(action, count, sides)
+            } else if is_word && source.is_dense(P::BYTES) {
+                let sides = (target.unrolled(), Dense(source.at(0), P::BYTES));
+                Self::groups::<A, UNPACKING>(action, count, sides)
+            } else {
+                Self::groups::<A, PLAIN>(action, count, (target.unrolled(), source.unrolled()))
             }
         }
     }
 }
 
-#[inline(always)]
-fn is_dense<Target: Places>(_: Target) -> bool {
-    Target::DENSE
-}
+/// Each block has its own loads and stores.
+const PLAIN: u8 = 0;
+/// A copy of blocks of 4 or 8 bytes to a dense target, where they share their stores.
+const PACKING: u8 = 1;
+/// Blocks of 4 or 8 bytes from a dense source. In a copy, the shorter share their loads.
+const UNPACKING: u8 = 2;
 
 impl<P: Piece> Exact<P> {
-    /// Runs [`UNROLLED`] blocks. Short ones that are packed share their stores, which are scarcer
-    /// than loads.
+    /// # Safety
+    /// `count` blocks are valid, and suit `WAY`.
+    #[inline(always)]
+    unsafe fn groups<A: Action, const WAY: u8>(
+        action: A,
+        count: usize,
+        mut sides: (impl Places, impl Places),
+    ) {
+        let mut groups = count / UNROLLED;
+        // SAFETY: the caller's contract, and the loops visit `count` blocks.
+        unsafe {
+            while groups > 0 && (sides.0.prefetches() | sides.1.prefetches()) {
+                keep_loop();
+                sides.0.prefetch(UNROLLED);
+                sides.1.prefetch(UNROLLED);
+                (sides, groups) = (Self::group::<A, WAY, _, _>(action, sides), groups - 1);
+            }
+            // So short a group would spend a fifth of its time in the loop around it.
+            while WAY != PLAIN && groups > 1 {
+                keep_loop();
+                sides = Self::group::<A, WAY, _, _>(action, sides);
+                (sides, groups) = (Self::group::<A, WAY, _, _>(action, sides), groups - 2);
+            }
+            for _ in 0..groups {
+                keep_loop();
+                sides = Self::group::<A, WAY, _, _>(action, sides);
+            }
+            for _ in 0..count % UNROLLED {
+                keep_loop();
+                block::exact::<P>(action, sides.0.at(0), sides.1.at(0));
+                sides = (sides.0.skip(1), sides.1.skip(1));
+            }
+        }
+    }
+
+    /// Runs [`UNROLLED`] blocks, and returns the places after them.
     ///
     /// # Safety
-    /// The blocks are valid, and if `dense`, those of the target follow one another.
+    /// The blocks are valid, and suit `WAY`.
     #[inline(always)]
-    unsafe fn group<A: Action>(
+    unsafe fn group<A: Action, const WAY: u8, Target: Places, Source: Places>(
         action: A,
-        (target, source): (impl Places, impl Places),
-        dense: bool,
-    ) {
+        (target, source): (Target, Source),
+    ) -> (Target, Source) {
         // SAFETY: the caller's contract. Pieces of 4 and 8 bytes are integers, which fill a vector.
         unsafe {
-            if A::COPIES && dense && P::BYTES == 4 {
-                let piece = |index| P::compute(action, target.at(index), source.at(index));
+            let (to, from) = (target.group(), source.group());
+            if WAY == UNPACKING && A::COPIES && P::BYTES == 4 {
+                let words = [halves(from[0]), halves(from[0].wrapping_add(8))];
+                for index in 0..UNROLLED {
+                    words[index / 2][index % 2].store(to[index]);
+                }
+            } else if WAY == PACKING {
+                let piece = |index: usize| P::compute(action, to[index], from[index]);
                 let pieces = [piece(0), piece(1), piece(2), piece(3)];
-                transmute_copy::<_, Bytes16>(&pieces).store(target.at(0));
-            } else if A::COPIES && dense && P::BYTES == 8 {
-                let piece = |index| P::compute(action, target.at(index), source.at(index));
-                transmute_copy::<_, Bytes16>(&[piece(0), piece(1)]).store(target.at(0));
-                transmute_copy::<_, Bytes16>(&[piece(2), piece(3)]).store(target.at(2));
+                if P::BYTES == 4 {
+                    transmute_copy::<_, Bytes16>(&pieces).store(to[0]);
+                } else if P::BYTES == 8 {
+                    transmute_copy::<_, Bytes16>(&[pieces[0], pieces[1]]).store(to[0]);
+                    transmute_copy::<_, Bytes16>(&[pieces[2], pieces[3]])
+                        .store(to[0].wrapping_add(16));
+                }
             } else {
                 for index in 0..UNROLLED {
-                    block::exact::<P>(action, target.at(index), source.at(index));
+                    block::exact::<P>(action, to[index], from[index]);
                 }
             }
         }
+        (target.next_group(), source.next_group())
     }
 }
 

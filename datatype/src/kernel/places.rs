@@ -4,15 +4,45 @@ use crate::layout::Numbers;
 
 /// The addresses of a batch's blocks on one side.
 pub(super) trait Places: Copy {
-    /// Whether each block is known to follow right after the one before.
-    const DENSE: bool = false;
-
     /// # Safety
     /// A list has an entry number `index`.
     unsafe fn at(self, index: usize) -> *mut u8;
 
+    /// Number `index` and the one after it.
+    ///
+    /// # Safety
+    /// A list has both entries.
+    #[inline(always)]
+    unsafe fn pair(self, index: usize) -> [*mut u8; 2] {
+        // SAFETY: the caller's contract.
+        unsafe { [self.at(index), self.at(index + 1)] }
+    }
+
+    /// The first [`UNROLLED`].
+    ///
+    /// # Safety
+    /// A list has so many entries.
+    #[inline(always)]
+    unsafe fn group(self) -> [*mut u8; UNROLLED] {
+        // SAFETY: the caller's contract.
+        let ([first, second], [third, fourth]) = unsafe { (self.pair(0), self.pair(2)) };
+        [first, second, third, fourth]
+    }
+
+    /// Whether each block of `bytes` is known to follow right after the one before.
+    #[inline(always)]
+    fn is_dense(self, _bytes: usize) -> bool {
+        false
+    }
+
     /// The places from number `blocks` on.
     fn skip(self, blocks: usize) -> Self;
+
+    /// The places after a [`group`](Self::group).
+    #[inline(always)]
+    fn next_group(self) -> Self {
+        self.skip(UNROLLED)
+    }
 
     /// The same places for an unrolled loop, which reaches and skips at most [`UNROLLED`] blocks.
     #[inline(always)]
@@ -60,6 +90,11 @@ impl Places for Strided {
     }
 
     #[inline(always)]
+    fn is_dense(self, bytes: usize) -> bool {
+        self.stride == bytes as isize
+    }
+
+    #[inline(always)]
     fn unrolled(self) -> impl Places {
         let times = |factor| self.stride.wrapping_mul(factor);
         let reaches = [0, self.stride, times(2), opaque(times(3)), opaque(times(4))];
@@ -85,6 +120,13 @@ impl Places for Unrolled {
     fn skip(self, blocks: usize) -> Self {
         Self { start: self.start.wrapping_offset(self.reaches[blocks]), ..self }
     }
+
+    /// Reaching two groups from one address would take more registers than there are.
+    #[inline(always)]
+    fn next_group(self) -> Self {
+        let start = self.skip(UNROLLED).start;
+        Self { start: start.with_addr(opaque(start.addr() as isize) as usize), ..self }
+    }
 }
 
 /// Packed data, by its start and the length of a block.
@@ -92,7 +134,10 @@ impl Places for Unrolled {
 pub(super) struct Dense(pub *mut u8, pub usize);
 
 impl Places for Dense {
-    const DENSE: bool = true;
+    #[inline(always)]
+    fn is_dense(self, _: usize) -> bool {
+        true
+    }
 
     #[inline(always)]
     unsafe fn at(self, index: usize) -> *mut u8 {
@@ -139,6 +184,21 @@ impl<N: Copy + Into<i64>, const MAY_PREFETCH: bool> Places for Listed<N, MAY_PRE
         self.origin.wrapping_offset(unsafe { *self.offsets.wrapping_add(index) }.into() as isize)
     }
 
+    /// One load gets both offsets. Loads that wait behind a cache miss fill the core's queue, so
+    /// with fewer of them more misses overlap.
+    #[inline(always)]
+    unsafe fn pair(self, index: usize) -> [*mut u8; 2] {
+        // SAFETY: the caller's contract, and the only `N` of 4 bytes is `i32`.
+        unsafe {
+            if size_of::<N>() != 4 {
+                return [self.at(index), self.at(index + 1)];
+            }
+            let [first, second] = halves(self.offsets.wrapping_add(index).cast());
+            let place = |offset: u32| self.origin.wrapping_offset(offset as i32 as isize);
+            [place(first), place(second)]
+        }
+    }
+
     #[inline(always)]
     fn skip(self, blocks: usize) -> Self {
         Self { offsets: self.offsets.wrapping_add(blocks), ..self }
@@ -152,11 +212,11 @@ impl<N: Copy + Into<i64>, const MAY_PREFETCH: bool> Places for Listed<N, MAY_PRE
     #[inline(always)]
     unsafe fn prefetch(self, blocks: usize) {
         if self.prefetches() {
-            for index in 0..blocks {
-                // SAFETY: `prefetch_until` leaves this many entries.
-                let _address = unsafe { self.at(PREFETCH_DISTANCE + index) };
-                #[cfg(target_arch = "x86_64")]
-                super::x86::prefetch(_address);
+            // SAFETY: `prefetch_until` leaves this many entries.
+            let _ahead = unsafe { self.skip(PREFETCH_DISTANCE).group() };
+            #[cfg(target_arch = "x86_64")]
+            for &address in &_ahead[..blocks] {
+                super::x86::prefetch(address);
             }
         }
     }
@@ -201,6 +261,20 @@ impl Places for Side {
             Self::Wide(places) => Self::Wide(places.skip(blocks)),
         }
     }
+}
+
+/// Two words of 4 bytes, by one load.
+///
+/// # Safety
+/// `start` is valid for 8 bytes.
+#[inline(always)]
+pub(super) unsafe fn halves(start: *const u8) -> [u32; 2] {
+    // SAFETY: the caller's contract.
+    let both = unsafe { start.cast::<u64>().read_unaligned() };
+    #[cfg(target_pointer_width = "64")]
+    let both = opaque(both as isize) as u64;
+    let (low, high) = (both as u32, (both >> 32) as u32);
+    if cfg!(target_endian = "little") { [low, high] } else { [high, low] }
 }
 
 /// `number`, without the compiler knowing how it came about.

@@ -72,13 +72,12 @@ pub(super) fn reorders(layout: &Layout, way: Option<Way>) -> bool {
     if list.ascends() || count < 2048 || span < 128 << 10 || layout.block() > 128 {
         return false;
     }
-    // The order of addresses pays where it spares page walks, or where blocks share cache lines,
-    // above all written ones. It leaves the random accesses to the packed data, which must be small.
+    // The order of addresses pays where it spares page walks, or where blocks share cache lines on
+    // both sides. It leaves the random accesses to the packed data, which must be small.
     let spares_walks = span >= 16 << 20 && count >= 2 * span / PAGE;
     let shares_lines = 3 * span <= 2 * 64 * count;
     match way {
         None => spares_walks || shares_lines,
-        Some(Way::Unpack) if shares_lines => layout.block() <= 8 && layout.bytes() <= 256 << 10,
         Some(_) => spares_walks && layout.bytes() <= 1 << 20,
     }
 }
@@ -88,11 +87,11 @@ mod tests {
     use super::*;
     use crate::Primitive::F64;
 
-    /// The groups of the schedule that unpacking follows in the end.
+    /// The groups of the schedule that a copy between two of it follows in the end.
     fn groups(layout: &Layout) -> Option<Vec<(u32, u32)>> {
         assert!(layout.reordered().is_none(), "a layout used once paid for a schedule");
         let schedule = (0..20).find_map(|_| layout.reordered())?;
-        assert!(reorders(layout, Some(Way::Unpack)) && layout.clone().reordered().is_none());
+        assert!(reorders(layout, None) && layout.clone().reordered().is_none());
         Some(schedule.groups.iter().map(|group| (group.block, group.count)).collect())
     }
 

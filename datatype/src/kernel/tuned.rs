@@ -3,7 +3,7 @@
 //! These functions are inlined into one that enables the instructions of their `Registers`. Their
 //! actions have elements of 1, 4 or 8 bytes.
 
-use super::batch::{Equal, Plane, Ragged, each_ragged};
+use super::batch::{Equal, Plane, Ragged, each_ragged, keep_loop};
 use super::block::{self, LOOPED};
 use super::length::{ForLength, Length, by_class};
 use super::piece::{Action, Bytes16, Piece, Registers};
@@ -36,25 +36,15 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
         #[inline(always)]
         unsafe fn with<L: Length>(self) {
             let Self(action, &plane) = self;
-            let collides = policy::collides(plane.target.stride, true)
-                | policy::collides(plane.source.stride, false);
-            if !(L::WITHIN_A_LINE && collides) {
-                for sides in plane.rows() {
-                    // SAFETY: the caller's contract.
-                    unsafe { L::each(action, (plane.count, plane.block), sides) };
-                }
-                return;
-            }
-            let burst = policy::burst(&plane, A::COPIES);
-            let mut left = burst;
-            for (mut target, mut source) in plane.rows() {
-                for _ in 0..plane.count {
-                    // SAFETY: the caller's contract.
-                    unsafe { L::one(action, target.start, source.start, plane.block) };
-                    (target, source, left) = (target.skip(1), source.skip(1), left - 1);
-                    if left == 0 {
-                        await_loads();
-                        left = burst;
+            // SAFETY: the caller's contract.
+            unsafe {
+                if L::WITHIN_A_LINE && policy::collides(plane.target.stride, true) {
+                    paced::<A, L, true>(action, plane);
+                } else if L::WITHIN_A_LINE && policy::collides(plane.source.stride, false) {
+                    paced::<A, L, false>(action, plane);
+                } else {
+                    for sides in plane.rows() {
+                        L::each(action, (plane.count, plane.block), sides);
                     }
                 }
             }
@@ -64,6 +54,31 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
     unsafe {
         if by_class::<A, R, _>(plane.block, Rows(A::new(kernel.scale), plane)).is_none() {
             general::plane_by_runs(plane, kernel);
+        }
+    }
+}
+
+/// Runs colliding blocks one by one, in bursts. If they are `WRITTEN`, even two to an iteration
+/// lose a sixth.
+///
+/// # Safety
+/// The plane is valid, and its blocks are of the class `L`.
+#[inline(always)]
+unsafe fn paced<A: Action, L: Length, const WRITTEN: bool>(action: A, plane: Plane) {
+    let burst = policy::burst(&plane, A::COPIES);
+    let mut left = burst;
+    for (mut target, mut source) in plane.rows() {
+        for _ in 0..plane.count {
+            if WRITTEN {
+                keep_loop();
+            }
+            // SAFETY: the caller's contract.
+            unsafe { L::one(action, target.start, source.start, plane.block) };
+            (target, source, left) = (target.skip(1), source.skip(1), left - 1);
+            if left == 0 {
+                await_loads();
+                left = burst;
+            }
         }
     }
 }

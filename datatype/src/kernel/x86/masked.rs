@@ -83,6 +83,9 @@ impl SmallStride {
         // A load waits for an earlier masked store in the same vector, even where the masks differ.
         let stalls = !A::COPIES && blocks * usize::from(self.stride) < vectors * V::BYTES;
         let gains = match self.direction {
+            Direction::Gather if self.blending_pitch::<V>().is_some() => blocks >= 2 * vectors,
+            // Plain moves of words share their stores too.
+            Direction::Gather if matches!(self.block, 4 | 8) => blocks >= 3 * vectors,
             Direction::Gather => blocks >= 2 * vectors,
             _ => V::MASKS_MEMORY && blocks >= 3 * vectors && !stalls,
         };
