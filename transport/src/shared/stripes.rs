@@ -13,8 +13,11 @@ const STRIPES: usize = 8;
 pub(crate) const GRANULE: usize = 128 << 10;
 /// Set in a held word when someone sleeps on it.
 const SLEEPERS: u32 = 1 << 31;
-/// The model checker tries every value that each look might see.
-const SPINS: u32 = if cfg!(test) { 1 } else { 200 };
+/// How often a waiter looks before it sleeps. The model checker tries every value that each might see.
+const LOOKS: u32 = if cfg!(test) { 1 } else { 12 };
+/// The pause between looks doubles up to this many spins. A busy holder then gets several turns in
+/// a row, and the data cross between cores less often.
+const LONGEST_PAUSE: u32 = 256;
 const LIVENESS_PERIOD: Duration = Duration::from_millis(50);
 
 /// Who takes a lock, and how it learns that another holder has died.
@@ -87,16 +90,16 @@ impl Stripes {
     #[cold]
     fn wait_for(&self, word: &AtomicU32, me: u32, holder: &dyn Holder) -> Result<()> {
         // Signals cut sleeps short, so the time since the last look at the holder adds up over them.
-        let (mut spins, mut last_watch) = (0, None);
+        let (mut looks, mut last_watch) = (0, None);
         loop {
             let seen = word.load(Relaxed);
             if seen == 0 {
                 if word.compare_exchange(0, me, Acquire, Relaxed).is_ok() {
                     return Ok(());
                 }
-            } else if spins < SPINS {
-                spins += 1;
-                std::hint::spin_loop();
+            } else if looks < LOOKS {
+                (0..LONGEST_PAUSE.min(4 << looks)).for_each(|_| std::hint::spin_loop());
+                looks += 1;
             } else if word.compare_exchange(seen, seen | SLEEPERS, Relaxed, Relaxed).is_ok() {
                 last_watch.get_or_insert_with(Instant::now);
                 futex::sleep(word, seen | SLEEPERS, LIVENESS_PERIOD);
