@@ -1,9 +1,9 @@
 //! A provider that fails between living ranks, with no operation to blame, ends in an error.
 
-use sateen::{Job, Op, Window};
+use sateen::{Comparison, Context, Job, Op, Window};
 
 use crate::configurations::strict_layer;
-use crate::support;
+use crate::support::{self, settings::MANUAL};
 
 #[test]
 fn an_overrun_completion_queue_is_an_error() {
@@ -15,9 +15,55 @@ fn a_port_that_takes_no_more_receives_is_an_error() {
     fails_on_both_ranks("receives", "fi_recv");
 }
 
+/// Rank 1 has nothing of its own under way, so only its review of its replies can notice.
+#[test]
+fn a_reply_that_cannot_be_sent_is_an_error() {
+    let outcome = strict().envs([MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")]).outcome(|| {
+        let job = Job::init().unwrap();
+        let window = Window::allocate(&job, 8).unwrap();
+        let error = if job.rank() == 0 {
+            (0..10_000).find_map(|_| window.fetch_op(0_u64, 1, 0, Op::Sum).err())
+        } else {
+            break_here("short-sends");
+            window.local().wait_until(0, Comparison::Equal, 1_u64).err()
+        };
+        println!("gave up: {}", error.unwrap());
+    });
+    if let Some(outcome) = outcome {
+        assert_eq!(outcome.stdout.matches("gave up: ").count(), 2, "{outcome}");
+        assert!(outcome.stdout.contains("fi_inject"), "{outcome}");
+    }
+}
+
+#[test]
+fn a_new_context_does_not_inherit_a_broken_channel() {
+    strict().envs([MANUAL]).run(|| {
+        let job = Job::init().unwrap();
+        let window = Window::allocate(&job, 8).unwrap();
+        let fetch = |handle: &Window| handle.fetch_op(0_u64, 1, 0, Op::Sum);
+        if job.rank() == 0 {
+            let doomed = window.on(&Context::new(&job).unwrap()).unwrap();
+            break_here("short-sends");
+            assert!((0..10_000).any(|_| fetch(&doomed).is_err()));
+            break_here("nothing");
+            drop(doomed);
+            assert_eq!(fetch(&window.on(&Context::new(&job).unwrap()).unwrap()).unwrap(), 0);
+        }
+        job.barrier().unwrap();
+    });
+}
+
+fn strict() -> support::Job {
+    support::job(2).over_tcp().keep_going().env("SATEEN_LIBFABRIC", strict_layer())
+}
+
+fn break_here(part: &str) {
+    // SAFETY: with manual progress, no other thread reads the environment.
+    unsafe { std::env::set_var("STRICT_FABRIC_BREAKS", part) };
+}
+
 fn fails_on_both_ranks(part: &str, call: &str) {
-    let launch = support::job(2).over_tcp().keep_going();
-    let launch = launch.env("SATEEN_LIBFABRIC", strict_layer()).env("STRICT_FABRIC_BREAKS", part);
+    let launch = strict().env("STRICT_FABRIC_BREAKS", part);
     let outcome = launch.outcome(|| {
         let job = Job::init().unwrap();
         let window = Window::allocate(&job, 8).unwrap();

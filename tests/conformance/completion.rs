@@ -30,9 +30,9 @@ pub fn flushes_and_free_finish_requests(me: &Rank) {
     }
     // More than the credit, so some have not left yet.
     let add = |_| handle.start_accumulate(vec![1_u64; WORDS], me.next(), 0, &all, Op::Sum);
-    let _sums: Vec<_> = (0..20).map(add).collect();
+    let _sums: Vec<_> = (0..40).map(add).collect();
     window.free().unwrap();
-    assert_same(&contents(&handle), &vec![FLUSHES.len() as u64 + 20; WORDS], "free");
+    assert_same(&contents(&handle), &vec![FLUSHES.len() as u64 + 40; WORDS], "free");
 }
 
 /// The news that the call has returned goes by the direct path, past the ring that holds the data.

@@ -6,7 +6,7 @@ use crate::rank::{Rank, assert_same, dense};
 
 pub fn everyone_floods_everyone(me: &Rank) {
     const BYTES: usize = 256 << 10;
-    let (rounds, small) = (24 / me.size(), 2000 / me.size());
+    let (rounds, small) = (48 / me.size(), 2000 / me.size());
     let (window, all, one) = (me.allocate(2 * BYTES), dense::<u8>(BYTES), dense::<u8>(1));
     window.local().write(BYTES, &vec![5_u8; BYTES]).unwrap();
     me.barrier().unwrap();

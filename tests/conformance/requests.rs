@@ -7,7 +7,7 @@ use sateen::{Detached, ErrorKind, Layout, Op, Owned, Primitive, Request, Window}
 use crate::rank::{Rank, assert_same, contents, dense, eventually, refused};
 
 /// More than a channel's credit, so that an operation cannot finish in its first call.
-const LONG: usize = 1536 << 10;
+const LONG: usize = 4400 << 10;
 
 pub fn test_wait_any_and_all(me: &Rank) {
     let window = me.window_of(&[me.rank() as i32; 64]);

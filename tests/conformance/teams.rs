@@ -54,7 +54,7 @@ pub fn collectives(me: &Rank) {
     window.free().unwrap();
     small_collectives(me);
 
-    // Longer than a channel's credit.
+    // Several messages long.
     let mut long = vec![me.rank() as u8; 1200 << 10];
     me.broadcast(me.size() - 1, &mut long).unwrap();
     assert_same(&long, &vec![me.size() as u8 - 1; long.len()], "a long broadcast");

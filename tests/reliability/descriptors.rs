@@ -7,9 +7,9 @@ use rustix::process::Resource;
 use sateen::{Context, Forest, Job, Op, Result, Root, Window, WindowOptions};
 use sateen_transport::bootstrap;
 
-use crate::harm::{job, limited};
-use crate::rank::Rank;
-use crate::support::settings::TCP;
+use crate::harm::{job, limited, process_of, resume, stop};
+use crate::rank::{Rank, dense};
+use crate::support::settings::{SHM, TCP};
 use crate::support::{self, side_by_side};
 
 const SHORT: usize = 1;
@@ -120,6 +120,28 @@ fn soak_a_want_of_descriptors_at_any_step_fails_every_rank_on_tcp() {
             run_short(job(3, TCP).hosts(1 + spare % 3), step, spare, spare == 0);
         });
     }
+}
+
+/// A full queue towards a stopped peer must not pass for a connection that cannot be made.
+#[test]
+fn a_rank_without_descriptors_awaits_a_stopped_peer() {
+    const WORDS: usize = 2 << 20;
+    side_by_side([TCP, SHM], |settings| {
+        job(2, settings).env("SATEEN_CHUNK_BYTES", "4096").run(|| {
+            let me = Rank::join();
+            let (window, peer) = (Window::allocate(&me, 8 * WORDS).unwrap(), process_of(&me, 1));
+            let (ones, all) = (vec![1_u64; WORDS], dense::<u64>(WORDS));
+            if me.rank() == 0 {
+                stop(peer);
+                std::thread::scope(|threads| {
+                    threads.spawn(|| (std::thread::sleep(Duration::from_secs(5)), resume(peer)));
+                    with_spare(true, 0, || window.accumulate(&ones, 1, 0, &all, Op::Sum)).unwrap();
+                });
+            }
+            assert!(me.settled::<u64>(&window).iter().all(|&sum| sum == me.rank() as u64));
+            me.job.finalize().unwrap();
+        });
+    });
 }
 
 #[test]

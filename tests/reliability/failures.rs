@@ -11,7 +11,8 @@ use crate::rank::{Rank, dense, eventually, refused, setting};
 use crate::support::settings::{MANUAL, NATIVE, RINGS, SHM, Settings, TCP};
 
 const VICTIM: usize = 2;
-const BYTES: usize = 2 << 20;
+/// More than a channel's credit.
+const BYTES: usize = 5 << 20;
 
 /// Runs `body` on three ranks, of which all but the victim must reach its end.
 fn with_a_victim(base: Settings, more: Settings, body: impl FnOnce(Rank)) {

@@ -99,7 +99,7 @@ fn floods(name: &str, settings: Settings, calls: Calls, count: usize) {
 #[test]
 fn floods_wait_for_their_credit_and_sum_exactly() {
     let cases = [("rings", RINGS, Calls::Scoped), ("TCP", TCP, Calls::Blocking)];
-    side_by_side(cases, |(name, settings, calls)| floods(name, settings, calls, 70_000));
+    side_by_side(cases, |(name, settings, calls)| floods(name, settings, calls, 140_000));
 }
 
 #[test]

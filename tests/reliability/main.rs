@@ -19,6 +19,7 @@ mod leaks;
 mod leftovers;
 mod limits;
 mod phases;
+mod resets;
 mod silence;
 mod sizes;
 mod strangers;

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::links::Route;
-use super::{Channel, State};
+use super::{Channel, State, routes};
 use crate::fabric::{Address, Port};
 use crate::host::descriptors;
 use crate::node::UPKEEP_PERIOD;
@@ -14,7 +14,7 @@ use crate::{Error, ErrorKind};
 /// How long a provider has to give back the operations of a broken channel.
 const GRACE: Duration = Duration::from_secs(1);
 /// How long a link waits for a descriptor or for memory to come free.
-const SHORTAGE: Duration = Duration::from_secs(3);
+pub(super) const SHORTAGE: Duration = Duration::from_secs(3);
 
 impl State {
     /// After a failed operation something is lost, perhaps a reply that requests wait behind.
@@ -30,6 +30,7 @@ impl State {
     /// For each upkeep: gives up if a link to a living peer stays stuck, since neither end would
     /// ever hear of it.
     pub(crate) fn review_links(&mut self) {
+        self.probe_silent_peers();
         let Some((error, patience)) = self.stuck_link() else { return self.stuck = None };
         let rounds = 1 + self.stuck.filter(|stuck| stuck.0 == patience).map_or(0, |stuck| stuck.1);
         self.stuck = Some((patience, rounds));
@@ -39,13 +40,16 @@ impl State {
     }
 
     /// What is stuck, and how long it may stay so.
-    fn stuck_link(&self) -> Option<(Error, Duration)> {
+    fn stuck_link(&mut self) -> Option<(Error, Duration)> {
         self.directory.check_serving().ok()?;
         let deaf = self.links.port.as_ref().and_then(Port::fault);
         if let Some(error) = self.links.unopened.as_ref().or(deaf) {
             return Some((error.clone(), SHORTAGE));
         }
         if let Some(stuck) = self.links.port.as_ref().and_then(|port| self.stuck_at(port)) {
+            return Some(stuck);
+        }
+        if let Some(stuck) = self.harm_of_a_reset() {
             return Some(stuck);
         }
         // Letters go by the home endpoint, and their reader cannot see that its channel broke.
@@ -95,10 +99,8 @@ impl State {
 
     /// Drops the messages that wait for a dead rank, which would be retried for ever.
     pub(crate) fn abandon_the_dead(&mut self) {
-        let requests = self.channels.iter().map(|channel| (channel.rank, channel.route));
-        let replies = self.sessions.iter().map(|(key, (_, route))| (key.0 as usize, *route));
         let mut stalled = None;
-        for (rank, route) in requests.chain(replies) {
+        for (rank, route) in routes(&self.channels, &self.sessions) {
             if self.links.is_sending(route)
                 && let Err(death) = self.directory.check_alive(rank)
                 && self.links.abandon(route)

@@ -4,6 +4,7 @@
 mod failure;
 mod links;
 mod receive;
+mod resets;
 
 use std::os::fd::RawFd;
 use std::sync::atomic::AtomicBool;
@@ -69,6 +70,15 @@ pub(crate) struct Channel {
     broken: Option<Instant>,
 }
 
+/// By the origin's rank and context.
+type Sessions = FxHashMap<(u32, u32, Link), (Session, Route)>;
+
+/// Where requests and replies go, with the rank that each route leads to.
+fn routes(channels: &[Channel], sessions: &Sessions) -> impl Iterator<Item = (usize, Route)> {
+    let requests = channels.iter().map(|channel| (channel.rank, channel.route));
+    requests.chain(sessions.iter().map(|(key, (_, route))| (key.0 as usize, *route)))
+}
+
 pub(crate) struct State {
     identity: Identity,
     directory: Arc<Directory>,
@@ -80,8 +90,7 @@ pub(crate) struct State {
     last_channel: usize,
     /// Channels that found the provider busy.
     busy: Vec<usize>,
-    /// By the origin's rank and context.
-    sessions: FxHashMap<(u32, u32, Link), (Session, Route)>,
+    sessions: Sessions,
     pub(crate) owned: Owned,
     /// Why the fabric can no longer be used.
     closed: Option<Error>,

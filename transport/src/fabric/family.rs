@@ -72,6 +72,16 @@ impl Family {
         self == Self::NativeTcp
     }
 
+    /// Whether a message with no receive posted just waits in its socket, with what follows it.
+    pub fn leaves_messages_in_sockets(self) -> bool {
+        self == Self::NativeTcp
+    }
+
+    /// Whether one peer's messages always complete in the order they were sent.
+    pub fn keeps_order(self) -> bool {
+        self == Self::NativeTcp
+    }
+
     /// Whether plain atomics give wrong results when several wait for `FI_DELIVERY_COMPLETE`.
     pub fn corrupts_confirmed_atomics(self, version: (u32, u32)) -> bool {
         self == Self::Shm && version < (2, 6)

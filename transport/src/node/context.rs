@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, fence};
 
-use super::{Node, Wake, locked};
+use super::{Depth, Node, locked};
 use crate::endpoint::{Endpoint, State};
 use crate::operation::{Action, After, Completion, Link, Operation, Target, span_within};
-use crate::planner::{Path, Reach, SMALL_BYTES, plan};
+use crate::planner::{Path, SMALL_BYTES, plan};
 use crate::protocol::{Offload, Origin};
 use crate::{Atomicity, Result, refuse};
 
@@ -18,22 +18,13 @@ const POLL_PERIOD: usize = 128;
 /// What any other start counts for.
 pub(super) const LARGE_START: usize = POLL_PERIOD / 32;
 /// A start waits while its channel holds more unfinished operations than this.
-const MOST_QUEUED: usize = 1 << 14;
+pub(super) const MOST_QUEUED: usize = 1 << 14;
 
 /// An unfinished operation of some context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket {
     channel: usize,
     number: u64,
-}
-
-/// How far a flush waits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Depth {
-    /// Until sources are free and results are filled.
-    Local,
-    /// Until the target has applied everything too.
-    Remote,
 }
 
 /// An independent stream of operations, with its own lock, rings and fabric endpoint.
@@ -174,13 +165,10 @@ impl Context {
     ) -> Result<Option<Ticket>> {
         let Operation { action, layout, .. } = operation;
         let origin_layout = if action.sends() { operation.source.1 } else { operation.result.1 };
-        let plan_for = |reach| plan(reach, action.access(), origin_layout, layout);
-        let mut plan = plan_for(&target.reach);
-        if (plan.path, target.link) == (Path::Native, Link::Ring)
-            && !self.node.directory.prefers_kernel_copy(target.rank)
-        {
-            plan = plan_for(&Reach::Owner);
-        }
+        let plan =
+            plan(&target.reach, action.access(), origin_layout, layout).unless_served(|| {
+                target.link == Link::Ring && !self.node.directory.prefers_kernel_copy(target.rank)
+            });
         tracing::trace!(to = target.rank, ?action, %layout, path = %plan.path, why = %plan, "start");
         let blocking = operation.completion == Completion::Blocking;
         // With no progress thread, nothing would send on a message that a blocking call left behind.
@@ -304,110 +292,12 @@ impl Drop for Context {
 }
 
 impl Node {
-    /// Waits until the ranks that `chosen` picks have applied the operations of every context.
-    pub fn flush_contexts(&self, chosen: impl Fn(usize) -> bool) -> Result<()> {
-        let endpoints = locked(&self.endpoints).clone();
-        let outcomes =
-            endpoints.iter().map(|endpoint| self.flush_endpoint(endpoint, Depth::Remote, &chosen));
-        outcomes.fold(Ok(()), Result::and)
-    }
-
     /// Keeps replies flowing for a caller that never waits: at least once per nap of the thread.
     pub(super) fn after_start(endpoint: &Endpoint, state: &mut State, weight: usize) {
         state.unpolled += weight;
         if !endpoint.claimed.load(Relaxed) || state.unpolled >= POLL_PERIOD {
             state.unpolled = 0;
             Self::drive(endpoint, state);
-        }
-    }
-
-    /// Flushes every chosen channel, even after one has failed: all their memory must come free.
-    fn flush_endpoint(
-        &self,
-        endpoint: &Endpoint,
-        depth: Depth,
-        chosen: impl Fn(usize) -> bool,
-    ) -> Result<()> {
-        fence(SeqCst);
-        let mut state = endpoint.lock();
-        let channels = 0..state.channels.len();
-        for channel in channels.clone() {
-            if chosen(state.channels[channel].rank) {
-                state.with_origin(channel, |origin, way| {
-                    origin.advance(depth == Depth::Remote, way)
-                });
-            }
-        }
-        drop(state);
-        let needed = |&channel: &usize| {
-            let channel = &endpoint.lock().channels[channel];
-            chosen(channel.rank) && !channel.origin.is_flushed()
-        };
-        channels
-            .filter(needed)
-            .map(|channel| self.flush_channel(endpoint, channel, depth, Origin::take_refusal))
-            .fold(Ok(()), Result::and)
-    }
-
-    /// Ends with `report`, if all went well.
-    pub(super) fn flush_channel(
-        &self,
-        endpoint: &Endpoint,
-        channel: usize,
-        depth: Depth,
-        report: fn(&mut Origin) -> Result<()>,
-    ) -> Result<()> {
-        let (mut end, mut message) = (None, None);
-        self.wait_on_channel(endpoint, channel, |origin| {
-            let mut outcome = origin.finished_before(*end.get_or_insert(origin.end()))?;
-            if outcome.is_ok() && depth == Depth::Remote {
-                outcome = origin.has_applied(*message.get_or_insert(origin.awaited()))?;
-            }
-            Some(outcome.and_then(|()| report(origin)))
-        })
-    }
-
-    /// Waits for `outcome`, which must give one once the channel is broken and its memory free.
-    fn wait_on_channel(
-        &self,
-        endpoint: &Endpoint,
-        channel: usize,
-        mut outcome: impl FnMut(&mut Origin) -> Option<Result<()>>,
-    ) -> Result<()> {
-        let mut hurried = false;
-        let mut ready = |state: &mut State| {
-            let found = outcome(&mut state.channels[channel].origin);
-            if found.is_none() && !std::mem::replace(&mut hurried, true) {
-                state.with_origin(channel, |origin, way| origin.advance(true, way));
-            }
-            found
-        };
-        let watch = || {
-            self.watch_channel(endpoint, channel);
-            Ok(())
-        };
-        // The wait itself fails only while the job is being stopped, which breaks every channel.
-        loop {
-            if let Ok(found) = self.wait(endpoint, Wake::Notified, &mut ready, watch) {
-                return found;
-            }
-        }
-    }
-
-    /// Breaks the channel if its peer is dead, or if it failed and the provider has not let go.
-    fn watch_channel(&self, endpoint: &Endpoint, channel: usize) {
-        let mut state = endpoint.lock();
-        let watched = &state.channels[channel];
-        if let Err(error) = self.check_alive(watched.rank).and_then(|()| watched.origin.check()) {
-            // What the peer sent before it ended still counts.
-            for _ in 0..MOST_QUEUED {
-                if !Self::drive(endpoint, &mut state) {
-                    break;
-                }
-            }
-            state.break_channel(channel, error);
-            drop(state);
-            self.directory.board.wake();
         }
     }
 }

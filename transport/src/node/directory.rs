@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
+use super::nap::Nap;
 use crate::fabric::Provider;
 use crate::host::{Contact, Liveness};
 use crate::operation::Link;
@@ -43,6 +44,7 @@ pub(crate) struct Directory {
     pub(crate) sizes: Sizes,
     pub(crate) board: Board,
     pub(crate) doorbell: Doorbell,
+    pub(super) nap: Nap,
     pub(crate) liveness: Liveness,
     /// The address to listen on, when the job spans hosts.
     pub(super) address: Option<IpAddr>,

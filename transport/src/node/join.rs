@@ -9,6 +9,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::agreement::{AllGather, gather_or_fail};
 use super::directory::{Directory, Peer, Place};
+use super::nap::Nap;
 use crate::endpoint::Endpoint;
 use crate::fabric::{Port, Provider};
 use crate::host::{Contact, HostId, Interfaces, Liveness, Topology};
@@ -181,6 +182,7 @@ fn prepare(
         settings,
         board: Board::new()?,
         doorbell: Doorbell::new()?,
+        nap: Nap::new()?,
         address,
         provider: OnceLock::new(),
         peers: hosts.iter().map(peer).collect(),

@@ -7,12 +7,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use super::nap::NAP;
 use super::{Node, locked};
 use crate::endpoint::{Endpoint, Rest};
 use crate::{Error, Result};
 
-/// How long callers must leave an endpoint alone.
-const NAP: Duration = Duration::from_millis(1);
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
 const LONGEST_SLEEP: Duration = super::UPKEEP_PERIOD;
 
@@ -30,7 +29,7 @@ fn run(node: &Node) {
         endpoints.extend(locked(&node.endpoints)[endpoints.len()..].iter().cloned());
         descriptors.clear();
         descriptors.push(readable(node.directory.doorbell.as_fd().as_raw_fd()));
-        let mut timeout = LONGEST_SLEEP;
+        let (mut timeout, mut attended) = (LONGEST_SLEEP, None);
         for endpoint in &endpoints {
             let rest = if endpoint.claimed.swap(false, Relaxed) {
                 None
@@ -38,6 +37,10 @@ fn run(node: &Node) {
                 serve(endpoint, &mut last_work)
             };
             timeout = timeout.min(match rest {
+                None if attended.is_none() => {
+                    attended = Some(endpoint);
+                    LONGEST_SLEEP
+                }
                 None => NAP,
                 Some(Rest::None) => Duration::ZERO,
                 Some(Rest::Brief) => (last_work.elapsed() / 8).clamp(SHORTEST_NAP, NAP),
@@ -48,11 +51,16 @@ fn run(node: &Node) {
             });
         }
         node.look_after();
+        let providers = 1..descriptors.len();
+        if let Some(endpoint) = attended.filter(|_| timeout > NAP) {
+            descriptors.push(readable(node.directory.nap.begin(endpoint)));
+        }
         sleep_on(&mut descriptors, timeout);
+        node.directory.nap.finish();
         if descriptors[0].revents != 0 {
             node.directory.doorbell.silence();
         }
-        if descriptors[1..].iter().any(|descriptor| descriptor.revents != 0) {
+        if descriptors[providers].iter().any(|descriptor| descriptor.revents != 0) {
             // Native writes cause no event here, yet a sleeping caller may wait for one, and a
             // caller that polls serves the next one sooner.
             node.directory.board.wake();

@@ -179,12 +179,13 @@ impl Node {
         let mut clocks: Option<(Instant, Instant)> = None;
         let (mut asleep, mut woken) = (false, false);
         loop {
-            let mut moved = std::mem::take(&mut woken);
+            let (mut moved, mut now) = (std::mem::take(&mut woken), None);
             if !(asleep && self.has_thread()) || moved {
                 let mut state = endpoint.lock();
                 if let Some(value) = ready(&mut state) {
                     return Ok(value);
                 }
+                self.directory.nap.put_off(endpoint, *now.insert(Instant::now()));
                 moved |= Self::drive(endpoint, &mut state);
                 if moved && let Some(value) = ready(&mut state) {
                     return Ok(value);
@@ -194,7 +195,12 @@ impl Node {
                 moved |= self.drive_idle_endpoints();
             }
 
-            let now = Instant::now();
+            if clocks.is_none() && !self.has_thread() {
+                // Or a rank that only ever waits briefly would never do its upkeep.
+                self.look_after();
+            }
+
+            let now = now.filter(|_| !moved).unwrap_or_else(Instant::now);
             let (last_event, last_watch) = clocks.get_or_insert((now, now));
             if now - *last_watch >= LIVENESS_PERIOD {
                 *last_watch = now;

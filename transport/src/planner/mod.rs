@@ -81,6 +81,7 @@ enum Reason {
     Accumulate,
     WindowAtomics,
     Repeats,
+    Served,
     Forced,
     Cost { bytes: usize, operations: usize, break_even: usize },
 }
@@ -114,6 +115,18 @@ pub fn plan(reach: &Reach, access: Access, origin: &Layout, target: &Layout) -> 
     wanted
 }
 
+impl Plan {
+    /// Within a host, a native transfer goes packed after all if its owner `serves` it better than
+    /// the kernel would. That is asked only then.
+    #[inline]
+    pub(crate) fn unless_served(self, serves: impl FnOnce() -> bool) -> Self {
+        match self.path == Path::Native && serves() {
+            true => Self { path: Path::Packed, reason: Reason::Served },
+            false => self,
+        }
+    }
+}
+
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.reason {
@@ -122,6 +135,7 @@ impl fmt::Display for Plan {
             Reason::Accumulate => "the owner combines the data, under the window's atomicity",
             Reason::WindowAtomics => "every accumulate in this window is a provider atomic",
             Reason::Repeats => "the layout may repeat an element, and providers keep no order",
+            Reason::Served => "the owner is in a call, or the kernel may not copy its memory",
             Reason::Forced => "SATEEN_PATH forces it",
             Reason::Cost { break_even: usize::MAX, .. } => "a provider operation would never pay",
             Reason::Cost { bytes, operations, break_even } => {

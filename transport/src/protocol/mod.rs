@@ -41,7 +41,7 @@ pub(crate) struct Sizes {
 impl Sizes {
     pub(crate) fn new(chunk_bytes: usize) -> Self {
         let message = chunk_bytes / 64 * 64;
-        Self { message, credit: (4 * message).max(2 << 20), lists: 8 << 20 }
+        Self { message, credit: (4 * message).max(4 << 20), lists: 8 << 20 }
     }
 }
 

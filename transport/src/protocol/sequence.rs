@@ -41,6 +41,11 @@ impl Sequence {
         Ok(false)
     }
 
+    /// Whether a message has come before an earlier one, which is still missing.
+    pub(super) fn has_gap(&self) -> bool {
+        !self.early.is_empty()
+    }
+
     /// The header and frames of a kept message whose turn has come.
     pub(super) fn next_early(&mut self) -> Option<(Header, Vec<u8>)> {
         let (header, frames) = self.early.remove(&self.passed)?;

@@ -84,6 +84,11 @@ impl Session {
         self.replies.loss.as_ref()
     }
 
+    /// Whether a request has come before an earlier one, which is still missing.
+    pub(crate) fn has_gap(&self) -> bool {
+        self.requests.has_gap()
+    }
+
     fn serve(
         &mut self,
         header: &Header,

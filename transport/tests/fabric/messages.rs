@@ -188,5 +188,6 @@ fn bad_names_and_oversized_messages_are_refused(provider: &Provider) {
         panic!("it was sent")
     };
     assert_eq!((address, error.kind()), (pair.to, ErrorKind::Argument));
-    pair.warm_up();
+    send(&mut pair.origin, pair.to, &pattern(0, 1));
+    assert!(matches!(pair.next_event(), Event::Failed { .. }), "a message went past a lost one");
 }

@@ -156,6 +156,8 @@ static ssize_t inject(struct fid_ep *face, const void *start, size_t bytes, fi_a
 {
 	struct endpoint *endpoint = (struct endpoint *)face;
 	ENTER(endpoint->domain);
+	if (is_broken(endpoint->domain, "short-sends"))
+		return -FI_EIO;
 	return is_busy(endpoint->domain) ? -FI_EAGAIN : fi_inject(endpoint->real, start, bytes, to);
 }
 

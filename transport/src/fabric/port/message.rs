@@ -10,7 +10,8 @@ impl Port {
     /// Sends `message`, now or from a later [`next_event`](Self::next_event), and recycles it.
     ///
     /// A failure comes as [`Event::Failed`] if the provider reports it, which it does not for
-    /// injected messages or for a peer that it cannot connect to.
+    /// injected messages or for a peer that it cannot connect to. Once it has refused a message for
+    /// a peer, all later ones fail too.
     pub fn send(&mut self, to: Address, message: Buffer) {
         let waiting = self.peers.get(to.index()).is_some_and(|peer| !peer.backlog.is_empty());
         let refused = if waiting { Some(message) } else { self.offer(to, message) };
@@ -58,6 +59,14 @@ impl Port {
             .any(|to| self.peers.get(to.index()).is_some_and(is_new))
     }
 
+    /// Whether the provider, which once had a connection to `to` and holds nothing for it, takes no
+    /// message. On TCP that means that the connection broke and no other has been made.
+    pub fn is_cut_off_from(&mut self, to: Address) -> bool {
+        let is_refused =
+            |peer: &Peer| peer.reached && peer.accesses == 0 && !peer.backlog.is_empty();
+        self.peers.get(to.index()).is_some_and(is_refused) && !self.holds_a_send_to(to)
+    }
+
     /// Why a message to `to` was lost before the provider had it, if one was.
     pub fn unsent_to(&self, to: Address) -> Option<&Error> {
         self.peers.get(to.index())?.unsent.as_ref()
@@ -72,10 +81,14 @@ impl Port {
 
     /// Whether one of [`sends_in_flight`](Self::sends_in_flight) goes to `to`.
     pub fn is_sending_to(&mut self, to: Address) -> bool {
-        let goes_there = |purpose: &mut Purpose| matches!(*purpose, Purpose::Send { to: address, abandoned: false, .. } if address == to);
         self.sends_in_flight != 0
             && (self.peers.get(to.index()).is_some_and(|peer| !peer.backlog.is_empty())
-                || self.operations.in_flight().any(goes_there))
+                || self.holds_a_send_to(to))
+    }
+
+    fn holds_a_send_to(&mut self, to: Address) -> bool {
+        let goes_there = |purpose: &mut Purpose| matches!(*purpose, Purpose::Send { to: address, abandoned: false, .. } if address == to);
+        self.operations.in_flight().any(goes_there)
     }
 
     /// Takes back a received message's buffer. Holding on to one keeps no other from arriving.
@@ -104,7 +117,9 @@ impl Port {
     /// Hands `message` to the provider, or back to the caller if the provider is busy.
     fn offer(&mut self, to: Address, message: Buffer) -> Option<Buffer> {
         let inject = message.len() <= self.limits.inject_bytes;
-        let posted = self.post_send(to, &message, inject);
+        // A later message would only show the peer a gap, which it would take for a broken link.
+        let unsent = self.unsent_to(to).cloned();
+        let posted = unsent.map_or_else(|| self.post_send(to, &message, inject), Err);
         if let Some(peer) = self.peers.get_mut(to.index()) {
             peer.reached |= matches!(posted, Ok(true));
             peer.unsent = peer.unsent.take().or(posted.as_ref().err().cloned());

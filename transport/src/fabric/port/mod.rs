@@ -62,6 +62,9 @@ pub struct Port {
     sends_in_flight: usize,
     message_bytes: usize,
     receives_missing: usize,
+    /// Receives take turns, so each needless one pushes the others' buffers out of the cache. These
+    /// are added one for each further peer, since a peer that stops in mid-message holds one.
+    receives_withheld: usize,
     /// Native TCP queues without end, so the port says "busy" in its place.
     accesses_per_peer: usize,
     atomic_limits: Vec<atomic::KnownLimit>,
@@ -92,6 +95,9 @@ impl Port {
             |error: Error| error.during(format_args!("cannot open provider {}", provider.name()));
         let endpoint = Endpoint::open(provider).map_err(opening)?;
         let (transmit_depth, receive_depth) = endpoint.info.queue_depths();
+        let receives = (POSTED_BYTES / message_bytes).clamp(8, 32).min(receive_depth.max(1));
+        let is_sparing = provider.info.family().leaves_messages_in_sockets();
+        let at_first = if is_sparing { receives.min(2) } else { receives };
         let mut port = Self {
             endpoint,
             registry: Registry::new(limits.modes),
@@ -104,7 +110,8 @@ impl Port {
             backlogged: Vec::new(),
             sends_in_flight: 0,
             message_bytes,
-            receives_missing: (POSTED_BYTES / message_bytes).clamp(8, 32).min(receive_depth.max(1)),
+            receives_missing: at_first,
+            receives_withheld: receives - at_first,
             accesses_per_peer: transmit_depth.max(1),
             atomic_limits: Vec::new(),
             queue_fault: None,
@@ -139,6 +146,10 @@ impl Port {
             unsent: None,
         });
         self.addresses.insert(name.into(), address);
+        if self.peers.len() > 1 && self.receives_withheld > 0 {
+            self.receives_withheld -= 1;
+            self.receives_missing += 1;
+        }
         Ok(address)
     }
 
@@ -172,6 +183,11 @@ impl Port {
     /// Withdraws an exposure's key. Does nothing the second time.
     pub fn conceal(&mut self, exposure: ExposureId) {
         self.registry.conceal(exposure);
+    }
+
+    /// Whether a message that comes out of its turn shows that an earlier one was lost.
+    pub fn keeps_order(&self) -> bool {
+        self.endpoint.info.family().keeps_order()
     }
 
     fn peer(&self, address: Address) -> Result<&Peer> {

@@ -242,6 +242,20 @@ impl Origin {
         Ok(urgent)
     }
 
+    /// For regular calls, by which a silent target is asked again.
+    pub(crate) fn tick(&mut self, outlet: &mut impl Offload) {
+        if self.failure.is_none()
+            && let Err(error) = self.packer.stream.tick(self.has_in_flight(), outlet)
+        {
+            self.fail(error);
+        }
+    }
+
+    /// Whether a reply has come before an earlier one, which is still missing.
+    pub(crate) fn has_gap(&self) -> bool {
+        self.replies.has_gap()
+    }
+
     /// Breaks the channel. From now on it touches no caller's memory, though the provider may.
     pub(crate) fn fail(&mut self, error: Error) {
         self.failure.get_or_insert(error);

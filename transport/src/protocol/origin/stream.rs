@@ -10,6 +10,9 @@ use crate::protocol::{Outlet, Sizes};
 /// The least credit that a message takes, which bounds their number too.
 const LEAST_CHARGE: usize = 2 << 10;
 
+/// The ticks of silence after which the target is asked again.
+const FIRST_PROBE: u64 = 4;
+
 /// Messages are counted from 1 here: "message n is applied" means that the first n are.
 pub(super) struct Stream {
     identity: Identity,
@@ -27,6 +30,8 @@ pub(super) struct Stream {
     charges: VecDeque<usize>,
     charged: usize,
     charged_since_asking: usize,
+    /// The ticks in a row at which something was due, since the last acknowledgement.
+    silent_ticks: u64,
 }
 
 impl Stream {
@@ -43,6 +48,7 @@ impl Stream {
             charges: VecDeque::new(),
             charged: 0,
             charged_since_asking: 0,
+            silent_ticks: 0,
         }
     }
 
@@ -66,11 +72,18 @@ impl Stream {
     }
 
     fn open(&mut self, outlet: &mut impl Outlet) -> Result<&mut Buffer> {
+        if !self.name.is_empty() {
+            // Alone, so that the target knows of this sender before it ties a receive up for long.
+            let mut introduction = outlet.buffer(self.sizes.message)?;
+            Header::begin(&mut introduction, &std::mem::take(&mut self.name));
+            self.open = Some(introduction);
+            self.ship(false, outlet);
+        }
         Ok(match &mut self.open {
             Some(open) => open,
             none => {
                 let message = none.insert(outlet.buffer(self.sizes.message)?);
-                Header::begin(message, &std::mem::take(&mut self.name));
+                Header::begin(message, &[]);
                 message
             }
         })
@@ -98,6 +111,18 @@ impl Stream {
         Ok(())
     }
 
+    /// Counts a tick if an acknowledgement or something `else_due` is, and asks again after 4, 8, 16
+    /// or more in silence. If a link has lost a message, this one or its answer shows the gap.
+    pub(super) fn tick(&mut self, else_due: bool, outlet: &mut impl Outlet) -> Result<()> {
+        let due = else_due || self.applied < self.sent;
+        self.silent_ticks = if due { self.silent_ticks + 1 } else { 0 };
+        if self.silent_ticks >= FIRST_PROBE && self.silent_ticks.is_power_of_two() {
+            self.open(outlet)?;
+            self.ship(true, outlet);
+        }
+        Ok(())
+    }
+
     fn ship(&mut self, ask: bool, outlet: &mut impl Outlet) {
         let Some(mut message) = self.open.take() else { return };
         let charge = message.len().max(LEAST_CHARGE);
@@ -121,7 +146,7 @@ impl Stream {
             return Err(malformed("an acknowledgement of something not sent"));
         }
         self.charged -= self.charges.drain(..(applied - self.applied) as usize).sum::<usize>();
-        self.applied = applied;
+        (self.applied, self.silent_ticks) = (applied, 0);
         Ok(())
     }
 

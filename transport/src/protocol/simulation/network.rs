@@ -25,6 +25,8 @@ pub(super) enum Event {
     Turn,
     /// The origin asks a busy provider again.
     Retry,
+    /// Some seconds pass at the origin, which may then probe a silent target.
+    Ticks,
     /// The target dies.
     Kill,
     /// The link starts to lose messages.

@@ -99,12 +99,14 @@ fn a_message_needs_the_secret_and_damage_causes_no_panic() {
         pair.start(dice.pick(&[Action::Put, Action::Get]), &Shape::draw(WORDS, &mut dice).layout);
         let mut requests: Vec<Buffer> = std::iter::from_fn(|| pair.next_message()).collect();
         requests.sort_by_key(|bytes| open(bytes).header.sequence);
-        let bytes = &mut requests[0];
+        // The first only names the origin.
+        pair.serve(&requests[0]);
+        let bytes = &mut requests[1];
         for wrong in [[SECRET[0], 0], [0, SECRET[1]]] {
             assert!(Message::authenticate(bytes, wrong).is_none());
         }
 
-        let frames = Header::BYTES + 8;
+        let frames = Header::BYTES;
         let place = frames + dice.below((bytes.len() - frames).min(100));
         bytes[place] ^= 1 << dice.below(8);
         pair.serve(bytes);

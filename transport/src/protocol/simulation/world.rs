@@ -53,6 +53,10 @@ impl World {
             let victim = network.dice.below(channels.len());
             network.schedule(victim, fault);
         }
+        while network.dice.one_in(2) {
+            let channel = network.dice.below(channels.len());
+            network.schedule(channel, Event::Ticks);
+        }
         let (ranks, retrying) =
             (words.into_iter().map(Rank::new).collect(), vec![false; channels.len()]);
         Self { ranks, channels, shapes, retrying, network }
@@ -126,6 +130,7 @@ impl World {
                 self.retrying[index] = false;
                 channel.origin.advance(false, &mut network.wire(index));
             }
+            Event::Ticks => (0..8).for_each(|_| channel.origin.tick(&mut network.wire(index))),
             Event::Notice => {
                 channel.origin.fail(Error::peer_failed(to, "the kernel says so"));
                 if channel.origin.has_in_flight() {
