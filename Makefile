@@ -15,6 +15,10 @@ ARMCI ?= $(if $(NOTED_MPICC),yes,no)
 EVERYTHING := --locked --workspace --all-features
 # The tests want Open MPI, whichever MPI is the default. It is looked up late, once it is installed.
 WITH_MPI = MPICC="$${MPICC:-$$(command -v mpicc.openmpi || echo mpicc)}"
+# Libraries that tests load where they can be had; without one, its tests say that they are skipped.
+FETCH_LIBRARIES = \
+	library="$$(scripts/fetch-libfabric-2)"; [ -z "$$library" ] || export TEST_LIBFABRIC_2="$$library"; \
+	library="$$(scripts/fetch-nvrtc)"; [ -z "$$library" ] || export TEST_NVRTC="$$library"
 
 .PHONY: armci armci-figures gpu-tests test-gpu soak
 .PHONY: build demo figures test lint test-code test-install test-packaging install test-tools
@@ -54,9 +58,7 @@ lint: test-tools
 	$(WITH_MPI) RUSTDOCFLAGS="-D warnings" cargo doc $(EVERYTHING) --no-deps
 
 test-code: test-tools
-	library="$$(scripts/fetch-libfabric-2)"; [ -z "$$library" ] || export TEST_LIBFABRIC_2="$$library"; \
-	library="$$(scripts/fetch-nvrtc)"; [ -z "$$library" ] || export TEST_NVRTC="$$library"; \
-	$(WITH_MPI) cargo test $(EVERYTHING) --no-fail-fast
+	$(FETCH_LIBRARIES); $(WITH_MPI) cargo test $(EVERYTHING) --no-fail-fast
 
 test-install: test-tools
 	tests/install/from-c
@@ -69,7 +71,7 @@ FUZZ_SECONDS ?= 600
 SOAK_LIMIT ?= 3600
 soak: test-tools
 	@scripts/install-packages soak
-	@failed=; \
+	@$(FETCH_LIBRARIES); failed=; \
 	for step in "cargo test --locked --workspace --release --no-fail-fast --tests soak_ -- --ignored --test-threads 1" \
 		scripts/test-fabrics scripts/valgrind scripts/sanitize "scripts/fuzz $(FUZZ_SECONDS)"; do \
 		echo "== $$step"; \
