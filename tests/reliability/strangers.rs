@@ -7,7 +7,7 @@ use std::io::Write;
 use std::net::{SocketAddr, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use sateen::{Job, Op, Region, RegionHandle, Window, WindowOptions};
@@ -23,14 +23,15 @@ use crate::support::{self, side_by_side};
 /// The secret is the first thing that rank 0 tells the others.
 const SECRET_BYTES: usize = 16;
 
-/// Set once the library has logged that it dropped a message.
-static DROPPED: AtomicBool = AtomicBool::new(false);
+/// How often the library has logged that it dropped a message.
+static DROPPED: AtomicUsize = AtomicUsize::new(0);
 
 struct Log;
 
 impl Write for Log {
     fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
-        DROPPED.fetch_or(String::from_utf8_lossy(line).contains("outside the job"), Relaxed);
+        DROPPED
+            .fetch_add(String::from_utf8_lossy(line).contains("outside the job").into(), Relaxed);
         Ok(line.len())
     }
 
@@ -78,7 +79,9 @@ fn a_second_job_changes_no_byte_without_the_secret() {
                     let mut byte = [0_u8];
                     eventually(|| {
                         guarded.local().read(0, &mut byte).unwrap();
-                        DROPPED.swap(false, Relaxed) || byte != [0]
+                        // Over the fabric, a message with the sender's name goes ahead of the put.
+                        let sent = if settings == TCP { 2 } else { 1 };
+                        !knows_secret && DROPPED.load(Relaxed) >= sent || byte != [0]
                     });
                     guarded.local().read(0, &mut byte).unwrap();
                     assert_eq!(byte, [u8::from(knows_secret)]);
@@ -175,7 +178,7 @@ fn withstands_junk(job: support::Job, turns: usize) {
             if me.rank() == 0 {
                 send_fabric_junk(([10, 77, 0, 2], provider).into(), turns);
             } else {
-                eventually(|| DROPPED.load(Relaxed));
+                eventually(|| DROPPED.load(Relaxed) != 0);
             }
             me.barrier().unwrap();
         });

@@ -26,7 +26,8 @@ fn name(prototype: &str) -> &str {
 
 fn symbols(options: &[&str], file: &Path) -> BTreeSet<String> {
     let listing = succeed(command("nm").args(options).args(["--extern-only", "-j"]).arg(file));
-    listing.lines().map(str::to_owned).collect()
+    // AddressSanitizer adds some of its own.
+    listing.lines().filter(|name| !name.contains("_asan_")).map(str::to_owned).collect()
 }
 
 #[test]

@@ -83,10 +83,13 @@ pub fn accumulate(queue: &Queue, recipe: &Recipe, how: &Combine, fetches: bool, 
 
 fn transfer(queue: &Queue, recipe: &Recipe, other: Recipe, noise: &mut Noise) {
     let primitive = recipe.primitive;
+    let other = Recipe { primitive, ..other };
+    // A far block of short elements is further than any buffer reaches once they are long.
+    let bounds = other.build().bounds();
     let other = match noise.below(6) {
         0 => recipe.clone(),
-        1 => recipe.moved(-1),
-        _ => Recipe { primitive, ..other },
+        2.. if bounds.end - bounds.start < 9 << 29 => other,
+        _ => recipe.moved(-1),
     };
     let (target_layout, source_layout) = (recipe.build(), other.build());
     let mut target = Mirror::new(queue, primitive, &recipe.offsets(), noise);
