@@ -29,10 +29,7 @@ fn a_reply_that_cannot_be_sent_is_an_error() {
         };
         println!("gave up: {}", error.unwrap());
     });
-    if let Some(outcome) = outcome {
-        assert_eq!(outcome.stdout.matches("gave up: ").count(), 2, "{outcome}");
-        assert!(outcome.stdout.contains("fi_inject"), "{outcome}");
-    }
+    both_gave_up(outcome, "fi_inject");
 }
 
 #[test]
@@ -70,6 +67,11 @@ fn fails_on_both_ranks(part: &str, call: &str) {
         let error = (0..10_000).find_map(|_| window.fetch_op(1, 1 - job.rank(), 0, Op::Sum).err());
         println!("gave up: {}", error.unwrap());
     });
+    both_gave_up(outcome, call);
+}
+
+#[track_caller]
+fn both_gave_up(outcome: Option<support::Outcome>, call: &str) {
     if let Some(outcome) = outcome {
         assert_eq!(outcome.stdout.matches("gave up: ").count(), 2, "{outcome}");
         assert!(outcome.stdout.contains(call), "{outcome}");
