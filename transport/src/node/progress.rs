@@ -2,8 +2,8 @@
 //! then sleeps on its descriptor: polling beside a caller would slow every round trip.
 
 use std::os::fd::{AsFd, AsRawFd, RawFd};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -17,8 +17,16 @@ const LONGEST_SLEEP: Duration = super::UPKEEP_PERIOD;
 
 pub(super) fn spawn(node: Arc<Node>) -> Result<JoinHandle<()>> {
     let builder = std::thread::Builder::new().name("sateen-progress".into());
-    without_signals(|| builder.spawn(move || run(&node)))
-        .map_err(|e| Error::system("start the progress thread", e))
+    let (started, start) = mpsc::sync_channel(1);
+    let body = move || {
+        let _the_spawner_waits = started.send(());
+        run(&node);
+    };
+    let thread = without_signals(|| builder.spawn(body))
+        .map_err(|e| Error::system("start the progress thread", e))?;
+    // A new thread maps its signal stack, and aborts if the program has used up its memory by then.
+    let _it_runs_or_has_ended = start.recv();
+    Ok(thread)
 }
 
 fn run(node: &Node) {
