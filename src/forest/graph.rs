@@ -1,6 +1,7 @@
 //! A forest's edges, grouped by the rank at their other end, and the layouts that they compile to.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use sateen_datatype::{Layout, Order, Primitive, raw};
@@ -91,6 +92,14 @@ pub(super) type Compiled = [Box<[Layout]>];
 #[inline]
 pub(super) fn total_bytes(parts: &[Layout]) -> usize {
     parts.iter().map(Layout::bytes).sum()
+}
+
+/// The addresses from the lowest to the highest that `side` touches in the array at `start`.
+pub(super) fn span(side: &Compiled, start: *const u8) -> Range<i128> {
+    let at = |offset: i64| start.addr() as i128 + i128::from(offset);
+    let bounds = side.iter().flatten().filter(|part| part.bytes() != 0).map(Layout::bounds);
+    let joined = bounds.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+    joined.map_or(0..0, |bounds| at(bounds.start)..at(bounds.end))
 }
 
 impl Graph {

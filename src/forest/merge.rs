@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use sateen_datatype::{Combine, Layout, Op, raw};
 use sateen_transport::Result;
+use sateen_transport::mailbox::parts_within;
 
 use super::call::Values;
 use super::located::{self, Keep};
@@ -37,25 +38,17 @@ impl Merge {
         (body, first): (&[u8], usize),
         previous: Option<(*mut u8, &Combine)>,
     ) {
-        let mut start = 0;
-        for part in parts {
-            let (from, to) = (first.max(start), (first + body.len()).min(start + part.bytes()));
-            if from < to {
-                let shift = part.primitive().size().trailing_zeros();
-                let range = (from - start) >> shift..(to - start) >> shift;
-                let packed = body[from - first..].as_ptr();
-                // SAFETY: the caller vouches for the target, and `body` holds the range.
-                unsafe {
-                    match previous {
-                        Some((previous, how)) => {
-                            let previous = previous.add(from);
-                            raw::fetch_accumulate(target, part, packed, previous, range, how)
-                        }
-                        None => self.part(target, part, packed, range),
+        for (part, range, at) in parts_within(parts, first..first + body.len()) {
+            let packed = body[at - first..].as_ptr();
+            // SAFETY: the caller vouches for the target, and `body` holds the range.
+            unsafe {
+                match previous {
+                    Some((previous, how)) => {
+                        raw::fetch_accumulate(target, part, packed, previous.add(at), range, how)
                     }
+                    None => self.part(target, part, packed, range),
                 }
             }
-            start += part.bytes();
         }
     }
 

@@ -5,7 +5,7 @@
 //! Each label also has its call's ordinal, so no exchange can accept another's data.
 
 use sateen_datatype::{Layout, Primitive};
-use sateen_transport::mailbox::Mailbox;
+use sateen_transport::mailbox::{Loans, Mailbox};
 use sateen_transport::{Error, ErrorKind, Result};
 
 use super::call::{Call, Kind};
@@ -33,6 +33,7 @@ struct Neighbour {
 pub(super) struct Neighbours {
     own_rank: usize,
     all: Vec<Neighbour>,
+    loans: Loans,
     /// The number of the next exchange.
     next: u64,
     /// Memory for staging and for early messages.
@@ -57,7 +58,15 @@ impl Neighbours {
         };
         let all = ranks.map(neighbour).collect();
         let (unread, spare) = Default::default();
-        Self { own_rank: team.rank(), all, next: 0, spare, unread, poison: None }
+        Self {
+            own_rank: team.rank(),
+            all,
+            loans: Loans::new(team.node()),
+            next: 0,
+            spare,
+            unread,
+            poison: None,
+        }
     }
 
     #[inline]
@@ -68,19 +77,26 @@ impl Neighbours {
         })
     }
 
-    /// Begins an exchange, in which `message(i, mailbox)` sends to neighbour `i`. Returns its number.
+    /// Begins an exchange, in which `message(i, mailbox, loans)` sends to neighbour `i`. Returns
+    /// its number. Loans end with a `receive` that succeeds, or else with `call_in_loans`.
     #[inline]
     pub(super) fn send(
         &mut self,
-        mut message: impl FnMut(usize, &mut Mailbox) -> Result<()>,
+        mut message: impl FnMut(usize, &mut Mailbox, &mut Loans) -> Result<()>,
     ) -> Result<u64> {
         // A dead neighbour does not keep the message from the others.
         let mut sent = Ok(self.next);
         self.next += 1;
         for (index, neighbour) in self.all.iter_mut().enumerate() {
-            sent = message(index, &mut neighbour.mailbox).and(sent);
+            sent = message(index, &mut neighbour.mailbox, &mut self.loans).and(sent);
         }
         sent.map_err(|error| self.poison(error))
+    }
+
+    /// After an error, waits until no message needs its source any more.
+    #[cold]
+    pub(super) fn call_in_loans(&mut self) {
+        let _the_first_error_is_told = self.loans.settle();
     }
 
     /// As [`send`](Self::send), where `make` hands over one body for each neighbour, in turn.
@@ -150,13 +166,15 @@ impl Neighbours {
         for (index, neighbour) in self.all.iter_mut().enumerate() {
             let expected = Expected { own_rank: self.own_rank, number, call, bytes: bytes(index) };
             let take = |body: &[u8], first| take(index, body, first);
-            match neighbour.receive(&expected, &wanted, &mut self.spare, take) {
+            match neighbour.receive(&expected, &wanted, (&mut self.spare, &mut self.loans), take) {
                 Ok(()) => {}
                 Err(Fault::Refused(error)) => outcome = outcome.and(Err(error)),
                 Err(Fault::Fatal(error)) => return Err(self.poison(error)),
             }
         }
-        let departed = self.all.iter_mut().try_for_each(|neighbour| neighbour.mailbox.see_off());
+        let departed = self.loans.settle().and_then(|()| {
+            self.all.iter_mut().try_for_each(|neighbour| neighbour.mailbox.see_off())
+        });
         departed.map_err(|error| self.poison(error)).and(outcome)
     }
 
@@ -170,8 +188,8 @@ impl Neighbours {
             return;
         }
         let (end, ..) = std::mem::replace(&mut self.unread, (self.next, 0, 0));
-        let Self { all, spare, .. } = self;
-        let read = all.iter_mut().try_for_each(|one| one.read_before(end, &wanted, spare));
+        let Self { all, spare, loans, .. } = self;
+        let read = all.iter_mut().try_for_each(|one| one.read_before(end, &wanted, (spare, loans)));
         if let Err(Fault::Fatal(error)) = read {
             self.poison(error);
         }
@@ -192,7 +210,7 @@ impl Neighbour {
         &mut self,
         expected: &Expected,
         wanted: impl Fn(u64) -> bool,
-        spare: &mut Vec<Vec<u8>>,
+        (spare, loans): (&mut Vec<Vec<u8>>, &mut Loans),
         mut take: impl FnMut(&[u8], usize),
     ) -> Result<(), Fault> {
         let rank = self.rank;
@@ -205,9 +223,9 @@ impl Neighbour {
             spare.push(body);
             return outcome;
         }
-        self.read_before(expected.number, wanted, spare)?;
+        self.read_before(expected.number, wanted, (spare, loans))?;
         let in_turn = self.mailbox.read() == expected.number;
-        let mut parcel = self.mailbox.receive().map_err(|error| lost(rank, error))?;
+        let mut parcel = self.mailbox.receive(loans).map_err(|error| lost(rank, error))?;
         let call = Call(parcel.label);
         if !in_turn || !expected.is_met(call, parcel.bytes) {
             return Err(expected.fault(rank, call, parcel.whole().map_err(Fault::Fatal)?));
@@ -224,11 +242,11 @@ impl Neighbour {
         &mut self,
         end: u64,
         wanted: impl Fn(u64) -> bool,
-        spare: &mut Vec<Vec<u8>>,
+        (spare, loans): (&mut Vec<Vec<u8>>, &mut Loans),
     ) -> Result<(), Fault> {
         while self.mailbox.read() < end {
             let number = self.mailbox.read();
-            let mut parcel = self.mailbox.receive().map_err(|error| lost(self.rank, error))?;
+            let mut parcel = self.mailbox.receive(loans).map_err(|error| lost(self.rank, error))?;
             let (call, whole) = (Call(parcel.label), parcel.whole().map_err(Fault::Fatal)?);
             if let Some(cause) = call.failure(whole).filter(|_| call.kind() == Some(Kind::Poison)) {
                 return Err(poisoned(self.rank, &cause));
@@ -309,5 +327,5 @@ impl Expected {
 pub(super) fn send_bytes(mailbox: &mut Mailbox, call: Call, body: &[u8]) -> Result<()> {
     let layout = Layout::contiguous(Primitive::U8, body.len())?;
     // SAFETY: the layout is exactly the slice.
-    unsafe { mailbox.send(call.0, body.as_ptr(), &[layout]) }
+    unsafe { mailbox.send(call.0, (body.as_ptr(), &[layout]), None) }
 }

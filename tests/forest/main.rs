@@ -12,6 +12,7 @@ mod distribution;
 mod examples;
 mod exchanges;
 mod halos;
+mod long;
 mod memory;
 mod model;
 mod neighbourhoods;

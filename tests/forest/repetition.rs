@@ -116,23 +116,6 @@ fn sums_have_the_same_bits_whatever_the_delays_and_the_transport() {
 }
 
 #[test]
-fn messages_beyond_the_fabrics_credit_arrive() {
-    let manual = transports(2).map(|launch| launch.env("SATEEN_PROGRESS", "manual"));
-    for launch in transports(2).into_iter().chain(manual) {
-        in_job(launch, |job| {
-            let (other, width) = (1 - job.rank(), 700_001);
-            let forest = Forest::new(job, 1, None, &[Root { rank: other, index: 0 }]).unwrap();
-            let (mut root, mut leaf) = (vec![0; width], vec![0; width]);
-            for round in 0..4 {
-                root.fill(round + job.rank() as u64);
-                forest.broadcast(width, &root, &mut leaf, Op::Replace).unwrap();
-                assert!(leaf == vec![round + other as u64; width]);
-            }
-        });
-    }
-}
-
-#[test]
 fn a_repeated_exchange_allocates_nothing() {
     for launch in transports(2) {
         in_job(launch, |job| {

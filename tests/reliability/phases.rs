@@ -18,12 +18,13 @@ const VICTIM: usize = 1;
 /// Calls `begin` when it is ready for the death, and goes on until that makes it fail.
 type Phase = fn(&Rank, &Team, begin: &dyn Fn()) -> Result<()>;
 
-const PHASES: [(&str, Phase); 6] = [
+const PHASES: [(&str, Phase); 7] = [
     ("window creation", window_creation),
     ("large transfer", large_transfer),
     ("barrier", barrier),
     ("forest set-up", forest_set_up),
-    ("forest exchange", forest_exchange),
+    ("forest exchange", forest_exchange::<{ 1 << 15 }>),
+    ("long forest exchange", forest_exchange::<{ 1 << 20 }>),
     ("held lock", held_lock),
 ];
 
@@ -63,8 +64,7 @@ fn forest_set_up(_: &Rank, team: &Team, begin: &dyn Fn()) -> Result<()> {
     until_failure(|| star(team)?.free())
 }
 
-fn forest_exchange(_: &Rank, team: &Team, begin: &dyn Fn()) -> Result<()> {
-    const WIDTH: usize = 1 << 15;
+fn forest_exchange<const WIDTH: usize>(_: &Rank, team: &Team, begin: &dyn Fn()) -> Result<()> {
     let (forest, leaf, mut root) = (star(team).unwrap(), vec![1_u64; WIDTH], vec![0; WIDTH]);
     begin();
     until_failure(|| forest.reduce(WIDTH, &leaf, &mut root, Op::Sum))

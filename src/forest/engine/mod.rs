@@ -5,13 +5,14 @@ mod steps;
 use std::sync::{Arc, MutexGuard};
 
 use sateen_datatype::Primitive;
+use sateen_transport::mailbox::LEAST_LENT;
 use sateen_transport::{Error, ErrorKind, Result, locked, refuse};
 
 use super::Forest;
 use super::arrays::{Array, check_array, check_room, check_targets};
 use super::call::{Call, Kind, Side, Values};
 use super::device::{Mover, Own};
-use super::graph::{Compiled, Graph, total_bytes};
+use super::graph::{Compiled, Graph, span, total_bytes};
 use super::merge::Merge;
 use super::neighbours::Neighbours;
 
@@ -33,6 +34,16 @@ impl Task {
     #[inline]
     fn call(&self) -> Call {
         Call::new(self.kind, self.values, self.ordinal)
+    }
+
+    /// Whether arrays that overlap have a long message, and no source among the targets: as when
+    /// ghosts follow the points that a rank owns.
+    #[inline]
+    fn may_lend_in_place(&self, source: *const u8, target: *const u8) -> bool {
+        self.source[1..].iter().any(|parts| total_bytes(parts) >= LEAST_LENT) && {
+            let (read, written) = (span(&self.source, source), span(&self.target, target));
+            read.end <= written.start || written.end <= read.start
+        }
     }
 }
 

@@ -31,12 +31,21 @@ impl Engine {
             let apart = end(source.addr(), from) <= target.addr()
                 || end(target.addr(), to) <= source.addr();
             if task.source[0].is_empty() || apart && task.merge.has_direct_kernel() {
-                // SAFETY: as the caller promises, and the direct kernel gets arrays that are apart.
-                return unsafe {
-                    let exchange = (self.send(task, source)?, task.call());
-                    task.merge.direct((target, &task.target[0]), (source, &task.source[0]));
-                    self.deliver_to_host(exchange, &task.merge, &[], (target, &task.target))
+                let lends = apart || task.may_lend_in_place(source, target);
+                // SAFETY: as the caller promises. The direct kernel gets arrays that are apart, and
+                // nothing writes what is lent before it is settled.
+                let outcome = unsafe {
+                    self.send(task, source, lends).and_then(|number| {
+                        task.merge.direct((target, &task.target[0]), (source, &task.source[0]));
+                        self.deliver_to_host(
+                            (number, task.call()),
+                            &task.merge,
+                            &[],
+                            (target, &task.target),
+                        )
+                    })
                 };
+                return outcome.inspect_err(|_| self.neighbours.call_in_loans());
             }
         }
         // SAFETY: as the caller promises.
@@ -49,13 +58,14 @@ impl Engine {
     }
 
     /// # Safety
-    /// The source holds its side.
+    /// The source holds its side, and if it `lends`, goes on to until the neighbours are settled.
     #[inline]
-    unsafe fn send(&mut self, task: &Task, source: *const u8) -> Result<u64> {
+    unsafe fn send(&mut self, task: &Task, source: *const u8, lends: bool) -> Result<u64> {
         let call = task.call();
-        // SAFETY: as the caller promises.
-        self.neighbours
-            .send(|i, mailbox| unsafe { mailbox.send(call.0, source, &task.source[i + 1]) })
+        self.neighbours.send(|i, mailbox, loans| {
+            // SAFETY: as the caller promises.
+            unsafe { mailbox.send(call.0, (source, &task.source[i + 1]), lends.then_some(loans)) }
+        })
     }
 
     /// Sends, and packs the sources of the edges within this rank.
@@ -73,7 +83,10 @@ impl Engine {
             let source = source.start;
             // SAFETY: as the caller promises.
             unsafe {
-                (self.send(task, source)?, pack_parts(&mut own.packed, source, &task.source[0]))
+                (
+                    self.send(task, source, false)?,
+                    pack_parts(&mut own.packed, source, &task.source[0]),
+                )
             }
         };
         packed.map(|()| (number, own)).map_err(|error| self.give_up(number, task.kind, error))
@@ -157,7 +170,7 @@ impl Engine {
 
         let call = Call::new(Kind::Reply, Values { op: Op::Replace, ..task.values }, task.ordinal);
         let Self { neighbours, replies, .. } = self;
-        let number = neighbours.send(|i, mailbox| send_bytes(mailbox, call, &replies[i + 1]))?;
+        let number = neighbours.send(|i, mailbox, _| send_bytes(mailbox, call, &replies[i + 1]))?;
         let previous = (previous, &task.source);
         // SAFETY: the caller vouches for `previous`.
         let outcome = unsafe { self.deliver((number, call), &Merge::Replace, &mut met, previous) };

@@ -58,7 +58,7 @@ impl Links {
     pub(super) fn port(&mut self, directory: &Directory) -> Result<&mut Port> {
         Ok(match &mut self.port {
             Some(port) => port,
-            closed => closed.insert(Port::open(directory.provider()?, directory.sizes.message)?),
+            closed => closed.insert(Port::open(directory.provider()?, directory.sizes.longest)?),
         })
     }
 
@@ -221,6 +221,24 @@ impl Offload for Way<'_> {
     fn splits_read(&self, first: RemoteSegment) -> bool {
         matches!(self.route, Route::Fabric(_))
             && self.links.port.as_ref().is_some_and(|port| port.splits_read(first))
+    }
+
+    fn is_congested(&mut self) -> bool {
+        self.port().is_some_and(|(port, to)| port.is_stream() && port.is_sending_to(to))
+    }
+
+    fn takes_tails(&self) -> bool {
+        matches!(self.route, Route::Fabric(_))
+            && self.links.port.as_ref().is_some_and(Port::takes_tails)
+    }
+
+    unsafe fn send_with_tail(&mut self, message: Buffer, tail: LocalSegment, slot: usize) {
+        self.count(Tally::Messages);
+        let token = self.token(slot);
+        if let Some((port, to)) = self.port() {
+            // SAFETY: the port takes tails, and the caller keeps this one until the completion.
+            unsafe { port.send_with_tail(to, message, tail, token) }
+        }
     }
 
     unsafe fn transfer(

@@ -133,7 +133,9 @@ impl State {
         self.check_fabric(link)?;
         let (route, name) = self.links.connect(&self.directory, rank, link)?;
         tracing::debug!(to = rank, ?link, context = self.identity.context, "opened a channel");
-        let origin = Origin::new(self.identity, &name, rank, self.directory.sizes);
+        let sizes = self.directory.sizes;
+        let sizes = if link == Link::Ring { sizes.for_rings() } else { sizes };
+        let origin = Origin::new(self.identity, &name, rank, sizes);
         self.channel_of.insert((rank, link), self.channels.len());
         self.channels.push(Channel {
             origin,

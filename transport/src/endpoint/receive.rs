@@ -36,7 +36,7 @@ impl State {
         moved |= self.poll_port();
         for _ in 0..self.busy.len() {
             let index = self.busy.remove(0);
-            self.with_origin(index, |origin, way| origin.advance(false, way));
+            moved |= self.with_origin(index, |origin, way| origin.retry(way));
         }
         if moved {
             self.directory.board.wake();

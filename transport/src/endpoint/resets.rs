@@ -12,7 +12,7 @@ use crate::{Error, ErrorKind};
 impl State {
     /// For each upkeep. A probe, or its answer, comes behind whatever was lost.
     pub(super) fn probe_silent_peers(&mut self) {
-        if self.links.port.as_ref().is_some_and(Port::keeps_order) {
+        if self.links.port.as_ref().is_some_and(Port::is_stream) {
             for index in 0..self.channels.len() {
                 if self.channels[index].link == Link::Fabric {
                     self.with_origin(index, |origin, way| origin.tick(way));
@@ -24,7 +24,7 @@ impl State {
     /// What a reset seems to have done, and how long that must last to be believed.
     pub(super) fn harm_of_a_reset(&mut self) -> Option<(Error, Duration)> {
         let Self { links, channels, sessions, directory, .. } = self;
-        let port = links.port.as_mut().filter(|port| port.keeps_order())?;
+        let port = links.port.as_mut().filter(|port| port.is_stream())?;
         let lives = |rank: usize| directory.check_alive(rank).is_ok();
         let error = |harm: String| {
             let remedy = "let no firewall reset the job's connections";

@@ -72,13 +72,9 @@ impl Family {
         self == Self::NativeTcp
     }
 
-    /// Whether a message with no receive posted just waits in its socket, with what follows it.
-    pub fn leaves_messages_in_sockets(self) -> bool {
-        self == Self::NativeTcp
-    }
-
-    /// Whether one peer's messages always complete in the order they were sent.
-    pub fn keeps_order(self) -> bool {
+    /// Whether messages to a peer are just written to one socket. Then they keep their order, may lie
+    /// in any memory, and wait in the socket while no receive is posted.
+    pub fn is_stream(self) -> bool {
         self == Self::NativeTcp
     }
 

@@ -27,6 +27,8 @@ pub(super) enum Purpose {
     Send {
         to: Address,
         message: Buffer,
+        /// Of a message with a tail.
+        token: Option<u64>,
         abandoned: bool,
     },
     /// A write, read or atomic.

@@ -45,7 +45,7 @@ impl Channel {
     /// A channel to `regions`, numbered from 0, whose target caches `list_bytes` of lists.
     pub fn new(regions: impl IntoIterator<Item = Segment>, list_bytes: usize) -> Self {
         let mut sizes = Sizes::new(MESSAGE_BYTES);
-        (sizes.credit, sizes.lists) = (4 * MESSAGE_BYTES, list_bytes);
+        (sizes.longest, sizes.credit, sizes.lists) = (MESSAGE_BYTES, 4 * MESSAGE_BYTES, list_bytes);
         let mut owned = Owned::default();
         owned.regions.extend((0..).zip(regions));
         Self {
@@ -220,6 +220,18 @@ impl Outlet for Tray {
 impl Offload for Tray {
     fn limits(&self) -> (usize, usize, usize) {
         (3, 2, 1000)
+    }
+
+    fn is_congested(&mut self) -> bool {
+        false
+    }
+
+    fn takes_tails(&self) -> bool {
+        false
+    }
+
+    unsafe fn send_with_tail(&mut self, _: Buffer, _: LocalSegment, _: usize) {
+        unreachable!("it takes no tails")
     }
 
     unsafe fn transfer(

@@ -1,10 +1,11 @@
 //! What a mailbox needs from its node, so that a model checker can stand in for one.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use sateen_datatype::Layout;
 
-use crate::{Envelope, Letter, Node, Result, Wake};
+use crate::{Envelope, Letter, Node, Result, Ticket, Wake};
 
 /// Letters, waits and wakes, as [`Node`] has them. Ranks are world ranks.
 pub trait Courier: Clone {
@@ -19,6 +20,18 @@ pub trait Courier: Clone {
         body: (*const u8, &Layout),
         recurs: bool,
     ) -> Result<()>;
+    /// Sends `body` in pieces, and reads it only as they leave.
+    ///
+    /// # Safety
+    /// The body stays valid until [`reclaim_letter`](Self::reclaim_letter) returns for the ticket.
+    unsafe fn lend_letter(
+        &self,
+        peer: usize,
+        label: (u64, Envelope),
+        body: (*const u8, &Layout),
+    ) -> Result<Ticket>;
+    /// Waits until a lent body is no longer read.
+    fn reclaim_letter(&self, ticket: Ticket) -> Result<()>;
     /// Waits for the next letter.
     fn next_letter(&self, peer: usize, tag: u64) -> Result<Letter>;
     /// Keeps a letter's memory for a later one.
@@ -33,6 +46,8 @@ pub trait Courier: Clone {
     fn wake_peer(&self, peer: usize) -> Result<()>;
     /// Waits until `ready` gives a value. Fails if the peer dies first.
     fn wait_for_peer<T>(&self, peer: usize, ready: impl FnMut() -> Option<T>) -> Result<T>;
+    /// Whether `holds` comes to hold while a wait of at most `patience` costs nobody else.
+    fn linger_for(&self, patience: Duration, holds: impl FnMut() -> bool) -> bool;
 }
 
 impl Courier for Arc<Node> {
@@ -51,6 +66,20 @@ impl Courier for Arc<Node> {
                 false => self.post_once_from(peer, label, body, false),
             }
         }
+    }
+
+    unsafe fn lend_letter(
+        &self,
+        peer: usize,
+        label: (u64, Envelope),
+        body: (*const u8, &Layout),
+    ) -> Result<Ticket> {
+        // SAFETY: as the caller promises.
+        unsafe { self.lend(peer, label, body) }
+    }
+
+    fn reclaim_letter(&self, ticket: Ticket) -> Result<()> {
+        self.reclaim(ticket)
     }
 
     #[inline]
@@ -86,5 +115,9 @@ impl Courier for Arc<Node> {
     #[inline]
     fn wait_for_peer<T>(&self, peer: usize, ready: impl FnMut() -> Option<T>) -> Result<T> {
         self.wait_until(Wake::Notified, ready, || self.check_alive(peer))
+    }
+
+    fn linger_for(&self, patience: Duration, holds: impl FnMut() -> bool) -> bool {
+        self.linger(patience, holds)
     }
 }

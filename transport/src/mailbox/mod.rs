@@ -4,13 +4,17 @@
 //! slot large enough, or none free, goes as a letter and brings the offer of a larger tray. So a
 //! sender never waits. Every message says how many its sender has read, which frees their slots.
 //! Across the fabric all messages are letters, whose pieces are read in the buffers that received them.
+//! A sender that stays to read may leave long messages to its [`Loans`].
 
 mod courier;
+mod filling;
+mod loans;
 mod parcel;
+mod stores;
 mod tray;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
 use sateen_datatype::{Layout, Primitive, raw};
 
@@ -18,7 +22,11 @@ use crate::protocol::FAREWELL;
 use crate::shared::FileHandle;
 use crate::{Envelope, Error, ErrorKind, Letter, Node, Result, refuse};
 pub use courier::Courier;
+use filling::Filling;
+pub use filling::parts_within;
+pub use loans::Loans;
 pub use parcel::Parcel;
+pub(crate) use tray::{PIECE, RING};
 use tray::{Room, Tray};
 
 /// Three words that travel ahead of a message's body.
@@ -28,8 +36,8 @@ pub type Label = [u64; 3];
 const OFFER: u64 = u64::MAX - 1;
 /// The memory of a longer letter is kept only if more like it are expected.
 const LONG: usize = 1 << 20;
-/// A long body is published in pieces, so that reading overlaps packing.
-pub(crate) const PIECE: usize = 64 << 10;
+/// A shorter message is sent at once, as it would gain nothing from a loan.
+pub const LEAST_LENT: usize = 32 << 10;
 
 /// One rank's end of a pair's messages under one tag. Dropping it tells the other end.
 pub struct Mailbox<C: Courier = Arc<Node>> {
@@ -78,12 +86,19 @@ impl<C: Courier> Mailbox<C> {
         self.read
     }
 
-    /// Sends the `parts` at `source`, packed one after another. It never waits.
+    /// Sends the `parts` at `source`, which have one type, packed one after another. It never waits.
+    /// With `loans`, a long message is left to them to finish.
     ///
     /// # Safety
-    /// The source is valid for every part during the call.
+    /// The source is valid for every part during the call. With `loans`, it and the parts stay so
+    /// until they are settled.
     #[inline]
-    pub unsafe fn send(&mut self, label: Label, source: *const u8, parts: &[Layout]) -> Result<()> {
+    pub unsafe fn send(
+        &mut self,
+        label: Label,
+        (source, parts): (*const u8, &[Layout]),
+        loans: Option<&mut Loans<C>>,
+    ) -> Result<()> {
         let (number, envelope) = (self.sent, [label[0], label[1], label[2], self.read]);
         self.sent += 1;
         let needed = Room {
@@ -96,37 +111,24 @@ impl<C: Courier> Mailbox<C> {
         self.taken_up = self.taken_up || tray.is_some_and(Tray::was_taken_up);
         let Some(tray) = tray.filter(|_| self.taken_up) else {
             // SAFETY: as the caller promises.
-            return unsafe { self.post(envelope, source, parts, needed) };
+            return unsafe { self.post(envelope, (source, parts), needed, loans) };
         };
 
-        let (header, body) = tray.slot(number);
-        let publish = |ready: usize, first: bool| {
-            header.ready.store(ready as u64, Release);
-            if first {
-                header.envelope.iter().zip(envelope).for_each(|(to, word)| to.store(word, Relaxed));
-                header.bytes.store(needed.bytes as u64, Relaxed);
-                header.stamp.store(number + 1, Release);
-            }
-            self.node.wake_peer(self.peer)
-        };
-        let (mut written, mut published) = (0, 0);
-        for part in parts {
-            let size = part.primitive().size();
-            let mut first = 0;
-            while first < part.elements() {
-                let end = part.elements().min(first + (PIECE >> size.trailing_zeros()));
-                // SAFETY: the caller vouches for the source. The slot holds all the parts, and the
-                // credit shows that the peer has read its last message.
-                unsafe { raw::pack(body.add(written), source, part, first..end) };
-                written += (end - first) * size;
-                first = end;
-                if written - published >= PIECE && written < needed.bytes {
-                    publish(written, published == 0)?;
-                    published = written;
-                }
+        // SAFETY: the caller vouches for the source. The slot holds all the parts, and the credit
+        // shows that the peer has read its last message.
+        let mut filling =
+            unsafe { Filling::new(tray, (number, envelope), (source, parts), needed.bytes) };
+        if let Some(loans) = loans.filter(|_| needed.bytes > RING * PIECE) {
+            loans.add_slot(self.peer, tray, filling);
+            return Ok(());
+        }
+        loop {
+            filling.step();
+            self.node.wake_peer(self.peer)?;
+            if filling.left() == 0 {
+                return Ok(());
             }
         }
-        publish(written, published == 0)
     }
 
     /// # Safety
@@ -134,13 +136,18 @@ impl<C: Courier> Mailbox<C> {
     unsafe fn post(
         &mut self,
         envelope: Envelope,
-        source: *const u8,
-        parts: &[Layout],
+        (source, parts): (*const u8, &[Layout]),
         needed: Room,
+        loans: Option<&mut Loans<C>>,
     ) -> Result<()> {
         self.posted = true;
         if self.shared {
             self.bypass_tray(needed)?;
+        } else if let (Some(loans), [whole], LEAST_LENT..) = (loans, parts, needed.bytes) {
+            // SAFETY: the caller keeps the source until the loans are settled.
+            let ticket =
+                unsafe { self.node.lend_letter(self.peer, (self.tag, envelope), (source, whole)) };
+            return ticket.map(|ticket| loans.add_letter(ticket));
         }
         let staged;
         let body = if let [whole] = parts {
@@ -180,13 +187,13 @@ impl<C: Courier> Mailbox<C> {
 
     /// Waits for the next message to begin. Fails if the peer dies or drops its end first.
     #[inline]
-    pub fn receive(&mut self) -> Result<Parcel<'_, C>> {
+    pub fn receive<'a>(&'a mut self, loans: &'a mut Loans<C>) -> Result<Parcel<'a, C>> {
         let number = self.read;
         let in_tray = match &self.incoming {
-            Some(tray) => self.wait(|| tray.holds(number))?,
+            Some(tray) => self.wait(loans, || tray.holds(number))?,
             None => false,
         };
-        let letter = if in_tray { None } else { Some(self.receive_letter()?) };
+        let letter = if in_tray { None } else { Some(self.receive_letter(loans)?) };
         let (envelope, bytes) = match (&letter, &self.incoming) {
             (Some(letter), _) => (letter.envelope, letter.total),
             (None, tray) => tray.as_ref().map_or(([0; 4], 0), |tray| {
@@ -197,10 +204,11 @@ impl<C: Courier> Mailbox<C> {
         };
         let [label @ .., credit] = envelope;
         (self.read, self.credit) = (number + 1, credit);
-        Ok(Parcel::new(self, letter, label, bytes))
+        Ok(Parcel::new((self, loans), letter, label, bytes))
     }
 
-    fn receive_letter(&mut self) -> Result<Letter> {
+    fn receive_letter(&mut self, loans: &mut Loans<C>) -> Result<Letter> {
+        loans.pack_all();
         while !self.peer_closed {
             let letter = self.node.next_letter(self.peer, self.tag)?;
             match letter.envelope {
@@ -220,14 +228,21 @@ impl<C: Courier> Mailbox<C> {
     }
 
     #[inline]
-    fn wait<T>(&self, ready: impl FnMut() -> Option<T>) -> Result<T> {
-        self.node.wait_for_peer(self.peer, ready)
+    fn wait<T>(&self, loans: &mut Loans<C>, mut ready: impl FnMut() -> Option<T>) -> Result<T> {
+        loans.pack_until(&mut ready).map_or_else(|| self.node.wait_for_peer(self.peer, ready), Ok)
     }
 
     /// Makes sure that what was sent will arrive while the caller is away computing.
     #[inline]
     pub fn see_off(&mut self) -> Result<()> {
         if std::mem::take(&mut self.posted) { self.node.see_letters_off(self.peer) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+impl<C: Courier> Mailbox<C> {
+    pub(crate) fn courier(&self) -> &C {
+        &self.node
     }
 }
 

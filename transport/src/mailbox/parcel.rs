@@ -1,15 +1,17 @@
 //! Reading one message, piece by piece as it arrives.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::{Courier, LONG, Label, Mailbox, make_room};
+use super::tray::{PIECE, RING, place_of};
+use super::{Courier, LONG, Label, Loans, Mailbox, make_room};
 use crate::protocol::PIECE_ALIGNMENT;
 use crate::{Letter, Node, Result, refuse};
 
 /// A message that has begun to arrive. What is left unread is skipped.
 pub struct Parcel<'a, C: Courier = Arc<Node>> {
     mailbox: &'a mut Mailbox<C>,
+    loans: &'a mut Loans<C>,
     /// The latest piece; `None` for a message in the tray.
     letter: Option<Letter>,
     /// The bytes that have been handed out.
@@ -23,12 +25,12 @@ pub struct Parcel<'a, C: Courier = Arc<Node>> {
 impl<'a, C: Courier> Parcel<'a, C> {
     #[inline]
     pub(super) fn new(
-        mailbox: &'a mut Mailbox<C>,
+        (mailbox, loans): (&'a mut Mailbox<C>, &'a mut Loans<C>),
         letter: Option<Letter>,
         label: Label,
         bytes: usize,
     ) -> Self {
-        Self { mailbox, letter, seen: 0, label, bytes }
+        Self { mailbox, loans, letter, seen: 0, label, bytes }
     }
 
     /// Waits for the next piece of the body, and returns it with the byte at which it begins.
@@ -38,13 +40,14 @@ impl<'a, C: Courier> Parcel<'a, C> {
         if first == self.bytes {
             return Ok(None);
         }
-        if self.letter.as_ref().is_some_and(|letter| letter.first != first) {
+        let Some(letter) = &self.letter else {
+            self.seen = self.bytes.min(first + PIECE);
+            return Ok(Some((self.in_tray(first, false)?, first)));
+        };
+        if letter.first != first {
             self.receive_piece()?;
         }
-        let piece = match &self.letter {
-            Some(letter) => &letter.body,
-            None => &in_tray(self.mailbox, first, self.bytes)?[first..],
-        };
+        let piece = self.letter.as_ref().map_or(&[][..], |letter| &letter.body);
         self.seen += piece.len();
         Ok(Some((piece, first)))
     }
@@ -60,9 +63,10 @@ impl<'a, C: Courier> Parcel<'a, C> {
             self.mailbox.stage = joined;
             return Ok(&self.mailbox.stage);
         }
-        match &self.letter {
-            Some(letter) => Ok(&letter.body),
-            None => in_tray(self.mailbox, self.bytes, self.bytes),
+        match self.letter {
+            Some(ref letter) => Ok(&letter.body),
+            // With nothing consumed, no piece leaves its own place.
+            None => self.in_tray(0, true),
         }
     }
 
@@ -79,20 +83,24 @@ impl<'a, C: Courier> Parcel<'a, C> {
         self.seen = due.0;
         Ok(())
     }
-}
 
-/// The last message of `bytes` as far as it has come, after waiting for more than `seen` or for all.
-#[inline]
-fn in_tray(mailbox: &Mailbox<impl Courier>, seen: usize, bytes: usize) -> Result<&[u8]> {
-    let Some(tray) = &mailbox.incoming else { refuse!(Protocol, "a message broke off") };
-    let (header, body) = tray.slot(mailbox.read - 1);
-    let ready = mailbox.wait(|| {
-        let ready = (header.ready.load(Acquire) as usize).min(bytes);
-        (ready > seen || ready == bytes).then_some(ready)
-    })?;
-    // SAFETY: these bytes are within the slot and written. The peer leaves them alone until our
-    // next message frees the slot, and this borrow of the mailbox keeps that from being sent.
-    Ok(unsafe { std::slice::from_raw_parts(body, ready.min(tray.room.bytes)) })
+    /// The bytes of a message in the tray from `first` to the end of a piece, or to the very end
+    /// if `whole`, once they are there. All that came before `first` is done with.
+    #[inline]
+    fn in_tray(&mut self, first: usize, whole: bool) -> Result<&[u8]> {
+        let Some(tray) = &self.mailbox.incoming else { refuse!(Protocol, "a message broke off") };
+        let (header, body) = tray.slot(self.mailbox.read - 1);
+        if first != 0 && self.bytes > RING * PIECE {
+            header.consumed.store((first / PIECE) as u32, Release);
+        }
+        let end = if whole { self.bytes } else { self.bytes.min(first + PIECE) };
+        self.mailbox
+            .wait(self.loans, || (header.ready.load(Acquire) >= end as u64).then_some(()))?;
+        let circled = first / PIECE < header.circled.load(Relaxed) as usize;
+        // SAFETY: these bytes are within the slot and written. The peer leaves them alone until we
+        // say that they are consumed or our next message frees the slot, and this borrow prevents both.
+        Ok(unsafe { std::slice::from_raw_parts(body.add(place_of(first, circled)), end - first) })
+    }
 }
 
 impl<C: Courier> Drop for Parcel<'_, C> {

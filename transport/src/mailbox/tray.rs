@@ -6,10 +6,16 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, Weak};
 
+use super::stores::Stores;
 use crate::locked;
-use crate::shared::atomic::AtomicU64;
+use crate::shared::atomic::{AtomicU32, AtomicU64};
 use crate::shared::{FileHandle, Pages, SharedMemory};
 
+/// A long body is published in pieces, so that reading overlaps packing.
+pub(crate) const PIECE: usize = 64 << 10;
+/// While the receiver keeps up, the pieces of a body share so many places, which stay in the cache.
+/// With fewer, the sender finds them still in the receiver's own cache. The model checker needs few.
+pub(crate) const RING: usize = if cfg!(test) { 2 } else { 16 };
 /// Neighbouring cache lines are fetched in pairs, so slots keep this far apart.
 const ALIGNMENT: usize = 128;
 /// Messages beyond this many unread ones go as letters.
@@ -39,6 +45,16 @@ pub(super) struct Header {
     pub(super) bytes: AtomicU64,
     /// How much of the body has been written.
     pub(super) ready: AtomicU64,
+    /// How many of its first pieces went round the [`RING`]. The others lie where they belong.
+    pub(super) circled: AtomicU32,
+    /// How many pieces the receiver is done with, if there are more than the ring holds.
+    pub(super) consumed: AtomicU32,
+}
+
+/// Where in a slot's body the byte `at` of a message lies.
+#[inline]
+pub(super) fn place_of(at: usize, circles: bool) -> usize {
+    if circles { at % (RING * PIECE) } else { at }
 }
 
 /// The size of a tray.
@@ -69,11 +85,13 @@ impl Room {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Tray {
     memory: Arc<Mutex<SharedMemory>>,
     start: *mut u8,
     pitch: usize,
     pub(super) room: Room,
+    pub(super) stores: Arc<Stores>,
 }
 
 // SAFETY: `start` points into `memory`, which belongs to the process.
@@ -104,7 +122,8 @@ impl Tray {
     }
 
     fn over(memory: SharedMemory, pitch: usize, room: Room) -> Self {
-        Self { start: memory.start(), memory: Arc::new(Mutex::new(memory)), pitch, room }
+        let (start, stores) = (memory.start(), Arc::default());
+        Self { start, memory: Arc::new(Mutex::new(memory)), pitch, room, stores }
     }
 
     /// Whether the receiver has mapped the tray. If so, its descriptor is given back.

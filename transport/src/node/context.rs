@@ -23,8 +23,8 @@ pub(super) const MOST_QUEUED: usize = 1 << 14;
 /// An unfinished operation of some context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ticket {
-    channel: usize,
-    number: u64,
+    pub(super) channel: usize,
+    pub(super) number: u64,
 }
 
 /// An independent stream of operations, with its own lock, rings and fabric endpoint.

@@ -194,7 +194,7 @@ fn prepare(
     directory.uses_fabric = (0..hosts.len()).any(|rank| directory.link_to(rank) == Link::Fabric);
     let provider = directory.uses_fabric.then(|| directory.provider()).transpose()?;
     let port =
-        provider.map(|provider| Port::open(provider, directory.sizes.message)).transpose()?;
+        provider.map(|provider| Port::open(provider, directory.sizes.longest)).transpose()?;
     let core_name = directory.settings.provider.as_deref().and_then(|name| name.split(';').next());
     if core_name.is_some_and(|name| !KNOWN_PROVIDERS.contains(&name)) {
         directory.provider()?;

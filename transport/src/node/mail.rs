@@ -4,9 +4,10 @@
 use sateen_datatype::{Layout, Primitive};
 
 use super::context::LARGE_START;
-use super::{Depth, Node, Wake};
+use super::{Depth, Node, Ticket, Wake};
+use crate::endpoint::State;
 use crate::protocol::{Body, Envelope, FAREWELL, Letter, OutgoingLetter};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 impl Node {
     /// As [`post`](Self::post), with a body that is `source`, packed, and that is received as
@@ -24,21 +25,59 @@ impl Node {
         unsafe { self.send(rank, OutgoingLetter::new(tag, envelope, source, false).in_pieces()) }
     }
 
+    /// As [`post_in_pieces`](Self::post_in_pieces), but the source is read only as the pieces leave.
+    ///
+    /// # Safety
+    /// The source stays valid until [`reclaim`](Self::reclaim) returns for the ticket.
+    pub(crate) unsafe fn lend(
+        &self,
+        rank: usize,
+        (tag, envelope): (u64, Envelope),
+        source: (*const u8, &Layout),
+    ) -> Result<Ticket> {
+        let letter = OutgoingLetter::new(tag, envelope, source, false).in_pieces();
+        self.on_channel_to(rank, |state, channel| {
+            // SAFETY: as the caller promises.
+            let number =
+                state.with_origin(channel, |origin, way| unsafe { origin.lend(letter, way) })?;
+            Ok(Ticket { channel, number })
+        })
+    }
+
+    /// Waits until a lent letter has left. Even on an error, its source is free on return.
+    pub(crate) fn reclaim(&self, ticket: Ticket) -> Result<()> {
+        self.wait_on_channel(&self.home, ticket.channel, |origin| origin.outcome(ticket.number))
+            .map_err(|error| self.unsent(error))
+    }
+
     /// # Safety
     /// The letter's source is valid during the call.
     unsafe fn send(&self, rank: usize, letter: OutgoingLetter) -> Result<()> {
-        self.directory.check_serving()?;
-        let mut state = self.home.lock();
-        let posted = state.channel(rank, self.directory.link_to(rank)).and_then(|channel| {
+        self.on_channel_to(rank, |state, channel| {
             // SAFETY: as the caller promises.
             state.with_origin(channel, |origin, way| unsafe { origin.post(letter, way) })
-        });
+        })
+    }
+
+    fn on_channel_to<T>(
+        &self,
+        rank: usize,
+        post: impl FnOnce(&mut State, usize) -> Result<T>,
+    ) -> Result<T> {
+        self.directory.check_serving()?;
+        let mut state = self.home.lock();
+        let channel = state.channel(rank, self.directory.link_to(rank));
+        let posted = channel.and_then(|channel| post(&mut state, channel));
         Self::after_start(&self.home, &mut state, LARGE_START);
-        // The reader is waiting, and no letter can tell it that there will be none.
-        posted.map_err(|error| match error.kind() {
+        posted.map_err(|error| self.unsent(error))
+    }
+
+    /// The reader is waiting, and no letter can tell it that there will be none.
+    fn unsent(&self, error: Error) -> Error {
+        match error.kind() {
             ErrorKind::System | ErrorKind::Fabric => self.directory.resign(error),
             _ => error,
-        })
+        }
     }
 
     /// Sends `rank` a letter. It never waits: what the credit holds back is copied.

@@ -91,6 +91,18 @@ impl Node {
         self.wait(&self.home, wake, |_| ready(), watch)
     }
 
+    /// Spins until `holds` does, for at most `patience`, unless other ranks need this core.
+    pub(crate) fn linger(&self, patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
+        let began = Instant::now();
+        while !holds() {
+            if self.crowded || began.elapsed() >= patience {
+                return false;
+            }
+            std::hint::spin_loop();
+        }
+        true
+    }
+
     /// Repeats `holds`, which may communicate, until it does. Pauses grow with the time waited, and
     /// `watch` runs as in [`wait_until`](Self::wait_until).
     pub fn retry_until(

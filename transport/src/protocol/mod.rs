@@ -30,8 +30,11 @@ use crate::fabric::{AtomicKind, LocalSegment, RemoteSegment};
 /// The sizes that all ranks of a job agree on.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sizes {
-    /// The largest message.
+    /// The largest message, but for those that begin with a piece of a letter.
     pub(crate) message: usize,
+    /// The largest of all. An exchange keeps both ends busy anyway, so fewer messages serve it
+    /// better than an early start. At most half the credit.
+    pub(crate) longest: usize,
     /// The credit of a channel, for requests and again for replies.
     pub(crate) credit: usize,
     /// The wire bytes of lists that a target caches for one channel.
@@ -41,7 +44,13 @@ pub(crate) struct Sizes {
 impl Sizes {
     pub(crate) fn new(chunk_bytes: usize) -> Self {
         let message = chunk_bytes / 64 * 64;
-        Self { message, credit: (4 * message).max(4 << 20), lists: 8 << 20 }
+        let longest = (2 * message).min(512 << 10).max(message);
+        Self { message, longest, credit: (4 * message).max(4 << 20), lists: 8 << 20 }
+    }
+
+    /// For a link that holds room for its largest messages, used or not.
+    pub(crate) fn for_rings(self) -> Self {
+        Self { longest: self.message, ..self }
     }
 }
 
@@ -62,6 +71,18 @@ pub(crate) trait Offload: Outlet {
     fn splits_read(&self, _first: RemoteSegment) -> bool {
         false
     }
+
+    /// Whether an earlier message is still on its way out, where a later one could only wait.
+    fn is_congested(&mut self) -> bool;
+
+    /// Whether [`send_with_tail`](Self::send_with_tail) may be called.
+    fn takes_tails(&self) -> bool;
+
+    /// Sends `message` followed by `tail`, which is read where it lies.
+    ///
+    /// # Safety
+    /// The tail stays valid until the completion.
+    unsafe fn send_with_tail(&mut self, message: Buffer, tail: LocalSegment, slot: usize);
 
     /// Starts a write or a read. False means busy.
     ///

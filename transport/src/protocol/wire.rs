@@ -154,21 +154,33 @@ impl Frame {
     /// Appends the frame and returns room for its descriptor and payload.
     #[inline(always)]
     pub(super) fn append_to<'a>(
-        mut self,
+        self,
         message: &'a mut Buffer,
         constant: &[u8],
         descriptor_bytes: usize,
         payload_bytes: usize,
     ) -> (&'a mut [u8], &'a mut [u8]) {
+        self.announce(message, constant, descriptor_bytes, payload_bytes);
+        let padded = descriptor_bytes.next_multiple_of(8);
+        let (descriptor, payload) =
+            append_padded(message, padded + payload_bytes).split_at_mut(padded);
+        (&mut descriptor[..descriptor_bytes], payload)
+    }
+
+    /// Appends the frame and its constant. The other parts, padded, must follow.
+    #[inline(always)]
+    pub(super) fn announce(
+        mut self,
+        message: &mut Buffer,
+        constant: &[u8],
+        descriptor_bytes: usize,
+        payload_bytes: usize,
+    ) {
         self.parts = [constant.len(), descriptor_bytes, payload_bytes].map(|bytes| bytes as u32);
         message.append(size_of::<Self>()).copy_from_slice(bytemuck::bytes_of(&self));
         if !constant.is_empty() {
             append_padded(message, constant.len()).copy_from_slice(constant);
         }
-        let padded = descriptor_bytes.next_multiple_of(8);
-        let (descriptor, payload) =
-            append_padded(message, padded + payload_bytes).split_at_mut(padded);
-        (&mut descriptor[..descriptor_bytes], payload)
     }
 
     /// Splits the next frame and its three parts off `frames`.

@@ -16,7 +16,8 @@ const BATCH: usize = 64;
 pub enum Event {
     /// A message arrived, from anyone who knows the port's name.
     Received(Incoming),
-    /// A write or atomic has been applied at the target, or a read has filled its segments.
+    /// A write or atomic has been applied at the target, a read has filled its segments, or a
+    /// message no longer needs its tail.
     Done {
         /// The operation's token.
         token: u64,
@@ -27,7 +28,7 @@ pub enum Event {
     Failed {
         /// Its target.
         address: Address,
-        /// Its token; a send has none.
+        /// Its token; a message with no tail has none.
         token: Option<u64>,
         /// The cause.
         error: Error,
@@ -150,7 +151,7 @@ impl Port {
                 buffer.append(received_bytes.min(self.message_bytes));
                 self.events.push_back(Event::Received(Incoming(buffer)));
             }
-            Purpose::Send { message, .. } => self.pool.give(message),
+            Purpose::Send { message, token, .. } => self.end_send(message, token),
             Purpose::Access { token, buffer, .. } => {
                 self.events.push_back(Event::Done { token, buffer })
             }
@@ -170,7 +171,7 @@ impl Port {
                 self.pool.give(buffer);
                 return tracing::debug!("{}", library.error("a receive", code));
             }
-            Purpose::Send { to, message, .. } => (to, None, Some(message), "a send"),
+            Purpose::Send { to, message, token, .. } => (to, token, Some(message), "a send"),
             Purpose::Access { to, token, buffer } => (to, Some(token), buffer, "a remote access"),
         };
         if let Some(buffer) = buffer {

@@ -1,10 +1,28 @@
 //! Sending messages, queueing them while the provider is busy, and keeping receives posted.
 
-use super::{Address, Event, Incoming, Peer, Port};
+use super::{Address, Event, Incoming, LocalSegment, Peer, Port};
 use crate::buffer::Buffer;
+use crate::fabric::Modes;
 use crate::fabric::operation::Purpose;
 use crate::{Error, Result, refuse};
 use libfabric_sys as sys;
+
+/// A message that the provider has not taken yet.
+pub(super) struct Outgoing {
+    message: Buffer,
+    /// Its last bytes, which are read where they lie, and the token that frees them.
+    tail: Option<(LocalSegment, u64)>,
+}
+
+impl Outgoing {
+    fn token(&self) -> Option<u64> {
+        self.tail.map(|(_, token)| token)
+    }
+
+    fn bytes(&self) -> usize {
+        self.message.len() + self.tail.map_or(0, |(tail, _)| tail.bytes)
+    }
+}
 
 impl Port {
     /// Sends `message`, now or from a later [`next_event`](Self::next_event), and recycles it.
@@ -13,6 +31,32 @@ impl Port {
     /// injected messages or for a peer that it cannot connect to. Once it has refused a message for
     /// a peer, all later ones fail too.
     pub fn send(&mut self, to: Address, message: Buffer) {
+        self.enqueue(to, Outgoing { message, tail: None });
+    }
+
+    /// Whether a message may end in the caller's memory at no cost.
+    pub(crate) fn takes_tails(&self) -> bool {
+        self.is_stream
+            && self.limits.local_segments >= 2
+            && !self.limits.modes.contains(Modes::MR_LOCAL)
+    }
+
+    /// As [`send`](Self::send), for `message` followed by `tail`. One event with `token` follows.
+    ///
+    /// # Safety
+    /// The port [takes tails](Self::takes_tails), and `tail` stays readable until that event or
+    /// the port's end.
+    pub(crate) unsafe fn send_with_tail(
+        &mut self,
+        to: Address,
+        message: Buffer,
+        tail: LocalSegment,
+        token: u64,
+    ) {
+        self.enqueue(to, Outgoing { message, tail: Some((tail, token)) });
+    }
+
+    fn enqueue(&mut self, to: Address, message: Outgoing) {
         let waiting = self.peers.get(to.index()).is_some_and(|peer| !peer.backlog.is_empty());
         let refused = if waiting { Some(message) } else { self.offer(to, message) };
         if let Some(message) = refused {
@@ -28,8 +72,11 @@ impl Port {
     /// Returns whether the provider holds any of those.
     pub fn abandon(&mut self, to: Address) -> bool {
         let Some(peer) = self.peers.get_mut(to.index()) else { return false };
-        self.sends_in_flight -= peer.backlog.len();
-        peer.backlog.drain(..).for_each(|message| self.pool.give(message));
+        for outgoing in std::mem::take(&mut peer.backlog) {
+            self.sends_in_flight -= 1;
+            let token = outgoing.token();
+            self.end_send(outgoing.message, token);
+        }
         self.backlogged.retain(|&address| address != to);
         let before = self.sends_in_flight;
         for purpose in self.operations.in_flight() {
@@ -41,6 +88,11 @@ impl Port {
             }
         }
         self.sends_in_flight != before
+    }
+
+    pub(super) fn end_send(&mut self, message: Buffer, token: Option<u64>) {
+        self.pool.give(message);
+        self.events.extend(token.map(|token| Event::Done { token, buffer: None }));
     }
 
     /// Whether something waits to be offered to the provider again. No descriptor signals when.
@@ -115,32 +167,35 @@ impl Port {
     }
 
     /// Hands `message` to the provider, or back to the caller if the provider is busy.
-    fn offer(&mut self, to: Address, message: Buffer) -> Option<Buffer> {
-        let inject = message.len() <= self.limits.inject_bytes;
+    fn offer(&mut self, to: Address, outgoing: Outgoing) -> Option<Outgoing> {
+        let token = outgoing.token();
+        let inject = token.is_none() && outgoing.message.len() <= self.limits.inject_bytes;
         // A later message would only show the peer a gap, which it would take for a broken link.
         let unsent = self.unsent_to(to).cloned();
-        let posted = unsent.map_or_else(|| self.post_send(to, &message, inject), Err);
+        let posted = unsent.map_or_else(|| self.post_send(to, &outgoing, inject), Err);
         if let Some(peer) = self.peers.get_mut(to.index()) {
             peer.reached |= matches!(posted, Ok(true));
             peer.unsent = peer.unsent.take().or(posted.as_ref().err().cloned());
         }
         match posted {
-            Ok(false) => return Some(message),
-            Ok(true) if inject => self.pool.give(message),
+            Ok(false) => return Some(outgoing),
+            Ok(true) if inject => self.pool.give(outgoing.message),
             Ok(true) => {
-                self.operations.begin(Purpose::Send { to, message, abandoned: false });
+                let message = outgoing.message;
+                self.operations.begin(Purpose::Send { to, message, token, abandoned: false });
                 self.sends_in_flight += 1;
             }
             Err(error) => {
-                self.pool.give(message);
-                self.events.push_back(Event::Failed { address: to, token: None, error });
+                self.pool.give(outgoing.message);
+                self.events.push_back(Event::Failed { address: to, token, error });
             }
         }
         None
     }
 
-    fn post_send(&mut self, to: Address, message: &Buffer, inject: bool) -> Result<bool> {
-        let (start, bytes) = (message.start().cast(), message.len());
+    fn post_send(&mut self, to: Address, outgoing: &Outgoing, inject: bool) -> Result<bool> {
+        let Outgoing { message, tail } = outgoing;
+        let (start, bytes) = (message.start().cast(), outgoing.bytes());
         if bytes > self.message_bytes {
             refuse!(
                 Argument,
@@ -159,13 +214,18 @@ impl Port {
         let descriptor = self.registry.describe(&self.endpoint, message)?;
         let loan = self.operations.next_loan();
         // SAFETY: the loan is free, and `offer` keeps it and the buffer until the completion.
+        // Whoever gave a tail keeps that as long.
         let code = unsafe {
-            (*loan).local[0] = sys::iovec { iov_base: start, iov_len: bytes };
+            (*loan).local[0] = sys::iovec { iov_base: start, iov_len: message.len() };
             (*loan).descriptors[0] = descriptor;
+            if let Some((tail, _)) = tail {
+                (*loan).local[1] = sys::iovec { iov_base: tail.start.cast(), iov_len: tail.bytes };
+                (*loan).descriptors[1] = std::ptr::null_mut();
+            }
             let request = sys::fi_msg {
                 msg_iov: (&raw const (*loan).local).cast(),
                 desc: (&raw mut (*loan).descriptors).cast(),
-                iov_count: 1,
+                iov_count: 1 + usize::from(tail.is_some()),
                 addr,
                 context: loan.cast(),
                 data: 0,

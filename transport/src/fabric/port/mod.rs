@@ -35,7 +35,7 @@ impl Address {
 struct Peer {
     native: sys::fi_addr_t,
     /// Messages that the provider was too busy for, oldest first.
-    backlog: VecDeque<Buffer>,
+    backlog: VecDeque<message::Outgoing>,
     /// Writes, reads and atomics in flight.
     accesses: usize,
     /// Whether the provider has taken a message for it, and so has its connection.
@@ -73,6 +73,7 @@ pub struct Port {
     /// Why no receive is posted, for as long as none is.
     receive_fault: Option<Error>,
     shifts_reads: bool,
+    is_stream: bool,
 }
 
 // SAFETY: under `FI_THREAD_DOMAIN` any thread may use a domain's objects, one thread at a time.
@@ -96,8 +97,7 @@ impl Port {
         let endpoint = Endpoint::open(provider).map_err(opening)?;
         let (transmit_depth, receive_depth) = endpoint.info.queue_depths();
         let receives = (POSTED_BYTES / message_bytes).clamp(8, 32).min(receive_depth.max(1));
-        let is_sparing = provider.info.family().leaves_messages_in_sockets();
-        let at_first = if is_sparing { receives.min(2) } else { receives };
+        let at_first = if provider.info.family().is_stream() { receives.min(2) } else { receives };
         let mut port = Self {
             endpoint,
             registry: Registry::new(limits.modes),
@@ -117,6 +117,7 @@ impl Port {
             queue_fault: None,
             receive_fault: None,
             shifts_reads: provider.info.family().reads_slowly_from_page_starts(),
+            is_stream: provider.info.family().is_stream(),
             updates_must_fetch: provider
                 .info
                 .family()
@@ -185,9 +186,9 @@ impl Port {
         self.registry.conceal(exposure);
     }
 
-    /// Whether a message that comes out of its turn shows that an earlier one was lost.
-    pub fn keeps_order(&self) -> bool {
-        self.endpoint.info.family().keeps_order()
+    /// Whether messages go through one socket, so that one out of its turn shows a loss.
+    pub fn is_stream(&self) -> bool {
+        self.is_stream
     }
 
     fn peer(&self, address: Address) -> Result<&Peer> {

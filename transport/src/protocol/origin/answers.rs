@@ -77,8 +77,13 @@ impl Origin {
     ) -> Result<bool> {
         let work =
             ticket.checked_sub(self.front).and_then(|index| self.queue.get_mut(index as usize));
-        let Some(Work::Transfer(transfer)) = work else {
-            return Err(malformed("a reply to nothing"));
+        let transfer = match work {
+            Some(Work::Transfer(transfer)) => transfer,
+            Some(Work::Letter(letter)) => {
+                letter.outstanding -= 1;
+                return Ok(true);
+            }
+            _ => return Err(malformed("a reply to nothing")),
         };
         if let Some(fetched) = fetched.filter(|_| transfer.action.fetches()) {
             if fetched.len() != range.len() * transfer.layout.primitive().size() {

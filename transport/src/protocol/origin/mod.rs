@@ -1,6 +1,7 @@
 //! The origin's end of a channel: a queue that starts work in program order and tracks it to its end.
 
 mod answers;
+mod letter;
 mod native;
 mod packed;
 mod spans;
@@ -10,11 +11,11 @@ mod work;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
+pub(crate) use self::letter::OutgoingLetter;
 use self::native::{InFlight, Issue};
 use self::packed::Packer;
 use self::spans::{Span, Spans, Until};
 use self::stream::Stream;
-pub(crate) use self::work::OutgoingLetter;
 use self::work::{Transfer, Work};
 use super::sequence::Sequence;
 use super::wire::Identity;
@@ -151,6 +152,23 @@ impl Origin {
         self.check()
     }
 
+    /// Sends a letter that is never copied aside, and returns its ticket.
+    ///
+    /// # Safety
+    /// Its source stays valid until [`outcome`](Self::outcome) gives one.
+    pub(crate) unsafe fn lend(
+        &mut self,
+        mut letter: OutgoingLetter,
+        outlet: &mut impl Offload,
+    ) -> Result<u64> {
+        self.check()?;
+        let ticket = self.end();
+        letter.lent = true;
+        self.queue.push_back(Work::Letter(letter));
+        self.advance(false, outlet);
+        Ok(ticket)
+    }
+
     /// Makes flushes wait for the letters sent so far, confirmed or not.
     pub(crate) fn confirm_all(&mut self, outlet: &mut impl Offload) {
         self.packer.stream.await_sent();
@@ -182,6 +200,13 @@ impl Origin {
         }
     }
 
+    /// Tries again after [`is_busy`](Self::is_busy). Returns whether anything was handed on.
+    pub(crate) fn retry(&mut self, outlet: &mut impl Offload) -> bool {
+        let before = (self.unissued, self.packer.stream.sent());
+        self.advance(false, outlet);
+        before != (self.unissued, self.packer.stream.sent())
+    }
+
     /// Works through the queue in order. Returns whether the open message is wanted at once.
     fn issue(&mut self, outlet: &mut impl Offload) -> Result<bool> {
         let mut urgent = false;
@@ -189,13 +214,14 @@ impl Origin {
             match work {
                 Work::Fence => self.spans.fence(),
                 Work::Letter(letter) => {
-                    // SAFETY: a letter is issued during `post`, or from its own copy.
-                    if !unsafe { self.packer.letter(letter, outlet) }? {
+                    let place = (&mut self.in_flight, self.unissued);
+                    // SAFETY: a letter is lent, or issued during `post` or from its own copy.
+                    let issue = unsafe { letter.issue(&mut self.packer.stream, place, outlet) }?;
+                    self.busy = issue == Issue::Busy;
+                    if issue != Issue::Finished {
                         return Ok(true);
                     }
-                    if let Some(copy) = letter.copy.take().filter(|_| letter.recurs) {
-                        self.letter_copies.give(copy);
-                    }
+                    letter.spent_copy().into_iter().for_each(|copy| self.letter_copies.give(copy));
                     urgent = true;
                 }
                 Work::Transfer(transfer) => {
@@ -271,7 +297,7 @@ impl Origin {
         !self.in_flight.is_empty()
     }
 
-    /// Whether [`advance`](Self::advance) must be called again with no event to prompt it.
+    /// Whether [`retry`](Self::retry) must be called, with no event to prompt it.
     pub(crate) fn is_busy(&self) -> bool {
         self.busy
     }
@@ -293,8 +319,7 @@ impl Origin {
 
     fn is_finished(&self, ticket: u64) -> bool {
         let work = ticket.checked_sub(self.front).and_then(|index| self.queue.get(index as usize));
-        ticket < self.unissued
-            && !matches!(work, Some(Work::Transfer(transfer)) if transfer.outstanding != 0)
+        ticket < self.unissued && work.is_none_or(|work| work.outstanding() == 0)
     }
 
     /// `Ok` if `done`; the failure, once it is safe to give the caller's memory back; else nothing yet.

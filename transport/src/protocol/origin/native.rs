@@ -17,7 +17,7 @@ pub(crate) const SLOTS: usize = 64;
 /// The most operand bytes in one provider atomic.
 const ATOMIC_BYTES: usize = 16 << 10;
 
-/// How far a transfer got.
+/// How far a piece of work got.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Issue {
     Finished,
@@ -38,6 +38,11 @@ impl InFlight {
 
     pub(super) fn is_empty(&self) -> bool {
         self.0.iter().all(Option::is_none)
+    }
+
+    /// Takes a slot for some `elements` of `ticket`, if one is free.
+    pub(super) fn add(&mut self, ticket: u64, elements: Range<usize>) -> Option<usize> {
+        self.free_slot().inspect(|&slot| self.0[slot] = Some((ticket, elements)))
     }
 
     fn free_slot(&mut self) -> Option<usize> {

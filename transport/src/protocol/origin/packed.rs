@@ -1,4 +1,4 @@
-//! The packed path at the origin: cuts operations, lists and letters into frames.
+//! The packed path at the origin: cuts operations and lists into frames.
 
 use std::borrow::Borrow;
 use std::collections::VecDeque;
@@ -7,17 +7,17 @@ use std::ops::Range;
 use sateen_datatype::{Layout, raw};
 
 use super::stream::Stream;
-use super::work::{OutgoingLetter, Transfer};
+use super::work::Transfer;
 use crate::Result;
 use crate::counters::Tally;
+use crate::protocol::Outlet;
 use crate::protocol::lists::{ListName, ListSlots};
 use crate::protocol::wire::{Frame, Header, REFUSAL_BYTES, form, kind};
-use crate::protocol::{Outlet, PIECE_ALIGNMENT};
 
 /// A list with a longer wire form is cached at the target, not repeated in each frame.
 const INLINE_BYTES: usize = 256;
 /// A frame is cut no shorter than this to fill up a message.
-const LEAST_PIECE: usize = 1 << 10;
+pub(super) const LEAST_PIECE: usize = 1 << 10;
 /// The most wire bytes of a list of n blocks are `LIST_HEAD + n * LIST_BLOCK`.
 const LIST_HEAD: usize = 64;
 const LIST_BLOCK: usize = 16;
@@ -177,49 +177,5 @@ impl Packer {
             upload.sent += piece.len();
         }
         Ok(self.upload.take().map(|upload| upload.name))
-    }
-
-    /// Sends as much of `letter` as the credit allows. Returns whether that was all of it.
-    ///
-    /// # Safety
-    /// Its source is valid.
-    pub(super) unsafe fn letter(
-        &mut self,
-        letter: &mut OutgoingLetter,
-        outlet: &mut impl Outlet,
-    ) -> Result<bool> {
-        let (start, layout) = &letter.source;
-        let size = layout.primitive().size();
-        loop {
-            let left = layout.elements() - letter.next;
-            let Some((message, room)) = self.stream.room((left * size).min(LEAST_PIECE), outlet)?
-            else {
-                return Ok(false);
-            };
-            let whole_pieces = room / PIECE_ALIGNMENT * PIECE_ALIGNMENT;
-            let count = if left * size <= room { left } else { whole_pieces / size };
-            let (offset, first) =
-                (letter.total_bytes as u64, (letter.total_bytes - left * size) as u64);
-            let frame = Frame {
-                kind: if letter.in_pieces { kind::LETTER_PIECE } else { kind::LETTER },
-                subject: letter.tag,
-                offset,
-                first,
-                ..Frame::default()
-            };
-            let (_, payload) =
-                frame.append_to(message, bytemuck::bytes_of(&letter.envelope), 0, count * size);
-            // SAFETY: the caller vouches for the source, and the payload has the range's size.
-            unsafe {
-                raw::pack(payload.as_mut_ptr(), *start, layout, letter.next..letter.next + count)
-            };
-            letter.next += count;
-            if letter.confirmed {
-                self.stream.await_open();
-            }
-            if count == left {
-                return Ok(true);
-            }
-        }
     }
 }

@@ -20,6 +20,8 @@ pub(super) struct Stream {
     name: Vec<u8>,
     pub(super) sizes: Sizes,
     open: Option<Buffer>,
+    /// The size that the open message may grow to.
+    limit: usize,
     sent: u64,
     /// The last message that asked for an acknowledgement.
     asked: u64,
@@ -41,6 +43,7 @@ impl Stream {
             name: name.to_vec(),
             sizes,
             open: None,
+            limit: 0,
             sent: 0,
             asked: 0,
             applied: 0,
@@ -59,19 +62,30 @@ impl Stream {
         least: usize,
         outlet: &mut impl Outlet,
     ) -> Result<Option<(&mut Buffer, usize)>> {
-        let limit = self.sizes.message - Frame::OVERHEAD;
-        if self.open.as_ref().is_some_and(|open| open.len() + least > limit) {
+        self.room_within(self.sizes.message, least, outlet)
+    }
+
+    /// As [`room`](Self::room), where a new message may have `limit` bytes.
+    pub(super) fn room_within(
+        &mut self,
+        limit: usize,
+        least: usize,
+        outlet: &mut impl Outlet,
+    ) -> Result<Option<(&mut Buffer, usize)>> {
+        if self.open.as_ref().is_some_and(|open| open.len() + Frame::OVERHEAD + least > self.limit)
+        {
             self.ship(false, outlet);
         }
-        if self.open.is_none() && self.charged + self.sizes.message > self.sizes.credit {
+        if self.open.is_none() && self.charged + limit > self.sizes.credit {
             return Ok(None);
         }
-        let open = self.open(outlet)?;
-        let room = limit - open.len();
+        let limit = if self.open.is_some() { self.limit } else { limit };
+        let open = self.open(limit, outlet)?;
+        let room = limit - Frame::OVERHEAD - open.len();
         Ok(Some((open, room)))
     }
 
-    fn open(&mut self, outlet: &mut impl Outlet) -> Result<&mut Buffer> {
+    fn open(&mut self, limit: usize, outlet: &mut impl Outlet) -> Result<&mut Buffer> {
         if !self.name.is_empty() {
             // Alone, so that the target knows of this sender before it ties a receive up for long.
             let mut introduction = outlet.buffer(self.sizes.message)?;
@@ -82,7 +96,8 @@ impl Stream {
         Ok(match &mut self.open {
             Some(open) => open,
             none => {
-                let message = none.insert(outlet.buffer(self.sizes.message)?);
+                let message = none.insert(outlet.buffer(limit)?);
+                self.limit = limit;
                 Header::begin(message, &[]);
                 message
             }
@@ -105,7 +120,7 @@ impl Stream {
     pub(super) fn release(&mut self, urgent: bool, outlet: &mut impl Outlet) -> Result<()> {
         let unasked = self.awaited > self.asked.max(self.applied);
         if (unasked || self.open.is_some()) && (urgent || self.applied >= self.asked) {
-            self.open(outlet)?;
+            self.open(self.sizes.message, outlet)?;
             self.ship(unasked, outlet);
         }
         Ok(())
@@ -117,15 +132,20 @@ impl Stream {
         let due = else_due || self.applied < self.sent;
         self.silent_ticks = if due { self.silent_ticks + 1 } else { 0 };
         if self.silent_ticks >= FIRST_PROBE && self.silent_ticks.is_power_of_two() {
-            self.open(outlet)?;
+            self.open(self.sizes.message, outlet)?;
             self.ship(true, outlet);
         }
         Ok(())
     }
 
-    fn ship(&mut self, ask: bool, outlet: &mut impl Outlet) {
-        let Some(mut message) = self.open.take() else { return };
-        let charge = message.len().max(LEAST_CHARGE);
+    pub(super) fn ship(&mut self, ask: bool, outlet: &mut impl Outlet) {
+        self.seal(ask, 0).into_iter().for_each(|message| outlet.send(message));
+    }
+
+    /// Closes the open message, which the caller sends at once, followed by `tail` more bytes.
+    pub(super) fn seal(&mut self, ask: bool, tail: usize) -> Option<Buffer> {
+        let mut message = self.open.take()?;
+        let charge = (message.len() + tail).max(LEAST_CHARGE);
         self.charges.push_back(charge);
         self.charged += charge;
         self.charged_since_asking += charge;
@@ -138,7 +158,7 @@ impl Stream {
         if ask {
             (self.asked, self.charged_since_asking) = (self.sent, 0);
         }
-        outlet.send(message);
+        Some(message)
     }
 
     pub(super) fn acknowledge(&mut self, applied: u64) -> Result<()> {
@@ -148,6 +168,10 @@ impl Stream {
         self.charged -= self.charges.drain(..(applied - self.applied) as usize).sum::<usize>();
         (self.applied, self.silent_ticks) = (applied, 0);
         Ok(())
+    }
+
+    pub(super) fn sent(&self) -> u64 {
+        self.sent
     }
 
     pub(super) fn applied(&self) -> u64 {

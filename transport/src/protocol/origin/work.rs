@@ -5,13 +5,11 @@ use std::ops::Range;
 
 use sateen_datatype::{Layout, raw};
 
+use super::letter::OutgoingLetter;
 use super::spans::Span;
-use crate::Result;
-use crate::buffer::{Buffer, Pool};
 use crate::fabric::RemoteKey;
 use crate::operation::{Action, After};
 use crate::planner::Path;
-use crate::protocol::Envelope;
 use crate::protocol::lists::ListName;
 
 #[allow(clippy::large_enum_variant, reason = "boxing would allocate for every operation")]
@@ -19,6 +17,17 @@ pub(super) enum Work {
     Transfer(Transfer),
     Letter(OutgoingLetter),
     Fence,
+}
+
+impl Work {
+    /// Replies and provider completions still to come.
+    pub(super) fn outstanding(&self) -> usize {
+        match self {
+            Self::Transfer(transfer) => transfer.outstanding,
+            Self::Letter(letter) => letter.outstanding,
+            Self::Fence => 0,
+        }
+    }
 }
 
 /// An operation under way. In the queue it owns its layouts, so the caller may free them.
@@ -103,68 +112,6 @@ impl<L: Borrow<Layout>> Transfer<L> {
     }
 }
 
-/// A letter on its way out.
-pub(crate) struct OutgoingLetter {
-    pub(super) tag: u64,
-    pub(super) envelope: Envelope,
-    /// Whether a flush waits for its delivery.
-    pub(super) confirmed: bool,
-    /// Whether others like it will follow, so that the memory of its copy is worth keeping.
-    pub(super) recurs: bool,
-    /// Whether its reader takes each frame as it comes.
-    pub(super) in_pieces: bool,
-    pub(super) total_bytes: usize,
-    pub(super) source: (*const u8, Layout),
-    /// The first element of `source` not yet sent.
-    pub(super) next: usize,
-    /// The rest of the body, once it no longer lies in the caller's memory.
-    pub(super) copy: Option<Buffer>,
-}
-
 // SAFETY: the pointers are only followed under the endpoint's lock, and whoever started the work
 // has promised that they stay valid until it is finished.
 unsafe impl Send for Work {}
-
-impl OutgoingLetter {
-    pub(crate) fn new(
-        tag: u64,
-        envelope: Envelope,
-        source: (*const u8, &Layout),
-        confirmed: bool,
-    ) -> Self {
-        let (total_bytes, source) = (source.1.bytes(), (source.0, source.1.clone()));
-        Self {
-            tag,
-            envelope,
-            confirmed,
-            recurs: true,
-            in_pieces: false,
-            total_bytes,
-            source,
-            next: 0,
-            copy: None,
-        }
-    }
-
-    pub(crate) fn in_pieces(self) -> Self {
-        Self { in_pieces: true, ..self }
-    }
-
-    pub(crate) fn once(self) -> Self {
-        Self { recurs: false, ..self }
-    }
-
-    /// Packs what is not yet sent, so that the caller's memory is free.
-    ///
-    /// # Safety
-    /// The source is still valid.
-    pub(super) unsafe fn detach(&mut self, pool: &mut Pool) -> Result<()> {
-        let (start, layout) = &self.source;
-        let rest = Layout::contiguous(layout.primitive(), layout.elements() - self.next)?;
-        let copy = self.copy.insert(pool.take(rest.bytes())?).append(rest.bytes()).as_mut_ptr();
-        // SAFETY: the caller vouches for the source, and `copy` has the rest's size.
-        unsafe { raw::pack(copy, *start, layout, self.next..layout.elements()) };
-        (self.source, self.next) = ((copy.cast_const(), rest), 0);
-        Ok(())
-    }
-}

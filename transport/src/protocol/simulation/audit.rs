@@ -27,8 +27,9 @@ pub(super) fn open(bytes: &[u8]) -> Message<'_> {
 impl Audit {
     /// Returns whether the message is a reply.
     pub(super) fn sent(&mut self, bytes: &[u8], sizes: &Sizes, census: &mut Census) -> bool {
-        assert!(bytes.len() <= sizes.message, "a message of {} bytes", bytes.len());
         let Message { header, frames, .. } = open(bytes);
+        let most = if header.is_reply() { sizes.message } else { sizes.longest };
+        assert!(bytes.len() <= most, "a message of {} bytes", bytes.len());
         let held: usize = if header.is_reply() {
             self.requests.retain(|&number, _| number >= header.applied);
             self.replies.insert(header.sequence, (bytes.len(), false));

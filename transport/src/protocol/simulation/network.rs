@@ -21,6 +21,8 @@ pub(super) enum Event {
     Reply(Buffer),
     /// The provider moves part of an operation's data, or reports its end.
     Native(Native),
+    /// The provider reads the tail of a request, and reports that under a slot.
+    Tail(Buffer, LocalSegment, usize),
     /// The caller makes its next call.
     Turn,
     /// The origin asks a busy provider again.
@@ -56,6 +58,7 @@ pub(super) struct Network {
     delays: [usize; 5],
     limits: (usize, usize, usize),
     atomic_limit: usize,
+    takes_tails: bool,
     /// The provider is busy once in this many posts.
     busy_odds: usize,
 }
@@ -71,6 +74,7 @@ impl Network {
         let limits = (dice.pick(&[4, 3, 1]), dice.pick(&[4, 2, 1]), dice.pick(&[1 << 20, 500]));
         Self {
             atomic_limit: dice.pick(&[1000, 64, 17]),
+            takes_tails: !dice.one_in(4),
             busy_odds: dice.pick(&[1000, 10, 3]),
             dice,
             census: Census::new(),
@@ -90,7 +94,7 @@ impl Network {
         let usual = self.delays[match event {
             Event::Request(_) => 0,
             Event::Reply(_) => 1,
-            Event::Native(_) | Event::Retry => 2,
+            Event::Native(_) | Event::Tail(..) | Event::Retry => 2,
             Event::Turn => 3,
             _ => 4,
         }];
@@ -108,7 +112,9 @@ impl Network {
 
     /// Ends the provider's operations for `channel` without a word.
     pub(super) fn close_port(&mut self, channel: usize) {
-        self.queue.retain(|_, (of, event)| *of != channel || !matches!(event, Event::Native(_)));
+        self.queue.retain(|_, (of, event)| {
+            *of != channel || !matches!(event, Event::Native(_) | Event::Tail(..))
+        });
     }
 
     pub(super) fn wire(&mut self, channel: usize) -> Wire<'_> {
@@ -164,6 +170,22 @@ impl Outlet for Wire<'_> {
 impl Offload for Wire<'_> {
     fn limits(&self) -> (usize, usize, usize) {
         self.network.limits
+    }
+
+    fn is_congested(&mut self) -> bool {
+        let congested = self.network.dice.one_in(2);
+        self.network.census.note_if(congested, Sight::Congested);
+        congested
+    }
+
+    fn takes_tails(&self) -> bool {
+        self.network.takes_tails
+    }
+
+    unsafe fn send_with_tail(&mut self, message: Buffer, tail: LocalSegment, slot: usize) {
+        assert!(self.takes_tails() && slot < Origin::SLOTS && tail.bytes != 0);
+        self.network.census.note(Sight::TailSent);
+        self.network.schedule(self.channel, Event::Tail(message, tail, slot));
     }
 
     unsafe fn transfer(

@@ -12,6 +12,7 @@ use super::program::{Purpose, SCRIBBLE, Shape};
 use super::provider::Native;
 use super::rank::{Alone, COUNTERS, Rank, WINDOWS};
 use crate::Error;
+use crate::protocol::Outlet;
 
 /// No schedule needs nearly so many events.
 const LIVELOCK: u64 = 2_000_000;
@@ -125,10 +126,19 @@ impl World {
                 network.pool.give(bytes);
             }
             Event::Native(native) => self.advance_native(index, native, now),
+            // Towards a dead peer, it may never be heard of again.
+            Event::Tail(..) if channel.severed && network.dice.one_in(3) => {}
+            Event::Tail(mut message, tail, slot) => {
+                // SAFETY: a schedule keeps all its buffers to its end.
+                let tail = unsafe { std::slice::from_raw_parts(tail.start, tail.bytes) };
+                message.append(tail.len()).copy_from_slice(tail);
+                network.wire(index).send(message);
+                channel.origin.complete(slot, None, &mut network.wire(index));
+            }
             Event::Turn => channel.take_turn(&self.shapes, target, network),
             Event::Retry => {
                 self.retrying[index] = false;
-                channel.origin.advance(false, &mut network.wire(index));
+                channel.origin.retry(&mut network.wire(index));
             }
             Event::Ticks => (0..8).for_each(|_| channel.origin.tick(&mut network.wire(index))),
             Event::Notice => {

@@ -123,12 +123,21 @@ impl Channel {
         let letter = OutgoingLetter::new(tag, envelope, (body.as_ptr(), &layout), confirmed);
         let letter = if network.dice.one_in(2) { letter.in_pieces() } else { letter };
         self.letters.push(body.len());
-        // SAFETY: the body outlives the call.
-        match unsafe { self.origin.post(letter, &mut network.wire(self.index)) } {
+        let posted = if network.dice.one_in(2) {
+            network.census.note(Sight::LetterLent);
+            // SAFETY: the channel keeps the body to the end of the schedule.
+            let ticket = unsafe { self.origin.lend(letter, &mut network.wire(self.index)) };
+            ticket.map(|ticket| self.lent.push((Some(ticket), body)))
+        } else {
+            // SAFETY: the body outlives the call.
+            let posted = unsafe { self.origin.post(letter, &mut network.wire(self.index)) };
+            std::hint::black_box(&mut body).fill(0);
+            posted
+        };
+        match posted {
             Ok(()) if confirmed => self.letters_confirmed = number + 1,
             Ok(()) => {}
             Err(error) => self.check_failure(&error),
         }
-        std::hint::black_box(&mut body).fill(0);
     }
 }

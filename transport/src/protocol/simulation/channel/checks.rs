@@ -47,6 +47,7 @@ impl Channel {
                 self.finish(call, tracked, outcome, &mut network.census);
             }
         }
+        self.take_back_lent();
         while let Some(outcome) = self.poll_flush() {
             let flush = self.flushes.pop_front().expect("it was just polled");
             self.check_flush(&flush, outcome, target, &mut network.census);
@@ -55,6 +56,17 @@ impl Channel {
             self.waiting = false;
             if self.calls_left != 0 {
                 network.schedule(self.index, Event::Turn);
+            }
+        }
+    }
+
+    fn take_back_lent(&mut self) {
+        for index in 0..self.lent.len() {
+            let (ticket, body) = &mut self.lent[index];
+            if let Some(outcome) = ticket.and_then(|ticket| self.origin.outcome(ticket)) {
+                *ticket = None;
+                std::hint::black_box(body).fill(0);
+                outcome.err().iter().for_each(|error| self.check_failure(error));
             }
         }
     }
@@ -133,7 +145,9 @@ impl Channel {
     }
 
     fn is_idle(&self) -> bool {
-        self.unfinished.is_empty() && self.flushes.is_empty()
+        self.unfinished.is_empty()
+            && self.flushes.is_empty()
+            && self.lent.iter().all(|(ticket, _)| ticket.is_none())
     }
 
     /// Once nothing more can happen. No last flush has pushed anything out.

@@ -52,6 +52,8 @@ pub(super) struct Channel {
     refusals_expected: bool,
     /// The sizes of the letters sent.
     letters: Vec<usize>,
+    /// The bodies that were lent, each with its ticket until it is free again.
+    lent: Vec<(Option<u64>, Vec<u8>)>,
     letters_confirmed: usize,
     letters_read: usize,
     /// Of the next letter, which may come in pieces.
@@ -87,6 +89,7 @@ impl Channel {
             unreported: None,
             refusals_expected: false,
             letters: Vec::new(),
+            lent: Vec::new(),
             letters_confirmed: 0,
             letters_read: 0,
             bytes_read: 0,

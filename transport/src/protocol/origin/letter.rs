@@ -1,0 +1,156 @@
+//! A letter on its way out, and how it is cut into frames.
+
+use sateen_datatype::{Layout, raw};
+
+use super::native::{InFlight, Issue};
+use super::packed::LEAST_PIECE;
+use super::stream::Stream;
+use crate::Result;
+use crate::buffer::{Buffer, Pool};
+use crate::fabric::LocalSegment;
+use crate::protocol::wire::{Frame, kind};
+use crate::protocol::{Envelope, Offload, PIECE_ALIGNMENT};
+
+pub(crate) struct OutgoingLetter {
+    tag: u64,
+    envelope: Envelope,
+    /// Whether a flush waits for its delivery.
+    confirmed: bool,
+    /// Whether others like it will follow, so that the memory of its copy is worth keeping.
+    recurs: bool,
+    /// Whether its reader takes each frame as it comes.
+    in_pieces: bool,
+    /// Whether the source stays valid until the letter is finished.
+    pub(super) lent: bool,
+    total_bytes: usize,
+    source: (*const u8, Layout),
+    /// The first element of `source` not yet sent.
+    next: usize,
+    /// The rest of the body, once it no longer lies in the caller's memory.
+    copy: Option<Buffer>,
+    /// The provider's completions still to come.
+    pub(super) outstanding: usize,
+}
+
+impl OutgoingLetter {
+    pub(crate) fn new(
+        tag: u64,
+        envelope: Envelope,
+        source: (*const u8, &Layout),
+        confirmed: bool,
+    ) -> Self {
+        let (total_bytes, source) = (source.1.bytes(), (source.0, source.1.clone()));
+        Self {
+            tag,
+            envelope,
+            confirmed,
+            recurs: true,
+            in_pieces: false,
+            lent: false,
+            total_bytes,
+            source,
+            next: 0,
+            copy: None,
+            outstanding: 0,
+        }
+    }
+
+    pub(crate) fn in_pieces(self) -> Self {
+        Self { in_pieces: true, ..self }
+    }
+
+    pub(crate) fn once(self) -> Self {
+        Self { recurs: false, ..self }
+    }
+
+    /// Packs what is not yet sent, so that the caller's memory is free.
+    ///
+    /// # Safety
+    /// The source is still valid.
+    pub(super) unsafe fn detach(&mut self, pool: &mut Pool) -> Result<()> {
+        let (start, layout) = &self.source;
+        let rest = Layout::contiguous(layout.primitive(), layout.elements() - self.next)?;
+        let copy = self.copy.insert(pool.take(rest.bytes())?).append(rest.bytes()).as_mut_ptr();
+        // SAFETY: the caller vouches for the source, and `copy` has the rest's size.
+        unsafe { raw::pack(copy, *start, layout, self.next..layout.elements()) };
+        (self.source, self.next) = ((copy.cast_const(), rest), 0);
+        Ok(())
+    }
+
+    /// The memory of a letter that is sent, if a later one will want it.
+    pub(super) fn spent_copy(&mut self) -> Option<Buffer> {
+        self.copy.take().filter(|_| self.recurs)
+    }
+
+    /// Sends as much as the credit allows. A lent letter goes no faster than the link takes it, so
+    /// that its sender reads between its messages, and both directions stay in the cache.
+    ///
+    /// # Safety
+    /// The source is valid, and if lent stays so until every completion has come.
+    pub(super) unsafe fn issue(
+        &mut self,
+        stream: &mut Stream,
+        (in_flight, ticket): (&mut InFlight, u64),
+        outlet: &mut impl Offload,
+    ) -> Result<Issue> {
+        let (start, layout) = &self.source;
+        let (size, sizes) = (layout.primitive().size(), stream.sizes);
+        loop {
+            if self.lent && self.next != 0 && outlet.is_congested() {
+                return Ok(Issue::Busy);
+            }
+            let left = (layout.elements() - self.next) * size;
+            let is_long = self.in_pieces && left > sizes.message / 2;
+            let limit = if is_long { sizes.longest } else { sizes.message };
+            let Some((message, room)) = stream.room_within(limit, left.min(LEAST_PIECE), outlet)?
+            else {
+                return Ok(Issue::Blocked);
+            };
+            let bytes = if left <= room { left } else { room / PIECE_ALIGNMENT * PIECE_ALIGNMENT };
+            let range = self.next..self.next + bytes / size;
+            let frame = Frame {
+                kind: if self.in_pieces { kind::LETTER_PIECE } else { kind::LETTER },
+                subject: self.tag,
+                offset: self.total_bytes as u64,
+                first: (self.total_bytes - left) as u64,
+                ..Frame::default()
+            };
+            let envelope = bytemuck::bytes_of(&self.envelope);
+            let tail = self.tail(bytes).filter(|_| outlet.takes_tails());
+            let tail = tail.and_then(|tail| Some((tail, in_flight.add(ticket, range.clone())?)));
+            if tail.is_some() {
+                frame.announce(message, envelope, 0, bytes);
+            } else {
+                let payload = frame.append_to(message, envelope, 0, bytes).1.as_mut_ptr();
+                // SAFETY: the caller vouches for the source, and the payload has the range's size.
+                unsafe { raw::pack(payload, *start, layout, range.clone()) };
+            }
+            self.next = range.end;
+            if self.confirmed {
+                stream.await_open();
+            }
+            if let Some((tail, slot)) = tail
+                && let Some(message) = stream.seal(false, bytes)
+            {
+                self.outstanding += 1;
+                // SAFETY: the tail is part of a lent source.
+                unsafe { outlet.send_with_tail(message, tail, slot) };
+            } else if bytes != left {
+                stream.ship(false, outlet);
+            }
+            if bytes == left {
+                return Ok(Issue::Finished);
+            }
+        }
+    }
+
+    /// The next `bytes`, if they can be sent from where they lie: in one block, with no padding.
+    fn tail(&self, bytes: usize) -> Option<LocalSegment> {
+        let (start, layout) = &self.source;
+        if !self.lent || !bytes.is_multiple_of(8) {
+            return None;
+        }
+        let block = raw::blocks_from(layout, self.next).next().filter(|it| it.bytes >= bytes)?;
+        Some(LocalSegment { start: start.wrapping_offset(block.offset as isize).cast_mut(), bytes })
+    }
+}
