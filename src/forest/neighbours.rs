@@ -93,8 +93,8 @@ impl Neighbours {
         sent.map_err(|error| self.poison(error))
     }
 
-    /// After an error, waits until no message needs its source any more.
-    #[cold]
+    /// Waits until no message needs its source any more, which only an error leaves to do.
+    #[inline]
     pub(super) fn call_in_loans(&mut self) {
         let _the_first_error_is_told = self.loans.settle();
     }

@@ -157,3 +157,31 @@ fn neighbours_that_disagree_on_a_long_exchange_both_fail() {
         });
     }
 }
+
+/// Rank 1 makes no call between its begin and its end until rank 0 has returned.
+#[test]
+fn a_rank_with_a_thread_does_not_wait_for_one_without() {
+    let sign = std::env::temp_dir()
+        .join(format!("sateen-returned-{}", std::os::unix::process::parent_id()));
+    job(2).over_tcp().run(|| {
+        if std::env::var("PMI_RANK").unwrap() == "1" {
+            // SAFETY: no other thread reads the environment yet.
+            unsafe { std::env::set_var("SATEEN_PROGRESS", "manual") };
+        }
+        let job = Job::init().unwrap();
+        let forest = star(&job, &[0][..job.rank()]);
+        let (root, mut leaf) = (pattern(0, 0, 4 * LONG), vec![0; 4 * LONG]);
+        if job.rank() == 0 {
+            forest.broadcast(root.len(), &root, &mut leaf, Op::Replace).unwrap();
+            std::fs::write(&sign, "").unwrap();
+        } else {
+            let exchange = forest.begin_broadcast(root.len(), &root, Op::Replace).unwrap();
+            while std::fs::remove_file(&sign).is_err() {
+                std::thread::sleep(std::time::Duration::from_millis(5));
+            }
+            exchange.end(&mut leaf).unwrap();
+            assert!(leaf == root);
+        }
+        job.finalize().unwrap();
+    });
+}

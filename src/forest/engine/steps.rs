@@ -14,6 +14,16 @@ use crate::forest::graph::{Compiled, Graph, total_bytes};
 use crate::forest::merge::Merge;
 use crate::forest::neighbours::{Neighbours, send_bytes};
 
+/// Calls the loans in however an exchange ends, even by a panic in a program's log handler.
+struct Lender<'a>(&'a mut Engine);
+
+impl Drop for Lender<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.neighbours.call_in_loans();
+    }
+}
+
 impl Engine {
     /// # Safety
     /// Both arrays hold their sides.
@@ -32,20 +42,14 @@ impl Engine {
                 || end(target.addr(), to) <= source.addr();
             if task.source[0].is_empty() || apart && task.merge.has_direct_kernel() {
                 let lends = apart || task.may_lend_in_place(source, target);
+                let lender = Lender(self);
                 // SAFETY: as the caller promises. The direct kernel gets arrays that are apart, and
-                // nothing writes what is lent before it is settled.
-                let outcome = unsafe {
-                    self.send(task, source, lends).and_then(|number| {
-                        task.merge.direct((target, &task.target[0]), (source, &task.source[0]));
-                        self.deliver_to_host(
-                            (number, task.call()),
-                            &task.merge,
-                            &[],
-                            (target, &task.target),
-                        )
-                    })
+                // nothing writes what is lent before the lender has it back.
+                return unsafe {
+                    let exchange = (lender.0.send(task, source, lends)?, task.call());
+                    task.merge.direct((target, &task.target[0]), (source, &task.source[0]));
+                    lender.0.deliver_to_host(exchange, &task.merge, &[], (target, &task.target))
                 };
-                return outcome.inspect_err(|_| self.neighbours.call_in_loans());
             }
         }
         // SAFETY: as the caller promises.

@@ -71,7 +71,7 @@ impl Courier for Post {
         _: usize,
         _: (u64, Envelope),
         _: (*const u8, &Layout),
-    ) -> Result<Ticket> {
+    ) -> Result<Option<Ticket>> {
         unreachable!("only far peers are lent letters")
     }
 

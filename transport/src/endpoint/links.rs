@@ -223,11 +223,7 @@ impl Offload for Way<'_> {
             && self.links.port.as_ref().is_some_and(|port| port.splits_read(first))
     }
 
-    fn is_congested(&mut self) -> bool {
-        self.port().is_some_and(|(port, to)| port.is_stream() && port.is_sending_to(to))
-    }
-
-    fn takes_tails(&self) -> bool {
+    fn is_socket(&self) -> bool {
         matches!(self.route, Route::Fabric(_))
             && self.links.port.as_ref().is_some_and(Port::takes_tails)
     }

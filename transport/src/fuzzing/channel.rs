@@ -222,16 +222,12 @@ impl Offload for Tray {
         (3, 2, 1000)
     }
 
-    fn is_congested(&mut self) -> bool {
-        false
-    }
-
-    fn takes_tails(&self) -> bool {
+    fn is_socket(&self) -> bool {
         false
     }
 
     unsafe fn send_with_tail(&mut self, _: Buffer, _: LocalSegment, _: usize) {
-        unreachable!("it takes no tails")
+        unreachable!("it is no socket")
     }
 
     unsafe fn transfer(

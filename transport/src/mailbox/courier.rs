@@ -20,7 +20,7 @@ pub trait Courier: Clone {
         body: (*const u8, &Layout),
         recurs: bool,
     ) -> Result<()>;
-    /// Sends `body` in pieces, and reads it only as they leave.
+    /// Sends `body` in pieces, and reads it only as they leave, unless it gives no ticket.
     ///
     /// # Safety
     /// The body stays valid until [`reclaim_letter`](Self::reclaim_letter) returns for the ticket.
@@ -29,7 +29,7 @@ pub trait Courier: Clone {
         peer: usize,
         label: (u64, Envelope),
         body: (*const u8, &Layout),
-    ) -> Result<Ticket>;
+    ) -> Result<Option<Ticket>>;
     /// Waits until a lent body is no longer read.
     fn reclaim_letter(&self, ticket: Ticket) -> Result<()>;
     /// Waits for the next letter.
@@ -73,7 +73,7 @@ impl Courier for Arc<Node> {
         peer: usize,
         label: (u64, Envelope),
         body: (*const u8, &Layout),
-    ) -> Result<Ticket> {
+    ) -> Result<Option<Ticket>> {
         // SAFETY: as the caller promises.
         unsafe { self.lend(peer, label, body) }
     }

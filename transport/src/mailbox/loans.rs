@@ -47,8 +47,8 @@ impl<C: Courier> Loans<C> {
         Self { node: node.clone(), slots: Vec::new(), letters: Vec::new(), fault: None }
     }
 
-    pub(super) fn add_letter(&mut self, ticket: Ticket) {
-        self.letters.push(ticket);
+    pub(super) fn add_letter(&mut self, ticket: Option<Ticket>) {
+        self.letters.extend(ticket);
     }
 
     /// Takes over a message that is longer than the ring, and fills that.

@@ -27,6 +27,7 @@ pub struct Place {
 
 pub(super) struct Peer {
     pub(super) place: Place,
+    pub(super) has_thread: bool,
     pub(super) contact: Contact,
     pub(super) board: FileHandle,
     pub(super) doorbell: FileHandle,

@@ -37,7 +37,8 @@ struct Introduction {
 struct Card {
     board: FileHandle,
     doorbell: FileHandle,
-    numa_node: u64,
+    numa_node: u32,
+    has_thread: u32,
     fabric_name: FabricName,
     contact: Contact,
 }
@@ -114,7 +115,7 @@ pub(crate) fn join(
     FabricName::require_one_provider(cards.iter().map(|card| &card.fabric_name))?;
     for (peer, card) in directory.peers.iter_mut().zip(&cards) {
         (peer.board, peer.doorbell, peer.contact) = (card.board, card.doorbell, card.contact);
-        peer.place.numa_node = card.numa_node as u32;
+        (peer.place.numa_node, peer.has_thread) = (card.numa_node, card.has_thread != 0);
         if !card.fabric_name.port.bytes().is_empty() {
             peer.fabric_name = OnceLock::from(Box::from(card.fabric_name.port.bytes()));
         }
@@ -166,6 +167,7 @@ fn prepare(
     let numa_node = Topology::numa_node(settings.topology.as_deref(), rank_on_host)?;
     let peer = |&host: &usize| Peer {
         place: Place { host, numa_node: 0 },
+        has_thread: false,
         contact: Contact::zeroed(),
         board: FileHandle::default(),
         doorbell: FileHandle::default(),
@@ -202,7 +204,8 @@ fn prepare(
     let card = Card {
         board: directory.board.handle(),
         doorbell: directory.doorbell.handle()?,
-        numa_node: numa_node.into(),
+        numa_node,
+        has_thread: directory.settings.progress_thread.into(),
         fabric_name: (provider.zip(port.as_ref()))
             .map_or(FabricName::zeroed(), |(provider, port)| FabricName::new(provider, port)),
         contact: directory.liveness.contact(),

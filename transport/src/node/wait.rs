@@ -186,6 +186,10 @@ impl Node {
         mut ready: impl FnMut(&mut State) -> Option<T>,
         mut watch: impl FnMut() -> Result<()>,
     ) -> Result<T> {
+        if !self.has_thread() {
+            // Or a rank that only ever waits briefly would never do its upkeep.
+            self.look_after();
+        }
         let ladder = self.ladder();
         // The times of the last event and the last watch, read only if the first look fails.
         let mut clocks: Option<(Instant, Instant)> = None;
@@ -205,11 +209,6 @@ impl Node {
             }
             if !self.has_thread() && (asleep || !std::ptr::eq(endpoint, &*self.home)) {
                 moved |= self.drive_idle_endpoints();
-            }
-
-            if clocks.is_none() && !self.has_thread() {
-                // Or a rank that only ever waits briefly would never do its upkeep.
-                self.look_after();
             }
 
             let now = now.filter(|_| !moved).unwrap_or_else(Instant::now);

@@ -72,16 +72,13 @@ pub(crate) trait Offload: Outlet {
         false
     }
 
-    /// Whether an earlier message is still on its way out, where a later one could only wait.
-    fn is_congested(&mut self) -> bool;
-
-    /// Whether [`send_with_tail`](Self::send_with_tail) may be called.
-    fn takes_tails(&self) -> bool;
+    /// Whether sending is this core's copy into a socket, from any memory.
+    fn is_socket(&self) -> bool;
 
     /// Sends `message` followed by `tail`, which is read where it lies.
     ///
     /// # Safety
-    /// The tail stays valid until the completion.
+    /// The link [is a socket](Self::is_socket), and the tail stays valid until the completion.
     unsafe fn send_with_tail(&mut self, message: Buffer, tail: LocalSegment, slot: usize);
 
     /// Starts a write or a read. False means busy.

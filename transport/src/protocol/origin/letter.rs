@@ -82,8 +82,8 @@ impl OutgoingLetter {
         self.copy.take().filter(|_| self.recurs)
     }
 
-    /// Sends as much as the credit allows. A lent letter goes no faster than the link takes it, so
-    /// that its sender reads between its messages, and both directions stay in the cache.
+    /// Sends as much as the credit allows. Into a socket, a lent letter goes one message at a time,
+    /// so that its sender reads in between and both directions stay in the cache.
     ///
     /// # Safety
     /// The source is valid, and if lent stays so until every completion has come.
@@ -95,10 +95,8 @@ impl OutgoingLetter {
     ) -> Result<Issue> {
         let (start, layout) = &self.source;
         let (size, sizes) = (layout.primitive().size(), stream.sizes);
-        loop {
-            if self.lent && self.next != 0 && outlet.is_congested() {
-                return Ok(Issue::Busy);
-            }
+        let is_paced = self.lent && outlet.is_socket();
+        while self.outstanding == 0 {
             let left = (layout.elements() - self.next) * size;
             let is_long = self.in_pieces && left > sizes.message / 2;
             let limit = if is_long { sizes.longest } else { sizes.message };
@@ -116,7 +114,7 @@ impl OutgoingLetter {
                 ..Frame::default()
             };
             let envelope = bytemuck::bytes_of(&self.envelope);
-            let tail = self.tail(bytes).filter(|_| outlet.takes_tails());
+            let tail = self.tail(bytes).filter(|_| is_paced);
             let tail = tail.and_then(|tail| Some((tail, in_flight.add(ticket, range.clone())?)));
             if tail.is_some() {
                 frame.announce(message, envelope, 0, bytes);
@@ -141,13 +139,17 @@ impl OutgoingLetter {
             if bytes == left {
                 return Ok(Issue::Finished);
             }
+            if is_paced && self.outstanding == 0 {
+                return Ok(Issue::Busy);
+            }
         }
+        Ok(Issue::Blocked)
     }
 
     /// The next `bytes`, if they can be sent from where they lie: in one block, with no padding.
     fn tail(&self, bytes: usize) -> Option<LocalSegment> {
         let (start, layout) = &self.source;
-        if !self.lent || !bytes.is_multiple_of(8) {
+        if !bytes.is_multiple_of(8) {
             return None;
         }
         let block = raw::blocks_from(layout, self.next).next().filter(|it| it.bytes >= bytes)?;

@@ -23,7 +23,7 @@ pub(super) enum Issue {
     Finished,
     /// It goes on after a completion or a reply.
     Blocked,
-    /// The provider was busy, and no event will say when it no longer is.
+    /// It goes on at a retry, which no event will prompt: as when the provider was busy.
     Busy,
 }
 

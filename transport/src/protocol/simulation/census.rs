@@ -15,7 +15,7 @@ sights! {
     ListSent ListInPieces ListUsed ListEvicted ListSliced
     NativeWrite NativeRead ProviderAtomic ProviderBusy ProviderFull BufferRefused
     FenceHeldBack SignalHeldBack ProbeAfterFence CounterFetched
-    LetterInPieces LetterLent TailSent Congested Flush FetchRefused FlushRefused
+    LetterInPieces LetterLent TailSent Flush FetchRefused FlushRefused
     Kill LinkCut NoMemory MessageLost NativeFailed PortClosed OperationFailed FlushFailed
 }
 

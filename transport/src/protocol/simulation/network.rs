@@ -58,7 +58,7 @@ pub(super) struct Network {
     delays: [usize; 5],
     limits: (usize, usize, usize),
     atomic_limit: usize,
-    takes_tails: bool,
+    is_socket: bool,
     /// The provider is busy once in this many posts.
     busy_odds: usize,
 }
@@ -74,7 +74,7 @@ impl Network {
         let limits = (dice.pick(&[4, 3, 1]), dice.pick(&[4, 2, 1]), dice.pick(&[1 << 20, 500]));
         Self {
             atomic_limit: dice.pick(&[1000, 64, 17]),
-            takes_tails: !dice.one_in(4),
+            is_socket: !dice.one_in(4),
             busy_odds: dice.pick(&[1000, 10, 3]),
             dice,
             census: Census::new(),
@@ -172,18 +172,12 @@ impl Offload for Wire<'_> {
         self.network.limits
     }
 
-    fn is_congested(&mut self) -> bool {
-        let congested = self.network.dice.one_in(2);
-        self.network.census.note_if(congested, Sight::Congested);
-        congested
-    }
-
-    fn takes_tails(&self) -> bool {
-        self.network.takes_tails
+    fn is_socket(&self) -> bool {
+        self.network.is_socket
     }
 
     unsafe fn send_with_tail(&mut self, message: Buffer, tail: LocalSegment, slot: usize) {
-        assert!(self.takes_tails() && slot < Origin::SLOTS && tail.bytes != 0);
+        assert!(self.is_socket() && slot < Origin::SLOTS && tail.bytes != 0);
         self.network.census.note(Sight::TailSent);
         self.network.schedule(self.channel, Event::Tail(message, tail, slot));
     }
