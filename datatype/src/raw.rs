@@ -47,7 +47,7 @@ pub fn shortcut(layout: &Layout, way: Way) -> Option<Shortcut> {
 /// most contiguous ones live for just one call.
 #[inline]
 pub fn expect_reuse(layout: &Layout, way: Way) {
-    if is_contiguous(layout) && layout.bytes() < kernel::shortcut::BLOCK_LIMIT {
+    if is_contiguous(layout) && layout.bytes() <= kernel::shortcut::LONGEST_BLOCK {
         kernel::shortcut::find(layout, way);
     }
 }

@@ -53,6 +53,17 @@ pub(super) struct Ragged {
 }
 
 impl Ragged {
+    /// The length of all blocks together.
+    ///
+    /// # Safety
+    /// The batch is valid.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub unsafe fn bytes(&self) -> usize {
+        // SAFETY: there is one start more than there are blocks.
+        unsafe { self.starts.at(self.count).addr() - self.starts.at(0).addr() }
+    }
+
     /// The target, source and starts, if all are 32-bit lists.
     #[inline(always)]
     pub fn narrow_sides(&self) -> Option<[Listed<i32>; 3]> {

@@ -119,8 +119,10 @@ pub(super) unsafe fn any<A: Action, R: Registers>(
             }
         } else if A::COPIES && is_for_the_system(bytes) {
             std::ptr::copy(source, target, bytes);
-        } else if bytes > SHORT {
+        } else if bytes > LOOPED {
             long::<A, R, Pair<R::Bytes64>>(action, target, source, bytes);
+        } else if bytes > SHORT {
+            long::<A, R, R::Bytes64>(action, target, source, bytes);
         } else if bytes > 64 {
             covered::<R::Bytes64, 2>(action, target, source, bytes);
         } else if bytes > 32 {

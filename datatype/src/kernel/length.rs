@@ -194,7 +194,7 @@ impl<R: Registers> Length for Long<R> {
     #[inline(always)]
     unsafe fn one(action: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
         // SAFETY: the trait's contract.
-        unsafe { block::long::<_, R, Pair<R::Bytes64>>(action, target, source, bytes) }
+        unsafe { block::long::<_, R, R::Bytes64>(action, target, source, bytes) }
     }
 }
 

@@ -213,10 +213,9 @@ impl<N: Copy + Into<i64>, const MAY_PREFETCH: bool> Places for Listed<N, MAY_PRE
     unsafe fn prefetch(self, blocks: usize) {
         if self.prefetches() {
             // SAFETY: `prefetch_until` leaves this many entries.
-            let _ahead = unsafe { self.skip(PREFETCH_DISTANCE).group() };
-            #[cfg(target_arch = "x86_64")]
-            for &address in &_ahead[..blocks] {
-                super::x86::prefetch(address);
+            let ahead = unsafe { self.skip(PREFETCH_DISTANCE).group() };
+            for &address in &ahead[..blocks] {
+                prefetch(address);
             }
         }
     }
@@ -261,6 +260,13 @@ impl Places for Side {
             Self::Wide(places) => Self::Wide(places.skip(blocks)),
         }
     }
+}
+
+/// Starts to fetch a cache line, on x86-64. The address need not be valid.
+#[inline(always)]
+pub(super) fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    super::x86::prefetch(_address);
 }
 
 /// Two words of 4 bytes, by one load.

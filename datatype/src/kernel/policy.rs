@@ -1,15 +1,15 @@
-//! When each trick repays itself. The thresholds were timed on AMD's Zen 3.
+//! When each trick repays itself. The thresholds were timed on AMD's Zen 3 and Zen 4.
 
 use super::batch::Plane;
 use super::is_amd;
-use crate::layout::{FEWEST_GROUPED, Kind, Layout, Way};
+use crate::layout::{FEWEST_GROUPED, Layout, Way};
 
 /// Fewer blocks than these do not repay working out permutes.
 pub(super) const FEWEST_PERMUTED: usize = 512;
 /// The longest stride of which the widest vector holds two.
 pub(super) const WIDEST_PERMUTED: i64 = 32;
-/// From this length, 64-byte registers repay a call for each block.
-pub(super) const WORTH_A_CALL: usize = 512;
+/// The mean length of ragged blocks up to which masks cover each by one 64-byte vector, or by two.
+pub(super) const MASKED_MEANS: [usize; 2] = [40, 96];
 
 const PAGE: usize = 4096;
 
@@ -38,6 +38,13 @@ pub(super) fn burst(plane: &Plane, only_written: bool) -> usize {
     }
 }
 
+/// Whether to prefetch `count` strided blocks. A load that straddles two cache lines on a page that
+/// the TLB lacks holds up the page walks behind it, which costs a third.
+#[inline(always)]
+pub(super) fn outruns_tlb(count: usize, block: usize, stride: isize) -> bool {
+    block >= 16 && count >= 2048 && stride.unsigned_abs() >= PAGE
+}
+
 /// Whether to prefetch the blocks of a list of equal ones, which may be `only_written`.
 /// That costs up to a third on a list that stays in L2, and gains a fifth on one beyond it.
 #[inline]
@@ -60,15 +67,30 @@ pub(super) fn needs_no_trick(layout: &Layout, way: Way) -> bool {
     !reorders(layout, Some(way)) && (looks_ahead || !prefetches(layout, way == Way::Unpack))
 }
 
-/// Whether to follow a list's [schedule](Layout::reordered), for a whole transfer that packs or
-/// unpacks it, or that has it on both sides.
+/// Whether to follow a ragged list's [schedule](Layout::reordered), in a kernel that `has_masks`
+/// for such blocks or not.
+#[inline]
+pub(super) fn groups(layout: &Layout, has_masks: bool) -> bool {
+    let Some(list) = layout.list() else { return false };
+    let (count, bytes) = (list.offsets().len(), layout.bytes());
+    // Groups jump about, so the CPU cannot prefetch for them. Well beyond L2 that takes up to four times
+    // as long, unless several blocks share each cache line.
+    let stays_near = bytes <= 2 << 20;
+    let longest_mean = match (stays_near, has_masks) {
+        (true, true) => 24,
+        (true, false) => usize::MAX,
+        (false, true) => 12,
+        (false, false) => 24,
+    };
+    count >= FEWEST_GROUPED && bytes <= count.saturating_mul(longest_mean)
+}
+
+/// Whether to follow the [schedule](Layout::reordered) of a list of equal blocks, for a whole
+/// transfer that packs or unpacks it, or that has it on both sides.
 #[inline]
 pub(super) fn reorders(layout: &Layout, way: Option<Way>) -> bool {
     let Some(list) = layout.list() else { return false };
     let (count, span) = (list.offsets().len(), layout.span());
-    if layout.kind() == Kind::Ragged {
-        return count >= FEWEST_GROUPED;
-    }
     if list.ascends() || count < 2048 || span < 128 << 10 || layout.block() > 128 {
         return false;
     }
@@ -88,10 +110,11 @@ mod tests {
     use crate::Primitive::F64;
 
     /// The groups of the schedule that a copy between two of it follows in the end.
-    fn groups(layout: &Layout) -> Option<Vec<(u32, u32)>> {
+    fn followed(layout: &Layout) -> Option<Vec<(u32, u32)>> {
         assert!(layout.reordered().is_none(), "a layout used once paid for a schedule");
         let schedule = (0..20).find_map(|_| layout.reordered())?;
-        assert!(reorders(layout, None) && layout.clone().reordered().is_none());
+        assert!(if layout.block() == 0 { groups(layout, true) } else { reorders(layout, None) });
+        assert!(layout.clone().reordered().is_none());
         Some(schedule.groups.iter().map(|group| (group.block, group.count)).collect())
     }
 
@@ -99,16 +122,16 @@ mod tests {
     fn repeated_lists_are_reordered_unless_their_blocks_overlap() {
         let places: Vec<_> = (0..4000).map(|index| index * 7919 % 20_011).collect();
         let shuffled = Layout::indexed_block(F64, 1, &places).unwrap();
-        assert_eq!(groups(&shuffled), Some(vec![(8, 4000)]));
+        assert_eq!(followed(&shuffled), Some(vec![(8, 4000)]));
         assert!(shuffled.reordered().unwrap().offsets.is_sorted_by_key(|offset| offset / 256));
-        assert_eq!(groups(&Layout::indexed_block(F64, 2, &places).unwrap()), None);
+        assert_eq!(followed(&Layout::indexed_block(F64, 2, &places).unwrap()), None);
 
         let blocks: Vec<_> = (0..100).map(|index| 1 + index % 2).collect();
         let ragged = |pitch: i64| {
             let places: Vec<i64> = (0..100_i64).map(|index| index * pitch).collect();
             Layout::indexed(F64, &blocks, &places).unwrap()
         };
-        assert_eq!(groups(&ragged(3)), Some(vec![(8, 50), (16, 50)]));
-        assert_eq!(groups(&ragged(-1)), None);
+        assert_eq!(followed(&ragged(3)), Some(vec![(8, 50), (16, 50)]));
+        assert_eq!(followed(&ragged(-1)), None);
     }
 }

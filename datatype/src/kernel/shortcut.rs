@@ -8,13 +8,13 @@ use std::marker::PhantomData;
 use super::length::{ForLength, Length, by_class};
 use super::piece::{Copying, Portable, Registers};
 use super::places::{Dense, Listed, Places, Strided};
-use super::policy::{self, FEWEST_PERMUTED, WIDEST_PERMUTED, WORTH_A_CALL};
+use super::policy::{self, FEWEST_PERMUTED, WIDEST_PERMUTED};
 use super::{Kernel, tuned};
 use crate::SimdLevel;
 use crate::layout::{FEWEST_GROUPED, Kind, Layout, Numbers, Shortcut, Way};
 
-/// Blocks of this length or more have no shortcut, so that they get the widest registers.
-pub(crate) const BLOCK_LIMIT: usize = WORTH_A_CALL;
+/// Longer blocks have no shortcut: they may be left to the C library.
+pub(crate) const LONGEST_BLOCK: usize = super::block::LOOPED;
 
 /// The body of a [`Shortcut`].
 pub(super) trait Body {
@@ -68,7 +68,7 @@ fn at_level<C: Compiler>(layout: &Layout, way: Way) -> Option<&'static Shortcut>
 /// Leaves out every layout for which the general way knows something better than a plain loop.
 fn choose<C: Compiler, const PACKS: bool>(layout: &Layout, way: Way) -> Option<&'static Shortcut> {
     let (block, listed) = (layout.block(), layout.narrow_offsets().len());
-    if layout.is_empty() || block >= BLOCK_LIMIT {
+    if layout.is_empty() || block > LONGEST_BLOCK {
         return None;
     }
     match (layout.kind(), layout.levels()) {
@@ -79,7 +79,8 @@ fn choose<C: Compiler, const PACKS: bool>(layout: &Layout, way: Way) -> Option<&
             // Pacing repays the general way sooner for stores than for loads.
             let is_many = if PACKS { row.count >= 40 && block <= 32 } else { row.count > 16 };
             let collides = is_many && policy::collides(row.stride as isize, !PACKS);
-            (!permutes && !collides).then(|| with_shape::<C, Row, PACKS>(block))?
+            let prefetches = PACKS && policy::outruns_tlb(row.count, block, row.stride as isize);
+            (!permutes && !collides && !prefetches).then(|| with_shape::<C, Row, PACKS>(block))?
         }
         (Kind::Strided, _) => {
             let whole = layout.kept_tile(true)?.offsets.len() * block == layout.bytes();

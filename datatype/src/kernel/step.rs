@@ -71,7 +71,11 @@ impl Kernel<'_> {
         way: Option<Way>,
     ) -> Option<()> {
         let (block, list) = (guide.block(), guide.list()?);
-        if policy::reorders(guide, way)
+        let reorders = match guide.kind() {
+            Kind::Ragged => policy::groups(guide, self.functions.masks_ragged),
+            _ => policy::reorders(guide, way),
+        };
+        if reorders
             && target.follows(guide)
             && source.follows(guide)
             && let Some(schedule) = guide.reordered()
@@ -79,9 +83,11 @@ impl Kernel<'_> {
             let (columns, mut first) = ([target.column(schedule), source.column(schedule)], 0);
             for group in &schedule.groups {
                 let (block, count) = (group.block as usize, group.count as usize);
-                let [target, source] = columns.map(|(origin, numbers)| {
+                let side = |which: usize| {
+                    let (origin, numbers) = columns[which];
                     Side::listed(origin, Numbers::Narrow(&numbers[first..]), false)
-                });
+                };
+                let (target, source) = (side(0), side(1));
                 // SAFETY: the groups together are the range.
                 unsafe { (self.functions.equal)(&Equal { target, source, block, count }, self) };
                 first += count;

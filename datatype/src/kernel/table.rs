@@ -20,6 +20,8 @@ pub(super) struct Functions {
     pub equal: unsafe fn(&Equal, Kernel<'_>),
     pub ragged: unsafe fn(&Ragged, Kernel<'_>),
     pub reads_target: bool,
+    /// Whether `ragged` covers short blocks by masks, with no branch on their lengths.
+    pub masks_ragged: bool,
 }
 
 /// One operation, indexed by level.
@@ -135,6 +137,7 @@ const fn tuned<A: Action, T: Element, O: Operation<T>>() -> &'static ByLevel {
             equal: tuned::equal::<A, Portable>,
             ragged: tuned::ragged::<A, Portable>,
             reads_target: !A::COPIES,
+            masks_ragged: false,
         };
         #[cfg(target_arch = "x86_64")]
         let levels = super::x86::tuned_levels::<A>(portable);
@@ -154,6 +157,7 @@ const fn general<T: Element, O: Operation<T>>() -> &'static ByLevel {
             equal: general::equal::<T, O>,
             ragged: general::ragged::<T, O>,
             reads_target: true,
+            masks_ragged: false,
         };
         #[cfg(target_arch = "x86_64")]
         let levels = super::x86::general_levels::<T, O>(portable);

@@ -7,7 +7,7 @@ use super::batch::{Equal, Plane, Ragged, each_ragged, keep_loop};
 use super::block::{self, LOOPED};
 use super::length::{ForLength, Length, by_class};
 use super::piece::{Action, Bytes16, Piece, Registers};
-use super::places::{Places, Side};
+use super::places::{Places, Side, Strided, prefetch};
 use super::{Kernel, await_loads, general, policy};
 
 /// # Safety
@@ -36,12 +36,17 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
         #[inline(always)]
         unsafe fn with<L: Length>(self) {
             let Self(action, &plane) = self;
+            let outruns = |side: Strided| {
+                policy::outruns_tlb(plane.count, L::known(plane.block), side.stride)
+            };
             // SAFETY: the caller's contract.
             unsafe {
                 if L::WITHIN_A_LINE && policy::collides(plane.target.stride, true) {
                     paced::<A, L, true>(action, plane);
                 } else if L::WITHIN_A_LINE && policy::collides(plane.source.stride, false) {
                     paced::<A, L, false>(action, plane);
+                } else if outruns(plane.source) || !A::COPIES && outruns(plane.target) {
+                    foreseen::<A, L>(action, plane);
                 } else {
                     for sides in plane.rows() {
                         L::each(action, (plane.count, plane.block), sides);
@@ -79,6 +84,31 @@ unsafe fn paced<A: Action, L: Length, const WRITTEN: bool>(action: A, plane: Pla
                 await_loads();
                 left = burst;
             }
+        }
+    }
+}
+
+/// Runs blocks that lie pages apart, and starts to fetch both ends of each well before its turn.
+///
+/// # Safety
+/// The plane is valid, and its blocks are of the class `L`.
+#[inline(always)]
+unsafe fn foreseen<A: Action, L: Length>(action: A, plane: Plane) {
+    const AHEAD: usize = 16;
+    let fetch = |side: Strided| {
+        let start = side.skip(AHEAD).start;
+        prefetch(start);
+        prefetch(start.wrapping_add(plane.block - 1));
+    };
+    for (mut target, mut source) in plane.rows() {
+        for _ in 0..plane.count {
+            fetch(source);
+            if !A::COPIES {
+                fetch(target);
+            }
+            // SAFETY: the caller's contract.
+            unsafe { L::one(action, target.start, source.start, plane.block) };
+            (target, source) = (target.skip(1), source.skip(1));
         }
     }
 }

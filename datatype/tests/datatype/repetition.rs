@@ -172,6 +172,17 @@ fn a_far_flung_list_matches_the_model() {
     });
 }
 
+/// Rows that outreach the TLB are prefetched, up to and beyond their ends.
+#[test]
+fn a_far_flung_row_matches_the_model() {
+    on_every_level("repetition::a_far_flung_row_matches_the_model", || {
+        for (block, stride) in [(5, 1027), (35, -1031)] {
+            let shape = Shape::Vector { count: 2049, block, stride };
+            check(&Recipe { primitive: Primitive::F32, shape, in_bytes: false }, 3);
+        }
+    });
+}
+
 /// Dense and shuffled enough to be sorted by address, if its blocks did not overlap by half.
 #[test]
 fn the_last_of_overlapping_blocks_wins_on_every_use() {

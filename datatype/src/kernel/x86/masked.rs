@@ -13,6 +13,8 @@ const MOST_SPREAD: usize = 4;
 const WIDEST: usize = 64;
 /// Fewer blocks in a row are quicker one by one.
 const FEWEST_IN_ROW: usize = 32;
+/// Fewer blocks in a row do not repay aligning its vectors. No step has more.
+const FEWEST_ALIGNED: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Direction {
@@ -54,18 +56,37 @@ impl SmallStride {
         self.direction == Direction::Gather
     }
 
-    /// The blocks in one step, which fill a vector when packed, and the vectors that they span.
+    /// The blocks in one step, which fit a vector if a side is packed, and the vectors they span.
     #[inline(always)]
     fn step<V: Vector>(self) -> (usize, usize) {
-        let blocks = V::BYTES / usize::from(self.block);
-        let span = blocks.saturating_sub(1) * usize::from(self.stride) + usize::from(self.block);
-        (blocks, span.div_ceil(V::BYTES))
+        let (block, stride) = (usize::from(self.block), usize::from(self.stride));
+        let (packed, spread) = (V::BYTES / block, MOST_SPREAD * V::BYTES / stride);
+        let most = if self.direction == Direction::Parallel { spread } else { packed.min(spread) };
+        // Steps of whole vectors keep their alignment, and never store to a vector twice.
+        let period = V::BYTES >> (stride | V::BYTES).trailing_zeros();
+        let blocks = match self.direction {
+            Direction::Gather => packed,
+            _ if most >= period => most & !(period - 1),
+            _ => most,
+        };
+        (blocks, (blocks.saturating_sub(1) * stride + block).div_ceil(V::BYTES))
+    }
+
+    /// How far before a step's first block its masked vectors start, if they are to be aligned in a
+    /// target at `address`. Each store would otherwise straddle two lines, at up to half the speed.
+    #[inline(always)]
+    fn phase<A: Action, V: Vector>(self, address: usize) -> Option<usize> {
+        let ((blocks, vectors), stride) = (self.step::<V>(), usize::from(self.stride));
+        let phase = address & ((1 << (stride | V::BYTES).trailing_zeros()) - 1);
+        let fits =
+            blocks * stride == vectors * V::BYTES && phase + usize::from(self.block) <= stride;
+        (!self.is_gather() && fits && phase.is_multiple_of(V::LANE.max(A::WIDTH))).then_some(phase)
     }
 
     /// A gather of one field in 2, 3 or 4 can load its vectors this far apart, so that no two
     /// blocks fall in the same lane. It then blends first, and needs only one permute.
     #[inline(always)]
-    fn blending_pitch<V: Vector>(self) -> Option<usize> {
+    pub fn blending_pitch<V: Vector>(self) -> Option<usize> {
         let (block, stride) = (usize::from(self.block), usize::from(self.stride));
         match self.is_gather() && block.is_power_of_two() && 4 * block <= V::BYTES {
             true if stride == 3 * block => Some(V::BYTES),
@@ -82,12 +103,14 @@ impl SmallStride {
             usize::from(self.block | self.stride).is_multiple_of(V::LANE.max(A::WIDTH));
         // A load waits for an earlier masked store in the same vector, even where the masks differ.
         let stalls = !A::COPIES && blocks * usize::from(self.stride) < vectors * V::BYTES;
+        // Other lengths take two moves a block, at about half the cost again.
+        let moves = if self.block.is_power_of_two() { 2 * blocks } else { 3 * blocks };
         let gains = match self.direction {
             Direction::Gather if self.blending_pitch::<V>().is_some() => blocks >= 2 * vectors,
             // Plain moves of words share their stores too.
             Direction::Gather if matches!(self.block, 4 | 8) => blocks >= 3 * vectors,
             Direction::Gather => blocks >= 2 * vectors,
-            _ => V::MASKS_MEMORY && blocks >= 3 * vectors && !stalls,
+            _ => V::MASKS_MEMORY && moves > 6 * vectors && !stalls,
         };
         whole_lanes && vectors <= MOST_SPREAD && gains
     }
@@ -100,19 +123,21 @@ struct Plan<V: Vector> {
     /// The lanes that are blocks: after its permute in a plain gather, or else as they lie.
     masks: [V::Mask; MOST_SPREAD],
     blending_pitch: Option<usize>,
+    /// How far before the first block the spread vectors start.
+    phase: usize,
 }
 
 impl<V: Vector> Plan<V> {
     /// # Safety
-    /// The CPU has `V`, which suits the shape.
+    /// The CPU has `V`, which suits the shape, and `phase` is 0 or [the shape's](SmallStride::phase).
     #[inline(always)]
-    unsafe fn new(shape: SmallStride) -> Self {
+    unsafe fn new(shape: SmallStride, phase: usize) -> Self {
         let (mut indices, mut masks) = ([[0; WIDEST]; MOST_SPREAD], [[0; WIDEST]; MOST_SPREAD]);
         let (block, stride) = (usize::from(shape.block), usize::from(shape.stride));
         let blending_pitch = shape.blending_pitch::<V>();
         for number in 0..shape.step::<V>().0 {
             for within in (0..block).step_by(V::LANE) {
-                let (packed, spread) = (number * block + within, number * stride + within);
+                let (packed, spread) = (number * block + within, phase + number * stride + within);
                 let vector = spread / V::BYTES;
                 let spread = spread - vector * blending_pitch.unwrap_or(V::BYTES);
                 let (permute, to, from, masked) = match blending_pitch {
@@ -130,6 +155,7 @@ impl<V: Vector> Plan<V> {
                 indices: [load::<V>(indices[0].as_ptr()); _],
                 masks: [V::mask(load::<V>(masks[0].as_ptr())); _],
                 blending_pitch,
+                phase,
             };
             for vector in 1..MOST_SPREAD {
                 plan.indices[vector] = load::<V>(indices[vector].as_ptr());
@@ -204,7 +230,8 @@ impl<V: Vector> Plan<V> {
                 } else if V::MASKS_MEMORY {
                     let packed = load::<V>(source.start);
                     for vector in 0..N {
-                        let (at, mask) = (vector * V::BYTES, self.masks[vector]);
+                        let (at, mask) =
+                            ((vector * V::BYTES).wrapping_sub(self.phase), self.masks[vector]);
                         let mut lanes = match direction {
                             Direction::Parallel => {
                                 V::load_masked(source.start.wrapping_add(at), mask)
@@ -234,7 +261,7 @@ unsafe fn load<V: Vector>(source: *const u8) -> V::Register {
     unsafe { V::Register::compute(Copying, source, source) }
 }
 
-/// Runs most of each row by whole vectors, and its last blocks by plain moves.
+/// Runs most of each row by whole vectors, and its first and last blocks by plain moves.
 ///
 /// # Safety
 /// The plane is valid and has this shape. The CPU has `V`, which suits it. `kernel` is of the
@@ -246,35 +273,49 @@ pub(super) unsafe fn small_stride<A: Action, V: Vector>(
     kernel: Kernel<'_>,
 ) {
     let (blocks, vectors) = shape.step::<V>();
-    // A step may start wherever this many blocks are left, which hold its whole vectors. One more
-    // than its own also keeps the rest from being empty.
+    // A step may start wherever this many blocks are left, which hold its whole vectors, spread
+    // and packed. One more than its own also keeps the rest from being empty.
     let spread_reach = (vectors * V::BYTES - plane.block).div_ceil(shape.stride.into()) + 1;
-    let reach = spread_reach.max(blocks + 1);
-    let steps = (plane.count + blocks).saturating_sub(reach) / blocks;
-    let done = steps * blocks;
+    let reach = spread_reach.max(blocks.max(V::BYTES / plane.block) + 1);
+    let phase =
+        shape.phase::<A, V>(plane.target.start.addr()).filter(|_| plane.count >= FEWEST_ALIGNED);
     // SAFETY: the caller's contract, and `steps` keeps the vectors within each row.
     unsafe {
-        let (plan, work) = (Plan::<V>::new(shape), (A::new(kernel.scale), shape.direction));
+        let plan = Plan::<V>::new(shape, phase.unwrap_or(0));
+        let work = (A::new(kernel.scale), shape.direction);
+        let plainly = |(target, source): (Strided, Strided), count: usize| {
+            (kernel.functions.rows)(&Plane { target, source, count, rows: 1, ..*plane }, kernel)
+        };
         for (target, source) in plane.rows() {
-            match vectors {
-                1 => plan.run::<A, 1>(work, (target, source), (steps, blocks)),
-                2 => plan.run::<A, 2>(work, (target, source), (steps, blocks)),
-                3 => plan.run::<A, 3>(work, (target, source), (steps, blocks)),
-                _ => plan.run::<A, MOST_SPREAD>(work, (target, source), (steps, blocks)),
+            let is_aligned =
+                |&head: &usize| target.skip(head).start.addr() % V::BYTES == plan.phase;
+            let head = phase.and_then(|_| (0..blocks).find(is_aligned)).unwrap_or(0);
+            if head > 0 {
+                plainly((target, source), head);
             }
-            let (target, source, count) =
-                (target.skip(done), source.skip(done), plane.count - done);
-            (kernel.functions.rows)(&Plane { target, source, count, rows: 1, ..*plane }, kernel);
+            let sides = (target.skip(head), source.skip(head));
+            let steps = (plane.count - head + blocks).saturating_sub(reach) / blocks;
+            match vectors {
+                1 => plan.run::<A, 1>(work, sides, (steps, blocks)),
+                2 => plan.run::<A, 2>(work, sides, (steps, blocks)),
+                3 => plan.run::<A, 3>(work, sides, (steps, blocks)),
+                _ => plan.run::<A, MOST_SPREAD>(work, sides, (steps, blocks)),
+            }
+            let done = head + steps * blocks;
+            plainly((target.skip(done), source.skip(done)), plane.count - done);
         }
     }
 }
 
-/// Copies each block of up to two 64-byte vectors without a branch on its length.
+/// Copies each block of up to `VECTORS` vectors of 64 bytes, 1 or 2, with no branch on its length.
 ///
 /// # Safety
 /// The CPU has `V`, the batch is valid, and `kernel` copies.
 #[inline(always)]
-pub(super) unsafe fn copy_ragged<V: Vector<Mask = u64>>(batch: &Ragged, kernel: Kernel<'_>) {
+pub(super) unsafe fn copy_ragged<V: Vector<Mask = u64>, const VECTORS: usize>(
+    batch: &Ragged,
+    kernel: Kernel<'_>,
+) {
     // SAFETY: the caller's contract, and the masks hold just the block's bytes.
     unsafe {
         let Some(sides) = batch.narrow_sides() else {
@@ -285,17 +326,28 @@ pub(super) unsafe fn copy_ragged<V: Vector<Mask = u64>>(batch: &Ragged, kernel: 
             sides,
             #[inline(always)]
             |target, source, bytes| {
-                if bytes > 2 * WIDEST {
+                if bytes > VECTORS * WIDEST {
                     return kernel.run(target, source, bytes);
                 }
-                // A short block is moved twice, since an empty mask over an absent page is very slow.
-                let last = bytes.saturating_sub(WIDEST);
-                let mask = u64::MAX >> WIDEST.saturating_sub(bytes);
-                let halves =
-                    [V::load_masked(source, mask), V::load_masked(source.wrapping_add(last), mask)];
-                V::store_masked(target, mask, halves[0]);
-                V::store_masked(target.wrapping_add(last), mask, halves[1]);
+                let (head, tail) = (FIRST_BYTES[WIDEST + bytes], FIRST_BYTES[bytes]);
+                let first = V::load_masked(source, head);
+                if VECTORS == 1 {
+                    return V::store_masked(target, head, first);
+                }
+                let second = V::load_masked(source.wrapping_add(WIDEST), tail);
+                V::store_masked(target, head, first);
+                V::store_masked(target.wrapping_add(WIDEST), tail, second);
             },
         );
     }
 }
+
+/// Entry `WIDEST + n` masks a vector's first `n` bytes: none of them below 0, and all above 64.
+static FIRST_BYTES: [u64; 3 * WIDEST + 1] = {
+    let (mut masks, mut entry) = ([0; _], WIDEST + 1);
+    while entry <= 3 * WIDEST {
+        masks[entry] = masks[entry - 1] << 1 | 1;
+        entry += 1;
+    }
+    masks
+};

@@ -1,21 +1,22 @@
 //! The AVX2 and AVX-512 levels.
 //!
 //! Each function here has the contract of the entry in [`Functions`] that it fills. AVX-512 adds
-//! to AVX2 where it can help: long blocks, small strides, and ragged copies. No level uses the
-//! gather instructions, which are no faster than plain loads on AMD or on mitigated Intel cores.
+//! to AVX2 where it helps: small strides, ragged copies, and the rarer operations. Long copies and
+//! sums wait for the caches, and 64-byte moves only straddle more lines. No level uses the gather
+//! instructions, which are no faster than plain loads on AMD or on mitigated Intel cores.
 
 mod masked;
 #[cfg(test)]
 mod tests;
 mod vector;
 
-use std::arch::x86_64::{__cpuid, __m256i, __m512i, _MM_HINT_T0, _mm_prefetch};
+use std::arch::x86_64::{__cpuid, __m256i, _MM_HINT_T0, _mm_prefetch};
 use std::sync::LazyLock;
 
 use super::arithmetic::Operation;
 use super::batch::{Equal, Plane, Ragged};
 use super::piece::{Action, Copying, Pair, Registers};
-use super::policy::WORTH_A_CALL;
+use super::policy::MASKED_MEANS;
 use super::shortcut::{Body, Compiler};
 use super::table::{ByLevel, Functions};
 use super::{Kernel, general, tuned};
@@ -63,14 +64,6 @@ impl Compiler for Avx2 {
     }
 }
 
-struct Avx512;
-
-impl Registers for Avx512 {
-    type Widest = __m512i;
-    type Bytes32 = __m256i;
-    type Bytes64 = __m512i;
-}
-
 pub(super) const fn tuned_levels<A: Action>(portable: Functions) -> ByLevel {
     let avx2 = Functions {
         run: run_avx2::<A>,
@@ -80,10 +73,10 @@ pub(super) const fn tuned_levels<A: Action>(portable: Functions) -> ByLevel {
         ragged: ragged_avx2::<A>,
         ..portable
     };
-    let mut avx512 = Functions { run: run_avx512::<A>, plane: plane_avx512::<A, false>, ..avx2 };
+    let mut avx512 = Functions { plane: plane_avx512::<A, false>, ..avx2 };
     let mut vbmi = avx512;
     if A::COPIES {
-        avx512.ragged = copy_ragged_avx512;
+        avx512 = Functions { ragged: copy_ragged_avx512, masks_ragged: true, ..avx512 };
         vbmi = Functions { plane: plane_avx512::<Copying, true>, ..avx512 };
     }
     [portable, avx2, avx512, vbmi]
@@ -128,9 +121,8 @@ compiled_for! { "avx2,bmi2":
 compiled_for! { "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl":
     general_run_avx512[T: Element, O: Operation<T>](target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
         general::run::<T, O>;
-    run_avx512[A: Action](target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
-        tuned::run::<A, Avx512>;
-    copy_ragged_avx512[](batch: &Ragged, kernel: Kernel<'_>) = masked::copy_ragged::<Zmm<4>>;
+    mask_ragged[const VECTORS: usize](batch: &Ragged, kernel: Kernel<'_>) =
+        masked::copy_ragged::<Zmm<4>, VECTORS>;
     permute_avx512[A: Action, const LANE: usize](plane: &Plane, shape: SmallStride, kernel: Kernel<'_>) =
         masked::small_stride::<A, Zmm<LANE>>;
 }
@@ -164,6 +156,10 @@ unsafe fn plane_avx512<A: Action, const VBMI: bool>(plane: &Plane, kernel: Kerne
     // SAFETY: the caller's contract, and each shape suits its vector.
     unsafe {
         match SmallStride::of::<A>(plane) {
+            // Blending is as fast in narrower vectors, which are planned sooner.
+            Some(shape) if shape.blending_pitch::<Ymm>().is_some() && shape.suits::<A, Ymm>() => {
+                permute_avx2::<A>(plane, shape, kernel)
+            }
             Some(shape) if shape.suits::<A, Zmm<4>>() => {
                 permute_avx512::<A, 4>(plane, shape, kernel)
             }
@@ -176,8 +172,20 @@ unsafe fn plane_avx512<A: Action, const VBMI: bool>(plane: &Plane, kernel: Kerne
             Some(shape) if A::COPIES && shape.suits::<A, Xmm>() => {
                 permute_bytes_avx2::<A>(plane, shape, kernel)
             }
-            _ if plane.block >= WORTH_A_CALL => general::plane_by_runs(plane, kernel),
             _ => rows_avx2::<A>(plane, kernel),
+        }
+    }
+}
+
+/// # Safety
+/// The CPU has AVX-512, the batch is valid, and `kernel` copies.
+unsafe fn copy_ragged_avx512(batch: &Ragged, kernel: Kernel<'_>) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match batch.bytes() / batch.count {
+            mean if mean <= MASKED_MEANS[0] => mask_ragged::<1>(batch, kernel),
+            mean if mean <= MASKED_MEANS[1] => mask_ragged::<2>(batch, kernel),
+            _ => ragged_avx2::<Copying>(batch, kernel),
         }
     }
 }

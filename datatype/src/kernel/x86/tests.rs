@@ -217,7 +217,8 @@ fn modelled_64_byte_vectors() {
         masked::small_stride::<AddScaled, Model<4>>,
         Combine::scaled_sum(0.3f64),
     );
-    check_ragged(masked::copy_ragged::<Model<4>>);
+    check_ragged(masked::copy_ragged::<Model<4>, 1>);
+    check_ragged(masked::copy_ragged::<Model<4>, 2>);
 }
 
 /// This runs the masked stores even on CPUs whose kernels avoid them.
@@ -240,7 +241,8 @@ fn avx512_vectors() {
             permute_avx512::<AddScaled, 4>,
             Combine::scaled_sum(0.3f64),
         );
-        check_ragged(copy_ragged_avx512);
+        check_ragged(mask_ragged::<1>);
+        check_ragged(mask_ragged::<2>);
     }
     if cpu_has(SimdLevel::Avx512Vbmi) {
         check_strides::<Copying, Zmm<1>>(permute_vbmi::<Copying>, replace());
