@@ -118,3 +118,13 @@ fn await_loads() {
         std::arch::x86_64::_mm_lfence();
     }
 }
+
+/// Fills a sixteenth of the core's window of instructions, so that it runs less far ahead.
+#[inline(always)]
+fn dawdle() {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: these instructions do nothing.
+    unsafe {
+        std::arch::asm!(".rept 18", "nop", ".endr", options(nomem, nostack, preserves_flags));
+    }
+}

@@ -13,13 +13,14 @@ pub(super) const MASKED_MEANS: [usize; 2] = [40, 96];
 
 const PAGE: usize = 4096;
 
-/// Whether blocks at this stride crowd into a few cache sets. An unrolled loop then loses a fifth.
+/// Whether blocks at this stride crowd into a few cache sets. An unrolled loop then loses a fifth
+/// or more.
 #[inline(always)]
-pub(super) fn collides(stride: isize, written: bool) -> bool {
-    stride % if written { 1024 } else { 2048 } == 0
+pub(super) fn collides(stride: isize, block: usize, written: bool) -> bool {
+    stride % if written || block <= 8 { 1024 } else { 2048 } == 0
 }
 
-/// How many short, colliding blocks to have under way at once. AMD's cores run so far ahead that
+/// How many short blocks that collide in the target to have under way at once. AMD's cores run so far ahead that
 /// they evict a line before they are done with it, which takes up to three times as long.
 #[inline]
 pub(super) fn burst(plane: &Plane, only_written: bool) -> usize {
@@ -35,6 +36,17 @@ pub(super) fn burst(plane: &Plane, only_written: bool) -> usize {
         16
     } else {
         usize::MAX
+    }
+}
+
+/// How often to hold the core back after each block that collides only where it is read. That has
+/// the purpose of a [`burst`], and gains a third more, since the core never drains.
+#[inline]
+pub(super) fn dawdles(plane: &Plane) -> usize {
+    match plane.source.stride {
+        _ if plane.count * plane.rows <= 12 || !is_amd() => 0,
+        stride if stride % 4096 == 0 => 2,
+        stride => usize::from(stride % 2048 == 0),
     }
 }
 

@@ -77,8 +77,12 @@ fn choose<C: Compiler, const PACKS: bool>(layout: &Layout, way: Way) -> Option<&
             let is_close = (0..=WIDEST_PERMUTED.min(5 * block as i64 - 1)).contains(&row.stride);
             let permutes = is_close && row.count >= FEWEST_PERMUTED;
             // Pacing repays the general way sooner for stores than for loads.
-            let is_many = if PACKS { row.count >= 40 && block <= 32 } else { row.count > 16 };
-            let collides = is_many && policy::collides(row.stride as isize, !PACKS);
+            let is_many = match block {
+                _ if !PACKS => row.count > 16,
+                ..=16 => row.count >= 64,
+                _ => row.count >= 256 && block <= 64,
+            };
+            let collides = is_many && policy::collides(row.stride as isize, block, !PACKS);
             let prefetches = PACKS && policy::outruns_tlb(row.count, block, row.stride as isize);
             (!permutes && !collides && !prefetches).then(|| with_shape::<C, Row, PACKS>(block))?
         }

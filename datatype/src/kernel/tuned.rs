@@ -8,7 +8,7 @@ use super::block::{self, LOOPED};
 use super::length::{ForLength, Length, by_class};
 use super::piece::{Action, Bytes16, Piece, Registers};
 use super::places::{Places, Side, Strided, prefetch};
-use super::{Kernel, await_loads, general, policy};
+use super::{Kernel, await_loads, dawdle, general, policy};
 
 /// # Safety
 /// As [`Kernel::run`].
@@ -36,15 +36,18 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
         #[inline(always)]
         unsafe fn with<L: Length>(self) {
             let Self(action, &plane) = self;
-            let outruns = |side: Strided| {
-                policy::outruns_tlb(plane.count, L::known(plane.block), side.stride)
-            };
+            let block = L::known(plane.block);
+            let outruns = |side: Strided| policy::outruns_tlb(plane.count, block, side.stride);
             // SAFETY: the caller's contract.
             unsafe {
-                if L::WITHIN_A_LINE && policy::collides(plane.target.stride, true) {
-                    paced::<A, L, true>(action, plane);
-                } else if L::WITHIN_A_LINE && policy::collides(plane.source.stride, false) {
-                    paced::<A, L, false>(action, plane);
+                if L::WITHIN_A_LINE && policy::collides(plane.target.stride, block, true) {
+                    in_bursts::<A, L>(action, plane);
+                } else if L::WITHIN_A_LINE && policy::collides(plane.source.stride, block, false) {
+                    match policy::dawdles(&plane) {
+                        0 => spaced::<A, L, 0>(action, plane),
+                        1 => spaced::<A, L, 1>(action, plane),
+                        _ => spaced::<A, L, 2>(action, plane),
+                    }
                 } else if outruns(plane.source) || !A::COPIES && outruns(plane.target) {
                     foreseen::<A, L>(action, plane);
                 } else {
@@ -63,26 +66,43 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
     }
 }
 
-/// Runs colliding blocks one by one, in bursts. If they are `WRITTEN`, even two to an iteration
-/// lose a sixth.
+/// Runs blocks that collide in the target one by one, in bursts. Even two to an iteration lose a
+/// sixth.
 ///
 /// # Safety
 /// The plane is valid, and its blocks are of the class `L`.
 #[inline(always)]
-unsafe fn paced<A: Action, L: Length, const WRITTEN: bool>(action: A, plane: Plane) {
+unsafe fn in_bursts<A: Action, L: Length>(action: A, plane: Plane) {
     let burst = policy::burst(&plane, A::COPIES);
     let mut left = burst;
     for (mut target, mut source) in plane.rows() {
         for _ in 0..plane.count {
-            if WRITTEN {
-                keep_loop();
-            }
+            keep_loop();
             // SAFETY: the caller's contract.
             unsafe { L::one(action, target.start, source.start, plane.block) };
             (target, source, left) = (target.skip(1), source.skip(1), left - 1);
             if left == 0 {
                 await_loads();
                 left = burst;
+            }
+        }
+    }
+}
+
+/// Runs blocks that collide in the source one by one, with few of them under way at once.
+///
+/// # Safety
+/// The plane is valid, and its blocks are of the class `L`.
+#[inline(always)]
+unsafe fn spaced<A: Action, L: Length, const DAWDLES: usize>(action: A, plane: Plane) {
+    for (mut target, mut source) in plane.rows() {
+        for _ in 0..plane.count {
+            keep_loop();
+            // SAFETY: the caller's contract.
+            unsafe { L::one(action, target.start, source.start, plane.block) };
+            (target, source) = (target.skip(1), source.skip(1));
+            for _ in 0..DAWDLES {
+                dawdle();
             }
         }
     }
