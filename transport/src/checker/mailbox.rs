@@ -71,7 +71,8 @@ impl Courier for Post {
         _: usize,
         _: (u64, Envelope),
         _: (*const u8, &Layout),
-    ) -> Result<Option<Ticket>> {
+        _: &mut Vec<Ticket>,
+    ) -> Result<bool> {
         unreachable!("only far peers are lent letters")
     }
 

@@ -20,7 +20,8 @@ pub trait Courier: Clone {
         body: (*const u8, &Layout),
         recurs: bool,
     ) -> Result<()>;
-    /// Sends `body` in pieces, and reads it only as they leave, unless it gives no ticket.
+    /// Sends `body` in pieces, reads it only as they leave, and adds a ticket to `tickets`. Returns
+    /// false if it does none of that.
     ///
     /// # Safety
     /// The body stays valid until [`reclaim_letter`](Self::reclaim_letter) returns for the ticket.
@@ -29,7 +30,8 @@ pub trait Courier: Clone {
         peer: usize,
         label: (u64, Envelope),
         body: (*const u8, &Layout),
-    ) -> Result<Option<Ticket>>;
+        tickets: &mut Vec<Ticket>,
+    ) -> Result<bool>;
     /// Waits until a lent body is no longer read.
     fn reclaim_letter(&self, ticket: Ticket) -> Result<()>;
     /// Waits for the next letter.
@@ -73,9 +75,10 @@ impl Courier for Arc<Node> {
         peer: usize,
         label: (u64, Envelope),
         body: (*const u8, &Layout),
-    ) -> Result<Option<Ticket>> {
+        tickets: &mut Vec<Ticket>,
+    ) -> Result<bool> {
         // SAFETY: as the caller promises.
-        unsafe { self.lend(peer, label, body) }
+        unsafe { self.lend(peer, label, body, tickets) }
     }
 
     fn reclaim_letter(&self, ticket: Ticket) -> Result<()> {

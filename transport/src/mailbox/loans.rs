@@ -37,7 +37,7 @@ impl Owed {
 pub struct Loans<C: Courier = Arc<Node>> {
     node: C,
     slots: Vec<Owed>,
-    letters: Vec<Ticket>,
+    pub(super) letters: Vec<Ticket>,
     fault: Option<Error>,
 }
 
@@ -45,10 +45,6 @@ impl<C: Courier> Loans<C> {
     /// None yet.
     pub fn new(node: &C) -> Self {
         Self { node: node.clone(), slots: Vec::new(), letters: Vec::new(), fault: None }
-    }
-
-    pub(super) fn add_letter(&mut self, ticket: Option<Ticket>) {
-        self.letters.extend(ticket);
     }
 
     /// Takes over a message that is longer than the ring, and fills that.
@@ -112,10 +108,12 @@ impl<C: Courier> Loans<C> {
     #[inline]
     pub fn settle(&mut self) -> Result<()> {
         self.pack_until(|| None::<()>);
-        let outcome = self.fault.take().map_or(Ok(()), Err);
-        self.letters
-            .drain(..)
-            .map(|ticket| self.node.reclaim_letter(ticket))
-            .fold(outcome, Result::and)
+        let mut outcome = self.fault.take().map_or(Ok(()), Err);
+        // A log handler may unwind out of the wait, and the ticket must outlive that.
+        while let Some(&ticket) = self.letters.last() {
+            outcome = outcome.and(self.node.reclaim_letter(ticket));
+            self.letters.pop();
+        }
+        outcome
     }
 }

@@ -144,10 +144,11 @@ impl<C: Courier> Mailbox<C> {
         if self.shared {
             self.bypass_tray(needed)?;
         } else if let (Some(loans), [whole], LEAST_LENT..) = (loans, parts, needed.bytes) {
+            let (label, tickets) = ((self.tag, envelope), &mut loans.letters);
             // SAFETY: the caller keeps the source until the loans are settled.
-            let ticket =
-                unsafe { self.node.lend_letter(self.peer, (self.tag, envelope), (source, whole)) };
-            return ticket.map(|ticket| loans.add_letter(ticket));
+            if unsafe { self.node.lend_letter(self.peer, label, (source, whole), tickets) }? {
+                return Ok(());
+            }
         }
         let staged;
         let body = if let [whole] = parts {

@@ -26,7 +26,8 @@ impl Node {
     }
 
     /// As [`post_in_pieces`](Self::post_in_pieces), but the source is read only as the pieces leave.
-    /// There is no ticket if it has been copied after all.
+    /// Returns whether it took the loan; otherwise nothing is sent. The ticket joins `tickets` before
+    /// any log handler can run, and unwind.
     ///
     /// # Safety
     /// The source stays valid until [`reclaim`](Self::reclaim) returns for the ticket.
@@ -35,18 +36,19 @@ impl Node {
         rank: usize,
         (tag, envelope): (u64, Envelope),
         source: (*const u8, &Layout),
-    ) -> Result<Option<Ticket>> {
+        tickets: &mut Vec<Ticket>,
+    ) -> Result<bool> {
         // A rank with a thread never waits for a peer to make a call just to take mail in.
         if self.has_thread() && !self.directory.peers[rank].has_thread {
-            // SAFETY: as the caller promises.
-            return unsafe { self.post_in_pieces(rank, (tag, envelope), source) }.map(|()| None);
+            return Ok(false);
         }
         let letter = OutgoingLetter::new(tag, envelope, source, false).in_pieces();
         self.on_channel_to(rank, |state, channel| {
             // SAFETY: as the caller promises.
             let number =
                 state.with_origin(channel, |origin, way| unsafe { origin.lend(letter, way) })?;
-            Ok(Some(Ticket { channel, number }))
+            tickets.push(Ticket { channel, number });
+            Ok(true)
         })
     }
 
