@@ -4,8 +4,8 @@
 //! of the action's elements, as is each piece's. The `# Safety` sections add to that.
 
 use super::batch::keep_loop;
-use super::is_amd;
 use super::piece::{Action, Bytes16, Pair, Piece, Registers};
+use super::{is_amd, move_string, policy};
 
 /// The longest block that takes no loop.
 pub(super) const SHORT: usize = 128;
@@ -68,27 +68,32 @@ pub(super) unsafe fn long<A: Action, R: Registers, Step: Piece>(
     // SAFETY: no piece starts after `last`, and none is longer than a step.
     unsafe {
         let first_piece = R::Widest::compute(action, target, source);
-        let last_piece =
-            Step::compute(action, target.wrapping_add(last), source.wrapping_add(last));
-        // A sum reads the elements that the loop shares with it, but a copy's stores can ascend.
-        if A::COPIES {
+        let (last_target, last_source) = (target.wrapping_add(last), source.wrapping_add(last));
+        // A sum reads the elements that the loop shares with these, but a copy's moves can ascend.
+        let last_sum = if A::COPIES {
             first_piece.store(target);
-        }
+            None
+        } else {
+            Some(Step::compute(action, last_target, last_source))
+        };
         let mut at = (widest - target.addr() % widest) / A::WIDTH * A::WIDTH;
         while at < last {
             keep_loop();
             exact::<Step>(action, target.wrapping_add(at), source.wrapping_add(at));
             at += Step::BYTES;
         }
-        last_piece.store(target.wrapping_add(last));
-        if !A::COPIES {
-            first_piece.store(target);
+        match last_sum {
+            Some(last_piece) => {
+                last_piece.store(last_target);
+                first_piece.store(target);
+            }
+            None => exact::<Step>(action, last_target, last_source),
         }
     }
 }
 
 /// Whether the C library copies this much faster. It turns to `rep movsb` at a few KiB, which on
-/// AMD is a third as fast as a loop within L2, and to streaming stores beyond the caches.
+/// Zen 3 is a third as fast as a loop within L2, and to streaming stores beyond the caches.
 #[inline(always)]
 fn is_for_the_system(bytes: usize) -> bool {
     bytes > LOOPED && (bytes > 4 << 20 || !is_amd())
@@ -117,6 +122,8 @@ pub(super) unsafe fn any<A: Action, R: Registers>(
                 ..8 if A::WIDTH <= 4 => covered::<u32, 2>(action, target, source, bytes),
                 _ => covered::<u64, 2>(action, target, source, bytes),
             }
+        } else if A::COPIES && policy::strings(1, bytes) {
+            move_string(target, source, bytes);
         } else if A::COPIES && is_for_the_system(bytes) {
             std::ptr::copy(source, target, bytes);
         } else if bytes > LOOPED {

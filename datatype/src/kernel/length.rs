@@ -5,6 +5,7 @@ use std::mem::transmute_copy;
 
 use super::batch::{each_equal, keep_loop};
 use super::block::{self, LOOPED, SHORT};
+use super::move_string;
 use super::piece::{Action, Bytes16, Pair, Piece, Registers};
 use super::places::{Dense, Places, UNROLLED, halves};
 
@@ -15,9 +16,6 @@ use super::places::{Dense, Places, UNROLLED, halves};
 pub(super) trait Length {
     /// Whether a block is so few moves that a loop should take two at a time.
     const PAIRED: bool = false;
-
-    /// Whether blocks fit a cache line.
-    const WITHIN_A_LINE: bool = false;
 
     /// `bytes`, as a constant if the class has no other length.
     #[inline(always)]
@@ -58,8 +56,6 @@ pub(super) trait Length {
 struct Exact<P>(PhantomData<P>);
 
 impl<P: Piece> Length for Exact<P> {
-    const WITHIN_A_LINE: bool = true;
-
     #[inline(always)]
     fn known(_: usize) -> usize {
         P::BYTES
@@ -178,7 +174,6 @@ struct Two<P>(PhantomData<P>);
 
 impl<P: Piece> Length for Two<P> {
     const PAIRED: bool = P::BYTES <= 16;
-    const WITHIN_A_LINE: bool = P::BYTES <= 32;
 
     #[inline(always)]
     unsafe fn one(action: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
@@ -195,6 +190,17 @@ impl<R: Registers> Length for Long<R> {
     unsafe fn one(action: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
         // SAFETY: the trait's contract.
         unsafe { block::long::<_, R, R::Bytes64>(action, target, source, bytes) }
+    }
+}
+
+/// Any length, for a copy by the CPU's string instruction.
+pub(super) struct Strung;
+
+impl Length for Strung {
+    #[inline(always)]
+    unsafe fn one(_: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
+        // SAFETY: the trait's contract.
+        unsafe { move_string(target, source, bytes) }
     }
 }
 
@@ -219,6 +225,12 @@ pub(super) unsafe fn by_class<A: Action, R: Registers, W: ForLength>(
     // SAFETY: the caller's contract, and each arm's lengths are in its class.
     unsafe {
         Some(match bytes {
+            64 => work.with::<Exact<R::Bytes64>>(),
+            65..=SHORT => work.with::<Two<R::Bytes64>>(),
+            // Eight registers hold these with no move to spare, and loading them all first gains a third.
+            449..=512 if R::ONLY_LINES => work.with::<Two<Pair<Pair<R::Bytes64>>>>(),
+            _ if SHORT < bytes && bytes <= LOOPED => work.with::<Long<R>>(),
+            _ if R::ONLY_LINES => return None,
             1 if A::WIDTH == 1 => work.with::<Exact<u8>>(),
             2 if A::WIDTH == 1 => work.with::<Exact<u16>>(),
             4 if A::WIDTH <= 4 => work.with::<Exact<u32>>(),
@@ -227,14 +239,11 @@ pub(super) unsafe fn by_class<A: Action, R: Registers, W: ForLength>(
             16 => work.with::<Exact<Bytes16>>(),
             24 => work.with::<Exact<Pair<Bytes16, u64>>>(),
             32 => work.with::<Exact<R::Bytes32>>(),
-            64 => work.with::<Exact<R::Bytes64>>(),
             3 if A::WIDTH == 1 => work.with::<Two<u16>>(),
             5..8 if A::WIDTH == 1 => work.with::<Two<u32>>(),
             9..16 if A::WIDTH == 1 => work.with::<Two<u64>>(),
             17..32 if A::WIDTH <= 4 => work.with::<Two<Bytes16>>(),
             33..64 => work.with::<Two<R::Bytes32>>(),
-            65..=SHORT => work.with::<Two<R::Bytes64>>(),
-            _ if SHORT < bytes && bytes <= LOOPED => work.with::<Long<R>>(),
             _ => return None,
         })
     }

@@ -109,6 +109,36 @@ fn is_amd() -> bool {
     false
 }
 
+/// Whether this is one of AMD's cores since Zen 5.
+#[inline]
+fn is_zen5() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return x86::is_zen5();
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// Copies by the CPU's string instruction.
+///
+/// # Safety
+/// Both pointers are valid for `bytes`.
+#[inline(always)]
+unsafe fn move_string(target: *mut u8, source: *const u8, bytes: usize) {
+    // SAFETY: the caller's contract, and the direction flag is clear on entry to any `asm!`.
+    unsafe {
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
+        std::arch::asm!(
+            "rep movsb",
+            inout("rdi") target => _,
+            inout("rsi") source => _,
+            inout("rcx") bytes => _,
+            options(nostack, preserves_flags),
+        );
+        #[cfg(not(all(target_arch = "x86_64", not(miri))))]
+        std::ptr::copy(source, target, bytes);
+    }
+}
+
 /// Keeps later instructions from starting before earlier ones are done.
 #[inline(always)]
 fn await_loads() {

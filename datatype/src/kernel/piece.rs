@@ -184,6 +184,8 @@ impl<First: Piece, Second: Piece> Piece for Pair<First, Second> {
 
 /// How a level holds the larger pieces.
 pub(super) trait Registers {
+    /// Whether blocks under 64 bytes are left to another level, whose moves would be the same.
+    const ONLY_LINES: bool = false;
     /// The widest single register.
     type Widest: Piece;
     type Bytes32: Piece;

@@ -51,11 +51,24 @@ impl Compiler for Portable {
 pub(crate) fn find(layout: &Layout, way: Way) -> Option<Shortcut> {
     let shortcut = match SimdLevel::current().ok()? {
         #[cfg(target_arch = "x86_64")]
+        SimdLevel::Avx512 | SimdLevel::Avx512Vbmi
+            if policy::widens(layout.block(), keeps_alignment(layout)) =>
+        {
+            at_level::<super::x86::Avx512>(layout, way)
+        }
+        #[cfg(target_arch = "x86_64")]
         level if level != SimdLevel::Portable => at_level::<super::x86::Avx2>(layout, way),
         _ => at_level::<Portable>(layout, way),
     }?;
     layout.memo().set_shortcut(way, shortcut);
     Some(*shortcut)
+}
+
+/// Whether every block is whole cache lines, if the first is.
+#[cfg(target_arch = "x86_64")]
+fn keeps_alignment(layout: &Layout) -> bool {
+    layout.block().is_multiple_of(64)
+        && layout.single_level().is_some_and(|row| row.stride % 64 == 0)
 }
 
 fn at_level<C: Compiler>(layout: &Layout, way: Way) -> Option<&'static Shortcut> {
@@ -71,6 +84,9 @@ fn choose<C: Compiler, const PACKS: bool>(layout: &Layout, way: Way) -> Option<&
     if layout.is_empty() || block > LONGEST_BLOCK {
         return None;
     }
+    if block > 0 && policy::strings(layout.bytes() / block, block) {
+        return None;
+    }
     match (layout.kind(), layout.levels()) {
         (Kind::Contiguous, _) => with_shape::<C, Single, PACKS>(block),
         (Kind::Strided, [row]) => {
@@ -80,7 +96,7 @@ fn choose<C: Compiler, const PACKS: bool>(layout: &Layout, way: Way) -> Option<&
             let is_many = match block {
                 _ if !PACKS => row.count > 16,
                 ..=16 => row.count >= 64,
-                _ => row.count >= 256 && block <= 64,
+                _ => row.count >= 256,
             };
             let collides = is_many && policy::collides(row.stride as isize, block, !PACKS);
             let prefetches = PACKS && policy::outruns_tlb(row.count, block, row.stride as isize);

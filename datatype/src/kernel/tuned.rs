@@ -5,7 +5,7 @@
 
 use super::batch::{Equal, Plane, Ragged, each_ragged, keep_loop};
 use super::block::{self, LOOPED};
-use super::length::{ForLength, Length, by_class};
+use super::length::{ForLength, Length, Strung, by_class};
 use super::piece::{Action, Bytes16, Piece, Registers};
 use super::places::{Places, Side, Strided, prefetch};
 use super::{Kernel, await_loads, dawdle, general, policy};
@@ -40,9 +40,9 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
             let outruns = |side: Strided| policy::outruns_tlb(plane.count, block, side.stride);
             // SAFETY: the caller's contract.
             unsafe {
-                if L::WITHIN_A_LINE && policy::collides(plane.target.stride, block, true) {
+                if policy::collides(plane.target.stride, block, true) {
                     in_bursts::<A, L>(action, plane);
-                } else if L::WITHIN_A_LINE && policy::collides(plane.source.stride, block, false) {
+                } else if policy::collides(plane.source.stride, block, false) {
                     match policy::dawdles(&plane) {
                         0 => spaced::<A, L, 0>(action, plane),
                         1 => spaced::<A, L, 1>(action, plane),
@@ -60,7 +60,12 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
     }
     // SAFETY: the caller's contract.
     unsafe {
-        if by_class::<A, R, _>(plane.block, Rows(A::new(kernel.scale), plane)).is_none() {
+        let action = A::new(kernel.scale);
+        if A::COPIES && policy::strings(plane.count * plane.rows, plane.block) {
+            for sides in plane.rows() {
+                Strung::each(action, (plane.count, plane.block), sides);
+            }
+        } else if by_class::<A, R, _>(plane.block, Rows(action, plane)).is_none() {
             general::plane_by_runs(plane, kernel);
         }
     }
@@ -180,7 +185,9 @@ unsafe fn by_length<A: Action, R: Registers>(
     // SAFETY: the caller's contract.
     unsafe {
         let blocks = Blocks(A::new(kernel.scale), (count, bytes), sides);
-        if by_class::<A, R, _>(bytes, blocks).is_none() {
+        if A::COPIES && policy::strings(count, bytes) {
+            blocks.with::<Strung>();
+        } else if by_class::<A, R, _>(bytes, blocks).is_none() {
             general::by_runs(count, bytes, sides.0, sides.1, kernel);
         }
     }

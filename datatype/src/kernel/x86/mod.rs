@@ -1,22 +1,22 @@
 //! The AVX2 and AVX-512 levels.
 //!
 //! Each function here has the contract of the entry in [`Functions`] that it fills. AVX-512 adds
-//! to AVX2 where it helps: small strides, ragged copies, and the rarer operations. Long copies and
-//! sums wait for the caches, and 64-byte moves only straddle more lines. No level uses the gather
-//! instructions, which are no faster than plain loads on AMD or on mitigated Intel cores.
+//! to AVX2 where it helps: small strides, ragged copies, the rarer operations and, on some cores,
+//! long blocks. No level uses the gather instructions, which are no faster than plain loads on AMD
+//! or on mitigated Intel cores.
 
 mod masked;
 #[cfg(test)]
 mod tests;
 mod vector;
 
-use std::arch::x86_64::{__cpuid, __m256i, _MM_HINT_T0, _mm_prefetch};
+use std::arch::x86_64::{__cpuid, __m256i, __m512i, _MM_HINT_T0, _mm_prefetch};
 use std::sync::LazyLock;
 
 use super::arithmetic::Operation;
 use super::batch::{Equal, Plane, Ragged};
 use super::piece::{Action, Copying, Pair, Registers};
-use super::policy::MASKED_MEANS;
+use super::policy::{MASKED_MEANS, widens};
 use super::shortcut::{Body, Compiler};
 use super::table::{ByLevel, Functions};
 use super::{Kernel, general, tuned};
@@ -34,6 +34,18 @@ pub(super) fn is_amd() -> bool {
         matches!(&vendor, b"Auth" | b"Hygo")
     });
     *AMD
+}
+
+#[inline]
+pub(super) fn is_zen5() -> bool {
+    static ZEN5: LazyLock<bool> = LazyLock::new(|| {
+        // SAFETY: every x86-64 CPU has this instruction and leaf.
+        #[allow(unused_unsafe, reason = "newer compilers call it safe")]
+        let signature = unsafe { __cpuid(1) }.eax;
+        let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
+        is_amd() && family >= 0x1a
+    });
+    *ZEN5
 }
 
 #[inline(always)]
@@ -64,6 +76,29 @@ impl Compiler for Avx2 {
     }
 }
 
+pub(super) struct Avx512;
+
+impl Registers for Avx512 {
+    const ONLY_LINES: bool = true;
+    type Widest = __m512i;
+    type Bytes32 = __m256i;
+    type Bytes64 = __m512i;
+}
+
+impl Compiler for Avx512 {
+    fn compile<B: Body>() -> &'static Shortcut {
+        /// # Safety
+        /// As [`Body::copy`], and the CPU has these features.
+        #[target_feature(enable = "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl")]
+        unsafe extern "C" fn avx512<B: Body>(from: *const u8, layout: &Layout, to: *mut u8) -> i32 {
+            // SAFETY: the caller's contract.
+            unsafe { B::copy(from, layout, to) };
+            0
+        }
+        &const { avx512::<B> as Shortcut }
+    }
+}
+
 pub(super) const fn tuned_levels<A: Action>(portable: Functions) -> ByLevel {
     let avx2 = Functions {
         run: run_avx2::<A>,
@@ -73,7 +108,13 @@ pub(super) const fn tuned_levels<A: Action>(portable: Functions) -> ByLevel {
         ragged: ragged_avx2::<A>,
         ..portable
     };
-    let mut avx512 = Functions { plane: plane_avx512::<A, false>, ..avx2 };
+    let mut avx512 = Functions {
+        run: run_avx512::<A>,
+        rows: rows_avx512::<A>,
+        plane: plane_avx512::<A, false>,
+        equal: equal_avx512::<A>,
+        ..avx2
+    };
     let mut vbmi = avx512;
     if A::COPIES {
         avx512 = Functions { ragged: copy_ragged_avx512, masks_ragged: true, ..avx512 };
@@ -121,6 +162,10 @@ compiled_for! { "avx2,bmi2":
 compiled_for! { "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl":
     general_run_avx512[T: Element, O: Operation<T>](target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
         general::run::<T, O>;
+    run_wide[A: Action](target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
+        tuned::run::<A, Avx512>;
+    rows_wide[A: Action](plane: &Plane, kernel: Kernel<'_>) = tuned::rows::<A, Avx512>;
+    equal_wide[A: Action](batch: &Equal, kernel: Kernel<'_>) = tuned::equal::<A, Avx512>;
     mask_ragged[const VECTORS: usize](batch: &Ragged, kernel: Kernel<'_>) =
         masked::copy_ragged::<Zmm<4>, VECTORS>;
     permute_avx512[A: Action, const LANE: usize](plane: &Plane, shape: SmallStride, kernel: Kernel<'_>) =
@@ -172,9 +217,33 @@ unsafe fn plane_avx512<A: Action, const VBMI: bool>(plane: &Plane, kernel: Kerne
             Some(shape) if A::COPIES && shape.suits::<A, Xmm>() => {
                 permute_bytes_avx2::<A>(plane, shape, kernel)
             }
-            _ => rows_avx2::<A>(plane, kernel),
+            _ => rows_avx512::<A>(plane, kernel),
         }
     }
+}
+
+/// Defines a function that takes the wide or the narrow moves, by the length of its blocks.
+macro_rules! by_width {
+    ($($name:ident($($argument:ident: $type:ty),*) = $block:expr => $wide:ident | $narrow:ident;)+) => {$(
+        /// # Safety
+        /// The CPU has AVX-512, and the arguments suit both functions.
+        unsafe fn $name<A: Action>($($argument: $type),*) {
+            // SAFETY: the caller's contract.
+            unsafe {
+                match widens($block, false) {
+                    true => $wide::<A>($($argument),*),
+                    false => $narrow::<A>($($argument),*),
+                }
+            }
+        }
+    )+};
+}
+
+by_width! {
+    run_avx512(target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
+        bytes => run_wide | run_avx2;
+    rows_avx512(plane: &Plane, kernel: Kernel<'_>) = plane.block => rows_wide | rows_avx2;
+    equal_avx512(batch: &Equal, kernel: Kernel<'_>) = batch.block => equal_wide | equal_avx2;
 }
 
 /// # Safety
