@@ -1,5 +1,6 @@
 //! Kernels that permute and mask, written once over [`Vector`].
 
+use super::is_zen5;
 use super::vector::Vector;
 use crate::kernel::batch::{Plane, Ragged, each_ragged, keep_loop};
 use crate::kernel::piece::{Action, Copying, Piece};
@@ -106,7 +107,10 @@ impl SmallStride {
         // Other lengths take two moves a block, at about half the cost again.
         let moves = if self.block.is_power_of_two() { 2 * blocks } else { 3 * blocks };
         let gains = match self.direction {
-            Direction::Gather if self.blending_pitch::<V>().is_some() => blocks >= 2 * vectors,
+            // Zen 5 loads two blocks sooner than one vector that straddles two lines.
+            Direction::Gather if self.blending_pitch::<V>().is_some() => {
+                blocks >= 2 * vectors + usize::from(V::BYTES == WIDEST && is_zen5())
+            }
             // Plain moves of words share their stores too.
             Direction::Gather if matches!(self.block, 4 | 8) => blocks >= 3 * vectors,
             Direction::Gather => blocks >= 2 * vectors,
