@@ -5,7 +5,7 @@
 
 use super::batch::keep_loop;
 use super::piece::{Action, Bytes16, Pair, Piece, Registers};
-use super::{is_amd, move_string, policy};
+use super::{is_amd, policy};
 
 /// The longest block that takes no loop.
 pub(super) const SHORT: usize = 128;
@@ -89,6 +89,27 @@ pub(super) unsafe fn long<A: Action, R: Registers, Step: Piece>(
             }
             None => exact::<Step>(action, last_target, last_source),
         }
+    }
+}
+
+/// Copies by the CPU's string instruction.
+///
+/// # Safety
+/// Both pointers are valid for `bytes`.
+#[inline(always)]
+pub(super) unsafe fn move_string(target: *mut u8, source: *const u8, bytes: usize) {
+    // SAFETY: the caller's contract, and the direction flag is clear on entry to any `asm!`.
+    unsafe {
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
+        std::arch::asm!(
+            "rep movsb",
+            inout("rdi") target => _,
+            inout("rsi") source => _,
+            inout("rcx") bytes => _,
+            options(nostack, preserves_flags),
+        );
+        #[cfg(not(all(target_arch = "x86_64", not(miri))))]
+        std::ptr::copy(source, target, bytes);
     }
 }
 

@@ -5,7 +5,6 @@ use std::mem::transmute_copy;
 
 use super::batch::{each_equal, keep_loop};
 use super::block::{self, LOOPED, SHORT};
-use super::move_string;
 use super::piece::{Action, Bytes16, Pair, Piece, Registers};
 use super::places::{Dense, Places, UNROLLED, halves};
 
@@ -200,7 +199,7 @@ impl Length for Strung {
     #[inline(always)]
     unsafe fn one(_: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
         // SAFETY: the trait's contract.
-        unsafe { move_string(target, source, bytes) }
+        unsafe { block::move_string(target, source, bytes) }
     }
 }
 

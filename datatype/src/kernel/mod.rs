@@ -8,6 +8,7 @@
 //! | [`tuned`], [`length`], [`block`], [`piece`] | The same, specialized by block length, for copies and sums |
 //! | [`shortcut`] | Whole packs and unpacks that skip the walk |
 //! | [`policy`] | The thresholds between all these |
+//! | [`pacing`] | Holds the core back where strides crowd into a few cache sets |
 //! | `x86` | Both compiled for AVX2 and AVX-512, and the permutes for small strides |
 //!
 //! Other processes may write the memory at any time, so it is reached by raw pointers only, and no
@@ -20,6 +21,7 @@ mod block;
 mod ends;
 mod general;
 mod length;
+mod pacing;
 mod piece;
 mod places;
 mod policy;
@@ -116,45 +118,4 @@ fn is_zen5() -> bool {
     return x86::is_zen5();
     #[cfg(not(target_arch = "x86_64"))]
     false
-}
-
-/// Copies by the CPU's string instruction.
-///
-/// # Safety
-/// Both pointers are valid for `bytes`.
-#[inline(always)]
-unsafe fn move_string(target: *mut u8, source: *const u8, bytes: usize) {
-    // SAFETY: the caller's contract, and the direction flag is clear on entry to any `asm!`.
-    unsafe {
-        #[cfg(all(target_arch = "x86_64", not(miri)))]
-        std::arch::asm!(
-            "rep movsb",
-            inout("rdi") target => _,
-            inout("rsi") source => _,
-            inout("rcx") bytes => _,
-            options(nostack, preserves_flags),
-        );
-        #[cfg(not(all(target_arch = "x86_64", not(miri))))]
-        std::ptr::copy(source, target, bytes);
-    }
-}
-
-/// Keeps later instructions from starting before earlier ones are done.
-#[inline(always)]
-fn await_loads() {
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
-    // SAFETY: x86-64 always has this instruction, which changes no state.
-    unsafe {
-        std::arch::x86_64::_mm_lfence();
-    }
-}
-
-/// Fills a sixteenth of the core's window of instructions, so that it runs less far ahead.
-#[inline(always)]
-fn dawdle() {
-    #[cfg(all(target_arch = "x86_64", not(miri)))]
-    // SAFETY: these instructions do nothing.
-    unsafe {
-        std::arch::asm!(".rept 18", "nop", ".endr", options(nomem, nostack, preserves_flags));
-    }
 }

@@ -1,6 +1,5 @@
 //! When each trick repays itself. The thresholds were timed on AMD's Zen 3, 4 and 5.
 
-use super::batch::Plane;
 use super::{is_amd, is_zen5};
 use crate::layout::{FEWEST_GROUPED, Layout, Way};
 
@@ -11,8 +10,8 @@ pub(super) const WIDEST_PERMUTED: i64 = 32;
 /// The mean length of ragged blocks up to which masks cover each by one 64-byte vector, or by two.
 pub(super) const MASKED_MEANS: [usize; 2] = [40, 96];
 
-const PAGE: usize = 4096;
-const LINE: usize = 64;
+pub(super) const PAGE: usize = 4096;
+pub(super) const LINE: usize = 64;
 
 /// Whether to copy `count` blocks by `rep movsb`. On Zen 5 that is up to twice as fast as a loop
 /// from L2, and a fifth or more faster than the C library beyond; a loop wins within L1. Earlier
@@ -29,55 +28,6 @@ pub(super) fn strings(count: usize, block: usize) -> bool {
 #[inline(always)]
 pub(super) fn widens(block: usize, aligned: bool) -> bool {
     (block > 2 * LINE || aligned && block >= LINE) && is_zen5()
-}
-
-/// Whether blocks at this stride crowd into a few cache sets. An unrolled loop then loses a fifth
-/// or more.
-#[inline(always)]
-pub(super) fn collides(stride: isize, block: usize, written: bool) -> bool {
-    let period = match block {
-        ..=LINE if written || block <= 8 => 1024,
-        ..=LINE => 2048,
-        ..=192 if is_zen5() => 2048,
-        ..=320 if written && is_zen5() => 4096,
-        _ => return false,
-    };
-    stride != 0 && stride & (period - 1) == 0
-}
-
-/// How many blocks that collide in the target to have under way at once. AMD's cores run so far
-/// ahead that they evict a line before they are done with it, which takes up to three times as long.
-#[inline]
-pub(super) fn burst(plane: &Plane, only_written: bool) -> usize {
-    let blocks = plane.count * plane.rows;
-    let every = |stride: isize, bytes: isize| stride != 0 && stride % bytes == 0;
-    // Beyond the TLB's reach, overlapping the page walks matters more to a copy.
-    let walks = only_written && blocks > 1536 && plane.target.stride.unsigned_abs() >= PAGE;
-    let takes_many_moves = plane.block > 32 && plane.block != LINE && is_zen5();
-    if blocks <= 12 || !is_amd() {
-        usize::MAX
-    } else if takes_many_moves && every(plane.target.stride, 2048) {
-        if every(plane.target.stride, 4096) { 4 } else { 8 }
-    } else if walks {
-        usize::MAX
-    } else if every(plane.target.stride, 4096) || every(plane.source.stride, 4096) {
-        if only_written { 8 } else { 6 }
-    } else if every(plane.target.stride, 1024) {
-        16
-    } else {
-        usize::MAX
-    }
-}
-
-/// How often to hold the core back after each block that collides only where it is read. That has
-/// the purpose of a [`burst`], and gains a third more, since the core never drains.
-#[inline]
-pub(super) fn dawdles(plane: &Plane) -> usize {
-    match plane.source.stride {
-        _ if plane.count * plane.rows <= 12 || !is_amd() => 0,
-        stride if stride % 4096 == 0 && plane.block <= 2 * LINE => 2,
-        stride => usize::from(stride % 2048 == 0),
-    }
 }
 
 /// Whether to prefetch `count` strided blocks. A load that straddles two cache lines on a page that

@@ -9,7 +9,7 @@ use super::length::{ForLength, Length, by_class};
 use super::piece::{Copying, Portable, Registers};
 use super::places::{Dense, Listed, Places, Strided};
 use super::policy::{self, FEWEST_PERMUTED, WIDEST_PERMUTED};
-use super::{Kernel, tuned};
+use super::{Kernel, pacing, tuned};
 use crate::SimdLevel;
 use crate::layout::{FEWEST_GROUPED, Kind, Layout, Numbers, Shortcut, Way};
 
@@ -94,11 +94,12 @@ fn choose<C: Compiler, const PACKS: bool>(layout: &Layout, way: Way) -> Option<&
             let permutes = is_close && row.count >= FEWEST_PERMUTED;
             // Pacing repays the general way sooner for stores than for loads.
             let is_many = match block {
+                _ if pacing::stays_in_l1(row.count, row.stride as isize) => false,
                 _ if !PACKS => row.count > 16,
                 ..=16 => row.count >= 64,
                 _ => row.count >= 256,
             };
-            let collides = is_many && policy::collides(row.stride as isize, block, !PACKS);
+            let collides = is_many && pacing::collides(row.stride as isize, block, !PACKS);
             let prefetches = PACKS && policy::outruns_tlb(row.count, block, row.stride as isize);
             (!permutes && !collides && !prefetches).then(|| with_shape::<C, Row, PACKS>(block))?
         }

@@ -6,9 +6,10 @@
 use super::batch::{Equal, Plane, Ragged, each_ragged, keep_loop};
 use super::block::{self, LOOPED};
 use super::length::{ForLength, Length, Strung, by_class};
+use super::pacing::{self, await_loads, await_stores, dawdle};
 use super::piece::{Action, Bytes16, Piece, Registers};
 use super::places::{Places, Side, Strided, prefetch};
-use super::{Kernel, await_loads, dawdle, general, policy};
+use super::{Kernel, general, policy};
 
 /// # Safety
 /// As [`Kernel::run`].
@@ -40,10 +41,10 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
             let outruns = |side: Strided| policy::outruns_tlb(plane.count, block, side.stride);
             // SAFETY: the caller's contract.
             unsafe {
-                if policy::collides(plane.target.stride, block, true) {
+                if pacing::collides(plane.target.stride, block, true) {
                     in_bursts::<A, L>(action, plane);
-                } else if policy::collides(plane.source.stride, block, false) {
-                    match policy::dawdles(&plane) {
+                } else if pacing::collides(plane.source.stride, block, false) {
+                    match pacing::dawdles(&plane) {
                         0 => spaced::<A, L, 0>(action, plane),
                         1 => spaced::<A, L, 1>(action, plane),
                         _ => spaced::<A, L, 2>(action, plane),
@@ -78,7 +79,7 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
 /// The plane is valid, and its blocks are of the class `L`.
 #[inline(always)]
 unsafe fn in_bursts<A: Action, L: Length>(action: A, plane: Plane) {
-    let burst = policy::burst(&plane, A::COPIES);
+    let (burst, drains) = (pacing::burst(&plane, A::COPIES), pacing::drains(&plane, A::COPIES));
     let mut left = burst;
     for (mut target, mut source) in plane.rows() {
         for _ in 0..plane.count {
@@ -87,7 +88,11 @@ unsafe fn in_bursts<A: Action, L: Length>(action: A, plane: Plane) {
             unsafe { L::one(action, target.start, source.start, plane.block) };
             (target, source, left) = (target.skip(1), source.skip(1), left - 1);
             if left == 0 {
-                await_loads();
+                if drains {
+                    await_stores()
+                } else {
+                    await_loads()
+                }
                 left = burst;
             }
         }

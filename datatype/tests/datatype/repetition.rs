@@ -137,12 +137,10 @@ fn large() -> impl Strategy<Value = Recipe> {
             let (counts, strides) = levels.into_iter().chain([(outer, 1)]).map(level).unzip();
             Shape::Strided { block, counts, strides }
         });
-    let colliding = (2..60usize, 1..=4usize).prop_map(|(count, block)| Shape::Vector {
-        count,
-        block,
-        stride: 2048,
-    });
-    (primitive, prop_oneof![3 => lists, 3 => ragged, 2 => boxes, 1 => colliding])
+    let colliding =
+        (2..70usize, prop_oneof![1..=4usize, 5..50usize], select(&[256, 2048, -1024][..]))
+            .prop_map(|(count, block, stride)| Shape::Vector { count, block, stride });
+    (primitive, prop_oneof![3 => lists, 3 => ragged, 2 => boxes, 2 => colliding])
         .prop_map(|(primitive, shape)| Recipe { primitive, shape, in_bytes: false })
 }
 
@@ -179,6 +177,25 @@ fn a_far_flung_row_matches_the_model() {
         for (block, stride) in [(5, 1027), (35, -1031)] {
             let shape = Shape::Vector { count: 2049, block, stride };
             check(&Recipe { primitive: Primitive::F32, shape, in_bytes: false }, 3);
+        }
+    });
+}
+
+/// Both sides of each length at which wide registers, loops and string moves take over.
+#[test]
+fn long_blocks_match_the_model() {
+    on_every_level("repetition::long_blocks_match_the_model", || {
+        for block in [16, 32, 33, 112, 113, 128, 129, 512, 513, 1024, 1025, 6143, 6144] {
+            let pitch = block as i64 + 16;
+            let shapes = [
+                Shape::Vector { count: 1, block, stride: pitch },
+                Shape::Vector { count: 3, block, stride: -pitch },
+                Shape::Vector { count: 13, block, stride: pitch + 1 },
+                Shape::IndexedBlock { block, displacements: shuffled(13, 40, pitch / 2, 4) },
+            ];
+            for (seed, shape) in (block as u64..).zip(shapes) {
+                check(&Recipe { primitive: Primitive::F32, shape, in_bytes: false }, seed);
+            }
         }
     });
 }
