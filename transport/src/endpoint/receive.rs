@@ -86,6 +86,8 @@ impl State {
                     if let Some((channel, slot)) = token.map(split_token) {
                         self.with_origin(channel, |origin, way| origin.complete(slot, None, way));
                     }
+                    // Last, so that a log handler that unwinds leaves nothing to wait for.
+                    tracing::warn!(%error, "a fabric operation failed");
                 }
             }
         }

@@ -110,9 +110,9 @@ impl<C: Courier> Loans<C> {
         self.pack_until(|| None::<()>);
         let mut outcome = self.fault.take().map_or(Ok(()), Err);
         // A log handler may unwind out of the wait, and the ticket must outlive that.
-        while let Some(&ticket) = self.letters.last() {
+        while let Some(&ticket) = self.letters.first() {
             outcome = outcome.and(self.node.reclaim_letter(ticket));
-            self.letters.pop();
+            self.letters.remove(0);
         }
         outcome
     }

@@ -26,8 +26,7 @@ impl Node {
     }
 
     /// As [`post_in_pieces`](Self::post_in_pieces), but the source is read only as the pieces leave.
-    /// Returns whether it took the loan; otherwise nothing is sent. The ticket joins `tickets` before
-    /// any log handler can run, and unwind.
+    /// Returns whether it took the loan and added to `tickets`; otherwise nothing is sent.
     ///
     /// # Safety
     /// The source stays valid until [`reclaim`](Self::reclaim) returns for the ticket.
@@ -44,10 +43,11 @@ impl Node {
         }
         let letter = OutgoingLetter::new(tag, envelope, source, false).in_pieces();
         self.on_channel_to(rank, |state, channel| {
-            // SAFETY: as the caller promises.
-            let number =
-                state.with_origin(channel, |origin, way| unsafe { origin.lend(letter, way) })?;
-            tickets.push(Ticket { channel, number });
+            let record = |number| tickets.push(Ticket { channel, number });
+            state.with_origin(channel, |origin, way| {
+                // SAFETY: as the caller promises.
+                unsafe { origin.lend(letter, way, record) }
+            })?;
             Ok(true)
         })
     }

@@ -152,7 +152,8 @@ impl Origin {
         self.check()
     }
 
-    /// Sends a letter that is never copied aside, and returns its ticket.
+    /// Sends a letter that is never copied aside. Its ticket goes to `record` before any log handler
+    /// can run, and unwind.
     ///
     /// # Safety
     /// Its source stays valid until [`outcome`](Self::outcome) gives one.
@@ -160,13 +161,14 @@ impl Origin {
         &mut self,
         mut letter: OutgoingLetter,
         outlet: &mut impl Offload,
-    ) -> Result<u64> {
+        record: impl FnOnce(u64),
+    ) -> Result<()> {
         self.check()?;
-        let ticket = self.end();
+        record(self.end());
         letter.lent = true;
         self.queue.push_back(Work::Letter(letter));
         self.advance(false, outlet);
-        Ok(ticket)
+        Ok(())
     }
 
     /// Makes flushes wait for the letters sent so far, confirmed or not.
