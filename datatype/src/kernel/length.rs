@@ -181,6 +181,42 @@ impl<P: Piece> Length for Two<P> {
     }
 }
 
+/// Less than `ROOM`, for a copy by one masked move.
+struct Masked<R, const ROOM: usize>(PhantomData<R>);
+
+impl<R: Registers, const ROOM: usize> Length for Masked<R, ROOM> {
+    #[inline(always)]
+    unsafe fn one(_: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
+        // SAFETY: the trait's contract.
+        unsafe { R::copy_masked::<ROOM>(target, source, bytes, 0) }
+    }
+
+    /// Even the masked-off part of a move fetches its cache line. So the moves are aligned on the
+    /// spread side if its first block allows that, as all then do at many strides.
+    #[inline(always)]
+    unsafe fn each<A: Action>(
+        _: A,
+        (count, bytes): (usize, usize),
+        (target, source): (impl Places, impl Places),
+    ) {
+        // SAFETY: the trait's contract. There is a first block, and it fits after the lead.
+        unsafe {
+            let lead = match count {
+                ..256 => 0,
+                _ if target.is_dense(bytes) => source.at(0).addr() % ROOM,
+                _ => target.at(0).addr() % ROOM,
+            };
+            let lead = if lead + bytes <= ROOM { lead } else { 0 };
+            each_equal::<2>(
+                count,
+                (target, source),
+                #[inline(always)]
+                |target, source| R::copy_masked::<ROOM>(target, source, bytes, lead),
+            )
+        }
+    }
+}
+
 /// Longer than [`SHORT`].
 struct Long<R>(PhantomData<R>);
 
@@ -227,9 +263,11 @@ pub(super) unsafe fn by_class<A: Action, R: Registers, W: ForLength>(
             64 => work.with::<Exact<R::Bytes64>>(),
             65..=SHORT => work.with::<Two<R::Bytes64>>(),
             // Eight registers hold these with no move to spare, and loading them all first gains a third.
-            449..=512 if R::ONLY_LINES => work.with::<Two<Pair<Pair<R::Bytes64>>>>(),
+            449..=512 if R::ONLY_WIDE => work.with::<Two<Pair<Pair<R::Bytes64>>>>(),
             _ if SHORT < bytes && bytes <= LOOPED => work.with::<Long<R>>(),
-            _ if R::ONLY_LINES => return None,
+            ..16 if R::ONLY_WIDE && A::COPIES => work.with::<Masked<R, 16>>(),
+            ..32 if R::ONLY_WIDE && A::COPIES => work.with::<Masked<R, 32>>(),
+            _ if R::ONLY_WIDE => return None,
             1 if A::WIDTH == 1 => work.with::<Exact<u8>>(),
             2 if A::WIDTH == 1 => work.with::<Exact<u16>>(),
             4 if A::WIDTH <= 4 => work.with::<Exact<u32>>(),

@@ -184,12 +184,28 @@ impl<First: Piece, Second: Piece> Piece for Pair<First, Second> {
 
 /// How a level holds the larger pieces.
 pub(super) trait Registers {
-    /// Whether blocks under 64 bytes are left to another level, whose moves would be the same.
-    const ONLY_LINES: bool = false;
+    /// Whether this is for just the blocks that gain from AVX-512.
+    const ONLY_WIDE: bool = false;
     /// The widest single register.
     type Widest: Piece;
     type Bytes32: Piece;
     type Bytes64: Piece;
+
+    /// Copies a block by one masked move of a register with `ROOM` bytes, 16 or 32, which starts
+    /// `_lead` bytes before it.
+    ///
+    /// # Safety
+    /// Both pointers are valid for `bytes`, which fits the register after the lead.
+    #[inline(always)]
+    unsafe fn copy_masked<const ROOM: usize>(
+        target: *mut u8,
+        source: *const u8,
+        bytes: usize,
+        _lead: usize,
+    ) {
+        // SAFETY: the caller's contract.
+        unsafe { std::ptr::copy(source, target, bytes) }
+    }
 }
 
 /// The registers that every CPU of the target has.

@@ -8,6 +8,7 @@ pub(super) const FEWEST_PERMUTED: usize = 512;
 /// The longest stride of which the widest vector holds two.
 pub(super) const WIDEST_PERMUTED: i64 = 32;
 /// The mean length of ragged blocks up to which masks cover each by one 64-byte vector, or by two.
+#[cfg(target_arch = "x86_64")]
 pub(super) const MASKED_MEANS: [usize; 2] = [40, 96];
 
 pub(super) const PAGE: usize = 4096;
@@ -30,12 +31,23 @@ pub(super) fn widens(block: usize, aligned: bool) -> bool {
     (block > 2 * LINE || aligned && block >= LINE) && is_zen5()
 }
 
+/// Whether to copy `count` blocks by one masked move each, and not two plain ones, given AVX-512.
+/// On Zen 5 that gains a half from L2, but 64-byte masked moves lose as much.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(super) fn masks(count: usize, block: usize) -> bool {
+    (9..32).contains(&block) && block != 16 && count >= 32 && is_zen5()
+}
+
 /// Whether to prefetch `count` strided blocks. A load that straddles two cache lines on a page that
-/// the TLB lacks holds up the page walks behind it, which costs a third. Blocks that share their
-/// cache sets would be evicted before their turn.
+/// the TLB lacks holds up the page walks behind it, which costs a third. On Zen 5, blocks that
+/// share their cache sets would be evicted before their turn.
 #[inline(always)]
 pub(super) fn outruns_tlb(count: usize, block: usize, stride: isize) -> bool {
-    block >= 16 && count >= 2048 && stride.unsigned_abs() >= PAGE && stride % 4096 != 0
+    block >= 16
+        && count >= 2048
+        && stride.unsigned_abs() >= PAGE
+        && (stride % 4096 != 0 || !is_zen5())
 }
 
 /// Whether to prefetch the blocks of a list of equal ones, which may be `only_written`.

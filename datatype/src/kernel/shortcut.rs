@@ -51,9 +51,7 @@ impl Compiler for Portable {
 pub(crate) fn find(layout: &Layout, way: Way) -> Option<Shortcut> {
     let shortcut = match SimdLevel::current().ok()? {
         #[cfg(target_arch = "x86_64")]
-        SimdLevel::Avx512 | SimdLevel::Avx512Vbmi
-            if policy::widens(layout.block(), keeps_alignment(layout)) =>
-        {
+        SimdLevel::Avx512 | SimdLevel::Avx512Vbmi if gains_width(layout) => {
             at_level::<super::x86::Avx512>(layout, way)
         }
         #[cfg(target_arch = "x86_64")]
@@ -64,11 +62,17 @@ pub(crate) fn find(layout: &Layout, way: Way) -> Option<Shortcut> {
     Some(*shortcut)
 }
 
-/// Whether every block is whole cache lines, if the first is.
 #[cfg(target_arch = "x86_64")]
-fn keeps_alignment(layout: &Layout) -> bool {
-    layout.block().is_multiple_of(64)
-        && layout.single_level().is_some_and(|row| row.stride % 64 == 0)
+fn gains_width(layout: &Layout) -> bool {
+    let block = layout.block();
+    let keeps_alignment =
+        block.is_multiple_of(64) && layout.single_level().is_some_and(|row| row.stride % 64 == 0);
+    policy::widens(block, keeps_alignment) || policy::masks(count_equal(layout), block)
+}
+
+/// The number of blocks, or zero if they are ragged.
+fn count_equal(layout: &Layout) -> usize {
+    layout.bytes().checked_div(layout.block()).unwrap_or(0)
 }
 
 fn at_level<C: Compiler>(layout: &Layout, way: Way) -> Option<&'static Shortcut> {
@@ -81,10 +85,7 @@ fn at_level<C: Compiler>(layout: &Layout, way: Way) -> Option<&'static Shortcut>
 /// Leaves out every layout for which the general way knows something better than a plain loop.
 fn choose<C: Compiler, const PACKS: bool>(layout: &Layout, way: Way) -> Option<&'static Shortcut> {
     let (block, listed) = (layout.block(), layout.narrow_offsets().len());
-    if layout.is_empty() || block > LONGEST_BLOCK {
-        return None;
-    }
-    if block > 0 && policy::strings(layout.bytes() / block, block) {
+    if layout.is_empty() || block > LONGEST_BLOCK || policy::strings(count_equal(layout), block) {
         return None;
     }
     match (layout.kind(), layout.levels()) {

@@ -200,6 +200,28 @@ fn long_blocks_match_the_model() {
     });
 }
 
+/// Enough blocks for masked moves, and for aligning those, at every place in a register.
+#[test]
+fn many_odd_blocks_match_the_model() {
+    on_every_level("repetition::many_odd_blocks_match_the_model", || {
+        for block in 9..32 {
+            let start = block as i64 * 7 % 32;
+            let shapes = [
+                Shape::Vector { count: 33, block, stride: 40 },
+                Shape::Vector { count: 257, block, stride: -64 },
+                Shape::IndexedBlock { block, displacements: shuffled(301, 900, 5, 5) },
+                Shape::IndexedBlock {
+                    block,
+                    displacements: (0..256).map(|index| start + 96 * index).collect(),
+                },
+            ];
+            for (seed, shape) in (block as u64..).zip(shapes) {
+                check(&Recipe { primitive: Primitive::U8, shape, in_bytes: false }, seed);
+            }
+        }
+    });
+}
+
 /// Dense and shuffled enough to be sorted by address, if its blocks did not overlap by half.
 #[test]
 fn the_last_of_overlapping_blocks_wins_on_every_use() {

@@ -10,13 +10,13 @@ mod masked;
 mod tests;
 mod vector;
 
-use std::arch::x86_64::{__cpuid, __m256i, __m512i, _MM_HINT_T0, _mm_prefetch};
+use std::arch::x86_64::*;
 use std::sync::LazyLock;
 
 use super::arithmetic::Operation;
 use super::batch::{Equal, Plane, Ragged};
 use super::piece::{Action, Copying, Pair, Registers};
-use super::policy::{MASKED_MEANS, widens};
+use super::policy::{MASKED_MEANS, masks, widens};
 use super::shortcut::{Body, Compiler};
 use super::table::{ByLevel, Functions};
 use super::{Kernel, general, tuned};
@@ -79,10 +79,30 @@ impl Compiler for Avx2 {
 pub(super) struct Avx512;
 
 impl Registers for Avx512 {
-    const ONLY_LINES: bool = true;
+    const ONLY_WIDE: bool = true;
     type Widest = __m512i;
     type Bytes32 = __m256i;
     type Bytes64 = __m512i;
+
+    #[inline(always)]
+    unsafe fn copy_masked<const ROOM: usize>(
+        target: *mut u8,
+        source: *const u8,
+        bytes: usize,
+        lead: usize,
+    ) {
+        let mask = ((1u32 << bytes) - 1) << lead;
+        let (to, from) = (target.wrapping_sub(lead).cast(), source.wrapping_sub(lead).cast());
+        // SAFETY: the caller's contract, and the mask holds just the block's bytes.
+        unsafe {
+            match ROOM {
+                16 => {
+                    _mm_mask_storeu_epi8(to, mask as u16, _mm_maskz_loadu_epi8(mask as u16, from))
+                }
+                _ => _mm256_mask_storeu_epi8(to, mask, _mm256_maskz_loadu_epi8(mask, from)),
+            }
+        }
+    }
 }
 
 impl Compiler for Avx512 {
@@ -222,15 +242,20 @@ unsafe fn plane_avx512<A: Action, const VBMI: bool>(plane: &Plane, kernel: Kerne
     }
 }
 
+#[inline(always)]
+fn gains_width<A: Action>(count: usize, block: usize) -> bool {
+    widens(block, false) || A::COPIES && masks(count, block)
+}
+
 /// Defines a function that takes the wide or the narrow moves, by the length of its blocks.
 macro_rules! by_width {
-    ($($name:ident($($argument:ident: $type:ty),*) = $block:expr => $wide:ident | $narrow:ident;)+) => {$(
+    ($($name:ident($($argument:ident: $type:ty),*) = $is_wide:expr => $wide:ident | $narrow:ident;)+) => {$(
         /// # Safety
         /// The CPU has AVX-512, and the arguments suit both functions.
         unsafe fn $name<A: Action>($($argument: $type),*) {
             // SAFETY: the caller's contract.
             unsafe {
-                match widens($block, false) {
+                match $is_wide {
                     true => $wide::<A>($($argument),*),
                     false => $narrow::<A>($($argument),*),
                 }
@@ -241,9 +266,11 @@ macro_rules! by_width {
 
 by_width! {
     run_avx512(target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
-        bytes => run_wide | run_avx2;
-    rows_avx512(plane: &Plane, kernel: Kernel<'_>) = plane.block => rows_wide | rows_avx2;
-    equal_avx512(batch: &Equal, kernel: Kernel<'_>) = batch.block => equal_wide | equal_avx2;
+        widens(bytes, false) => run_wide | run_avx2;
+    rows_avx512(plane: &Plane, kernel: Kernel<'_>) =
+        gains_width::<A>(plane.count, plane.block) => rows_wide | rows_avx2;
+    equal_avx512(batch: &Equal, kernel: Kernel<'_>) =
+        gains_width::<A>(batch.count, batch.block) => equal_wide | equal_avx2;
 }
 
 /// # Safety
