@@ -102,6 +102,27 @@ fn the_log_follows_its_level() {
 }
 
 #[test]
+fn a_subscriber_that_panics_stops_no_call() {
+    let job = support::job(2).envs(TCP.iter().copied());
+    let outcome = job.outcome(|| {
+        let subscriber = tracing_subscriber::fmt()
+            .with_max_level(tracing::Level::TRACE)
+            .with_writer(|| -> std::io::Sink { panic!("the log is broken") });
+        tracing::subscriber::set_global_default(subscriber.finish()).unwrap();
+        let me = Rank::join();
+        let window = Window::allocate(&me, 8).unwrap();
+        window.accumulate(&[5_u64], me.next(), 0, &dense::<u64>(1), Op::Sum).unwrap();
+        window.flush(me.next()).unwrap();
+        me.barrier().unwrap();
+        assert_eq!(contents::<u64>(&window), [5]);
+        me.job.finalize().unwrap();
+    });
+    if let Some(outcome) = outcome {
+        assert!(outcome.success().stderr.contains("the log is broken"));
+    }
+}
+
+#[test]
 fn handles_outlive_their_job_safely() {
     support::job(2).run(|| {
         let me = Rank::join();

@@ -14,7 +14,7 @@ use crate::forest::graph::{Compiled, Graph, total_bytes};
 use crate::forest::merge::Merge;
 use crate::forest::neighbours::{Neighbours, send_bytes};
 
-/// Calls the loans in however an exchange ends, even by a panic in a program's log handler.
+/// Calls the loans in however an exchange ends.
 struct Lender<'a>(&'a mut Engine);
 
 impl Drop for Lender<'_> {

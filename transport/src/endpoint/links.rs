@@ -7,6 +7,7 @@ use sateen_datatype::Primitive;
 use crate::buffer::{Buffer, Pool};
 use crate::counters::{LiveCounters, Tally};
 use crate::fabric::{Address, AtomicKind, LocalSegment, MAX_SEGMENTS, Port, RemoteSegment};
+use crate::log::log;
 use crate::node::{Directory, KERNEL_COPY_BYTES};
 use crate::operation::Link;
 use crate::protocol::{Offload, Origin, Outlet};
@@ -96,7 +97,7 @@ impl Links {
             match RingPair::open(&handle, directory.sizes.message) {
                 Ok(pair) => self.rings.push(RingLink { pair, rank, backlog: VecDeque::new() }),
                 Err(error) => {
-                    tracing::warn!(rank, %error, "cannot open a peer's rings");
+                    log!(warn, rank, %error, "cannot open a peer's rings");
                     if directory.check_alive(rank).is_ok() {
                         self.unopened = Some(error);
                         return true;

@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use self::links::{Links, Route, Way};
 use crate::counters::LiveCounters;
 use crate::fabric::Port;
+use crate::log::log;
 use crate::node::Directory;
 use crate::operation::Link;
 use crate::protocol::{Identity, Origin, Owned, Session};
@@ -132,7 +133,7 @@ impl State {
         self.directory.check_open()?;
         self.check_fabric(link)?;
         let (route, name) = self.links.connect(&self.directory, rank, link)?;
-        tracing::debug!(to = rank, ?link, context = self.identity.context, "opened a channel");
+        log!(debug, to = rank, ?link, context = self.identity.context, "opened a channel");
         let sizes = self.directory.sizes;
         let sizes = if link == Link::Ring { sizes.for_rings() } else { sizes };
         let origin = Origin::new(self.identity, &name, rank, sizes);

@@ -3,6 +3,7 @@
 use super::State;
 use super::links::{Route, Way, split_token};
 use crate::fabric::{Event, Incoming};
+use crate::log::log;
 use crate::operation::Link;
 use crate::protocol::{Message, Session};
 
@@ -86,8 +87,6 @@ impl State {
                     if let Some((channel, slot)) = token.map(split_token) {
                         self.with_origin(channel, |origin, way| origin.complete(slot, None, way));
                     }
-                    // Last, so that a log handler that unwinds leaves nothing to wait for.
-                    tracing::warn!(%error, "a fabric operation failed");
                 }
             }
         }
@@ -99,7 +98,7 @@ impl State {
         let Some(mut message) =
             message.filter(|m| (m.header.sender.rank as usize) < self.directory.size())
         else {
-            return tracing::warn!(bytes = bytes.len(), "dropped a message from outside the job");
+            return log!(warn, bytes = bytes.len(), "dropped a message from outside the job");
         };
         let (link, way_back, holder) = match arrival {
             Arrival::Ring(index) => (Link::Ring, Route::Ring(index), None),
@@ -130,7 +129,7 @@ impl State {
         let mut way =
             Way { links: &mut self.links, route: *route, channel: 0, directory, counters };
         if let Err(error) = session.receive(&message, &mut self.owned, directory, &mut way) {
-            tracing::error!(rank = sender.rank, %error, "dropped a request");
+            log!(error, rank = sender.rank, %error, "dropped a request");
         }
         if let Some(error) = self.owned.inbox.loss().or(session.loss()) {
             directory.resign(error.clone());

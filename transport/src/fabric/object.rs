@@ -5,6 +5,8 @@ use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::ptr::null_mut;
 
+use crate::log::log;
+
 /// An open libfabric object; `T` is a struct that begins with a `fid`.
 pub(super) struct Object<T>(*mut T);
 
@@ -37,7 +39,7 @@ impl<T> Object<T> {
 impl<T> Drop for Object<T> {
     fn drop(&mut self) {
         if !Self(self.0).close() {
-            tracing::warn!("fi_close refused a {}", std::any::type_name::<T>());
+            log!(warn, "fi_close refused a {}", std::any::type_name::<T>());
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::family::Family;
 use super::info::{Info, Query};
 use super::{Limits, library::Library};
+use crate::log::log;
 use crate::{Error, ErrorKind, Result};
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
@@ -61,7 +62,7 @@ impl Provider {
         };
         for name in &candidates {
             if let Some(provider) = Self::named(library, name, selection)? {
-                tracing::debug!(name, domain = provider.info.domain_name(), "chose a provider");
+                log!(debug, name, domain = provider.info.domain_name(), "chose a provider");
                 return Ok(provider);
             }
         }

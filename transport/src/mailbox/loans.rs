@@ -108,12 +108,10 @@ impl<C: Courier> Loans<C> {
     #[inline]
     pub fn settle(&mut self) -> Result<()> {
         self.pack_until(|| None::<()>);
-        let mut outcome = self.fault.take().map_or(Ok(()), Err);
-        // A log handler may unwind out of the wait, and the ticket must outlive that.
-        while let Some(&ticket) = self.letters.first() {
-            outcome = outcome.and(self.node.reclaim_letter(ticket));
-            self.letters.remove(0);
-        }
-        outcome
+        let outcome = self.fault.take().map_or(Ok(()), Err);
+        self.letters
+            .drain(..)
+            .map(|ticket| self.node.reclaim_letter(ticket))
+            .fold(outcome, Result::and)
     }
 }

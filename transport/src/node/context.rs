@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, fence};
 
 use super::{Depth, Node, locked};
 use crate::endpoint::{Endpoint, State};
+use crate::log::log;
 use crate::operation::{Action, After, Completion, Link, Operation, Target, span_within};
 use crate::planner::{Path, SMALL_BYTES, plan};
 use crate::protocol::{Offload, Origin};
@@ -169,7 +170,7 @@ impl Context {
             plan(&target.reach, action.access(), origin_layout, layout).unless_served(|| {
                 target.link == Link::Ring && !self.node.directory.prefers_kernel_copy(target.rank)
             });
-        tracing::trace!(to = target.rank, ?action, %layout, path = %plan.path, why = %plan, "start");
+        log!(trace, to = target.rank, ?action, %layout, path = %plan.path, why = %plan, "start");
         let blocking = operation.completion == Completion::Blocking;
         // With no progress thread, nothing would send on a message that a blocking call left behind.
         let urgent = operation.after == After::All

@@ -9,6 +9,7 @@ use std::time::Duration;
 use super::nap::Nap;
 use crate::fabric::Provider;
 use crate::host::{Contact, Liveness};
+use crate::log::log;
 use crate::operation::Link;
 use crate::planner::Path;
 use crate::protocol::Sizes;
@@ -91,7 +92,7 @@ impl Directory {
             return Ok(provider);
         }
         let provider = Provider::select(&self.settings.selection(self.address))?;
-        tracing::info!(provider = provider.name(), address = ?self.address, "chose a provider");
+        log!(info, provider = provider.name(), address = ?self.address, "chose a provider");
         Ok(self.provider.get_or_init(|| provider))
     }
 
@@ -107,7 +108,7 @@ impl Directory {
     #[cold]
     pub(crate) fn resign(&self, why: Error) -> Error {
         let why = self.resignation.get_or_init(|| {
-            tracing::error!(%why, "leaving the job");
+            log!(error, %why, "leaving the job");
             why.during("this rank has had to leave the job")
         });
         self.liveness.withdraw();

@@ -43,11 +43,10 @@ impl Node {
         }
         let letter = OutgoingLetter::new(tag, envelope, source, false).in_pieces();
         self.on_channel_to(rank, |state, channel| {
-            let record = |number| tickets.push(Ticket { channel, number });
-            state.with_origin(channel, |origin, way| {
-                // SAFETY: as the caller promises.
-                unsafe { origin.lend(letter, way, record) }
-            })?;
+            // SAFETY: as the caller promises.
+            let number =
+                state.with_origin(channel, |origin, way| unsafe { origin.lend(letter, way) })?;
+            tickets.push(Ticket { channel, number });
             Ok(true)
         })
     }

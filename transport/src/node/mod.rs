@@ -35,6 +35,7 @@ use self::agreement::AllGather;
 use crate::bootstrap::Bootstrap;
 use crate::counters::Counters;
 use crate::endpoint::Endpoint;
+use crate::log::log;
 use crate::planner::Path;
 use crate::settings::Settings;
 use crate::{Result, refuse};
@@ -68,7 +69,7 @@ impl Node {
         mut bootstrap: Box<dyn Bootstrap>,
         settings: Result<Settings>,
     ) -> Result<Arc<Self>> {
-        tracing::info!(launcher = bootstrap.name(), "joining");
+        log!(info, launcher = bootstrap.name(), "joining");
         let node = Self::join_through(bootstrap.rank(), bootstrap.size(), settings, &mut |mine| {
             bootstrap.all_gather(mine)
         })?;
@@ -91,7 +92,7 @@ impl Node {
             );
         }
         let (directory, home) = join::join(rank, size, settings, all_gather)?;
-        tracing::info!(rank, size, "joined");
+        log!(info, rank, size, "joined");
         let home = Arc::new(home);
         let on_host = (0..directory.size()).filter(|&rank| directory.is_on_this_host(rank)).count();
         let node = Arc::new(Self {
@@ -227,7 +228,7 @@ impl Node {
         self.directory.doorbell.ring();
         let thread = locked(&self.thread).take();
         if thread.is_some_and(|thread| thread.join().is_err()) {
-            tracing::error!("the progress thread panicked");
+            log!(error, "the progress thread panicked");
         }
     }
 }

@@ -5,6 +5,7 @@ use crate::Error;
 use crate::buffer::{Buffer, View};
 use crate::fabric::completions::Polled;
 use crate::fabric::operation::Purpose;
+use crate::log::log;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::os::fd::RawFd;
@@ -138,7 +139,7 @@ impl Port {
     #[cold]
     fn note_unposted(&mut self, error: Error) {
         if self.receive_fault.is_none() {
-            tracing::warn!("cannot post a receive: {error}");
+            log!(warn, "cannot post a receive: {error}");
         }
         let some_remain = self.operations.in_flight().any(|it| matches!(it, Purpose::Receive(_)));
         self.receive_fault = (!some_remain).then_some(error);
@@ -162,14 +163,14 @@ impl Port {
     fn fail(&mut self, purpose: Option<Purpose>, code: c_int) {
         let library = self.endpoint.library();
         let Some(purpose) = purpose else {
-            return tracing::debug!("{}", library.error("an injected or incoming operation", code));
+            return log!(debug, "{}", library.error("an injected or incoming operation", code));
         };
         self.count_end(&purpose);
         let (address, token, buffer, what) = match purpose {
             // Its sender is unknown: one that died in mid-message, or a stranger.
             Purpose::Receive(buffer) => {
                 self.pool.give(buffer);
-                return tracing::debug!("{}", library.error("a receive", code));
+                return log!(debug, "{}", library.error("a receive", code));
             }
             Purpose::Send { to, message, token, .. } => (to, token, Some(message), "a send"),
             Purpose::Access { to, token, buffer } => (to, Some(token), buffer, "a remote access"),

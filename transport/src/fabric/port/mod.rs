@@ -14,6 +14,7 @@ use super::operation::Operations;
 use super::registry::Registry;
 use super::{ExposureId, Limits, Modes, Provider, RemoteKey};
 use crate::buffer::{Buffer, Pool};
+use crate::log::log;
 use crate::{Error, Result, refuse};
 use libfabric_sys as sys;
 use std::collections::{HashMap, VecDeque};
@@ -214,7 +215,7 @@ impl Drop for Port {
         let stopped = self.endpoint.stop();
         self.close_regions();
         if !stopped {
-            tracing::warn!("the endpoint did not close; its posted buffers stay allocated");
+            log!(warn, "the endpoint did not close; its posted buffers stay allocated");
             std::mem::forget(std::mem::take(&mut self.operations));
         }
     }

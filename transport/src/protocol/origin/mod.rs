@@ -21,6 +21,7 @@ use super::sequence::Sequence;
 use super::wire::Identity;
 use super::{Offload, Sizes};
 use crate::buffer::Pool;
+use crate::log::log;
 use crate::operation::{Completion, Operation, Target};
 use crate::planner::{Path, SMALL_BYTES};
 use crate::{Error, Result};
@@ -152,8 +153,7 @@ impl Origin {
         self.check()
     }
 
-    /// Sends a letter that is never copied aside. Its ticket goes to `record` before any log handler
-    /// can run, and unwind.
+    /// Sends a letter that is never copied aside, and returns its ticket.
     ///
     /// # Safety
     /// Its source stays valid until [`outcome`](Self::outcome) gives one.
@@ -161,14 +161,13 @@ impl Origin {
         &mut self,
         mut letter: OutgoingLetter,
         outlet: &mut impl Offload,
-        record: impl FnOnce(u64),
-    ) -> Result<()> {
+    ) -> Result<u64> {
         self.check()?;
-        record(self.end());
+        let ticket = self.end();
         letter.lent = true;
         self.queue.push_back(Work::Letter(letter));
         self.advance(false, outlet);
-        Ok(())
+        Ok(ticket)
     }
 
     /// Makes flushes wait for the letters sent so far, confirmed or not.
@@ -247,7 +246,7 @@ impl Origin {
                         let issue = match unsafe { self.in_flight.issue(transfer, outlet) } {
                             // Such as a buffer that cannot be registered: the rest needs no provider operation.
                             Err(error) if transfer.path == Path::Native => {
-                                tracing::warn!(%error, "a native operation goes on packed");
+                                log!(warn, %error, "a native operation goes on packed");
                                 transfer.path = Path::Packed;
                                 if transfer.outstanding != 0 {
                                     self.spans

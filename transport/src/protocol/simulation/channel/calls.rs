@@ -125,9 +125,9 @@ impl Channel {
         self.letters.push(body.len());
         let posted = if network.dice.one_in(2) {
             network.census.note(Sight::LetterLent);
-            let record = |ticket| self.lent.push((Some(ticket), body));
             // SAFETY: the channel keeps the body to the end of the schedule.
-            unsafe { self.origin.lend(letter, &mut network.wire(self.index), record) }
+            let ticket = unsafe { self.origin.lend(letter, &mut network.wire(self.index)) };
+            ticket.map(|ticket| self.lent.push((Some(ticket), body)))
         } else {
             // SAFETY: the body outlives the call.
             let posted = unsafe { self.origin.post(letter, &mut network.wire(self.index)) };
