@@ -7,6 +7,7 @@ use super::batch::{each_equal, keep_loop};
 use super::block::{self, LOOPED, SHORT};
 use super::piece::{Action, Bytes16, Pair, Piece, Registers};
 use super::places::{Dense, Places, UNROLLED, halves};
+use super::policy;
 
 /// A class of block lengths.
 ///
@@ -225,6 +226,25 @@ impl<R: Registers> Length for Long<R> {
     unsafe fn one(action: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
         // SAFETY: the trait's contract.
         unsafe { block::long::<_, R, R::Bytes64>(action, target, source, bytes) }
+    }
+
+    #[inline(always)]
+    unsafe fn each<A: Action>(
+        action: A,
+        (count, bytes): (usize, usize),
+        (mut target, mut source): (impl Places, impl Places),
+    ) {
+        let (distance, lines) = policy::long_prefetch(bytes);
+        for _ in 0..count {
+            keep_loop();
+            // SAFETY: the trait's contract, and the policy keeps within the prefetch distance.
+            unsafe {
+                target.prefetch_lines(distance, lines);
+                source.prefetch_lines(distance, lines);
+                Self::one(action, target.at(0), source.at(0), bytes);
+            }
+            (target, source) = (target.skip(1), source.skip(1));
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! The rules that give the addresses of a batch's blocks on one side.
 
+use super::batch::keep_loop;
+use super::policy::LINE;
 use crate::layout::Numbers;
 
 /// The addresses of a batch's blocks on one side.
@@ -62,12 +64,28 @@ pub(super) trait Places: Copy {
     /// The places are those of a valid batch, and `blocks` is at most [`UNROLLED`].
     #[inline(always)]
     unsafe fn prefetch(self, _blocks: usize) {}
+
+    /// Starts to fetch the first `lines` of the long block that is `distance` ahead, likewise.
+    ///
+    /// # Safety
+    /// The places are those of a valid batch, and `distance` is at most [`PREFETCH_DISTANCE`].
+    #[inline(always)]
+    unsafe fn prefetch_lines(self, distance: usize, lines: usize) {
+        if self.prefetches() {
+            // SAFETY: places that prefetch have more entries than this.
+            let ahead = unsafe { self.at(distance) };
+            for line in 0..lines {
+                keep_loop();
+                prefetch(ahead.wrapping_add(line * LINE));
+            }
+        }
+    }
 }
 
 /// The most blocks in one iteration of a loop.
 pub(super) const UNROLLED: usize = 4;
 /// How many blocks ahead to prefetch: about as many misses as a core keeps in flight.
-const PREFETCH_DISTANCE: usize = 32;
+pub(super) const PREFETCH_DISTANCE: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) struct Strided {

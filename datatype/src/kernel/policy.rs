@@ -1,5 +1,7 @@
-//! When each trick repays itself. The thresholds were timed on AMD's Zen 3, 4 and 5.
+//! When each trick repays itself. The thresholds were timed on AMD's Zen 3, 4 and 5, and those for
+//! prefetching on Intel's Skylake too.
 
+use super::places::PREFETCH_DISTANCE;
 use super::{is_amd, is_zen5};
 use crate::layout::{FEWEST_GROUPED, Layout, Way};
 
@@ -51,18 +53,31 @@ pub(super) fn outruns_tlb(count: usize, block: usize, stride: isize) -> bool {
 }
 
 /// Whether to prefetch the blocks of a list of equal ones, which may be `only_written`.
-/// That costs up to a third on a list that stays in L2, and gains a fifth on one beyond it.
 #[inline]
 pub(super) fn prefetches(layout: &Layout, only_written: bool) -> bool {
     let Some(list) = layout.list() else { return false };
     let count = list.offsets().len();
     // The CPU's own prefetcher follows a list that ascends through every cache line.
     let streams = list.ascends() && layout.span() / 64 <= count;
-    if layout.span() <= 1 << 20 || count < 1024 || streams {
-        return false;
+    if only_written && !list.ascends() {
+        // AMD's cores start shuffled stores as early as a prefetch would. Intel's wait for each
+        // line in turn, which costs a third as soon as they leave L1.
+        return !is_amd()
+            && layout.span() > 64 << 10
+            && count * layout.block().max(LINE) >= 64 << 10;
     }
-    // AMD's cores already start shuffled stores as early as a prefetch would.
-    list.ascends() || !only_written || !is_amd()
+    // This costs up to a third on a list that stays in L2, and gains a fifth on one beyond it.
+    layout.span() > 1 << 20 && count >= 1024 && !streams
+}
+
+/// How many long blocks ahead to prefetch, in a list that [`prefetches`], and how many lines of
+/// each. AMD's cores fetch the rest of a block by themselves.
+#[inline(always)]
+pub(super) fn long_prefetch(block: usize) -> (usize, usize) {
+    match is_amd() {
+        true => (PREFETCH_DISTANCE, 1),
+        false => (PREFETCH_DISTANCE / 4, block.div_ceil(LINE).min(8)),
+    }
 }
 
 /// Whether a list of equal blocks is best packed or unpacked by the plainest loop.
