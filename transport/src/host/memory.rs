@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use rustix::process::{Resource, getrlimit};
+
+use super::Mapping;
 
 /// So much is not worth a system call.
 const ALWAYS_FITS: u128 = 4 << 20;
@@ -55,19 +56,10 @@ pub fn check_memory(need: Need) -> Result<(), MemoryLimit> {
         return Err(MemoryLimit { name, bytes });
     }
     match (need, getrlimit(Resource::As).current) {
-        (Need::Heap(_), Some(bytes)) if !has_address_space(wanted as usize) => {
+        (Need::Heap(_), Some(bytes)) if Mapping::reserve(wanted as usize).is_err() => {
             Err(MemoryLimit { name: "what is left of the `ulimit -v` memory", bytes })
         }
         _ => Ok(()),
-    }
-}
-
-fn has_address_space(bytes: usize) -> bool {
-    // SAFETY: the kernel picks the address, and the mapping is given back untouched.
-    unsafe {
-        mmap_anonymous(std::ptr::null_mut(), bytes, ProtFlags::empty(), MapFlags::PRIVATE)
-            .and_then(|start| munmap(start, bytes))
-            .is_ok()
     }
 }
 

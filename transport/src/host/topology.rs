@@ -51,9 +51,8 @@ pub fn prefer_local_node(start: *mut u8, bytes: usize) {
 mod tests {
     use std::io::Write;
 
-    use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
-
     use super::*;
+    use crate::shared::{Pages, SharedMemory};
 
     #[test]
     fn a_description_repeats_and_is_checked() {
@@ -74,12 +73,9 @@ mod tests {
         {
             return writeln!(std::io::stderr(), "SKIPPED: no NUMA policies here").unwrap();
         }
-        let (access, bytes) = (ProtFlags::READ | ProtFlags::WRITE, 1 << 16);
-        // SAFETY: a fresh mapping, at an address of the kernel's choice.
-        let start =
-            unsafe { mmap_anonymous(std::ptr::null_mut(), bytes, access, MapFlags::SHARED) };
-        let start = start.unwrap().cast::<u8>();
-        prefer_local_node(start, bytes);
+        let memory = SharedMemory::create(1 << 16, Pages::Small).unwrap();
+        let start = memory.start();
+        prefer_local_node(start, memory.bytes());
         let maps = std::fs::read_to_string("/proc/self/numa_maps").unwrap();
         assert!(maps.contains(&format!("{:x} prefer:", start.addr())), "{maps}");
     }

@@ -1,13 +1,12 @@
 //! Mapped memfds: no size limit of `/dev/shm` applies, and a crash leaves nothing behind.
 
-use std::os::fd::OwnedFd;
-use std::ptr::null_mut;
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{MemfdFlags, Mode};
-use rustix::mm::{Advice, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 
 use super::FileHandle;
+use crate::host::Mapping;
 use crate::{Error, Result, refuse};
 
 /// Which pages back a mapping.
@@ -21,17 +20,11 @@ pub enum Pages {
 
 /// Zeroed memory that other processes of this host can map.
 pub struct SharedMemory {
-    start: *mut u8,
-    bytes: usize,
+    mapping: Mapping,
     /// The creator's descriptor, which others open by `handle`.
     file: Option<OwnedFd>,
     handle: FileHandle,
 }
-
-// SAFETY: the mapping belongs to the process, and this type only hands out its address.
-unsafe impl Send for SharedMemory {}
-// SAFETY: as above.
-unsafe impl Sync for SharedMemory {}
 
 impl SharedMemory {
     /// The size of a huge page.
@@ -82,15 +75,11 @@ impl SharedMemory {
     }
 
     fn map(file: &OwnedFd, bytes: usize, pages: Pages) -> rustix::io::Result<Self> {
-        let protection = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: the kernel picks the address, so no existing mapping is replaced.
-        let start =
-            unsafe { rustix::mm::mmap(null_mut(), bytes, protection, MapFlags::SHARED, file, 0) }?;
+        let mapping = Mapping::shared(file.as_fd(), bytes)?;
         if pages == Pages::Huge {
-            // SAFETY: the range was just mapped, and this advice changes no contents.
-            let _only_advice = unsafe { rustix::mm::madvise(start, bytes, Advice::LinuxHugepage) };
+            mapping.prefer_huge_pages();
         }
-        Ok(Self { start: start.cast(), bytes, file: None, handle: FileHandle::default() })
+        Ok(Self { mapping, file: None, handle: FileHandle::default() })
     }
 
     /// What others open it by, until [`close_file`](Self::close_file).
@@ -106,18 +95,11 @@ impl SharedMemory {
     /// The first byte.
     #[inline]
     pub fn start(&self) -> *mut u8 {
-        self.start
+        self.mapping.start()
     }
 
     /// The size of the mapping.
     pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-}
-
-impl Drop for SharedMemory {
-    fn drop(&mut self) {
-        // SAFETY: this is the whole mapping that `map` made, and its users keep `self` alive.
-        let _cannot_fail = unsafe { rustix::mm::munmap(self.start.cast(), self.bytes) };
+        self.mapping.bytes()
     }
 }

@@ -1,6 +1,8 @@
 //! The permuting and masking kernels for every small stride, on each vector that this CPU has, and
 //! on a software model of the 64-byte vectors, so that their logic is tested without AVX-512.
 
+#![allow(clippy::disallowed_methods, reason = "no provider sees this memory")]
+
 use std::{cell::RefCell, io::Write, ops::Range};
 
 use super::vector::Vector;

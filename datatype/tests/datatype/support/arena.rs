@@ -1,5 +1,7 @@
 //! Memory in which only the pages that a layout touches can be accessed.
 
+#![allow(clippy::disallowed_methods, reason = "no provider sees this memory")]
+
 use std::{ops::Range, ptr};
 
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap};
