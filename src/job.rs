@@ -7,6 +7,7 @@ use std::time::Duration;
 use sateen_transport::bootstrap;
 use sateen_transport::settings::Settings;
 use sateen_transport::{Counters, Error, ErrorKind, Node, Result};
+use tracing::Level;
 
 use crate::Team;
 
@@ -98,6 +99,11 @@ impl Job {
         self.world.node().provider_name()
     }
 
+    /// The adapter or interface that this rank uses under that provider, for people to read.
+    pub fn adapter(&self) -> Option<String> {
+        self.world.node().adapter()
+    }
+
     /// For `sateen tune`, and not a stable interface: forces a path on later windows.
     #[doc(hidden)]
     pub fn force_path(&self, path: crate::Path) {
@@ -140,7 +146,8 @@ impl Deref for Job {
 fn read_settings() -> Result<Settings> {
     let settings = Settings::from_environment()?;
     sateen_device::raw::use_tuned_shapes(&settings.tuning.devices);
-    if let Some(level) = settings.log {
+    sateen_transport::log::print_warnings(settings.log >= Some(Level::WARN));
+    if let Some(level) = settings.log.filter(|&level| level > Level::WARN) {
         let subscriber = tracing_subscriber::fmt()
             .with_ansi(false)
             .with_max_level(level)

@@ -15,7 +15,7 @@ pub mod fabric;
 #[doc(hidden)]
 pub mod fuzzing;
 pub mod host;
-mod log;
+pub mod log;
 pub mod mailbox;
 mod memory;
 mod node;

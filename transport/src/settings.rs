@@ -120,8 +120,8 @@ pub const SETTINGS: &[Setting] = &[
     },
     Setting {
         name: "SATEEN_LOG",
-        default: "off",
-        help: "tracing on standard error: off, error, warn, info, debug or trace",
+        default: "warn",
+        help: "what goes to standard error: off, error, warn, info, debug or trace",
         store: |s, v| {
             let level = switch(v).map(|on| on.then_some(tracing::Level::DEBUG));
             set(&mut s.log, level.or_else(|| v.parse().ok().map(Some)))

@@ -20,7 +20,7 @@ pub(super) const SHORTAGE: Duration = Duration::from_secs(3);
 impl State {
     /// After a failed operation something is lost, perhaps a reply that requests wait behind.
     pub(super) fn fail_channels_to(&mut self, address: Address, error: &Error) {
-        log!(warn, %error, "a fabric operation failed");
+        log!(info, %error, "a fabric operation failed");
         let shortage = self.shortage();
         for channel in self.channels.iter_mut().filter(|c| c.route == Route::Fabric(address)) {
             let theirs = || Error::peer_failed(channel.rank, error);

@@ -97,7 +97,7 @@ impl Links {
             match RingPair::open(&handle, directory.sizes.message) {
                 Ok(pair) => self.rings.push(RingLink { pair, rank, backlog: VecDeque::new() }),
                 Err(error) => {
-                    log!(warn, rank, %error, "cannot open a peer's rings");
+                    log!(info, rank, %error, "cannot open a peer's rings");
                     if directory.check_alive(rank).is_ok() {
                         self.unopened = Some(error);
                         return true;

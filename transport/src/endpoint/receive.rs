@@ -3,7 +3,7 @@
 use super::State;
 use super::links::{Route, Way, split_token};
 use crate::fabric::{Event, Incoming};
-use crate::log::log;
+use crate::log::warn_once;
 use crate::operation::Link;
 use crate::protocol::{Message, Session};
 
@@ -98,7 +98,10 @@ impl State {
         let Some(mut message) =
             message.filter(|m| (m.header.sender.rank as usize) < self.directory.size())
         else {
-            return log!(warn, bytes = bytes.len(), "dropped a message from outside the job");
+            return warn_once!(
+                "rank {} drops messages from outside the job; close its ports to strangers",
+                self.identity.rank
+            );
         };
         let (link, way_back, holder) = match arrival {
             Arrival::Ring(index) => (Link::Ring, Route::Ring(index), None),
@@ -129,7 +132,7 @@ impl State {
         let mut way =
             Way { links: &mut self.links, route: *route, channel: 0, directory, counters };
         if let Err(error) = session.receive(&message, &mut self.owned, directory, &mut way) {
-            log!(error, rank = sender.rank, %error, "dropped a request");
+            warn_once!("dropped a request from rank {}: {error}", sender.rank);
         }
         if let Some(error) = self.owned.inbox.loss().or(session.loss()) {
             directory.resign(error.clone());

@@ -39,7 +39,7 @@ impl<T> Object<T> {
 impl<T> Drop for Object<T> {
     fn drop(&mut self) {
         if !Self(self.0).close() {
-            log!(warn, "fi_close refused a {}", std::any::type_name::<T>());
+            log!(debug, "fi_close refused a {}", std::any::type_name::<T>());
         }
     }
 }

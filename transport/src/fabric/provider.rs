@@ -81,6 +81,11 @@ impl Provider {
         public_name(self.info.provider_name())
     }
 
+    /// The adapter or interface that it runs on, for people to read.
+    pub fn adapter(&self) -> String {
+        self.info.domain_name().to_owned()
+    }
+
     /// What it can do.
     pub fn limits(&self) -> &Limits {
         &self.limits

@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::nap::Nap;
 use crate::fabric::Provider;
 use crate::host::{Contact, Liveness};
-use crate::log::log;
+use crate::log::{log, warn_once};
 use crate::operation::Link;
 use crate::planner::Path;
 use crate::protocol::Sizes;
@@ -108,7 +108,7 @@ impl Directory {
     #[cold]
     pub(crate) fn resign(&self, why: Error) -> Error {
         let why = self.resignation.get_or_init(|| {
-            log!(error, %why, "leaving the job");
+            warn_once!("rank {} is leaving the job: {why}", self.rank);
             why.during("this rank has had to leave the job")
         });
         self.liveness.withdraw();

@@ -35,7 +35,7 @@ use self::agreement::AllGather;
 use crate::bootstrap::Bootstrap;
 use crate::counters::Counters;
 use crate::endpoint::Endpoint;
-use crate::log::log;
+use crate::log::{log, warn_once};
 use crate::planner::Path;
 use crate::settings::Settings;
 use crate::{Result, refuse};
@@ -146,6 +146,11 @@ impl Node {
         self.directory.provider.get().map(|provider| provider.name())
     }
 
+    /// The adapter or interface under that provider, for people to read.
+    pub fn adapter(&self) -> Option<String> {
+        self.directory.provider.get().map(|provider| provider.adapter())
+    }
+
     /// A number that tells this job from others, and reveals nothing that guards it.
     pub fn job_id(&self) -> u64 {
         self.directory.job_id
@@ -228,7 +233,7 @@ impl Node {
         self.directory.doorbell.ring();
         let thread = locked(&self.thread).take();
         if thread.is_some_and(|thread| thread.join().is_err()) {
-            log!(error, "the progress thread panicked");
+            warn_once!("the progress thread of rank {} panicked", self.rank());
         }
     }
 }

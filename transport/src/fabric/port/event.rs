@@ -139,7 +139,7 @@ impl Port {
     #[cold]
     fn note_unposted(&mut self, error: Error) {
         if self.receive_fault.is_none() {
-            log!(warn, "cannot post a receive: {error}");
+            log!(info, "cannot post a receive: {error}");
         }
         let some_remain = self.operations.in_flight().any(|it| matches!(it, Purpose::Receive(_)));
         self.receive_fault = (!some_remain).then_some(error);

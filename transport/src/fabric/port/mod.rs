@@ -215,7 +215,7 @@ impl Drop for Port {
         let stopped = self.endpoint.stop();
         self.close_regions();
         if !stopped {
-            log!(warn, "the endpoint did not close; its posted buffers stay allocated");
+            log!(info, "the endpoint did not close; its posted buffers stay allocated");
             std::mem::forget(std::mem::take(&mut self.operations));
         }
     }

@@ -246,7 +246,7 @@ impl Origin {
                         let issue = match unsafe { self.in_flight.issue(transfer, outlet) } {
                             // Such as a buffer that cannot be registered: the rest needs no provider operation.
                             Err(error) if transfer.path == Path::Native => {
-                                log!(warn, %error, "a native operation goes on packed");
+                                log!(debug, %error, "a native operation goes on packed");
                                 transfer.path = Path::Packed;
                                 if transfer.outstanding != 0 {
                                     self.spans
