@@ -16,7 +16,9 @@ pub(super) struct Status {
 
 impl Status {
     pub(super) fn of(pid: u32) -> Option<Self> {
-        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // qemu-user fakes a process's own `stat` by its plain path, with a start time that no other
+        // process sees.
+        let stat = std::fs::read(format!("/proc/{pid}/./stat")).ok()?;
         // The command's name comes first, in brackets, and may hold any byte.
         let rest = std::str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
         let fields: Vec<_> = rest.split_ascii_whitespace().collect();
