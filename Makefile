@@ -20,7 +20,7 @@ FETCH_LIBRARIES = \
 	library="$$(scripts/fetch-libfabric-2)"; [ -z "$$library" ] || export TEST_LIBFABRIC_2="$$library"; \
 	library="$$(scripts/fetch-nvrtc)"; [ -z "$$library" ] || export TEST_NVRTC="$$library"
 
-.PHONY: armci armci-figures gpu-tests test-gpu soak
+.PHONY: armci armci-figures gpu-tests test-gpu test-rdma soak
 .PHONY: build demo figures test lint test-code test-install test-packaging install test-tools
 .NOTPARALLEL:
 
@@ -65,6 +65,11 @@ test-install: test-tools
 
 test-packaging: test-tools
 	tests/install/from-cargo
+
+# On the real verbs provider, in an emulated guest.
+test-rdma: test-tools
+	@scripts/install-packages rdma
+	$(WITH_MPI) tests/rdma/run suite
 
 # The long checks of docs/reliability.md. Every step runs, and each ends within SOAK_LIMIT seconds.
 FUZZ_SECONDS ?= 600
