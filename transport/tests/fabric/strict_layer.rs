@@ -30,6 +30,9 @@ fn it_notices_each_mistake() {
         ("touched-list", "list changed"),
         ("early-close", "closed while an operation used it"),
         ("close-order", "closed before its regions"),
+        ("bare-unmap", "unmapped past libc"),
+        ("second-registration", "registered again"),
+        ("unread-message", "could still arrive"),
     ];
     let children = mistakes.map(|(mistake, _)| {
         let mut command = Command::new(&program);

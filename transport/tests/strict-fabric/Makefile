@@ -4,7 +4,7 @@
 OUT ?= ../../../target/libstrict-fabric.so
 CFLAGS ?= -O1 -g
 CHECKED = -std=gnu11 -Wall -Wextra -Werror $(addprefix -I,$(LIBFABRIC_INCLUDE_DIR))
-SOURCES = strict_fabric.c regions.c transfers.c
+SOURCES = strict_fabric.c cache.c regions.c transfers.c
 
 # Tests build at the same time, so none may see a file that is half written.
 $(OUT): $(SOURCES) strict_fabric.h symbols.map Makefile

@@ -1,14 +1,31 @@
 /* Writes to itself through the strict layer, making the one mistake that its argument names. */
+#define _GNU_SOURCE
 #include <assert.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_rma.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MISTAKE(name) (argc > 1 && !strcmp(argv[1], name))
+
+/* Exposes a new file at `place`, or anywhere, and takes it away again. */
+static void *expose_briefly(struct fid_domain *domain, void *place, int past_libc)
+{
+	struct fid_mr *region;
+	int file = memfd_create("window", 0);
+	assert(!ftruncate(file, 4096));
+	void *start = mmap(place, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+	assert(!fi_mr_reg(domain, start, 4096, FI_REMOTE_WRITE, 0, 0, 0, &region, NULL));
+	assert(!fi_close(&region->fid));
+	assert(!(past_libc ? syscall(SYS_munmap, start, 4096) : munmap(start, 4096)));
+	return start;
+}
 
 int main(int argc, char **argv)
 {
@@ -44,9 +61,15 @@ int main(int argc, char **argv)
 
 	assert(!fi_mr_reg(domain, memory + 8, 8, FI_REMOTE_WRITE, 0, 7, 0, &target, NULL));
 	assert(!fi_mr_bind(target, &endpoint->fid, 0) && !fi_mr_enable(target));
-	assert(!fi_mr_reg(domain, memory, MISTAKE("short-region") ? 4 : 8, FI_WRITE, 0, 0, 0, &source, NULL));
+	assert(!fi_mr_reg(domain, memory, MISTAKE("short-region") ? 4 : 8, FI_WRITE | FI_RECV, 0, 0, 0, &source, NULL));
 	if (!MISTAKE("unbound-region"))
 		assert(!fi_mr_bind(source, &endpoint->fid, 0) && !fi_mr_enable(source));
+
+	struct fid_mr *other;
+	expose_briefly(domain, expose_briefly(domain, NULL, MISTAKE("bare-unmap")), 0);
+	assert(fi_mr_reg(domain, "read-only", 8, FI_WRITE, 0, 0, 0, &other, NULL) == -FI_EFAULT);
+	if (MISTAKE("second-registration"))
+		fi_mr_reg(domain, memory + 8, 4, FI_WRITE, 0, 0, 0, &other, NULL);
 
 	struct fi_context2 context;
 	struct fi_cq_msg_entry entry;
@@ -71,5 +94,11 @@ int main(int argc, char **argv)
 		continue;
 	if (MISTAKE("close-order"))
 		fi_close(&endpoint->fid);
+	if (MISTAKE("unread-message")) {
+		setenv("STRICT_FABRIC_QUIET_ENDS", "1", 1);
+		assert(!fi_recv(endpoint, memory, 8, descriptor, FI_ADDR_UNSPEC, &context));
+		assert(!fi_inject(endpoint, "late", 4, self));
+		fi_close(&source->fid), fi_close(&target->fid), fi_close(&endpoint->fid);
+	}
 	return entry.op_context != &context || strcmp(memory + 8, "payload");
 }

@@ -10,6 +10,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define REMOTE (FI_REMOTE_READ | FI_REMOTE_WRITE)
+
 static uint64_t with_check_byte(uint64_t key)
 {
 	return (key & ~0xffull) | ((key >> 8) + 1) * 0x9e3779b97f4a7c15ull >> 56;
@@ -22,6 +24,12 @@ uint64_t remote_offset(uint64_t address, uint64_t key)
 	return address - (key >> 16);
 }
 
+static bool covers(const struct region *region, const void *start, size_t bytes)
+{
+	uintptr_t offset = (uintptr_t)start - region->start;
+	return offset <= region->bytes && bytes <= region->bytes - offset;
+}
+
 void check_local(struct endpoint *endpoint, const void *start, size_t bytes, void *descriptor,
 		 uint64_t access)
 {
@@ -31,9 +39,7 @@ void check_local(struct endpoint *endpoint, const void *start, size_t bytes, voi
 		region = region->next;
 	REQUIRE(region, "a descriptor belongs to no open region of this domain");
 	REQUIRE(region->enabled && region->endpoint == endpoint, "a region is not bound and enabled");
-	uintptr_t offset = (uintptr_t)start - region->start;
-	REQUIRE(offset <= region->bytes && bytes <= region->bytes - offset,
-		"a local buffer lies outside its region");
+	REQUIRE(covers(region, start, bytes), "a local buffer lies outside its region");
 	REQUIRE(region->access & access, "a region lacks access %#" PRIx64, access);
 }
 
@@ -72,7 +78,7 @@ static int region_enable(struct fid *fid, int command, void *argument)
 		return -FI_ENOSYS;
 	REQUIRE(region->endpoint, "a region was enabled before it was bound");
 	region->enabled = true;
-	if (!(region->access & (FI_REMOTE_READ | FI_REMOTE_WRITE)))
+	if (!(region->access & REMOTE))
 		return 0;
 	int code = -FI_ENOKEY;
 	for (int attempt = 0; attempt < 256 && code == -FI_ENOKEY; attempt++) {
@@ -94,8 +100,17 @@ static int register_region(struct fid *fid, const void *start, size_t bytes, uin
 	(void)requested_key;
 	ENTER(domain);
 	REQUIRE(bytes && !offset && !flags, "a region needs a length, and no offset or flags");
-	REQUIRE(!msync((char *)start - into_page, into_page + bytes, MS_ASYNC),
-		"a region covers memory that is not mapped");
+	/* Kernels before 5.14 refuse the advice even for no bytes. */
+	char *first_page = (char *)start - into_page;
+	if (!madvise(first_page, 0, MADV_POPULATE_WRITE) &&
+	    madvise(first_page, into_page + bytes, MADV_POPULATE_WRITE))
+		return -FI_EFAULT;
+	if (access & REMOTE)
+		cache_region((uintptr_t)start, bytes);
+	/* A cache would give it the exposure's key, and ofi_rxm would then refuse atomics on that. */
+	for (struct region *other = domain->regions; other && !(access & REMOTE); other = other->next)
+		REQUIRE(!(other->access & REMOTE) || !covers(other, start, bytes),
+			"exposed memory was registered again, instead of using its descriptor");
 	struct region *region = allocate(sizeof *region);
 	*region = (struct region){ .face = { { FI_CLASS_MR, context, &calls }, region, FI_KEY_NOTAVAIL },
 				   .domain = domain, .next = domain->regions,

@@ -60,6 +60,7 @@ __attribute__((constructor)) static void load(void)
 	FIND(fi_getinfo, "FABRIC_1.3");
 	FIND(fi_freeinfo, "FABRIC_1.3");
 	FIND(fi_dupinfo, "FABRIC_1.3");
+	watch_unmappings();
 }
 
 /* A copy of `info` for the real provider, which gets none of the demands. */
@@ -84,6 +85,7 @@ static int endpoint_close(struct fid *fid)
 	struct endpoint *endpoint = (struct endpoint *)fid;
 	ENTER(endpoint->domain);
 	REQUIRE(!endpoint->bound_regions, "an endpoint was closed before its regions");
+	require_quiet(endpoint->domain);
 	REQUIRE(!fi_close(&endpoint->real->fid), "the real endpoint did not close");
 	cancel_operations(endpoint->domain);
 	endpoint->domain->children--;
@@ -164,6 +166,7 @@ static int open_queue(struct fid_domain *face, struct fi_cq_attr *attributes, st
 		return code;
 	struct queue *queue = allocate(sizeof *queue);
 	*queue = (struct queue){ { { FI_CLASS_CQ, context, &calls }, &queue_calls }, opened, domain };
+	domain->queue = queue;
 	domain->children++;
 	*out = &queue->face;
 	return 0;

@@ -5,6 +5,7 @@
  * - demand FI_CONTEXT2, FI_ASYNC_IOV, FI_MR_LOCAL, FI_MR_VIRT_ADDR, FI_MR_ALLOCATED,
  *   FI_MR_PROV_KEY and FI_MR_ENDPOINT, and take one segment on each side;
  * - are busy now and then, and deliver each batch of completions backwards;
+ * - pin what they register, which fails unless all of it is writable, and would cache it;
  * - want one thread at a time in a domain, and objects closed before what they depend on.
  *
  * It has only the calls that Sateen makes. All ranks of a job must use it, or none. */
@@ -37,10 +38,12 @@ struct domain {
 	struct fabric *fabric;
 	atomic_bool in_use;
 	int children;
+	struct queue *queue;
 	struct region *regions;
 	struct operation *operations;
 	uint8_t keys_made;
 	unsigned posts, receives;
+	bool lost_one; /* whether STRICT_FABRIC_BREAKS has lost its message or write */
 	bool lost_used_region; /* which is fine only if the endpoint closes next */
 };
 
@@ -72,6 +75,10 @@ void *allocate(size_t bytes);
 struct domain *enter(struct domain *domain);
 void leave(struct domain **domain);
 
+/* cache.c */
+void watch_unmappings(void);
+void cache_region(uintptr_t start, size_t bytes);
+
 /* regions.c */
 extern struct fi_ops_mr registration_calls;
 void check_local(struct endpoint *endpoint, const void *start, size_t bytes, void *descriptor,
@@ -85,4 +92,5 @@ extern struct fi_ops_atomic atomic_calls;
 extern struct fi_ops_cq queue_calls;
 bool is_in_flight(const struct region *region);
 bool post_due_writes(struct domain *domain); /* whether some are still held back */
+void require_quiet(struct domain *domain);
 void cancel_operations(struct domain *domain);

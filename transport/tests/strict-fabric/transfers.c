@@ -37,16 +37,23 @@ static void lend(struct operation *operation, const void *start, size_t bytes)
 	memcpy(lent->copy, start, bytes);
 }
 
-static bool is_busy(struct domain *domain)
-{
-	return ++domain->posts % BUSY_EVERY == 0;
-}
-
 /* STRICT_FABRIC_BREAKS names a part that fails for good once a domain has had some messages. */
 static bool is_broken(const struct domain *domain, const char *part)
 {
 	const char *chosen = domain->receives > SOUND_RECEIVES ? getenv("STRICT_FABRIC_BREAKS") : NULL;
 	return chosen && !strcmp(chosen, part);
+}
+
+/* ofi_rxm answers so for as long as it cannot connect. */
+static bool is_busy(struct domain *domain)
+{
+	return ++domain->posts % BUSY_EVERY == 0 || is_broken(domain, "connections");
+}
+
+/* A connection that breaks takes an operation with it, and ofi_rxm makes another without a word. */
+static bool is_lost(struct domain *domain, const char *part)
+{
+	return !domain->lost_one && (domain->lost_one = is_broken(domain, part));
 }
 
 static struct operation *begin(struct domain *domain, void *context)
@@ -158,6 +165,8 @@ static ssize_t inject(struct fid_ep *face, const void *start, size_t bytes, fi_a
 	ENTER(endpoint->domain);
 	if (is_broken(endpoint->domain, "short-sends"))
 		return -FI_EIO;
+	if (is_lost(endpoint->domain, "one-message"))
+		return 0;
 	return is_busy(endpoint->domain) ? -FI_EAGAIN : fi_inject(endpoint->real, start, bytes, to);
 }
 
@@ -219,6 +228,8 @@ static ssize_t transfer(struct fid_ep *face, const struct fi_msg_rma *request, u
 	inner.desc = NULL;
 	if (is_busy(endpoint->domain))
 		return posted(operation, -FI_EAGAIN);
+	if (is_lost(endpoint->domain, "one-transfer"))
+		return 0;
 	if (access == FI_WRITE && hold(operation, endpoint->real, &inner, flags))
 		return 0;
 	return posted(operation, (access == FI_READ ? fi_readmsg : fi_writemsg)(endpoint->real, &inner, flags));
@@ -336,6 +347,15 @@ static ssize_t read_queue(struct fid_cq *face, void *room, size_t most)
 		entries[high] = entry;
 	}
 	return count;
+}
+
+/* ofi_rxm crashes if it closes on an unread message. STRICT_FABRIC_QUIET_ENDS waits for a late one. */
+void require_quiet(struct domain *domain)
+{
+	struct fi_cq_msg_entry entry;
+	for (int64_t end = milliseconds() + 20; getenv("STRICT_FABRIC_QUIET_ENDS") && milliseconds() < end;)
+		REQUIRE(fi_cq_read(domain->queue->real, &entry, 1) != 1 || !(entry.flags & FI_RECV),
+			"an endpoint was closed while a message could still arrive");
 }
 
 static ssize_t read_failure(struct fid_cq *face, struct fi_cq_err_entry *entry, uint64_t flags)
