@@ -12,12 +12,17 @@ use crate::{Result, refuse};
 
 /// Enough for every built-in type, and no more than `calloc` gives without touching the pages.
 const ALIGNMENT: usize = 16;
+/// Where buffers get registered, those of up to half this size share an allocation of this size.
+const SLAB_BYTES: usize = 128 << 10;
+const MIN_PART_BYTES: usize = 512;
 
 /// A buffer's memory. Only the buffer and its views touch it; other holders just keep it allocated.
 pub(crate) struct Allocation {
     start: NonNull<u8>,
     layout: Layout,
     views: AtomicUsize,
+    /// The allocation that it is a part of, if it is not one of its own.
+    slab: Option<Arc<Allocation>>,
 }
 
 // SAFETY: it owns plain bytes and gives no access to them.
@@ -30,14 +35,35 @@ impl Allocation {
         let layout = Layout::from_size_align(bytes.max(1), ALIGNMENT).ok()?;
         // SAFETY: the size is not zero.
         let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) })?;
-        Some(Self { start, layout, views: AtomicUsize::new(0) })
+        Some(Self { start, layout, views: AtomicUsize::new(0), slab: None })
+    }
+
+    /// Cuts it into parts of `bytes`, a multiple of the alignment.
+    fn into_parts(self, bytes: usize) -> impl Iterator<Item = Self> {
+        let (slab, layout) = (Arc::new(self), Layout::from_size_align(bytes, ALIGNMENT));
+        (0..slab.bytes() / bytes).filter_map(move |index| {
+            // SAFETY: the part lies within the slab, which it keeps allocated.
+            let start = unsafe { slab.start.add(index * bytes) };
+            let (views, slab) = (AtomicUsize::new(0), Some(Arc::clone(&slab)));
+            Some(Self { start, layout: layout.clone().ok()?, views, slab })
+        })
+    }
+
+    pub(crate) fn start(&self) -> *mut u8 {
+        self.start.as_ptr()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.layout.size()
     }
 }
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: allocated in `zeroed` with this layout.
-        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+        if self.slab.is_none() {
+            // SAFETY: allocated in `zeroed` with this layout.
+            unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) }
+        }
     }
 }
 
@@ -85,9 +111,9 @@ impl Buffer {
         View { allocation: Arc::clone(&self.allocation), range }
     }
 
-    /// A clone of this keeps the memory allocated, as its registration with a provider must.
+    /// The whole allocation that it lies in. A clone keeps that allocated, as a registration must.
     pub(crate) fn allocation(&self) -> &Arc<Allocation> {
-        &self.allocation
+        self.allocation.slab.as_ref().unwrap_or(&self.allocation)
     }
 }
 
@@ -138,29 +164,43 @@ impl Drop for View {
 pub struct Pool {
     /// Entry `k` holds buffers of `2^k` bytes, the most recently used last.
     free: Vec<Vec<Buffer>>,
+    uses_slabs: bool,
 }
 
 impl Pool {
+    /// A pool whose small buffers share allocations, so that they take few registrations.
+    pub(crate) fn of_slabs() -> Self {
+        Self { uses_slabs: true, ..Self::default() }
+    }
+
     /// An empty buffer of at least `capacity` bytes, if there is memory for one.
     #[inline]
     pub fn take(&mut self, capacity: usize) -> Result<Buffer> {
-        let rounded = capacity.checked_next_power_of_two().unwrap_or(usize::MAX);
+        let least = if self.uses_slabs { MIN_PART_BYTES } else { 0 };
+        let rounded = capacity.max(least).checked_next_power_of_two().unwrap_or(usize::MAX);
         let class = self.class(rounded);
         match class.iter().rposition(|buffer| buffer.allocation.views.load(Acquire) == 0) {
             Some(place) => Ok(class.swap_remove(place)),
-            None => Self::allocate(capacity, rounded),
+            None => self.allocate(capacity, rounded),
         }
     }
 
     #[cold]
-    fn allocate(needed: usize, capacity: usize) -> Result<Buffer> {
+    fn allocate(&mut self, needed: usize, capacity: usize) -> Result<Buffer> {
         if let Err(limit) = check_memory(Need::Heap(needed as u128)) {
             refuse!(System, "a message of {needed} bytes exceeds {limit}");
         }
-        match Allocation::zeroed(capacity) {
-            Some(allocation) => Ok(Buffer { allocation: Arc::new(allocation), len: 0 }),
-            None => refuse!(System, "there is no memory for a message of {needed} bytes"),
+        let shared = self.uses_slabs && capacity <= SLAB_BYTES / 2;
+        let Some(allocation) = Allocation::zeroed(if shared { SLAB_BYTES } else { capacity })
+        else {
+            refuse!(System, "there is no memory for a message of {needed} bytes");
+        };
+        let buffer = |allocation| Buffer { allocation: Arc::new(allocation), len: 0 };
+        if !shared {
+            return Ok(buffer(allocation));
         }
+        self.class(capacity).extend(allocation.into_parts(capacity).map(buffer));
+        self.take(capacity)
     }
 
     /// Keeps `buffer` for a later [`take`](Self::take).
@@ -212,6 +252,20 @@ mod tests {
         assert_eq!(&*view, b"bc");
         drop(view);
         assert_eq!(pool.take(8).unwrap().as_ptr(), start);
+    }
+
+    #[test]
+    fn small_buffers_of_a_slab_lie_apart_and_outlive_their_pool() {
+        let mut pool = Pool::of_slabs();
+        let mut buffers: Vec<_> = (0..300).map(|_| pool.take(8).unwrap()).collect();
+        drop(pool);
+        for (index, buffer) in buffers.iter_mut().enumerate() {
+            buffer.append(MIN_PART_BYTES).fill(index as u8);
+        }
+        let mut slabs: Vec<_> = buffers.iter().map(|it| it.allocation().start()).collect();
+        slabs.dedup();
+        assert_eq!(slabs.len(), 2);
+        assert!(buffers.iter().zip(0..).all(|(it, index)| **it == [index as u8; MIN_PART_BYTES]));
     }
 
     #[test]

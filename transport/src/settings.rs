@@ -37,7 +37,7 @@ pub const SETTINGS: &[Setting] = &[
     Setting {
         name: "SATEEN_INTERFACE",
         default: "auto",
-        help: "network interface between hosts: auto, a name or an address",
+        help: "adapter or interface between hosts: auto, a name such as ib0 or mlx5_1, or an address",
         store: |s, v| set(&mut s.interface, Some(unless_auto(v))),
     },
     Setting {
@@ -213,6 +213,7 @@ impl Settings {
             provider: self.provider.clone(),
             address,
             interface: self.interface.clone(),
+            locality: crate::fabric::Locality::default(),
         }
     }
 }

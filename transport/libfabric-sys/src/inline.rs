@@ -32,6 +32,8 @@ through_table! {
     fi_bind = ops.bind(fid, other: *mut fid, flags: u64) -> c_int;
 
     fi_domain = ops.domain(fid_fabric, info: *mut fi_info, domain: *mut *mut fid_domain, context: *mut c_void) -> c_int;
+    fi_eq_open = ops.eq_open(fid_fabric, attributes: *mut fi_eq_attr, eq: *mut *mut fid_eq, context: *mut c_void) -> c_int;
+    fi_eq_readerr = ops.readerr(fid_eq, entry: *mut fi_eq_err_entry, flags: u64) -> isize;
     fi_wait_open = ops.wait_open(fid_fabric, attributes: *mut fi_wait_attr, set: *mut *mut fid_wait) -> c_int;
     fi_wait = ops.wait(fid_wait, milliseconds: c_int) -> c_int;
     fi_trywait = ops.trywait(fid_fabric, objects: *mut *mut fid, count: c_int) -> c_int;
@@ -46,6 +48,7 @@ through_table! {
     fi_cq_read = ops.read(fid_cq, entries: *mut c_void, count: usize) -> isize;
     fi_cq_readerr = ops.readerr(fid_cq, entry: *mut fi_cq_err_entry, flags: u64) -> isize;
 
+    fi_getopt = ops.getopt(fid_ep, level: c_int, option: c_int, value: *mut c_void, bytes: *mut usize) -> c_int;
     fi_getname = cm.getname(fid_ep, name: *mut c_void, bytes: *mut usize) -> c_int;
     fi_recv = msg.recv(fid_ep, start: *mut c_void, bytes: usize, descriptor: *mut c_void, from: fi_addr_t, context: *mut c_void) -> isize;
     fi_sendmsg = msg.sendmsg(fid_ep, message: *const fi_msg, flags: u64) -> isize;

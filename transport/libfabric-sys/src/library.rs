@@ -3,8 +3,9 @@
 use crate::{fi_fabric_attr, fi_info, fid_fabric};
 use std::ffi::{CStr, c_char, c_int, c_void};
 
-/// The newest interface version that these bindings speak: 1.17.
-const API_VERSION: u32 = 1 << 16 | 17;
+/// The newest interface version that these bindings speak: 1.18, whose structs are those of 1.17.
+/// Told of an older one, `efa` leaves the RDMA of some adapters off, and aborts on others.
+const API_VERSION: u32 = 1 << 16 | 18;
 
 /// The exported functions of one copy of libfabric, which stays loaded for good.
 #[derive(Clone, Copy, Debug)]

@@ -91,7 +91,8 @@ impl State {
         origin.fail(error.clone());
         let (rank, route, in_flight) = (*rank, *route, origin.has_in_flight());
         // Data may still arrive, and only closing the port keeps them out of a buffer that looks free.
-        let overdue = in_flight && broken.get_or_insert_with(Instant::now).elapsed() >= GRACE;
+        let overdue = origin.holds_callers_memory()
+            && broken.get_or_insert_with(Instant::now).elapsed() >= GRACE;
         let unfinished = self.links.abandon(route) || in_flight;
         if overdue || unfinished && self.stalls_behind(rank) {
             self.give_up_fabric(error);

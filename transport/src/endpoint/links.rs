@@ -6,13 +6,18 @@ use sateen_datatype::Primitive;
 
 use crate::buffer::{Buffer, Pool};
 use crate::counters::{LiveCounters, Tally};
-use crate::fabric::{Address, AtomicKind, LocalSegment, MAX_SEGMENTS, Port, RemoteSegment};
+use crate::fabric::{
+    Address, AtomicKind, Local, LocalSegment, MAX_SEGMENTS, Port, Registration, RemoteSegment,
+};
 use crate::log::log;
 use crate::node::{Directory, KERNEL_COPY_BYTES};
 use crate::operation::Link;
 use crate::protocol::{Offload, Origin, Outlet};
 use crate::shared::RingPair;
 use crate::{Error, Result, refuse};
+
+/// The most bytes in one write or read, where only their completions show that a link still works.
+const MAX_OPERATION_BYTES: usize = 4 << 20;
 
 /// Where a channel's messages go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,6 +133,11 @@ impl Links {
             || self.port.as_ref().is_some_and(Port::has_backlog)
     }
 
+    /// Whether there is work that no event announces.
+    pub(super) fn needs_polling(&self) -> bool {
+        self.has_backlog() || self.port.as_ref().is_some_and(Port::needs_polling)
+    }
+
     /// Whether messages along `route` still need this process to move them.
     pub(super) fn is_sending(&mut self, route: Route) -> bool {
         match (route, &mut self.port) {
@@ -214,9 +224,11 @@ impl Offload for Way<'_> {
         if let Route::Ring(_) = self.route {
             return (MAX_SEGMENTS, MAX_SEGMENTS, KERNEL_COPY_BYTES);
         }
-        let limits = self.directory.provider().map(|provider| provider.limits());
-        limits
-            .map_or((1, 1, usize::MAX), |l| (l.local_segments, l.remote_segments, l.message_bytes))
+        self.links.port.as_ref().map_or((1, 1, usize::MAX), |port| {
+            let limits = port.limits();
+            let most = if port.is_stream() { usize::MAX } else { MAX_OPERATION_BYTES };
+            (limits.local_segments, limits.remote_segments, limits.message_bytes.min(most))
+        })
     }
 
     fn splits_read(&self, first: RemoteSegment) -> bool {
@@ -238,16 +250,28 @@ impl Offload for Way<'_> {
         }
     }
 
+    unsafe fn register(&mut self, span: LocalSegment, write: bool) -> Result<Registration> {
+        // SAFETY: as the caller promises.
+        self.port()
+            .map_or(Ok(Registration::NONE), |(port, _)| unsafe { port.register(span, write) })
+    }
+
+    fn deregister(&mut self, registration: Registration) {
+        if let Some((port, _)) = self.port() {
+            port.deregister(registration);
+        }
+    }
+
     unsafe fn transfer(
         &mut self,
         write: bool,
-        local: &[LocalSegment],
+        local: Local<'_>,
         remote: &[RemoteSegment],
         key: u64,
         slot: usize,
     ) -> Result<bool> {
         let token = self.token(slot);
-        if let Route::Ring(index) = self.route {
+        if let (Route::Ring(index), &Local::Segments(local, _)) = (self.route, &local) {
             let rank = self.links.rings[index].rank;
             // SAFETY: the caller vouches for the local segments, and the origin has checked the bounds.
             unsafe { self.directory.kernel_copy(rank, write, (local, remote)) }?;
@@ -256,13 +280,7 @@ impl Offload for Way<'_> {
         }
         let (port, to) = self.provider()?;
         // SAFETY: the caller keeps the local segments valid until the completion.
-        unsafe {
-            if write {
-                port.write(to, local, remote, key, token)
-            } else {
-                port.read(to, local, remote, key, token)
-            }
-        }
+        unsafe { port.transfer(to, write, local, remote, key, token) }
     }
 
     fn atomic_limit(&mut self, (kind, primitive): (AtomicKind, Primitive)) -> Option<usize> {

@@ -67,7 +67,7 @@ pub(crate) struct Channel {
     pub(crate) link: Link,
     route: Route,
     last_watch: Instant,
-    /// When it was first found broken with provider operations in flight.
+    /// When it was first found broken while the provider held a caller's memory.
     broken: Option<Instant>,
 }
 
@@ -225,7 +225,7 @@ impl State {
         self.set_attended(false);
         let rings_quiet = self.links.copied.is_empty()
             && self.links.rings.iter_mut().all(|ring| ring.pair.park());
-        let polled = !self.busy.is_empty() || self.links.has_backlog() || self.has_offers();
+        let polled = !self.busy.is_empty() || self.links.needs_polling() || self.has_offers();
         let port = self.links.port.as_mut();
         match port.map(|port| port.wait_fd().map(|fd| (fd, port.may_sleep()))) {
             _ if !rings_quiet => Rest::None,

@@ -1,11 +1,10 @@
 //! Asking `fi_getinfo`, and owning its answers.
 
-use super::library::Library;
-use super::signals::keeping_handlers;
+use super::library::{Library, exclusively};
 use super::{Limits, MAX_SEGMENTS, Modes, family::Family};
 use crate::{Result, refuse};
 use libfabric_sys as sys;
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::net::IpAddr;
 use std::ptr::{NonNull, null, null_mut};
 
@@ -35,7 +34,8 @@ impl Info {
         let Ok(provider) = query.provider.map(CString::new).transpose() else {
             return Ok(Vec::new());
         };
-        let hints = Self::hints(library, provider.as_deref(), query.atomics)?;
+        let family = query.provider.map_or(Family::Other, Family::of);
+        let hints = Self::hints(library, provider.as_deref(), family, query.atomics)?;
         let source = query.source.and_then(|address| CString::new(address.to_string()).ok());
         let (node, flags) =
             source.as_ref().map_or((null(), 0), |node| (node.as_ptr(), sys::FI_SOURCE));
@@ -43,7 +43,7 @@ impl Info {
         let mut list = null_mut();
         // The first call loads the providers that are plug-ins.
         // SAFETY: the strings and the hints outlive the call.
-        let code = keeping_handlers(|| unsafe {
+        let code = exclusively(|| unsafe {
             (library.0.fi_getinfo)(version, node, null(), flags, hints.raw.as_ptr(), &mut list)
         });
         if code == -sys::FI_ENODATA {
@@ -59,14 +59,23 @@ impl Info {
         Ok(entries)
     }
 
-    fn hints(library: Library, provider: Option<&CStr>, atomics: bool) -> Result<Self> {
+    fn hints(
+        library: Library,
+        provider: Option<&CStr>,
+        family: Family,
+        atomics: bool,
+    ) -> Result<Self> {
         // SAFETY: a copy of null is a zeroed `fi_info` with all its attribute structs.
         // `fi_freeinfo` frees the name, which therefore comes from `malloc`.
         unsafe {
             let hints = Self::copy_of(library, null())?;
             let raw = hints.raw.as_ptr();
             (*raw).caps = sys::FI_MSG | sys::FI_RMA | if atomics { sys::FI_ATOMIC } else { 0 };
+            (*raw).caps |= family.peer_capabilities();
             ((*raw).mode, (*(*raw).domain_attr).mr_mode) = Modes::offered();
+            if family.loses_cache_to_local_registration() {
+                (*(*raw).domain_attr).mr_mode &= !sys::FI_MR_LOCAL;
+            }
             (*(*raw).ep_attr).type_ = sys::FI_EP_RDM;
             (*(*raw).domain_attr).threading = sys::FI_THREAD_DOMAIN;
             (*(*raw).domain_attr).resource_mgmt = sys::FI_RM_ENABLED;
@@ -113,6 +122,48 @@ impl Info {
         unsafe { text((*(*self.as_ptr()).domain_attr).name) }
     }
 
+    pub fn fabric_name(&self) -> &str {
+        // SAFETY: the name is null or a string that `self` owns.
+        unsafe { text((*(*self.as_ptr()).fabric_attr).name) }
+    }
+
+    /// The IP address that its endpoints would have, if they have one.
+    pub fn source(&self) -> Option<IpAddr> {
+        // SAFETY: `self` owns a valid `fi_info`, whose address is null or has this length.
+        unsafe {
+            let raw = self.as_ptr();
+            let formats = [sys::FI_SOCKADDR, sys::FI_SOCKADDR_IN, sys::FI_SOCKADDR_IN6];
+            if (*raw).src_addr.is_null() || !formats.contains(&(*raw).addr_format) {
+                return None;
+            }
+            ip_address(std::slice::from_raw_parts((*raw).src_addr.cast(), (*raw).src_addrlen))
+        }
+    }
+
+    /// What the provider says of its adapter's link.
+    pub fn link(&self) -> Option<sys::fi_link_attr> {
+        // SAFETY: `self` owns a valid `fi_info`, and each of these pointers is null or valid.
+        unsafe { (*self.as_ptr()).nic.as_ref()?.link_attr.as_ref().copied() }
+    }
+
+    /// The adapter's PCI address, as the kernel writes it.
+    pub fn pci_address(&self) -> Option<String> {
+        // SAFETY: as in `link`. The union holds a PCI address if the bus is PCI.
+        let sys::fi_pci_attr { domain_id, bus_id, device_id, function_id } = unsafe {
+            let bus = (*self.as_ptr()).nic.as_ref()?.bus_attr.as_ref()?;
+            (bus.bus_type == sys::FI_BUS_PCI).then_some(bus.attr.pci)?
+        };
+        // `opx` claims PCI, and leaves the address zero.
+        ((domain_id, bus_id, device_id) != (0, 0, 0))
+            .then(|| format!("{domain_id:04x}:{bus_id:02x}:{device_id:02x}.{function_id:x}"))
+    }
+
+    /// Promises that every local buffer comes with its descriptor, as it does where memory is pinned.
+    pub fn promise_descriptors(&mut self) {
+        // SAFETY: `self` owns a valid `fi_info`.
+        unsafe { (*(*self.as_ptr()).domain_attr).mr_mode |= sys::FI_MR_LOCAL };
+    }
+
     pub fn family(&self) -> Family {
         Family::of(self.provider_name())
     }
@@ -141,15 +192,20 @@ impl Info {
         unsafe {
             let transmit = (*raw).tx_attr;
             let mode = (*raw).mode | (*transmit).mode | (*(*raw).rx_attr).mode;
+            let modes = Modes::from_native(mode, (*(*raw).domain_attr).mr_mode);
+            let pins = modes.intersects(Modes::MR_LOCAL | Modes::MR_ALLOCATED);
             Limits {
-                inject_bytes: (*transmit).inject_size,
+                // Nothing would show that an injected message still needs polling.
+                inject_bytes: if family.resends_on_timers() { 0 } else { (*transmit).inject_size },
                 local_segments: { (*transmit).iov_limit }.clamp(1, MAX_SEGMENTS),
                 remote_segments: { (*transmit).rma_iov_limit }.clamp(1, MAX_SEGMENTS),
                 message_bytes: (*(*raw).ep_attr).max_msg_size,
                 atomics: (*raw).caps & sys::FI_ATOMIC != 0 && family.may_have_atomics(),
                 can_sleep: family.can_sleep(),
-                hardware: matches!(family, Family::Hardware(_)),
-                modes: Modes::from_native(mode, (*(*raw).domain_attr).mr_mode),
+                hardware: family.is_hardware(),
+                pins,
+                rdma: pins,
+                modes,
             }
         }
     }
@@ -167,4 +223,13 @@ impl Drop for Info {
 unsafe fn text<'a>(string: *const c_char) -> &'a str {
     // SAFETY: the caller's promise.
     if string.is_null() { "" } else { unsafe { CStr::from_ptr(string) }.to_str().unwrap_or("") }
+}
+
+/// The address in a `sockaddr_in` or `sockaddr_in6`.
+pub(super) fn ip_address(name: &[u8]) -> Option<IpAddr> {
+    match c_int::from(u16::from_ne_bytes(*name.first_chunk()?)) {
+        libc::AF_INET => Some(IpAddr::from(*name.get(4..)?.first_chunk::<4>()?)),
+        libc::AF_INET6 => Some(IpAddr::from(*name.get(8..)?.first_chunk::<16>()?)),
+        _ => None,
+    }
 }

@@ -1,6 +1,5 @@
 //! The loaded copies of libfabric, and their return codes as errors.
 
-use super::signals::keeping_handlers;
 use crate::error::remedy;
 use crate::{Error, ErrorKind, Result, refuse};
 use libfabric_sys as sys;
@@ -8,6 +7,14 @@ use std::ffi::{CStr, CString, c_int};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Mutex;
+
+/// For the calls that load, list, open and close, one at a time: providers keep global state there
+/// without a lock. They also install signal handlers unasked, and this puts the old ones back.
+pub(super) fn exclusively<T>(call: impl FnOnce() -> T) -> T {
+    use libc::{SIGABRT, SIGBUS, SIGILL, SIGINT, SIGSEGV, SIGTERM};
+    // PSM takes all of these when it loads, `opx` five in `fi_fabric`, and `shm` four in `fi_endpoint`.
+    sateen_device::raw::keeping_handlers(&[SIGINT, SIGILL, SIGABRT, SIGBUS, SIGSEGV, SIGTERM], call)
+}
 
 /// A copy of libfabric. It is never unloaded: providers leave threads and exit handlers behind.
 #[derive(Clone, Copy)]
@@ -27,11 +34,11 @@ impl Library {
             return Ok(*library);
         }
         // SAFETY: whoever installs or names a library trusts it as much as one that is linked.
-        let library = match keeping_handlers(|| unsafe { sys::Library::load(&file) }) {
+        let library = match exclusively(|| unsafe { sys::Library::load(&file) }) {
             Ok(functions) => Self(Box::leak(Box::new(functions))),
             Err(cause) => refuse!(
                 Fabric,
-                "cannot load libfabric: {cause}; install version 1.17 or later (Debian: \
+                "cannot load libfabric: {cause}; install version 1.16 or later (Debian: \
                  libfabric1), or set SATEEN_LIBFABRIC to the path of a libfabric.so.1"
             ),
         };

@@ -23,6 +23,10 @@ pub struct Limits {
     pub can_sleep: bool,
     /// Whether it drives an RDMA adapter.
     pub hardware: bool,
+    /// Whether a registration pins memory, and so is dear and can fail.
+    pub pins: bool,
+    /// Whether reads and writes need no processor at the target.
+    pub rdma: bool,
     /// The demands that it makes.
     pub modes: Modes,
 }

@@ -4,6 +4,7 @@
 //! queues and known faults. Messages are reliable but may arrive in any order, and nothing here
 //! limits how many a peer sends or notices that one has died.
 
+mod adapter;
 mod completions;
 mod endpoint;
 mod family;
@@ -12,14 +13,16 @@ mod library;
 mod limits;
 mod object;
 mod operation;
+mod pinning;
 mod port;
 mod provider;
 mod registry;
 mod shm;
-mod signals;
 
+pub use adapter::{Adapter, Locality};
 pub use limits::{Limits, MAX_SEGMENTS, Modes};
-pub use port::{Address, AtomicKind, Event, Incoming, LocalSegment, Port, RemoteSegment};
+pub(crate) use port::Trial;
+pub use port::{Address, AtomicKind, Event, Incoming, Local, LocalSegment, Port, RemoteSegment};
 pub use provider::{Provider, Selection};
-pub use registry::{ExposureId, RemoteKey};
+pub use registry::{ExposureId, Registration, RemoteKey};
 pub use shm::sweep_shm_files;

@@ -1,7 +1,6 @@
 //! The operations in flight: the memory that each lends the provider, and what it was for.
 
-use super::registry::Region;
-use super::{Address, MAX_SEGMENTS};
+use super::{Address, MAX_SEGMENTS, Registration};
 use crate::buffer::Buffer;
 use libfabric_sys as sys;
 use std::ffi::c_void;
@@ -35,7 +34,10 @@ pub(super) enum Purpose {
     Access {
         to: Address,
         token: u64,
+        /// An atomic's, or a pooled transfer's.
         buffer: Option<Buffer>,
+        /// Of the caller's memory. The operation counts as one of its users.
+        registration: Registration,
     },
 }
 
@@ -43,8 +45,6 @@ struct Slot {
     /// From `Box::into_raw`: a box would claim that nobody else writes to it.
     loan: *mut Loan,
     purpose: Option<Purpose>,
-    /// Registrations that last as long as the operation.
-    regions: Vec<Region>,
 }
 
 impl Drop for Slot {
@@ -68,11 +68,6 @@ impl Operations {
         self.next_slot().loan
     }
 
-    /// The registrations to keep until the next operation ends. Clear them if it does not begin.
-    pub fn next_regions(&mut self) -> &mut Vec<Region> {
-        &mut self.next_slot().regions
-    }
-
     /// Records that the provider has accepted the next operation.
     #[inline]
     pub fn begin(&mut self, purpose: Purpose) {
@@ -85,7 +80,7 @@ impl Operations {
         if self.free.is_empty() {
             let slot = self.slots.len();
             let loan = Box::into_raw(Box::new(Loan { slot, ..Loan::default() }));
-            self.slots.push(Slot { loan, purpose: None, regions: Vec::new() });
+            self.slots.push(Slot { loan, purpose: None });
             self.free.push(slot);
         }
         &mut self.slots[self.free[self.free.len() - 1]]
@@ -106,16 +101,11 @@ impl Operations {
         let index = unsafe { (*context.cast::<Loan>()).slot };
         let slot = &mut self.slots[index];
         let purpose = slot.purpose.take()?;
-        slot.regions.clear();
         self.free.push(index);
         Some(purpose)
     }
 
     pub fn in_flight(&mut self) -> impl Iterator<Item = &mut Purpose> {
         self.slots.iter_mut().filter_map(|slot| slot.purpose.as_mut())
-    }
-
-    pub fn close_regions(&mut self) {
-        self.slots.iter_mut().for_each(|slot| slot.regions.clear());
     }
 }

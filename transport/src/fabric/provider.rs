@@ -1,15 +1,17 @@
 //! Choosing a provider.
 
-use super::family::Family;
+use super::adapter::{self, Adapter, Locality};
+use super::family::{Family, OLDEST_LIBRARY, is_unfit_fabric};
 use super::info::{Info, Query};
-use super::{Limits, library::Library};
-use crate::log::log;
+use super::{Limits, Port, library::Library};
+use crate::host::addresses;
 use crate::{Error, ErrorKind, Result};
+use libfabric_sys as sys;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-/// Endpoints limited to less, such as `efa-direct` with its single packets, are passed over.
+/// Endpoints limited to shorter messages are passed over.
 const LEAST_MESSAGE_BYTES: usize = 1 << 20;
 
 /// What the user and the job's shape say about the provider to use.
@@ -22,58 +24,102 @@ pub struct Selection {
     pub provider: Option<String>,
     /// The one address that IP providers listen on; 127.0.0.1 if absent.
     pub address: Option<IpAddr>,
-    /// The domain to use, such as `mlx5_0`, for providers that do not run over IP.
+    /// The adapter to use, by its device, its IP interface or its address.
     pub interface: Option<String>,
+    /// Which adapters are near.
+    pub locality: Locality,
 }
 
 impl Selection {
     fn address(&self) -> IpAddr {
         self.address.unwrap_or(Ipv4Addr::LOCALHOST.into())
     }
+
+    /// libfabric's names for the providers that it allows, best first.
+    fn names(&self, library: Library) -> Result<Vec<String>> {
+        let version = library.0.version();
+        let wanted = self.provider.as_deref();
+        let mut names = match wanted {
+            Some("tcp") => vec![if version < (1, 18) { "net" } else { "tcp" }.into()],
+            _ => names(library, wanted)?,
+        };
+        names.retain(|name| match wanted {
+            _ if version < Family::of(name).oldest_library() => false,
+            None => Family::of(name).is_chosen_unasked(),
+            // `verbs` stands for `verbs;ofi_rxm`, but a misspelt layer stands for nothing.
+            Some(wanted) => {
+                public_name(name) == wanted || name == wanted || is_layer_over(name, wanted)
+            }
+        });
+        // A core provider with a way to its adapter never stands for a slower layer over it.
+        if wanted.is_some() && names.iter().any(|name| Family::of(name).is_hardware()) {
+            names.retain(|name| Family::of(name).is_hardware());
+        }
+        Ok(names)
+    }
 }
 
-/// A provider on one interface, ready to open ports.
+/// A provider on one adapter or interface, ready to open ports.
 #[derive(Clone)]
 pub struct Provider {
     pub(super) info: Arc<Info>,
     /// Where its ports must listen, if it runs over IP.
     pub(super) address: Option<IpAddr>,
+    adapter: Adapter,
     limits: Limits,
 }
 
 impl Provider {
     /// Loads libfabric if need be, and finds the provider that `selection` names, or the best.
     pub fn select(selection: &Selection) -> Result<Self> {
+        match Self::on_adapters(selection)?.into_iter().next() {
+            Some(best) => Ok(best),
+            None => Self::in_software(selection),
+        }
+    }
+
+    /// A provider for each RDMA adapter that `selection` allows, best first.
+    pub fn on_adapters(selection: &Selection) -> Result<Vec<Self>> {
         let library = Library::load(selection.library.as_deref())?;
-        let wanted = selection.provider.as_deref();
-        let candidates = match wanted {
-            None => {
-                let mut names = names(library, None)?;
-                names.retain(|name| Family::of(name).is_chosen_unasked());
-                names
-            }
-            Some("tcp") => vec![if library.0.version() < (1, 18) { "net" } else { "tcp" }.into()],
-            // `verbs` stands for `verbs;ofi_rxm`, but a misspelt layer stands for nothing.
-            Some(wanted) => {
-                let mut names = names(library, Some(wanted))?;
-                names.retain(|name| name == wanted || name.split(';').next() == Some(wanted));
-                names
-            }
-        };
-        for name in &candidates {
-            if let Some(provider) = Self::named(library, name, selection)? {
-                log!(debug, name, domain = provider.info.domain_name(), "chose a provider");
+        let mut found = Vec::new();
+        for name in selection.names(library)?.iter().filter(|name| Family::of(name).is_hardware()) {
+            found.extend(Self::named(library, name, selection)?);
+        }
+        if let Some(name) = &selection.interface {
+            let addresses = addresses::running()?;
+            let is_named = |it: &Self| it.adapter.answers_to(name, &addresses);
+            // An interface of no adapter's says nothing of those that need none.
+            let names_one = found.iter().any(is_named);
+            found.retain(|it| if names_one { is_named(it) } else { it.adapter.address.is_none() });
+        }
+        adapter::sort(&mut found, selection.locality, |it| (it.info.family(), &it.adapter));
+        Ok(found)
+    }
+
+    /// The best provider that `selection` allows among those that need no adapter.
+    pub fn in_software(selection: &Selection) -> Result<Self> {
+        let library = Library::load(selection.library.as_deref())?;
+        let candidates = selection.names(library)?;
+        for name in candidates.iter().filter(|name| !Family::of(name).is_hardware()) {
+            if let Some(provider) = Self::named(library, name, selection)?.into_iter().next() {
                 return Ok(provider);
             }
         }
         Err(not_found(library, selection, &candidates))
     }
 
-    /// Every usable provider, best first, whichever one `selection` names.
+    /// Every usable provider, best first, whichever one `selection` names. Each is listed once.
     pub fn list(selection: &Selection) -> Result<Vec<Self>> {
         let library = Library::load(selection.library.as_deref())?;
-        let names = names(library, None)?;
-        names.iter().filter_map(|name| Self::named(library, name, selection).transpose()).collect()
+        let each = names(library, None)?
+            .into_iter()
+            .map(|name| Selection { provider: Some(name), ..selection.clone() });
+        Ok(each.filter_map(|selection| Self::select(&selection).ok()).collect())
+    }
+
+    /// Opens a port, which may show that the provider can do less than it said.
+    pub fn open(&mut self, message_bytes: usize) -> Result<Port> {
+        Port::open(self, message_bytes).inspect(|port| self.limits = port.limits().clone())
     }
 
     /// The name that selects it.
@@ -81,9 +127,14 @@ impl Provider {
         public_name(self.info.provider_name())
     }
 
-    /// The adapter or interface that it runs on, for people to read.
-    pub fn adapter(&self) -> String {
-        self.info.domain_name().to_owned()
+    /// Its place among the providers, for adapters of the same speed; lower is better.
+    pub(crate) fn preference(&self) -> u8 {
+        self.info.family() as u8
+    }
+
+    /// The adapter or interface that it runs on.
+    pub fn adapter(&self) -> &Adapter {
+        &self.adapter
     }
 
     /// What it can do.
@@ -96,27 +147,41 @@ impl Provider {
         self.info.library.0.version()
     }
 
-    /// The provider that libfabric calls exactly `name`, with atomics if it has them.
-    fn named(library: Library, name: &str, selection: &Selection) -> Result<Option<Self>> {
+    /// The provider that libfabric calls exactly `name` on each of its adapters, with atomics if it
+    /// has them.
+    fn named(library: Library, name: &str, selection: &Selection) -> Result<Vec<Self>> {
         let family = Family::of(name);
         let address = family.uses_ip().then(|| selection.address());
-        let domain =
-            selection.interface.as_deref().filter(|_| !family.uses_ip() && family != Family::Shm);
+        // The names of interfaces matter only to adapters; a rank short of descriptors cannot list them.
+        let addresses = addresses::running().unwrap_or_default();
+        let is_fit = |info: &Info| {
+            info.provider_name() == name
+                && !is_unfit_fabric(info.fabric_name())
+                && info.link().is_none_or(|link| link.state != sys::FI_LINK_DOWN)
+                && info.limits().message_bytes >= LEAST_MESSAGE_BYTES
+        };
+        let mut found: Vec<Self> = Vec::new();
         for atomics in [true, false] {
-            if atomics && !family.may_have_atomics() {
+            if !found.is_empty() || atomics && !family.may_have_atomics() {
                 continue;
             }
             let query = Query { provider: Some(name), source: address, atomics };
-            let found = Info::query(library, query)?.into_iter().find(|info| {
-                info.provider_name() == name
-                    && domain.is_none_or(|domain| is_domain_of(info.domain_name(), domain))
-                    && info.limits().message_bytes >= LEAST_MESSAGE_BYTES
-            });
-            if let Some(info) = found {
-                return Ok(Some(Self { limits: info.limits(), info: Arc::new(info), address }));
+            for info in Info::query(library, query)?.into_iter().filter(is_fit) {
+                let (adapter, limits) = (Adapter::of(&info, &addresses), info.limits());
+                if found.iter().all(|known| known.adapter != adapter) {
+                    found.push(Self { info: Arc::new(info), address, adapter, limits });
+                }
             }
         }
-        Ok(None)
+        // `verbs` lists a device once more for its link-local and its InfiniBand address.
+        let addressed = found.iter().filter(|it| it.adapter.address.is_some());
+        let addressed: Vec<_> = addressed.map(|it| it.adapter.device.clone()).collect();
+        found.retain(|it| it.adapter.address.is_some() || !addressed.contains(&it.adapter.device));
+        // Providers that Sateen does not know name their own domains.
+        if let Some(interface) = selection.interface.as_ref().filter(|_| family == Family::Other) {
+            found.retain(|it| it.adapter.answers_to(interface, &addresses));
+        }
+        Ok(found)
     }
 }
 
@@ -139,15 +204,22 @@ fn public_name(name: &str) -> &str {
     if Family::of(name) == Family::NativeTcp { "tcp" } else { name }
 }
 
-/// Some providers append the endpoint type to the device's name, as in `efa_0-rdm`.
-fn is_domain_of(domain: &str, interface: &str) -> bool {
-    domain.strip_prefix(interface).is_some_and(|rest| rest.is_empty() || rest == "-rdm")
+fn is_layer_over(name: &str, core: &str) -> bool {
+    name.split(';').next() == Some(core)
 }
 
 #[cold]
 fn not_found(library: Library, selection: &Selection, candidates: &[String]) -> Error {
-    let existing = names(library, None).unwrap_or_default();
     let (major, minor) = library.0.version();
+    if (major, minor) < OLDEST_LIBRARY {
+        let oldest = format!("{}.{}", OLDEST_LIBRARY.0, OLDEST_LIBRARY.1);
+        let remedy = format!("install {oldest} or later, or set SATEEN_LIBFABRIC to such a copy");
+        return Error::new(
+            ErrorKind::Fabric,
+            format!("libfabric {major}.{minor} is too old; {remedy}"),
+        );
+    }
+    let existing = names(library, None).unwrap_or_default();
     let choices: Vec<_> = existing.iter().map(|name| public_name(name)).collect();
     let choices = if choices.is_empty() { "none".into() } else { choices.join(", ") };
     let choices = format!("libfabric {major}.{minor} offers here: {choices}");

@@ -1,14 +1,20 @@
 //! Memory registration, under whichever `mr_mode` bits the provider demands.
 
-use super::Modes;
+use super::pinning::check_pinning;
+use super::{Limits, LocalSegment, Modes};
 use super::{endpoint::Endpoint, object::Object};
 use crate::buffer::{Allocation, Buffer};
+use crate::log::log;
 use crate::{Error, Result, refuse};
 use libfabric_sys as sys;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
+
+/// An exposure also serves transfers from and into its memory.
+const EXPOSED: u64 = sys::FI_REMOTE_READ | sys::FI_REMOTE_WRITE | sys::FI_READ | sys::FI_WRITE;
 
 /// How a peer names exposed memory: the remote address of a byte is `base` plus its offset.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,38 +25,70 @@ pub struct RemoteKey {
     pub base: u64,
 }
 
-/// Names one exposure to the port that made it. It is never used again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ExposureId(u64);
+/// Names registered memory to the port that registered it. It is never used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Registration(u64);
+
+impl Registration {
+    /// For a provider that pins nothing, and so needs none.
+    pub const NONE: Self = Self(0);
+}
+
+/// Names one exposure to the port that made it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ExposureId {
+    start: usize,
+    registration: Registration,
+}
 
 /// Registered memory. It must be dropped before the domain is.
-pub(super) struct Region(Object<sys::fid_mr>);
+struct Region {
+    object: Object<sys::fid_mr>,
+    span: LocalSegment,
+}
 
 impl Region {
-    pub fn descriptor(&self) -> *mut c_void {
+    fn descriptor(&self) -> *mut c_void {
         // SAFETY: the region is open.
-        unsafe { (*self.0.as_ptr()).mem_desc }
+        unsafe { (*self.object.as_ptr()).mem_desc }
     }
 
     fn key(&self) -> u64 {
         // SAFETY: the region is open.
-        unsafe { (*self.0.as_ptr()).key }
+        unsafe { (*self.object.as_ptr()).key }
     }
 }
 
-/// The long-lived regions of one endpoint.
+/// The exposures with one key. A provider's cache gives all that lies within an old registration
+/// that one's key, and `ofi_rxm` keeps one record for each key, by which it admits atomics. To
+/// open or close any region with the key loses that record.
+#[derive(Default)]
+struct Keyed {
+    exposures: Vec<ExposureId>,
+    /// A region over all of them, opened last to make the record again.
+    record: Option<Region>,
+}
+
+/// The regions of one endpoint.
 pub(super) struct Registry {
     modes: Modes,
-    exposures: HashMap<ExposureId, Region>,
-    exposures_made: u64,
+    pins: bool,
+    /// Each with the number of its users.
+    regions: FxHashMap<Registration, (Region, usize)>,
+    last: Registration,
+    /// With the address just past each.
+    exposures: BTreeMap<ExposureId, usize>,
+    keys: FxHashMap<u64, Keyed>,
     /// By first byte. Holding the allocation lets a buffer be dropped anywhere, on any thread,
     /// without its registration outliving its memory.
-    buffers: HashMap<*mut u8, (Region, Arc<Allocation>)>,
+    buffers: FxHashMap<*mut u8, (Registration, Arc<Allocation>)>,
 }
 
 impl Registry {
-    pub fn new(modes: Modes) -> Self {
-        Self { modes, exposures: HashMap::new(), exposures_made: 0, buffers: HashMap::new() }
+    pub fn new(limits: &Limits) -> Self {
+        let (regions, exposures, keys, buffers) = Default::default();
+        let (modes, pins, last) = (limits.modes, limits.pins, Registration::NONE);
+        Self { modes, pins, regions, last, exposures, keys, buffers }
     }
 
     /// # Safety
@@ -64,61 +102,162 @@ impl Registry {
         if start.is_null() || bytes == 0 {
             refuse!(Argument, "cannot expose {bytes} bytes at {start:p} to the fabric");
         }
-        let access = sys::FI_REMOTE_READ | sys::FI_REMOTE_WRITE;
+        leave_room(endpoint, bytes)?;
         // SAFETY: the caller's promise.
-        let region = unsafe { self.register(endpoint, start, bytes, access) }?;
+        let region = unsafe { self.open(endpoint, LocalSegment { start, bytes }, EXPOSED) }?;
         let base = if self.modes.contains(Modes::MR_VIRT_ADDR) { start as u64 } else { 0 };
         let key = RemoteKey { key: region.key(), base };
         if key.key == sys::FI_KEY_NOTAVAIL {
             refuse!(Fabric, "the provider gave no key for {bytes} registered bytes");
         }
-        self.exposures_made += 1;
-        let id = ExposureId(self.exposures_made);
-        self.exposures.insert(id, region);
+        let id = ExposureId { start: start.addr(), registration: self.keep(region) };
+        self.exposures.insert(id, start.addr() + bytes);
+        let sharers = &mut self.keys.entry(key.key).or_default().exposures;
+        sharers.push(id);
+        if sharers.len() > 1 {
+            self.restore(endpoint, key.key);
+        }
         Ok((id, key))
     }
 
-    pub fn conceal(&mut self, id: ExposureId) {
-        self.exposures.remove(&id);
+    pub fn conceal(&mut self, endpoint: &Endpoint, id: ExposureId) {
+        let region = self.exposures.remove(&id).and(self.regions.get(&id.registration));
+        let Some(key) = region.map(|(region, _)| region.key()) else { return };
+        if let Some(mut keyed) = self.keys.remove(&key) {
+            keyed.exposures.retain(|&other| other != id);
+            self.keys.extend((!keyed.exposures.is_empty()).then_some((key, keyed)));
+        }
+        self.release(endpoint, id.registration);
     }
 
-    /// The descriptor to post `buffer` with. Registers it on first use, where that is demanded.
+    /// Registers the caller's memory, or adds a user to the exposure that it lies in.
+    ///
+    /// # Safety
+    /// The registration is used only for memory that stays mapped, and fit for `access`.
+    #[inline]
+    pub unsafe fn register(
+        &mut self,
+        endpoint: &Endpoint,
+        span: LocalSegment,
+        access: u64,
+    ) -> Result<Registration> {
+        if !self.pins {
+            return Ok(Registration::NONE);
+        }
+        let start = span.start.addr();
+        let before = ..=ExposureId { start, registration: self.last };
+        if let Some((&ExposureId { registration, .. }, &end)) =
+            self.exposures.range(before).next_back()
+            && start + span.bytes <= end
+        {
+            self.share(registration);
+            return Ok(registration);
+        }
+        leave_room(endpoint, span.bytes)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.open_local(endpoint, span, access) }
+    }
+
+    /// Adds a user.
+    #[inline]
+    pub fn share(&mut self, registration: Registration) {
+        if let Some((_, users)) = self.regions.get_mut(&registration) {
+            *users += 1;
+        }
+    }
+
+    /// Takes a user away, and closes the region with the last.
+    #[inline]
+    pub fn release(&mut self, endpoint: &Endpoint, registration: Registration) {
+        let Some((region, users)) = self.regions.get_mut(&registration) else { return };
+        *users -= 1;
+        if *users == 0 {
+            let key = region.key();
+            self.regions.remove(&registration);
+            self.restore(endpoint, key);
+        }
+    }
+
+    /// The descriptor to post registered memory with.
+    #[inline]
+    pub fn descriptor(&self, registration: Registration) -> *mut c_void {
+        self.regions.get(&registration).map_or(null_mut(), |(region, _)| region.descriptor())
+    }
+
+    /// The descriptor to post `buffer` with. Registers it on first use, where memory is pinned.
     #[inline]
     pub fn describe(&mut self, endpoint: &Endpoint, buffer: &Buffer) -> Result<*mut c_void> {
-        if !self.modes.contains(Modes::MR_LOCAL) {
+        if !self.pins {
             return Ok(null_mut());
         }
-        match self.buffers.get(&buffer.start()) {
-            Some((region, _)) => Ok(region.descriptor()),
-            None => self.register_buffer(endpoint, buffer),
-        }
+        let registration = match self.buffers.get(&buffer.allocation().start()) {
+            Some(&(registration, _)) => registration,
+            None => self.register_allocation(endpoint, buffer.allocation())?,
+        };
+        Ok(self.descriptor(registration))
     }
 
     #[cold]
-    fn register_buffer(&mut self, endpoint: &Endpoint, buffer: &Buffer) -> Result<*mut c_void> {
+    fn register_allocation(
+        &mut self,
+        endpoint: &Endpoint,
+        allocation: &Arc<Allocation>,
+    ) -> Result<Registration> {
         // Let go of the buffers that were dropped instead of recycled.
-        self.buffers.retain(|_, (_, allocation)| Arc::strong_count(allocation) > 1);
+        let unused = self.buffers.extract_if(|_, (_, held)| Arc::strong_count(held) == 1);
+        for (_, (registration, _allocation)) in unused.collect::<Vec<_>>() {
+            self.release(endpoint, registration);
+        }
         let access = sys::FI_SEND | sys::FI_RECV | sys::FI_READ | sys::FI_WRITE;
-        // SAFETY: the allocation is stored with the region, and dropped after it.
-        let region = unsafe { self.register(endpoint, buffer.start(), buffer.capacity(), access) }?;
-        let descriptor = region.descriptor();
-        self.buffers.insert(buffer.start(), (region, buffer.allocation().clone()));
-        Ok(descriptor)
+        let span = LocalSegment { start: allocation.start(), bytes: allocation.bytes() };
+        // SAFETY: the allocation is stored with the registration, and dropped after it.
+        let registration = unsafe { self.open_local(endpoint, span, access) }?;
+        self.buffers.insert(span.start, (registration, Arc::clone(allocation)));
+        Ok(registration)
     }
 
     /// # Safety
-    /// The memory stays mapped, and fit for `access`, until the region is dropped.
-    pub unsafe fn register(
-        &self,
+    /// As for [`register`](Self::register).
+    unsafe fn open_local(
+        &mut self,
         endpoint: &Endpoint,
-        start: *mut u8,
-        bytes: usize,
+        span: LocalSegment,
         access: u64,
-    ) -> Result<Region> {
-        let (library, domain) = (endpoint.library(), endpoint.domain.as_ptr());
-        // A random key may be taken, if the provider's keys are short.
+    ) -> Result<Registration> {
+        // SAFETY: the caller's promise.
+        let region = unsafe { self.open(endpoint, span, access) }?;
+        self.restore(endpoint, region.key());
+        Ok(self.keep(region))
+    }
+
+    fn keep(&mut self, region: Region) -> Registration {
+        self.last.0 += 1;
+        self.regions.insert(self.last, (region, 1));
+        self.last
+    }
+
+    /// Makes the provider's record of the exposures with `key` again; see [`Keyed`].
+    fn restore(&mut self, endpoint: &Endpoint, key: u64) {
+        let Some(mut keyed) = self.keys.remove(&key) else { return };
+        keyed.record = None;
+        let spans = || keyed.exposures.iter().map(|id| self.regions[&id.registration].0.span);
+        let start = spans().map(|span| span.start).min().unwrap_or(null_mut());
+        let end = spans().map(|span| span.start.addr() + span.bytes).max().unwrap_or(0);
+        let hull = LocalSegment { start, bytes: end - start.addr() };
+        // SAFETY: the region is used for nothing, and peers reach through its key what they could.
+        let opened = unsafe { self.open(endpoint, hull, EXPOSED) };
+        keyed.record = opened.inspect_err(|error| log!(debug, %error, "lost a key's record")).ok();
+        self.keys.insert(key, keyed);
+    }
+
+    /// # Safety
+    /// As for [`register`](Self::register).
+    unsafe fn open(&self, endpoint: &Endpoint, span: LocalSegment, access: u64) -> Result<Region> {
+        let (library, domain) = (endpoint.library(), endpoint.domain());
+        let LocalSegment { start, bytes } = span;
+        // A random key may be taken, and so may one from a cache, which the refusal frees.
         let mut attempts = 1..16;
-        let region = loop {
+        let object = loop {
             let key = self.requested_key(endpoint)?;
             // SAFETY: the caller's promise; the new region is ours.
             let opened = unsafe {
@@ -127,11 +266,10 @@ impl Registry {
                 })
             };
             match opened {
-                Ok(region) => break region,
+                Ok(object) => break object,
                 Err(code) if code == -(sys::FI_ENOKEY as i32) && attempts.next().is_some() => {}
                 Err(code) => {
-                    let doing = format_args!("registering {bytes} bytes (is `ulimit -l` too low?)");
-                    return Err(library.error("fi_mr_reg", code).during(doing));
+                    return Err(endpoint.error(&format!("fi_mr_reg of {bytes} bytes"), code));
                 }
             }
         };
@@ -139,11 +277,11 @@ impl Registry {
             // SAFETY: both are open, in one domain.
             unsafe {
                 library
-                    .check("fi_mr_bind", sys::fi_bind(region.fid(), endpoint.as_ptr().cast(), 0))?;
-                library.check("fi_mr_enable", sys::fi_enable(region.fid()))?;
+                    .check("fi_mr_bind", sys::fi_bind(object.fid(), endpoint.as_ptr().cast(), 0))?;
+                library.check("fi_mr_enable", sys::fi_enable(object.fid()))?;
             }
         }
-        Ok(Region(region))
+        Ok(Region { object, span })
     }
 
     /// A key is all that stands between a stranger and exposed memory, so it is random.
@@ -162,7 +300,16 @@ impl Registry {
 
     /// Closes every region.
     pub fn clear(&mut self) {
+        self.keys.clear();
         self.exposures.clear();
-        self.buffers.clear();
+        self.regions.clear();
+    }
+}
+
+/// Refuses to pin `bytes` that the provider and the messages would miss. They have no other way.
+fn leave_room(endpoint: &Endpoint, bytes: usize) -> Result<()> {
+    match endpoint.info.family().pinned_bytes() {
+        0 => Ok(()),
+        reserve => check_pinning(bytes.saturating_add(reserve / 2)),
     }
 }

@@ -6,11 +6,11 @@ use sateen_datatype::{Layout, Primitive};
 
 use crate::buffer::{Buffer, Pool};
 use crate::counters::Tally;
-use crate::fabric::{AtomicKind, LocalSegment, RemoteKey, RemoteSegment};
+use crate::fabric::{AtomicKind, Local, LocalSegment, RemoteKey, RemoteSegment};
 use crate::operation::{Link, Target};
 use crate::planner::{Path, Reach};
 use crate::protocol::{
-    Identity, Message, Offload, Origin, OutgoingLetter, Outlet, Owned, Session, Sizes,
+    Identity, Message, Offload, Origin, OutgoingLetter, Outlet, Owned, Part, Session, Sizes,
 };
 use crate::shared::Holder;
 use crate::{Operation, Result, Segment};
@@ -69,7 +69,7 @@ impl Channel {
         (span, path): (Range<usize>, Path),
     ) -> Result<u64> {
         let segment = self.owned.regions.get(&region).cloned().unwrap_or_else(Segment::empty);
-        let all = 0..operation.layout.elements();
+        let part = Part { elements: 0..operation.layout.elements(), span, path, pooled: false };
         let target = Target {
             rank: 1,
             bytes: segment.bytes(),
@@ -81,9 +81,7 @@ impl Channel {
             direct: None,
         };
         // SAFETY: as the caller promises.
-        unsafe {
-            self.origin.start(&target, operation, (all, span, path), false, &mut self.requests)
-        }
+        unsafe { self.origin.start(&target, operation, part, false, &mut self.requests) }
     }
 
     /// Sends a letter.
@@ -233,12 +231,15 @@ impl Offload for Tray {
     unsafe fn transfer(
         &mut self,
         _: bool,
-        local: &[LocalSegment],
+        local: Local<'_>,
         remote: &[RemoteSegment],
         _: u64,
         slot: usize,
     ) -> Result<bool> {
-        self.offer(slot, None, (local, remote))
+        match local {
+            Local::Segments(local, _) => self.offer(slot, None, (local, remote)),
+            Local::Pooled(buffer) => self.offer(slot, Some(buffer), (&[], remote)),
+        }
     }
 
     fn atomic_limit(&mut self, _: (AtomicKind, Primitive)) -> Option<usize> {

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use crate::{Error, Result};
 
-pub(super) struct Address {
+pub(crate) struct Address {
     pub interface: String,
     pub ip: IpAddr,
     pub prefix: u8,
@@ -15,7 +15,7 @@ pub(super) struct Address {
 }
 
 /// Every address that can be bound without a scope, loopback included, best first.
-pub(super) fn running() -> Result<Vec<Address>> {
+pub(crate) fn running() -> Result<Vec<Address>> {
     let mut addresses = from_kernel()?;
     addresses.retain(|address| !matches!(address.ip, IpAddr::V6(ip) if ip.is_unicast_link_local()));
     let routes = std::fs::read_to_string("/proc/self/net/route").unwrap_or_default();
@@ -90,13 +90,13 @@ unsafe fn ip_of(address: *const libc::sockaddr) -> Option<IpAddr> {
 }
 
 /// Either family in 16 bytes.
-pub(super) fn to_octets(ip: IpAddr) -> [u8; 16] {
+pub(crate) fn to_octets(ip: IpAddr) -> [u8; 16] {
     match ip {
         IpAddr::V4(ip) => ip.to_ipv6_mapped().octets(),
         IpAddr::V6(ip) => ip.octets(),
     }
 }
 
-pub(super) fn from_octets(octets: [u8; 16]) -> IpAddr {
+pub(crate) fn from_octets(octets: [u8; 16]) -> IpAddr {
     IpAddr::from(octets).to_canonical()
 }

@@ -1,6 +1,6 @@
 //! What the kernel knows about this host and about the job's other processes.
 
-mod addresses;
+pub(crate) mod addresses;
 pub(crate) mod descriptors;
 mod identity;
 mod interfaces;

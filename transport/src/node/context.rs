@@ -10,7 +10,7 @@ use crate::endpoint::{Endpoint, State};
 use crate::log::log;
 use crate::operation::{Action, After, Completion, Link, Operation, Target, span_within};
 use crate::planner::{Path, SMALL_BYTES, plan};
-use crate::protocol::{Offload, Origin};
+use crate::protocol::{Offload, Origin, Part};
 use crate::{Atomicity, Result, refuse};
 
 /// A caller that only starts operations polls once in this many small ones. Each acknowledgement
@@ -187,8 +187,9 @@ impl Context {
                 let primitive = layout.primitive();
                 refuse!(Unsupported, "the provider has no such atomic on {primitive}; use the default atomicity, locks");
             }
+            let part = Part { elements, span, path: plan.path, pooled: plan.pooled };
             // SAFETY: the caller keeps both sides valid until the operation is finished.
-            unsafe { origin.start(target, operation, (elements, span, plan.path), urgent, way) }
+            unsafe { origin.start(target, operation, part, urgent, way) }
         })?;
         self.endpoint.counters.count_operation(plan.path, bytes);
         let small = plan.path == Path::Packed && bytes <= SMALL_BYTES;

@@ -65,7 +65,11 @@ impl Node {
     ) -> Result<()> {
         let (mut end, mut message) = (None, None);
         self.wait_on_channel(endpoint, channel, |origin| {
-            let mut outcome = origin.finished_before(*end.get_or_insert(origin.end()))?;
+            let end = *end.get_or_insert(origin.end());
+            let mut outcome = match depth {
+                Depth::Local => origin.released_before(end)?,
+                Depth::Remote => origin.finished_before(end)?,
+            };
             if outcome.is_ok() && depth == Depth::Remote {
                 outcome = origin.has_applied(*message.get_or_insert(origin.awaited()))?;
             }

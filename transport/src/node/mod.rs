@@ -148,7 +148,7 @@ impl Node {
 
     /// The adapter or interface under that provider, for people to read.
     pub fn adapter(&self) -> Option<String> {
-        self.directory.provider.get().map(|provider| provider.adapter())
+        self.directory.provider.get().map(|provider| provider.adapter().to_string())
     }
 
     /// A number that tells this job from others, and reveals nothing that guards it.

@@ -71,6 +71,8 @@ pub enum Access {
 pub struct Plan {
     /// The chosen path.
     pub path: Path,
+    /// Whether a native transfer's data pass through registered buffers, in place of the caller's.
+    pub(crate) pooled: bool,
     reason: Reason,
 }
 
@@ -83,12 +85,14 @@ enum Reason {
     Repeats,
     Served,
     Forced,
+    Rdma,
+    Sparse,
     Cost { bytes: usize, operations: usize, break_even: usize },
 }
 
 /// Picks the path for moving data between `origin` here and `target` there.
 pub fn plan(reach: &Reach, access: Access, origin: &Layout, target: &Layout) -> Plan {
-    let decided = |path, reason| Plan { path, reason };
+    let decided = |path, reason| Plan { path, pooled: false, reason };
     let costs = match (reach, access) {
         (Reach::Mapped, _) => return decided(Path::Direct, Reason::Mapped),
         (Reach::Owner, _) => return decided(Path::Packed, Reason::Unregistered),
@@ -98,15 +102,7 @@ pub fn plan(reach: &Reach, access: Access, origin: &Layout, target: &Layout) -> 
         (_, Access::Atomic) => return decided(Path::Packed, Reason::Accumulate),
         (Reach::Registered { costs, .. }, _) => costs,
     };
-    let wanted = match costs.forced {
-        Some(path @ (Path::Native | Path::Packed)) => decided(path, Reason::Forced),
-        _ => {
-            let (bytes, operations) = (target.bytes(), costs.operations(origin, target));
-            let break_even = costs.break_even(access, operations);
-            let path = if bytes >= break_even { Path::Native } else { Path::Packed };
-            decided(path, Reason::Cost { bytes, operations, break_even })
-        }
-    };
+    let wanted = costs.choose(access, origin, target);
     // Last, because a list may need analysis to rule repeats out.
     let repeats = || raw::may_repeat(target) || access == Access::Read && raw::may_repeat(origin);
     if wanted.path == Path::Native && repeats() {
@@ -121,7 +117,7 @@ impl Plan {
     #[inline]
     pub(crate) fn unless_served(self, serves: impl FnOnce() -> bool) -> Self {
         match self.path == Path::Native && serves() {
-            true => Self { path: Path::Packed, reason: Reason::Served },
+            true => Self { path: Path::Packed, pooled: false, reason: Reason::Served },
             false => self,
         }
     }
@@ -137,6 +133,8 @@ impl fmt::Display for Plan {
             Reason::Repeats => "the layout may repeat an element, and providers keep no order",
             Reason::Served => "the owner is in a call, or the kernel may not copy its memory",
             Reason::Forced => "SATEEN_PATH forces it",
+            Reason::Rdma => "the adapter moves a few small blocks by itself, from a registered pool",
+            Reason::Sparse => "the origin's span is mostly gaps, which registering it would pin",
             Reason::Cost { break_even: usize::MAX, .. } => "a provider operation would never pay",
             Reason::Cost { bytes, operations, break_even } => {
                 let (per_operation, break_even) =
@@ -192,6 +190,31 @@ mod tests {
         assert_eq!(thresholds(free_operations, None), [8 << 10, 136 << 10, 4096, 4096]);
         assert_eq!(thresholds(Prices::default(), None)[2..], [usize::MAX; 2]);
         assert_eq!(thresholds(Prices::default(), Some(100)), [100, 300, 100, 300]);
+    }
+
+    #[test]
+    fn an_adapter_pools_small_transfers_registers_dense_ones_and_packs_the_rest() {
+        let prices = Prices { start: 400.0, operation: 400.0, packing: 100.0 };
+        let costs = Costs::of(&Model { put: prices, get: prices }, (4, 1), &Settings::default());
+        let way = |rdma, (count, block, stride), target_is_scattered| {
+            let scattered = Layout::vector(U8, count, block, stride).unwrap();
+            let dense = Layout::contiguous(U8, count * block).unwrap();
+            let target = if target_is_scattered { &scattered } else { &dense };
+            let reach = Reach::Registered { costs: costs.pinning(rdma), atomics: false };
+            let plan = plan(&reach, Access::Write, &scattered, target);
+            (plan.path, plan.pooled)
+        };
+        let [pooled, registered, packed] =
+            [(Path::Native, true), (Path::Native, false), (Path::Packed, false)];
+        assert_eq!(way(true, (1, 8, 8), true), pooled);
+        assert_eq!(way(true, (8, 8, 1 << 20), true), pooled);
+        assert_eq!(way(true, (9, 8, 1 << 20), true), packed);
+        assert_eq!(way(true, (1000, 8, 1 << 20), false), pooled);
+        assert_eq!(way(true, (1, 32 << 10, 0), true), pooled, "a copy is cheaper than registering");
+        assert_eq!(way(true, (1, 1 << 20, 0), true), registered);
+        assert_eq!(way(true, (100, 16 << 10, 64 << 10), true), registered);
+        assert_eq!(way(true, (100, 16 << 10, 80 << 10), true), packed);
+        assert_eq!(way(false, (1, 8, 8), true), packed, "emulated, so a message is quicker");
     }
 
     #[test]

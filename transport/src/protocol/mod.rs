@@ -16,7 +16,7 @@ mod wire;
 
 pub(crate) use inbox::{Body, FAREWELL, PIECE_ALIGNMENT};
 pub use inbox::{Envelope, Letter};
-pub(crate) use origin::{Origin, OutgoingLetter};
+pub(crate) use origin::{Origin, OutgoingLetter, Part};
 pub(crate) use target::{Owned, Session};
 pub(crate) use wire::{Identity, Message};
 
@@ -25,7 +25,7 @@ use sateen_datatype::Primitive;
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::counters::Tally;
-use crate::fabric::{AtomicKind, LocalSegment, RemoteSegment};
+use crate::fabric::{AtomicKind, Local, LocalSegment, Registration, RemoteSegment};
 
 /// The sizes that all ranks of a job agree on.
 #[derive(Clone, Copy, Debug)]
@@ -81,14 +81,25 @@ pub(crate) trait Offload: Outlet {
     /// The link [is a socket](Self::is_socket), and the tail stays valid until the completion.
     unsafe fn send_with_tail(&mut self, message: Buffer, tail: LocalSegment, slot: usize);
 
-    /// Starts a write or a read. False means busy.
+    /// Readies the caller's memory for writes from it, or else for reads into it.
     ///
     /// # Safety
-    /// The local segments stay valid until the completion.
+    /// The registration is used only for memory that stays valid from now until the completions.
+    unsafe fn register(&mut self, _span: LocalSegment, _write: bool) -> Result<Registration> {
+        Ok(Registration::NONE)
+    }
+
+    /// Gives a registration back. It lasts for the operations that have been taken.
+    fn deregister(&mut self, _registration: Registration) {}
+
+    /// Starts a write or a read. False means busy. A pooled buffer comes back with the completion.
+    ///
+    /// # Safety
+    /// Local segments stay valid until the completion.
     unsafe fn transfer(
         &mut self,
         write: bool,
-        local: &[LocalSegment],
+        local: Local<'_>,
         remote: &[RemoteSegment],
         key: u64,
         slot: usize,

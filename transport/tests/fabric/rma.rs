@@ -6,6 +6,7 @@ use sateen_transport::{ErrorKind, Result};
 
 on_providers!(all:
     segment_lists_are_written_and_read_back,
+    pooled_buffers_are_written_and_read_back,
     many_writes_share_a_token_with_one_event_each,
     bad_lists_are_refused,
     a_port_closes_with_operations_in_flight,
@@ -16,25 +17,63 @@ fn local(bytes: &mut [u8]) -> LocalSegment {
 }
 
 /// Every test keeps its local memory for longer than its pair, and untouched until the event.
-fn try_write(
+fn try_transfer(
     pair: &mut Pair,
-    local: &[LocalSegment],
-    remote: &[RemoteSegment],
+    write: bool,
+    (local, remote): (&[LocalSegment], &[RemoteSegment]),
     token: u64,
 ) -> Result<bool> {
+    let start = local.iter().map(|it| it.start).min().unwrap_or_default();
+    let end = local.iter().map(|it| it.start.addr() + it.bytes).max().unwrap_or(0);
+    let span = LocalSegment { start, bytes: end - start.addr() };
     // SAFETY: see above.
-    unsafe { pair.origin.write(pair.to, local, remote, pair.key.key, token) }
+    unsafe {
+        let registration = match span.bytes {
+            0 => Registration::NONE,
+            _ => pair.origin.register(span, write)?,
+        };
+        let local = Local::Segments(local, registration);
+        let posted = pair.origin.transfer(pair.to, write, local, remote, pair.key.key, token);
+        pair.origin.deregister(registration);
+        posted
+    }
 }
 
 fn write(pair: &mut Pair, local: &[LocalSegment], remote: &[RemoteSegment], token: u64) {
-    pair.run_until(|pair| try_write(pair, local, remote, token).unwrap());
+    pair.run_until(|pair| try_transfer(pair, true, (local, remote), token).unwrap());
 }
 
 fn read(pair: &mut Pair, local: &[LocalSegment], remote: &[RemoteSegment], token: u64) {
-    pair.run_until(|pair| {
-        // SAFETY: as for `try_write`.
-        unsafe { pair.origin.read(pair.to, local, remote, pair.key.key, token) }.unwrap()
-    });
+    pair.run_until(|pair| try_transfer(pair, false, (local, remote), token).unwrap());
+}
+
+fn try_pooled(pair: &mut Pair, write: bool, bytes: &[u8]) -> Result<bool> {
+    let (mut buffer, remote) = (pair.origin.buffer(bytes.len())?, [pair.segment(3, bytes.len())]);
+    buffer.append(bytes.len()).copy_from_slice(bytes);
+    // SAFETY: every pair here exposes that much.
+    unsafe { pair.origin.transfer(pair.to, write, Local::Pooled(buffer), &remote, pair.key.key, 0) }
+}
+
+fn pooled_buffers_are_written_and_read_back(provider: &Provider) {
+    let mut pair = Pair::new(provider, 1 << 17);
+    for bytes in [1, 600, 64 << 10] {
+        let data = pattern(bytes, bytes);
+        pair.run_until(|pair| try_pooled(pair, true, &data).unwrap());
+        pair.next_done();
+        assert!(pair.memory()[3..][..bytes] == data);
+        pair.run_until(|pair| try_pooled(pair, false, &vec![0; bytes]).unwrap());
+        assert!(*pair.next_done().1.unwrap() == data);
+    }
+}
+
+#[test]
+fn the_pool_refuses_past_its_budget_and_recovers() {
+    let (mut pair, data) = (Pair::new(&strict_provider("tcp"), 1 << 17), vec![1; 64 << 10]);
+    pair.warm_up();
+    let offers = std::iter::repeat_with(|| try_pooled(&mut pair, true, &data).ok()).take(100);
+    assert_eq!(offers.map_while(|taken| taken).filter(|&taken| taken).count(), 32);
+    pair.next_done();
+    pair.run_until(|pair| try_pooled(pair, true, &data).unwrap());
 }
 
 fn segment_lists_are_written_and_read_back(provider: &Provider) {
@@ -96,7 +135,7 @@ fn bad_lists_are_refused(provider: &Provider) {
         (&[here], &[short], ErrorKind::Mismatch),
     ];
     for (local, remote, kind) in cases {
-        assert_eq!(try_write(&mut pair, local, remote, 0).unwrap_err().kind(), kind);
+        assert_eq!(try_transfer(&mut pair, true, (local, remote), 0).unwrap_err().kind(), kind);
     }
     pair.warm_up();
     assert!(pair.events.is_empty() && pair.memory() == [0; 128]);

@@ -2,6 +2,7 @@
 
 use super::{Address, Port, RemoteSegment};
 use crate::buffer::Buffer;
+use crate::fabric::Registration;
 use crate::{Result, refuse};
 use libfabric_sys as sys;
 use sateen_datatype::{Op, Primitive};
@@ -123,7 +124,8 @@ impl Port {
                 context: loan.cast(),
                 data: 0,
             };
-            let flags = sys::FI_COMPLETION;
+            let confirmed = self.endpoint.info.family().confirms_fetches_on_request();
+            let flags = sys::FI_COMPLETION | if confirmed { sys::FI_DELIVERY_COMPLETE } else { 0 };
             match self.posted_as(kind) {
                 AtomicKind::Update(_) => {
                     sys::fi_atomicmsg(endpoint, &request, flags | sys::FI_DELIVERY_COMPLETE)
@@ -147,7 +149,7 @@ impl Port {
         if !self.endpoint.accepted("fi_atomic", code)? {
             return Ok(Some(buffer));
         }
-        self.begin_access(to, token, Some(buffer));
+        self.begin_access(to, token, Some(buffer), Registration::NONE);
         Ok(None)
     }
 }

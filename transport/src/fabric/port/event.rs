@@ -12,6 +12,9 @@ use std::os::fd::RawFd;
 
 /// The completions read at once. On TCP each read costs a system call.
 const BATCH: usize = 64;
+/// A closing port polls until so many polls in a row find nothing, or peers prove to keep sending.
+const QUIET_POLLS: usize = 16;
+const MAX_DRAIN_POLLS: usize = 1 << 12;
 
 /// Something that the port's owner must act on.
 pub enum Event {
@@ -22,7 +25,7 @@ pub enum Event {
     Done {
         /// The operation's token.
         token: u64,
-        /// An atomic's buffer, with the results in its last third.
+        /// A pooled transfer's buffer, or an atomic's with the results in its last third.
         buffer: Option<Buffer>,
     },
     /// An operation failed, and may have been applied in part.
@@ -76,14 +79,40 @@ impl Port {
     /// The descriptor to poll for reading after [`may_sleep`](Self::may_sleep), if there is one.
     /// It belongs to the port.
     pub fn wait_fd(&self) -> Option<RawFd> {
-        self.endpoint.completions.wait_fd
+        self.endpoint.wait_fd()
     }
 
     /// Whether no event is pending and the next will wake [`wait_fd`](Self::wait_fd); never true
-    /// without a descriptor. Sleep only briefly while the port [has a backlog](Self::has_backlog).
+    /// without a descriptor. Sleep only briefly while the port [needs polling](Self::needs_polling).
     pub fn may_sleep(&mut self) -> bool {
         self.replace_receives();
-        self.events.is_empty() && self.endpoint.completions.try_wait()
+        self.events.is_empty() && self.endpoint.completions().try_wait()
+    }
+
+    /// Whether it has work that no descriptor will signal.
+    pub fn needs_polling(&self) -> bool {
+        let is_sending =
+            || self.sends_in_flight != 0 || self.peers.iter().any(|it| it.accesses != 0);
+        self.has_backlog() || self.resends_on_timers && is_sending()
+    }
+
+    /// Does what can wait, such as for a second.
+    pub fn tend(&mut self) {
+        self.endpoint.discard_events();
+    }
+
+    /// Reads and drops what has arrived.
+    pub(super) fn drain(&mut self) {
+        (0..self.peers.len()).for_each(|peer| _ = self.abandon(Address(peer as u32)));
+        // A poll that gives no event may still have taken messages of the provider's own.
+        let mut idle_polls = 0;
+        for _ in 0..MAX_DRAIN_POLLS {
+            match self.next_event() {
+                None if idle_polls == QUIET_POLLS => break,
+                None => idle_polls += 1,
+                Some(_) => idle_polls = 0,
+            }
+        }
     }
 
     /// Why the port has gone deaf, if it has. No event tells, and none may ever come again.
@@ -95,7 +124,7 @@ impl Port {
         let mut entries = [MaybeUninit::uninit(); BATCH];
         loop {
             self.replace_receives();
-            let drained = match self.endpoint.completions.poll(&mut entries) {
+            let drained = match self.endpoint.completions().poll(&mut entries) {
                 Polled::Completed(entries) => {
                     for entry in entries.iter().filter(|entry| !entry.op_context.is_null()) {
                         // SAFETY: a success carries the context that it was posted with.
@@ -173,7 +202,9 @@ impl Port {
                 return log!(debug, "{}", library.error("a receive", code));
             }
             Purpose::Send { to, message, token, .. } => (to, token, Some(message), "a send"),
-            Purpose::Access { to, token, buffer } => (to, Some(token), buffer, "a remote access"),
+            Purpose::Access { to, token, buffer, .. } => {
+                (to, Some(token), buffer, "a remote access")
+            }
         };
         if let Some(buffer) = buffer {
             self.pool.give(buffer);
@@ -185,7 +216,11 @@ impl Port {
         match *purpose {
             Purpose::Receive(_) => self.receives_missing += 1,
             Purpose::Send { abandoned, .. } => self.sends_in_flight -= usize::from(!abandoned),
-            Purpose::Access { to, .. } => self.peers[to.index()].accesses -= 1,
+            Purpose::Access { to, ref buffer, registration, .. } => {
+                self.peers[to.index()].accesses -= 1;
+                self.pooled_bytes -= buffer.as_ref().map_or(0, Buffer::capacity);
+                self.deregister(registration);
+            }
         }
     }
 }

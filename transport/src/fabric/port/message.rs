@@ -2,10 +2,10 @@
 
 use super::{Address, Event, Incoming, LocalSegment, Peer, Port};
 use crate::buffer::Buffer;
-use crate::fabric::Modes;
 use crate::fabric::operation::Purpose;
 use crate::{Error, Result, refuse};
 use libfabric_sys as sys;
+use std::ptr::null_mut;
 
 /// A message that the provider has not taken yet.
 pub(super) struct Outgoing {
@@ -36,9 +36,7 @@ impl Port {
 
     /// Whether a message may end in the caller's memory at no cost.
     pub(crate) fn takes_tails(&self) -> bool {
-        self.is_stream
-            && self.limits.local_segments >= 2
-            && !self.limits.modes.contains(Modes::MR_LOCAL)
+        self.is_stream && self.limits.local_segments >= 2 && !self.limits.pins
     }
 
     /// As [`send`](Self::send), for `message` followed by `tail`. One event with `token` follows.
@@ -111,11 +109,10 @@ impl Port {
             .any(|to| self.peers.get(to.index()).is_some_and(is_new))
     }
 
-    /// Whether the provider, which once had a connection to `to` and holds nothing for it, takes no
-    /// message. On TCP that means that the connection broke and no other has been made.
+    /// Whether the provider holds nothing for `to`, and yet takes no message for it. That means
+    /// that it has no connection, and has not managed to make one.
     pub fn is_cut_off_from(&mut self, to: Address) -> bool {
-        let is_refused =
-            |peer: &Peer| peer.reached && peer.accesses == 0 && !peer.backlog.is_empty();
+        let is_refused = |peer: &Peer| peer.accesses == 0 && !peer.backlog.is_empty();
         self.peers.get(to.index()).is_some_and(is_refused) && !self.holds_a_send_to(to)
     }
 
@@ -220,11 +217,16 @@ impl Port {
             (*loan).descriptors[0] = descriptor;
             if let Some((tail, _)) = tail {
                 (*loan).local[1] = sys::iovec { iov_base: tail.start.cast(), iov_len: tail.bytes };
-                (*loan).descriptors[1] = std::ptr::null_mut();
+                (*loan).descriptors[1] = null_mut();
             }
             let request = sys::fi_msg {
                 msg_iov: (&raw const (*loan).local).cast(),
-                desc: (&raw mut (*loan).descriptors).cast(),
+                // `opx` takes the list itself for a descriptor.
+                desc: if self.limits.pins {
+                    (&raw mut (*loan).descriptors).cast()
+                } else {
+                    null_mut()
+                },
                 iov_count: 1 + usize::from(tail.is_some()),
                 addr,
                 context: loan.cast(),

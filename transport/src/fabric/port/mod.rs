@@ -4,13 +4,16 @@ mod atomic;
 mod event;
 mod message;
 mod rma;
+mod trial;
 
 pub use atomic::AtomicKind;
 pub use event::{Event, Incoming};
-pub use rma::{LocalSegment, RemoteSegment};
+pub use rma::{Local, LocalSegment, RemoteSegment};
+pub(crate) use trial::Trial;
 
 use super::endpoint::Endpoint;
 use super::operation::Operations;
+use super::pinning::check_pinning;
 use super::registry::Registry;
 use super::{ExposureId, Limits, Modes, Provider, RemoteKey};
 use crate::buffer::{Buffer, Pool};
@@ -21,6 +24,7 @@ use std::collections::{HashMap, VecDeque};
 
 /// The memory to keep posted for receives, unless that makes too few or too many of them.
 const POSTED_BYTES: usize = 2 << 20;
+const MIN_RECEIVES: usize = 8;
 
 /// A peer, as the port that connected to it knows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,12 +72,15 @@ pub struct Port {
     receives_withheld: usize,
     /// Native TCP queues without end, so the port says "busy" in its place.
     accesses_per_peer: usize,
+    /// The room of the buffers that writes, reads and atomics in flight hold.
+    pooled_bytes: usize,
     atomic_limits: Vec<atomic::KnownLimit>,
     updates_must_fetch: bool,
     queue_fault: Option<Error>,
     /// Why no receive is posted, for as long as none is.
     receive_fault: Option<Error>,
     shifts_reads: bool,
+    resends_on_timers: bool,
     is_stream: bool,
 }
 
@@ -84,7 +91,7 @@ unsafe impl Send for Port {}
 impl Port {
     /// Opens a port for messages of up to `message_bytes`, on which all its peers must agree.
     pub fn open(provider: &Provider, message_bytes: usize) -> Result<Self> {
-        let limits = provider.limits().clone();
+        let (mut limits, family) = (provider.limits().clone(), provider.info.family());
         let most = limits.message_bytes.min(1 << 30);
         if !(1..=most).contains(&message_bytes) {
             refuse!(
@@ -95,16 +102,24 @@ impl Port {
         }
         let opening =
             |error: Error| error.during(format_args!("cannot open provider {}", provider.name()));
+        if family.pinned_bytes() != 0 {
+            let receives = POSTED_BYTES.max(MIN_RECEIVES * message_bytes);
+            check_pinning(family.pinned_bytes() + 2 * receives).map_err(opening)?;
+        }
         let endpoint = Endpoint::open(provider).map_err(opening)?;
+        limits.rdma &= !endpoint.emulates_rdma();
+        limits.can_sleep &= endpoint.wait_fd().is_some();
         let (transmit_depth, receive_depth) = endpoint.info.queue_depths();
-        let receives = (POSTED_BYTES / message_bytes).clamp(8, 32).min(receive_depth.max(1));
-        let at_first = if provider.info.family().is_stream() { receives.min(2) } else { receives };
+        let receives =
+            (POSTED_BYTES / message_bytes).clamp(MIN_RECEIVES, 32).min(receive_depth.max(1));
+        let at_first = if family.is_stream() { receives.min(2) } else { receives };
         let mut port = Self {
             endpoint,
-            registry: Registry::new(limits.modes),
-            limits,
+            registry: Registry::new(&limits),
             operations: Operations::default(),
-            pool: Pool::default(),
+            pool: if limits.pins { Pool::of_slabs() } else { Pool::default() },
+            limits,
+            pooled_bytes: 0,
             events: VecDeque::new(),
             peers: Vec::new(),
             addresses: HashMap::new(),
@@ -117,15 +132,18 @@ impl Port {
             atomic_limits: Vec::new(),
             queue_fault: None,
             receive_fault: None,
-            shifts_reads: provider.info.family().reads_slowly_from_page_starts(),
-            is_stream: provider.info.family().is_stream(),
-            updates_must_fetch: provider
-                .info
-                .family()
-                .corrupts_confirmed_atomics(provider.library_version()),
+            shifts_reads: family.reads_slowly_from_page_starts(),
+            resends_on_timers: family.resends_on_timers(),
+            is_stream: family.is_stream(),
+            updates_must_fetch: family.corrupts_confirmed_atomics(provider.library_version()),
         };
         port.post_receives().map_err(opening)?;
         Ok(port)
+    }
+
+    /// Its provider's limits, as far as they hold for an open port.
+    pub fn limits(&self) -> &Limits {
+        &self.limits
     }
 
     /// What peers pass to [`connect`](Self::connect): at most 120 bytes.
@@ -184,7 +202,7 @@ impl Port {
 
     /// Withdraws an exposure's key. Does nothing the second time.
     pub fn conceal(&mut self, exposure: ExposureId) {
-        self.registry.conceal(exposure);
+        self.registry.conceal(&self.endpoint, exposure);
     }
 
     /// Whether messages go through one socket, so that one out of its turn shows a loss.
@@ -198,22 +216,20 @@ impl Port {
             None => refuse!(Argument, "{address:?} belongs to another port"),
         }
     }
-
-    fn close_regions(&mut self) {
-        self.operations.close_regions();
-        self.registry.clear();
-    }
 }
 
 impl Drop for Port {
     fn drop(&mut self) {
+        if self.endpoint.info.family().crashes_on_unread_messages() {
+            self.drain();
+        }
         // Regions should outlast the operations that use them, but an endpoint refuses to close
         // while any are bound to it. Either way the buffers last until it has closed.
         if self.limits.modes.contains(Modes::MR_ENDPOINT) {
-            self.close_regions();
+            self.registry.clear();
         }
         let stopped = self.endpoint.stop();
-        self.close_regions();
+        self.registry.clear();
         if !stopped {
             log!(info, "the endpoint did not close; its posted buffers stay allocated");
             std::mem::forget(std::mem::take(&mut self.operations));

@@ -3,13 +3,15 @@
 use super::{Address, Port};
 use crate::buffer::Buffer;
 use crate::fabric::operation::Purpose;
-use crate::fabric::{MAX_SEGMENTS, Modes};
+use crate::fabric::{MAX_SEGMENTS, Registration};
 use crate::{Result, refuse};
 use libfabric_sys as sys;
-use std::ptr::null_mut;
+use std::ffi::c_void;
 
 /// How many of its first bytes a read that would be slow takes last.
 const SHIFT: usize = 512;
+/// The most room that a port's pooled transfers hold at once, whatever the number of peers.
+const POOL_BYTES: usize = 2 << 20;
 
 /// Bytes in this process.
 #[derive(Clone, Copy, Debug)]
@@ -29,29 +31,31 @@ pub struct RemoteSegment {
     pub bytes: usize,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Direction {
-    Write,
-    Read,
+/// This process's side of a write or a read.
+pub enum Local<'a> {
+    /// The caller's memory, within what the registration covers.
+    Segments(&'a [LocalSegment], Registration),
+    /// One of the port's buffers, which comes back in the event.
+    Pooled(Buffer),
 }
 
 impl Port {
-    /// Starts copying `local` to `remote`. One event with `token` follows, once the bytes are in
-    /// the target's memory. False means busy: try again after [`next_event`](Self::next_event).
+    /// Readies the caller's memory for writes from it, or else for reads into it. This fails if
+    /// the provider pins memory and cannot pin all of `span`.
     ///
     /// # Safety
-    /// `local` stays readable until that event or the port's end. `remote` lies within the memory
-    /// that `key` exposes, which not every provider checks.
-    pub unsafe fn write(
-        &mut self,
-        to: Address,
-        local: &[LocalSegment],
-        remote: &[RemoteSegment],
-        key: u64,
-        token: u64,
-    ) -> Result<bool> {
+    /// Operations use the registration only for memory that stays mapped from now until their events.
+    #[inline]
+    pub unsafe fn register(&mut self, span: LocalSegment, write: bool) -> Result<Registration> {
+        let access = if write { sys::FI_WRITE } else { sys::FI_READ };
         // SAFETY: the caller's promise.
-        unsafe { self.transfer(Direction::Write, to, local, remote, key, token) }
+        unsafe { self.registry.register(&self.endpoint, span, access) }
+    }
+
+    /// Gives a registration back, once. It lasts until the operations that use it have ended.
+    #[inline]
+    pub fn deregister(&mut self, registration: Registration) {
+        self.registry.release(&self.endpoint, registration);
     }
 
     /// Whether a read that begins with `first` is quicker if both its lists leave a segment free.
@@ -59,53 +63,102 @@ impl Port {
         self.shifts_reads && first.bytes >= 32 << 10 && first.address.is_multiple_of(4 << 10)
     }
 
-    /// Starts copying `remote` to `local`, in the manner of [`write`](Self::write).
+    /// Starts copying `local` to `remote`, or back unless `write`. One event with `token` follows,
+    /// once the bytes are in place. False means busy: try again after [`next_event`](Self::next_event).
     ///
     /// # Safety
-    /// `local` stays writable and unused until the event or the port's end. `remote` lies within
-    /// the memory that `key` exposes.
-    pub unsafe fn read(
+    /// Local segments stay valid until that event or the port's end, and those of a read unused.
+    /// `remote` lies within the memory that `key` exposes, which not every provider checks.
+    pub unsafe fn transfer(
         &mut self,
         to: Address,
-        local: &[LocalSegment],
+        write: bool,
+        local: Local<'_>,
         remote: &[RemoteSegment],
         key: u64,
         token: u64,
     ) -> Result<bool> {
-        let (mut ours, mut theirs);
-        let (mut local, mut remote) = (local, remote);
-        // Reading the first bytes last moves all the others within the socket's pages.
-        if let (&[into, ..], &[from, ..]) = (local, remote)
-            && self.splits_read(from)
-            && into.bytes > SHIFT
-            && local.len() < self.limits.local_segments
-            && remote.len() < self.limits.remote_segments
-        {
-            (ours, theirs) = ([into; MAX_SEGMENTS], [from; MAX_SEGMENTS]);
-            ours[..local.len()].copy_from_slice(local);
-            theirs[..remote.len()].copy_from_slice(remote);
-            ours[0] =
-                LocalSegment { start: into.start.wrapping_add(SHIFT), bytes: into.bytes - SHIFT };
-            theirs[0] =
-                RemoteSegment { address: from.address + SHIFT as u64, bytes: from.bytes - SHIFT };
-            (ours[local.len()].bytes, theirs[remote.len()].bytes) = (SHIFT, SHIFT);
-            (local, remote) = (&ours[..=local.len()], &theirs[..=remote.len()]);
+        let (posted, buffer, registration) = match local {
+            Local::Segments(local, registration) => {
+                let local = (local, self.registry.descriptor(registration));
+                // SAFETY: the caller's promise.
+                (unsafe { self.post_transfer(to, write, local, remote, key) }, None, registration)
+            }
+            Local::Pooled(buffer) => {
+                let posted = self.describe_pooled(&buffer).and_then(|descriptor| {
+                    let whole = [LocalSegment { start: buffer.start(), bytes: buffer.len() }];
+                    // SAFETY: the operation keeps the buffer, and the caller vouches for `remote`.
+                    unsafe { self.post_transfer(to, write, (&whole, descriptor), remote, key) }
+                });
+                (posted, Some(buffer), Registration::NONE)
+            }
+        };
+        match (&posted, buffer) {
+            (Ok(true), buffer) => self.begin_access(to, token, buffer, registration),
+            (_, Some(buffer)) => self.pool.give(buffer),
+            (_, None) => {}
         }
-        // SAFETY: the caller's promise; the lists pair the same bytes as before.
-        unsafe { self.transfer(Direction::Read, to, local, remote, key, token) }
+        posted
+    }
+
+    /// Over its budget the pool refuses. To wait would be to wait for peers that may be dead.
+    fn describe_pooled(&mut self, buffer: &Buffer) -> Result<*mut c_void> {
+        if self.pooled_bytes + buffer.capacity() > POOL_BYTES {
+            refuse!(System, "{} bytes of the registered pool are in use", self.pooled_bytes);
+        }
+        self.registry.describe(&self.endpoint, buffer)
     }
 
     /// # Safety
-    /// That of `write` or `read`.
-    unsafe fn transfer(
+    /// That of [`transfer`](Self::transfer), and the descriptor covers the local segments.
+    unsafe fn post_transfer(
         &mut self,
-        direction: Direction,
         to: Address,
-        local: &[LocalSegment],
+        write: bool,
+        (local, descriptor): (&[LocalSegment], *mut c_void),
         remote: &[RemoteSegment],
         key: u64,
-        token: u64,
     ) -> Result<bool> {
+        self.check_lists(local, remote)?;
+        let Some(addr) = self.access_target(to)? else { return Ok(false) };
+        let shifted = if write { None } else { self.shifted(local, remote) };
+        let (local, remote) = match &shifted {
+            Some((ours, theirs)) => (&ours[..=local.len()], &theirs[..=remote.len()]),
+            None => (local, remote),
+        };
+        let (endpoint, loan) = (self.endpoint.as_ptr(), self.operations.next_loan());
+        // SAFETY: the loan is free, and is kept until the completion. The lists fit it, and the
+        // caller keeps the segments valid as long.
+        unsafe {
+            for (place, &LocalSegment { start, bytes }) in local.iter().enumerate() {
+                (*loan).local[place] = sys::iovec { iov_base: start.cast(), iov_len: bytes };
+                (*loan).descriptors[place] = descriptor;
+            }
+            for (place, segment) in remote.iter().enumerate() {
+                (*loan).remote[place] =
+                    sys::fi_rma_iov { addr: segment.address, len: segment.bytes, key };
+            }
+            let request = sys::fi_msg_rma {
+                msg_iov: (&raw const (*loan).local).cast(),
+                desc: (&raw mut (*loan).descriptors).cast(),
+                iov_count: local.len(),
+                addr,
+                rma_iov: (&raw const (*loan).remote).cast(),
+                rma_iov_count: remote.len(),
+                context: loan.cast(),
+                data: 0,
+            };
+            if write {
+                let flags = sys::FI_COMPLETION | sys::FI_DELIVERY_COMPLETE;
+                self.endpoint.accepted("fi_writemsg", sys::fi_writemsg(endpoint, &request, flags))
+            } else {
+                let code = sys::fi_readmsg(endpoint, &request, sys::FI_COMPLETION);
+                self.endpoint.accepted("fi_readmsg", code)
+            }
+        }
+    }
+
+    fn check_lists(&self, local: &[LocalSegment], remote: &[RemoteSegment]) -> Result<()> {
         let bytes =
             total("local", local.iter().map(|segment| segment.bytes), self.limits.local_segments)?;
         let remote_bytes = self.remote_total(remote)?;
@@ -122,67 +175,30 @@ impl Port {
                 self.limits.message_bytes
             );
         }
-        let Some(addr) = self.access_target(to)? else { return Ok(false) };
-        // SAFETY: the caller's promise, and the lists were just checked.
-        let posted = unsafe { self.post_transfer(direction, addr, local, remote, key) };
-        match posted {
-            Ok(true) => self.begin_access(to, token, None),
-            _ => self.operations.next_regions().clear(),
-        }
-        posted
+        Ok(())
     }
 
-    /// # Safety
-    /// That of `write` or `read`, and neither list is longer than the provider's limit.
-    unsafe fn post_transfer(
-        &mut self,
-        direction: Direction,
-        addr: sys::fi_addr_t,
+    /// The lists of a read that would be slow, each with one more segment. Reading the first bytes
+    /// last moves all the others within the socket's pages.
+    fn shifted(
+        &self,
         local: &[LocalSegment],
         remote: &[RemoteSegment],
-        key: u64,
-    ) -> Result<bool> {
-        let endpoint = self.endpoint.as_ptr();
-        let access = if direction == Direction::Write { sys::FI_WRITE } else { sys::FI_READ };
-        let loan = self.operations.next_loan();
-        // SAFETY: the loan is free. It and the regions are kept until the completion, and the
-        // caller keeps the segments valid as long.
-        unsafe {
-            for (place, &LocalSegment { start, bytes }) in local.iter().enumerate() {
-                (*loan).local[place] = sys::iovec { iov_base: start.cast(), iov_len: bytes };
-                (*loan).descriptors[place] = null_mut();
-                if self.limits.modes.contains(Modes::MR_LOCAL) {
-                    let region = self.registry.register(&self.endpoint, start, bytes, access)?;
-                    (*loan).descriptors[place] = region.descriptor();
-                    self.operations.next_regions().push(region);
-                }
-            }
-            for (place, segment) in remote.iter().enumerate() {
-                (*loan).remote[place] =
-                    sys::fi_rma_iov { addr: segment.address, len: segment.bytes, key };
-            }
-            let request = sys::fi_msg_rma {
-                msg_iov: (&raw const (*loan).local).cast(),
-                desc: (&raw mut (*loan).descriptors).cast(),
-                iov_count: local.len(),
-                addr,
-                rma_iov: (&raw const (*loan).remote).cast(),
-                rma_iov_count: remote.len(),
-                context: loan.cast(),
-                data: 0,
-            };
-            match direction {
-                Direction::Write => {
-                    let flags = sys::FI_COMPLETION | sys::FI_DELIVERY_COMPLETE;
-                    self.endpoint
-                        .accepted("fi_writemsg", sys::fi_writemsg(endpoint, &request, flags))
-                }
-                Direction::Read => self.endpoint.accepted(
-                    "fi_readmsg",
-                    sys::fi_readmsg(endpoint, &request, sys::FI_COMPLETION),
-                ),
-            }
+    ) -> Option<([LocalSegment; MAX_SEGMENTS], [RemoteSegment; MAX_SEGMENTS])> {
+        let (&into, &from) = (local.first()?, remote.first()?);
+        let has_room =
+            local.len() < self.limits.local_segments && remote.len() < self.limits.remote_segments;
+        if !(self.splits_read(from) && into.bytes > SHIFT && has_room) {
+            return None;
         }
+        let (mut ours, mut theirs) = ([into; MAX_SEGMENTS], [from; MAX_SEGMENTS]);
+        ours[..local.len()].copy_from_slice(local);
+        theirs[..remote.len()].copy_from_slice(remote);
+        ours[0] = LocalSegment { start: into.start.wrapping_add(SHIFT), bytes: into.bytes - SHIFT };
+        theirs[0] =
+            RemoteSegment { address: from.address + SHIFT as u64, bytes: from.bytes - SHIFT };
+        (ours[local.len()].bytes, theirs[remote.len()].bytes) = (SHIFT, SHIFT);
+        Some((ours, theirs))
     }
 
     pub(super) fn remote_total(&self, remote: &[RemoteSegment]) -> Result<usize> {
@@ -195,9 +211,17 @@ impl Port {
         Ok((peer.accesses < self.accesses_per_peer).then_some(peer.native))
     }
 
-    pub(super) fn begin_access(&mut self, to: Address, token: u64, buffer: Option<Buffer>) {
+    pub(super) fn begin_access(
+        &mut self,
+        to: Address,
+        token: u64,
+        buffer: Option<Buffer>,
+        registration: Registration,
+    ) {
         self.peers[to.index()].accesses += 1;
-        self.operations.begin(Purpose::Access { to, token, buffer });
+        self.pooled_bytes += buffer.as_ref().map_or(0, Buffer::capacity);
+        self.registry.share(registration);
+        self.operations.begin(Purpose::Access { to, token, buffer, registration });
     }
 }
 

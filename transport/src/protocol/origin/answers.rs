@@ -5,6 +5,7 @@ use std::ops::Range;
 use sateen_datatype::raw;
 
 use super::Origin;
+use super::native::Data;
 use super::spans::Until;
 use super::work::Work;
 use crate::buffer::Buffer;
@@ -99,17 +100,20 @@ impl Origin {
         Ok(transfer.tracked)
     }
 
-    /// Takes in the end of the provider operation in `slot`, with its buffer if it was an atomic.
+    /// Takes in the end of the provider operation in `slot`, with its buffer if it had one.
     pub(crate) fn complete(
         &mut self,
         slot: usize,
         buffer: Option<Buffer>,
         outlet: &mut impl Offload,
     ) {
-        if let Some((ticket, range)) = self.in_flight.take(slot).filter(|_| self.failure.is_none())
-        {
-            let results = buffer.as_ref().map(|buffer| &buffer[buffer.len() / 3 * 2..]);
-            match self.deliver(ticket, range, results) {
+        if let Some(posted) = self.in_flight.take(slot).filter(|_| self.failure.is_none()) {
+            self.ticks_without_completion = 0;
+            let results = buffer.as_ref().map(|buffer| match posted.data {
+                Data::Atomic => &buffer[buffer.len() / 3 * 2..],
+                _ => &buffer[..],
+            });
+            match self.deliver(posted.ticket, posted.elements, results) {
                 Ok(_) => self.advance(false, outlet),
                 Err(error) => self.fail(error),
             }

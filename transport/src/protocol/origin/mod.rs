@@ -15,7 +15,7 @@ pub(crate) use self::letter::OutgoingLetter;
 use self::native::{InFlight, Issue};
 use self::packed::Packer;
 use self::spans::{Span, Spans, Until};
-use self::stream::Stream;
+use self::stream::{FIRST_PROBE, Stream};
 use self::work::{Transfer, Work};
 use super::sequence::Sequence;
 use super::wire::Identity;
@@ -26,8 +26,19 @@ use crate::operation::{Completion, Operation, Target};
 use crate::planner::{Path, SMALL_BYTES};
 use crate::{Error, Result};
 
-/// Each piece of work has a *ticket*, its number in the queue. Work is *finished* once it needs
-/// none of the caller's memory; packed puts and accumulates are applied some time after that.
+/// The part of an operation to start, and how it travels.
+pub(crate) struct Part {
+    pub(crate) elements: Range<usize>,
+    /// The bytes of the target that the whole operation spans.
+    pub(crate) span: Range<usize>,
+    pub(crate) path: Path,
+    /// Whether the native path works on pooled buffers.
+    pub(crate) pooled: bool,
+}
+
+/// Each piece of work has a *ticket*, its number in the queue. Work is *released* once it needs
+/// none of the caller's memory, and *finished* once no reply or completion is due. Only a pooled
+/// put is released sooner. Packed puts and accumulates are applied some time after they finish.
 pub(crate) struct Origin {
     /// The target's world rank.
     rank: usize,
@@ -41,6 +52,8 @@ pub(crate) struct Origin {
     in_flight: InFlight,
     spans: Spans,
     busy: bool,
+    /// The ticks in a row at which the provider had work, since its last completion.
+    ticks_without_completion: u64,
     letter_copies: Pool,
     /// Fetches that the target refused, until their callers ask.
     refused_fetches: BTreeMap<u64, Error>,
@@ -65,6 +78,7 @@ impl Origin {
             in_flight: InFlight::default(),
             spans: Spans::default(),
             busy: false,
+            ticks_without_completion: 0,
             letter_copies: Pool::default(),
             refused_fetches: BTreeMap::new(),
             refusal: None,
@@ -72,7 +86,7 @@ impl Origin {
         }
     }
 
-    /// Queues some `elements` of a checked operation over `bytes` of `target`, and returns its ticket.
+    /// Queues part of a checked operation on `target`, and returns its ticket.
     ///
     /// # Safety
     /// Its source and result stay valid until [`outcome`](Self::outcome) gives one.
@@ -80,7 +94,7 @@ impl Origin {
         &mut self,
         target: &Target,
         operation: &Operation<'_>,
-        (elements, bytes, path): (Range<usize>, Range<usize>, Path),
+        Part { elements, span: bytes, path, pooled }: Part,
         urgent: bool,
         outlet: &mut impl Offload,
     ) -> Result<u64> {
@@ -90,6 +104,8 @@ impl Origin {
             ticket,
             action,
             path,
+            pooled,
+            registration: None,
             after: operation.after,
             urgent: urgent || operation.layout.bytes() > SMALL_BYTES,
             tracked: operation.completion != Completion::Flush,
@@ -271,11 +287,24 @@ impl Origin {
 
     /// For regular calls, by which a silent target is asked again.
     pub(crate) fn tick(&mut self, outlet: &mut impl Offload) {
+        let awaits_provider = self.has_in_flight() || self.busy;
+        self.ticks_without_completion =
+            if awaits_provider { self.ticks_without_completion + 1 } else { 0 };
         if self.failure.is_none()
-            && let Err(error) = self.packer.stream.tick(self.has_in_flight(), outlet)
+            && let Err(error) = self.packer.stream.tick(awaits_provider, outlet)
         {
             self.fail(error);
         }
+    }
+
+    /// Whether a completion, or the answer to a probe, is more than a tick late.
+    pub(crate) fn is_stalled(&self) -> bool {
+        self.ticks_without_completion.max(self.packer.stream.silent_ticks()) > FIRST_PROBE
+    }
+
+    /// Whether no message is on its way in either direction, and no provider operation.
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.queue.is_empty() && self.packer.stream.applied() == self.packer.stream.sent()
     }
 
     /// Whether a reply has come before an earlier one, which is still missing.
@@ -293,9 +322,14 @@ impl Origin {
         self.in_flight = InFlight::default();
     }
 
-    /// Whether the provider still holds some caller's memory.
+    /// Whether the provider has an operation of this channel.
     pub(crate) fn has_in_flight(&self) -> bool {
         !self.in_flight.is_empty()
+    }
+
+    /// Whether the provider still holds some caller's memory.
+    pub(crate) fn holds_callers_memory(&self) -> bool {
+        self.in_flight.holds_callers_memory()
     }
 
     /// Whether [`retry`](Self::retry) must be called, with no event to prompt it.
@@ -323,18 +357,31 @@ impl Origin {
         ticket < self.unissued && work.is_none_or(|work| work.outstanding() == 0)
     }
 
+    fn is_released(&self, ticket: u64) -> bool {
+        let work = ticket.checked_sub(self.front).and_then(|index| self.queue.get(index as usize));
+        ticket < self.unissued && work.is_none_or(|work| !work.borrows())
+    }
+
     /// `Ok` if `done`; the failure, once it is safe to give the caller's memory back; else nothing yet.
     fn settled(&self, done: bool) -> Option<Result<()>> {
         if done {
             return Some(Ok(()));
         }
-        self.failure.as_ref().filter(|_| !self.has_in_flight()).map(|error| Err(error.clone()))
+        self.failure
+            .as_ref()
+            .filter(|_| !self.holds_callers_memory())
+            .map(|error| Err(error.clone()))
     }
 
-    /// How the work with `ticket` ended, once it is finished. A refusal is told once.
+    /// How the work with `ticket` ended, once it is released. A refusal is told once.
     pub(crate) fn outcome(&mut self, ticket: u64) -> Option<Result<()>> {
-        let outcome = self.settled(self.is_finished(ticket))?;
+        let outcome = self.settled(self.is_released(ticket))?;
         Some(self.refused_fetches.remove(&ticket).map_or(outcome, Err))
+    }
+
+    /// Whether all work before ticket `end` is released.
+    pub(crate) fn released_before(&self, end: u64) -> Option<Result<()>> {
+        self.settled(end <= self.unissued && (self.front..end).all(|it| self.is_released(it)))
     }
 
     /// Whether all work before ticket `end` is finished.

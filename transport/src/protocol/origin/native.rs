@@ -6,7 +6,7 @@ use sateen_datatype::{Layout, raw};
 
 use super::work::Transfer;
 use crate::counters::Tally;
-use crate::fabric::{LocalSegment, MAX_SEGMENTS, RemoteSegment};
+use crate::fabric::{Local, LocalSegment, MAX_SEGMENTS, RemoteSegment};
 use crate::operation::Action;
 use crate::planner::Path;
 use crate::protocol::Offload;
@@ -27,12 +27,30 @@ pub(super) enum Issue {
     Busy,
 }
 
-/// The ticket and elements of each provider operation in flight.
+/// One operation of the provider's.
+pub(super) struct Posted {
+    pub(super) ticket: u64,
+    pub(super) elements: Range<usize>,
+    pub(super) data: Data,
+}
+
+/// Where a provider operation's data lie.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Data {
+    /// In the caller's memory.
+    Callers,
+    /// In a pooled buffer.
+    Pooled,
+    /// In an atomic's buffer, whose last third takes the results.
+    Atomic,
+}
+
+/// The provider operations in flight, by slot.
 #[derive(Default)]
-pub(super) struct InFlight(Vec<Option<(u64, Range<usize>)>>);
+pub(super) struct InFlight(Vec<Option<Posted>>);
 
 impl InFlight {
-    pub(super) fn take(&mut self, slot: usize) -> Option<(u64, Range<usize>)> {
+    pub(super) fn take(&mut self, slot: usize) -> Option<Posted> {
         self.0.get_mut(slot)?.take()
     }
 
@@ -40,9 +58,14 @@ impl InFlight {
         self.0.iter().all(Option::is_none)
     }
 
-    /// Takes a slot for some `elements` of `ticket`, if one is free.
+    pub(super) fn holds_callers_memory(&self) -> bool {
+        self.0.iter().flatten().any(|posted| posted.data == Data::Callers)
+    }
+
+    /// Takes a slot for some `elements` of `ticket` in the caller's memory, if one is free.
     pub(super) fn add(&mut self, ticket: u64, elements: Range<usize>) -> Option<usize> {
-        self.free_slot().inspect(|&slot| self.0[slot] = Some((ticket, elements)))
+        let posted = Posted { ticket, elements, data: Data::Callers };
+        self.free_slot().inspect(|&slot| self.0[slot] = Some(posted))
     }
 
     fn free_slot(&mut self) -> Option<usize> {
@@ -61,6 +84,28 @@ impl InFlight {
         transfer: &mut Transfer,
         provider: &mut impl Offload,
     ) -> Result<Issue> {
+        // SAFETY: as the caller promises.
+        let issue = unsafe { self.post_all(transfer, provider) };
+        if matches!(issue, Ok(Issue::Finished) | Err(_))
+            && let Some(registration) = transfer.registration.take()
+        {
+            provider.deregister(registration);
+        }
+        issue
+    }
+
+    /// # Safety
+    /// As for [`issue`](Self::issue).
+    unsafe fn post_all(
+        &mut self,
+        transfer: &mut Transfer,
+        provider: &mut impl Offload,
+    ) -> Result<Issue> {
+        let data = match transfer.path {
+            Path::ProviderAtomic => Data::Atomic,
+            _ if transfer.pooled => Data::Pooled,
+            _ => Data::Callers,
+        };
         // A provider keeps no order, within a list or between lists.
         let serial = transfer.path == Path::ProviderAtomic
             && (raw::may_repeat(&transfer.layout)
@@ -72,14 +117,16 @@ impl InFlight {
             };
             // SAFETY: as the caller promises.
             let bytes = unsafe {
-                match transfer.path {
-                    Path::ProviderAtomic => post_atomic(transfer, serial, slot, provider),
-                    _ => post_transfer(transfer, slot, provider),
+                match data {
+                    Data::Callers => post_transfer(transfer, slot, provider),
+                    Data::Pooled => post_pooled(transfer, slot, provider),
+                    Data::Atomic => post_atomic(transfer, serial, slot, provider),
                 }
             };
             let Some(bytes) = bytes? else { return Ok(Issue::Busy) };
             let end = transfer.next + bytes / transfer.layout.primitive().size();
-            self.0[slot] = Some((transfer.ticket, transfer.next..end));
+            self.0[slot] =
+                Some(Posted { ticket: transfer.ticket, elements: transfer.next..end, data });
             transfer.next = end;
             transfer.outstanding += 1;
             provider.count(Tally::ProviderOperations);
@@ -122,12 +169,12 @@ fn remote_segments<'a>(
 const NO_SEGMENTS: [RemoteSegment; MAX_SEGMENTS] =
     [RemoteSegment { address: 0, bytes: 0 }; MAX_SEGMENTS];
 
-/// Posts one write or read. Returns its bytes, or `None` if the provider is busy.
+/// Posts one write or read of the caller's memory. Returns its bytes, or `None` if the provider is busy.
 ///
 /// # Safety
 /// As for [`InFlight::issue`].
 unsafe fn post_transfer(
-    transfer: &Transfer,
+    transfer: &mut Transfer,
     slot: usize,
     provider: &mut impl Offload,
 ) -> Result<Option<usize>> {
@@ -136,6 +183,20 @@ unsafe fn post_transfer(
         (transfer.source.0.cast_mut(), &transfer.source.1)
     } else {
         (transfer.result.0, &transfer.result.1)
+    };
+    let registration = match transfer.registration {
+        Some(registration) => registration,
+        None => {
+            let range = transfer.next..transfer.end;
+            let whole = range.len() == layout.elements();
+            let bounds = if whole { layout.bounds() } else { raw::bounds_of(layout, range) };
+            let (start, bytes) =
+                (start.wrapping_offset(bounds.start as isize), bounds.end - bounds.start);
+            // SAFETY: it is used for the blocks of this span, which the caller vouches for.
+            let made =
+                unsafe { provider.register(LocalSegment { start, bytes: bytes as usize }, write) };
+            *transfer.registration.insert(made?)
+        }
     };
     let (most_local, most_remote, most_bytes) = provider.limits();
     let whole_elements = most_bytes - most_bytes % layout.primitive().size();
@@ -152,9 +213,35 @@ unsafe fn post_transfer(
         local[count] = LocalSegment { start: start.wrapping_offset(offset as isize), bytes };
         count += 1;
     }
+    let local = Local::Segments(&local[..count], registration);
     // SAFETY: the segments are blocks of the side that the caller vouches for.
+    let posted = unsafe { provider.transfer(write, local, remote, transfer.key.key, slot) }?;
+    Ok(posted.then_some(bytes))
+}
+
+/// Posts one write or read of a pooled buffer. Returns its bytes, or `None` if the provider is busy.
+///
+/// # Safety
+/// As for [`InFlight::issue`].
+unsafe fn post_pooled(
+    transfer: &Transfer,
+    slot: usize,
+    provider: &mut impl Offload,
+) -> Result<Option<usize>> {
+    let (write, size) = (transfer.action.sends(), transfer.layout.primitive().size());
+    let (_, most_segments, most_bytes) = provider.limits();
+    let mut remote = NO_SEGMENTS;
+    let (remote, bytes) =
+        remote_segments(transfer, most_segments, most_bytes / size * size, &mut remote);
+    let mut buffer = provider.buffer(bytes)?;
+    let packed = buffer.append(bytes);
+    if write {
+        // SAFETY: the caller vouches for the source, and the buffer holds the range's bytes.
+        unsafe { transfer.pack(packed, transfer.next..transfer.next + bytes / size) };
+    }
+    // SAFETY: the operation owns its local memory.
     let posted =
-        unsafe { provider.transfer(write, &local[..count], remote, transfer.key.key, slot) }?;
+        unsafe { provider.transfer(write, Local::Pooled(buffer), remote, transfer.key.key, slot) }?;
     Ok(posted.then_some(bytes))
 }
 

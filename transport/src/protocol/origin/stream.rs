@@ -11,7 +11,7 @@ use crate::protocol::{Outlet, Sizes};
 const LEAST_CHARGE: usize = 2 << 10;
 
 /// The ticks of silence after which the target is asked again.
-const FIRST_PROBE: u64 = 4;
+pub(super) const FIRST_PROBE: u64 = 4;
 
 /// Messages are counted from 1 here: "message n is applied" means that the first n are.
 pub(super) struct Stream {
@@ -168,6 +168,10 @@ impl Stream {
         self.charged -= self.charges.drain(..(applied - self.applied) as usize).sum::<usize>();
         (self.applied, self.silent_ticks) = (applied, 0);
         Ok(())
+    }
+
+    pub(super) fn silent_ticks(&self) -> u64 {
+        self.silent_ticks
     }
 
     pub(super) fn sent(&self) -> u64 {

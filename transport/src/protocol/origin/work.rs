@@ -7,7 +7,7 @@ use sateen_datatype::{Layout, raw};
 
 use super::letter::OutgoingLetter;
 use super::spans::Span;
-use crate::fabric::RemoteKey;
+use crate::fabric::{Registration, RemoteKey};
 use crate::operation::{Action, After};
 use crate::planner::Path;
 use crate::protocol::lists::ListName;
@@ -28,6 +28,12 @@ impl Work {
             Self::Fence => 0,
         }
     }
+
+    /// Whether work that is wholly handed on still needs the caller's memory.
+    pub(super) fn borrows(&self) -> bool {
+        let is_copied = matches!(self, Self::Transfer(it) if it.pooled && !it.action.fetches());
+        self.outstanding() != 0 && !is_copied
+    }
 }
 
 /// An operation under way. In the queue it owns its layouts, so the caller may free them.
@@ -35,6 +41,10 @@ pub(super) struct Transfer<L = Layout> {
     pub(super) ticket: u64,
     pub(super) action: Action,
     pub(super) path: Path,
+    /// Whether its native operations work on pooled buffers.
+    pub(super) pooled: bool,
+    /// Of the caller's side, from its first native operation until its last is handed on.
+    pub(super) registration: Option<Registration>,
     pub(super) after: After,
     pub(super) urgent: bool,
     /// Whether someone will ask for its outcome. Otherwise a flush reports its refusal.
@@ -77,6 +87,8 @@ impl Transfer<&Layout> {
             ticket: self.ticket,
             action: self.action,
             path: self.path,
+            pooled: self.pooled,
+            registration: self.registration,
             after: self.after,
             urgent: self.urgent,
             tracked: self.tracked,

@@ -13,7 +13,7 @@ sights! {
     Event Operation PartOfOperation
     RequestOvertook ReplyOvertook SharedMessage CreditSpent
     ListSent ListInPieces ListUsed ListEvicted ListSliced
-    NativeWrite NativeRead ProviderAtomic ProviderBusy ProviderFull BufferRefused
+    NativeWrite NativeRead Pooled ProviderAtomic ProviderBusy ProviderFull BufferRefused
     FenceHeldBack SignalHeldBack ProbeAfterFence CounterFetched
     LetterInPieces LetterLent TailSent Flush FetchRefused FlushRefused
     Kill LinkCut NoMemory MessageLost NativeFailed PortClosed OperationFailed FlushFailed

@@ -11,7 +11,7 @@ use super::provider::Native;
 use super::rank::WORD;
 use crate::buffer::{Buffer, Pool};
 use crate::counters::Tally;
-use crate::fabric::{AtomicKind, LocalSegment, RemoteSegment};
+use crate::fabric::{AtomicKind, Local, LocalSegment, Registration, RemoteSegment};
 use crate::protocol::{Offload, Origin, Outlet, Sizes};
 use crate::{Result, refuse};
 
@@ -48,6 +48,8 @@ pub(super) struct Network {
     pub(super) pool: Pool,
     /// By channel.
     pub(super) audits: Vec<Audit>,
+    /// Those that each channel holds.
+    pub(super) registrations: Vec<usize>,
     /// The channel whose next allocation fails.
     pub(super) starving: Option<usize>,
     /// By due time, then by age.
@@ -81,6 +83,7 @@ impl Network {
             sizes,
             pool: Pool::default(),
             audits: (0..channels).map(|_| Audit::default()).collect(),
+            registrations: vec![0; channels],
             starving: None,
             queue: BTreeMap::new(),
             now: 0,
@@ -182,17 +185,33 @@ impl Offload for Wire<'_> {
         self.network.schedule(self.channel, Event::Tail(message, tail, slot));
     }
 
+    unsafe fn register(&mut self, _: LocalSegment, _: bool) -> Result<Registration> {
+        if self.network.dice.one_in(20) {
+            self.network.census.note(Sight::BufferRefused);
+            refuse!(System, "cannot pin the span");
+        }
+        self.network.registrations[self.channel] += 1;
+        assert_eq!(self.network.registrations[self.channel], 1, "a registration was kept");
+        Ok(Registration::NONE)
+    }
+
+    fn deregister(&mut self, _: Registration) {
+        self.network.registrations[self.channel] -= 1;
+    }
+
     unsafe fn transfer(
         &mut self,
         write: bool,
-        local: &[LocalSegment],
+        local: Local<'_>,
         remote: &[RemoteSegment],
         key: u64,
         slot: usize,
     ) -> Result<bool> {
         let (most_local, most_remote, most_bytes) = self.limits();
         let bytes: usize = remote.iter().map(|segment| segment.bytes).sum();
-        assert!(local.len() <= most_local && remote.len() <= most_remote && bytes <= most_bytes);
+        let segments = if let Local::Segments(local, _) = local { local.len() } else { 1 };
+        self.network.census.note_if(matches!(local, Local::Pooled(_)), Sight::Pooled);
+        assert!(segments <= most_local && remote.len() <= most_remote && bytes <= most_bytes);
         if self.network.dice.one_in(50) {
             self.network.census.note(Sight::BufferRefused);
             refuse!(Fabric, "cannot register the buffer");

@@ -5,7 +5,7 @@ use sateen_datatype::Op;
 use super::dice::Dice;
 use super::rank::{BASE, Rank, WORD};
 use crate::buffer::Buffer;
-use crate::fabric::{AtomicKind, LocalSegment, RemoteSegment};
+use crate::fabric::{AtomicKind, Local, LocalSegment, RemoteSegment};
 
 #[derive(Clone, Copy)]
 enum Verb {
@@ -23,7 +23,7 @@ struct Run {
 
 pub(super) struct Native {
     pub(super) slot: usize,
-    /// An atomic's operands, compare values and results.
+    /// A pooled transfer's data, or an atomic's operands, compare values and results.
     pub(super) buffer: Option<Buffer>,
     verb: Verb,
     window: usize,
@@ -33,13 +33,20 @@ pub(super) struct Native {
 impl Native {
     pub(super) fn transfer(
         write: bool,
-        local: &[LocalSegment],
+        local: Local<'_>,
         remote: &[RemoteSegment],
         key: u64,
         slot: usize,
     ) -> Self {
         let verb = if write { Verb::Write } else { Verb::Read };
-        Self { slot, buffer: None, verb, window: key as usize, unmoved: runs(local, remote) }
+        let (unmoved, buffer) = match local {
+            Local::Segments(local, _) => (runs(local, remote), None),
+            Local::Pooled(buffer) => (
+                runs(&[LocalSegment { start: buffer.start(), bytes: buffer.len() }], remote),
+                Some(buffer),
+            ),
+        };
+        Self { slot, buffer, verb, window: key as usize, unmoved }
     }
 
     pub(super) fn atomic(
@@ -75,7 +82,8 @@ impl Native {
     /// # Safety
     /// `local` is a word of one of the operation's local segments.
     unsafe fn move_word(&self, local: *mut u64, remote: &mut u64) {
-        let third = self.buffer.as_ref().map_or(0, |buffer| buffer.len() / 3);
+        let atomic = self.buffer.as_ref().filter(|_| matches!(self.verb, Verb::Atomic(_)));
+        let third = atomic.map_or(0, |buffer| buffer.len() / 3);
         // SAFETY: as the caller promises; an atomic's buffer has three equal parts.
         unsafe {
             let before = *remote;

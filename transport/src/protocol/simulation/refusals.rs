@@ -12,7 +12,7 @@ use crate::buffer::Buffer;
 use crate::operation::{Action, After, Completion, Operation, span_within};
 use crate::planner::Path;
 use crate::protocol::wire::{Header, kind};
-use crate::protocol::{Identity, Message, Origin, Session};
+use crate::protocol::{Identity, Message, Origin, Part, Session};
 
 const WORDS: usize = 200;
 
@@ -53,7 +53,8 @@ impl Pair {
             completion: Completion::Ticket,
         };
         let span = span_within(layout, 0, target.bytes).unwrap();
-        let (part, wire) = ((0..layout.elements(), span, Path::Packed), &mut self.network.wire(0));
+        let part = Part { elements: 0..layout.elements(), span, path: Path::Packed, pooled: false };
+        let wire = &mut self.network.wire(0);
         // SAFETY: the buffer is long enough, and lives as long as the origin.
         unsafe { self.origin.start(&target, &operation, part, false, wire) }.unwrap()
     }

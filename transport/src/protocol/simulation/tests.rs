@@ -44,7 +44,7 @@ fn run_all(own_seeds: Range<u64>) {
 
 #[test]
 fn every_schedule_keeps_the_promises() {
-    run_all(0..2000);
+    run_all(0..4000);
 }
 
 #[test]

@@ -85,8 +85,9 @@ impl World {
                 }
             }
         }
-        for channel in &mut self.channels {
+        for (channel, &held) in self.channels.iter_mut().zip(&self.network.registrations) {
             channel.check_end(self.ranks[channel.from].alive, &self.ranks[channel.to]);
+            assert!(held == 0 || channel.severed, "a registration was never given back");
         }
         (0..self.ranks.len()).for_each(|rank| self.check_counters(rank));
         self.network.census
@@ -143,7 +144,7 @@ impl World {
             Event::Ticks => (0..8).for_each(|_| channel.origin.tick(&mut network.wire(index))),
             Event::Notice => {
                 channel.origin.fail(Error::peer_failed(to, "the kernel says so"));
-                if channel.origin.has_in_flight() {
+                if channel.origin.holds_callers_memory() {
                     network.schedule(index, Event::ClosePort);
                 }
             }

@@ -7,11 +7,12 @@ use sateen_datatype::{Layout, Primitive, raw};
 
 use super::{Channel, Flush, Started, letter_body};
 use crate::operation::{Action, After, Completion, Operation, span_within};
-use crate::protocol::OutgoingLetter;
+use crate::planner::Path;
 use crate::protocol::simulation::census::Sight;
 use crate::protocol::simulation::network::{Event, Network};
 use crate::protocol::simulation::program::{Call, Purpose, SCRIBBLE, Shape};
 use crate::protocol::simulation::rank::{Rank, WORD, far_target};
+use crate::protocol::{OutgoingLetter, Part};
 
 impl Channel {
     /// Makes the next call of the program.
@@ -96,7 +97,9 @@ impl Channel {
             completion: if tracked { Completion::Ticket } else { Completion::Flush },
         };
         let span = span_within(layout, operation.offset, target.bytes).expect("it is in bounds");
-        let (part, wire) = ((call.elements.clone(), span, path), &mut network.wire(self.index));
+        let pooled = path == Path::Native && network.dice.one_in(2);
+        let part = Part { elements: call.elements.clone(), span, path, pooled };
+        let wire = &mut network.wire(self.index);
         // SAFETY: the buffers fit `side`, and the channel keeps them to the end of the schedule.
         match unsafe { self.origin.start(&target, &operation, part, urgent, wire) } {
             Ok(ticket) => {

@@ -38,7 +38,7 @@ impl Channel {
             let Started { call, ticket, tracked } = &self.unfinished[index];
             let outcome = match tracked {
                 true => self.origin.outcome(*ticket),
-                false => self.origin.finished_before(ticket + 1),
+                false => self.origin.released_before(ticket + 1),
             };
             let implied = (signalled && !call.action.fetches()).then_some(Ok(()));
             if let Some(outcome) = outcome.or(implied) {
