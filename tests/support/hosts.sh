@@ -4,7 +4,7 @@
 #   hosts.sh create COUNT COMMAND...   makes the hosts, and runs a launcher beside them
 #   hosts.sh enter COUNT COMMAND...    runs a rank on its host; ranks fill the hosts in blocks
 #
-# Host N, from 1, has these interfaces, in this order:
+# Host N, from 1, has a boot id of its own, and these interfaces, in this order:
 #
 #   docker0  172.17.0.1/16      the same on every host, and leads nowhere
 #   private  10.(100+N).0.1/24  different on every host, and leads nowhere
@@ -29,6 +29,7 @@ link add switch1 up type bridge
 END
     for host in $(seq "$count"); do
         ip netns add "host$host"
+        cat /proc/sys/kernel/random/uuid >"/run/host$host.boot_id"
         ip -netns "host$host" -batch - <<END
 link set lo up
 link add docker0 type veth peer name private
@@ -53,6 +54,12 @@ END
     exec "$@"
     ;;
 enter)
-    exec ip netns exec "host$((PMI_RANK * count / PMI_SIZE + 1))" "$@"
+    host=host$((PMI_RANK * count / PMI_SIZE + 1))
+    exec ip netns exec "$host" "$0" boot "$count" "$host" "$@"
+    ;;
+boot)
+    mount --no-mtab --bind "/run/$1.boot_id" /proc/sys/kernel/random/boot_id
+    shift
+    exec "$@"
     ;;
 esac

@@ -11,6 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use super::addresses::{from_octets, to_octets};
 use super::lifeline::{Anchor, Lifeline};
 use super::process::{ProcessWatch, Status};
+use super::{NamedSocket, SocketName, Visibility};
 use crate::shared::FileHandle;
 use crate::{Error, Result, locked, refuse};
 
@@ -19,16 +20,20 @@ use crate::{Error, Result, locked, refuse};
 #[derive(Pod, Zeroable, Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Contact {
     start_time: u64,
+    /// 0 where the host's ranks are in several pid namespaces.
     pid: u32,
     port: u16,
     closed_port: u16,
     address: [u8; 16],
-    /// Open for as long as the rank takes part in the job.
-    presence: FileHandle,
+    /// One of the two is open for as long as the rank takes part in the job: the pipe where peers
+    /// see its files, and otherwise the socket.
+    pipe: FileHandle,
+    socket: SocketName,
+    padding: u32,
 }
 
 impl Contact {
-    /// The rank's process id, on its own host.
+    /// The rank's process id, on its own host, or 0 if peers there know it by none.
     pub fn pid(&self) -> u32 {
         self.pid
     }
@@ -38,13 +43,35 @@ impl Contact {
         let verdict = ProcessWatch::new(self.pid, self.start_time).check();
         verdict.map_err(|evidence| Error::peer_failed(rank, evidence))
     }
+
+    /// The evidence that the rank, on this host, is gone, if there is any.
+    fn check_near(&self, process: &mut ProcessWatch) -> Result<(), String> {
+        if !self.socket.is_some() {
+            return if self.pipe.is_closed() {
+                Err("it has left the job".into())
+            } else {
+                process.check()
+            };
+        }
+        if self.pid != 0 {
+            process.check()?;
+        }
+        if self.socket.is_closed() { Err("it has exited or left the job".into()) } else { Ok(()) }
+    }
+}
+
+/// What peers watch, and see closed when this is dropped.
+struct Signs {
+    _pipe: Option<OwnedFd>,
+    _socket: Option<NamedSocket>,
+    /// For other hosts.
+    anchor: Option<Anchor>,
 }
 
 /// Watches peers, and lets them watch this process until it is withdrawn or dropped.
 pub struct Liveness {
     contact: Contact,
-    /// What this host and the others watch.
-    signs: Mutex<Option<(OwnedFd, Option<Anchor>)>>,
+    signs: Mutex<Option<Signs>>,
     peers: Mutex<Peers>,
     /// A watch holds a descriptor, so their number stays well under the process's limit.
     most_watches: usize,
@@ -85,16 +112,26 @@ impl Peers {
 }
 
 impl Liveness {
-    /// `listen` is where other hosts reach this one. With `None`, no socket is opened.
-    pub fn new(listen: Option<IpAddr>, deadline: Duration) -> Result<Self> {
-        let pid = std::process::id();
-        let Some(Status { start_time, .. }) = Status::of(pid) else {
-            refuse!(System, "cannot read /proc/{pid}/stat: mount this pid namespace's /proc");
+    /// `listen` is where other hosts reach this one. With `None`, no port is opened.
+    pub fn new(listen: Option<IpAddr>, visibility: Visibility, deadline: Duration) -> Result<Self> {
+        let mut contact = Contact::zeroed();
+        if visibility != Visibility::Hidden {
+            let pid = std::process::id();
+            let Some(Status { start_time, .. }) = Status::of(pid) else {
+                refuse!(System, "cannot read /proc/{pid}/stat: mount this pid namespace's /proc");
+            };
+            (contact.pid, contact.start_time) = (pid, start_time);
+        }
+        let (_pipe, _socket) = if visibility == Visibility::Files {
+            let (pipe, _) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)
+                .map_err(|it| Error::system("create a pipe", it))?;
+            contact.pipe = FileHandle::of(&pipe)?;
+            (Some(pipe), None)
+        } else {
+            let socket = NamedSocket::new()?;
+            contact.socket = socket.name();
+            (None, Some(socket))
         };
-        let (presence, _) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)
-            .map_err(|it| Error::system("create a pipe", it))?;
-        let mut contact =
-            Contact { start_time, pid, presence: FileHandle::of(&presence)?, ..Contact::zeroed() };
         let mut anchor = None;
         if let Some(ip) = listen {
             let made =
@@ -105,7 +142,7 @@ impl Liveness {
         }
         Ok(Self {
             contact,
-            signs: Mutex::new(Some((presence, anchor))),
+            signs: Mutex::new(Some(Signs { _pipe, _socket, anchor })),
             peers: Mutex::default(),
             most_watches: super::descriptors::limit() / 4,
             deadline,
@@ -138,8 +175,7 @@ impl Liveness {
         });
         *used = Instant::now();
         let verdict = match watch {
-            Watch::Near(_) if peer.presence.is_closed() => Err("it has left the job".into()),
-            Watch::Near(process) => process.check(),
+            Watch::Near(process) => peer.check_near(process),
             Watch::Far(lifeline) => lifeline.check(),
         };
         verdict.map_err(|evidence| {
@@ -150,7 +186,7 @@ impl Liveness {
 
     /// Looks after the lifelines that others have made to this process. Call it now and then.
     pub fn tend(&self) {
-        if let Some((_, Some(anchor))) = &mut *locked(&self.signs) {
+        if let Some(Signs { anchor: Some(anchor), .. }) = &mut *locked(&self.signs) {
             anchor.tend(self.deadline);
         }
     }
@@ -172,7 +208,7 @@ mod tests {
     const LOOPBACK: Option<IpAddr> = Some(IpAddr::V4(std::net::Ipv4Addr::LOCALHOST));
 
     fn listening_on(address: Option<IpAddr>) -> Liveness {
-        Liveness::new(address, Duration::from_secs(30)).unwrap()
+        Liveness::new(address, Visibility::Files, Duration::from_secs(30)).unwrap()
     }
 
     fn first_failure(tries: usize, check: impl Fn() -> Result<()>) -> Option<Error> {

@@ -2,8 +2,8 @@
 //! first use.
 
 use std::net::IpAddr;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::nap::Nap;
@@ -14,7 +14,7 @@ use crate::operation::Link;
 use crate::planner::Path;
 use crate::protocol::Sizes;
 use crate::settings::Settings;
-use crate::shared::{Board, Doorbell, FileHandle, Holder};
+use crate::shared::{Board, Doorbell, FileHandle, FileServer, Holder};
 use crate::{Error, Result, refuse};
 
 /// Where a rank runs.
@@ -42,8 +42,12 @@ pub(crate) struct Directory {
     pub(super) job_id: u64,
     /// Whether some rank is reached through the fabric.
     pub(super) uses_fabric: bool,
+    /// Whether this machine has more ranks than CPUs, so that spinning keeps another from running.
+    pub(super) crowded: bool,
     pub(crate) settings: Settings,
     pub(crate) sizes: Sizes,
+    /// Held where this host's ranks cannot open this one's files themselves.
+    pub(super) _file_server: Option<Arc<FileServer>>,
     pub(crate) board: Board,
     pub(crate) doorbell: Doorbell,
     pub(super) nap: Nap,

@@ -12,12 +12,15 @@ use super::directory::{Directory, Peer, Place};
 use super::nap::Nap;
 use crate::endpoint::Endpoint;
 use crate::fabric::{Port, Provider};
-use crate::host::{Contact, HostId, Interfaces, Liveness, Topology};
+use crate::host::{
+    Affinity, Contact, Credentials, HostId, Interfaces, Liveness, Topology, Visibility, random,
+};
+use crate::log::warn_once;
 use crate::operation::Link;
 use crate::planner::Path;
 use crate::protocol::Sizes;
 use crate::settings::Settings;
-use crate::shared::{Board, Doorbell, FileHandle};
+use crate::shared::{Board, Doorbell, FileHandle, FileServer};
 use crate::text::ShortText;
 use crate::{Error, Result, refuse};
 
@@ -29,6 +32,8 @@ struct Introduction {
     /// What all ranks must agree on.
     terms: ShortText<120>,
     host: HostId,
+    credentials: Credentials,
+    affinity: Affinity,
     interfaces: Interfaces,
 }
 
@@ -120,17 +125,30 @@ pub(crate) fn join(
             peer.fabric_name = OnceLock::from(Box::from(card.fabric_name.port.bytes()));
         }
     }
+    if directory.settings.shares_memory() {
+        warn_of_split_machine(rank, &introductions);
+    }
     let directory = Arc::new(directory);
     Ok((Arc::clone(&directory), Endpoint::new(directory, 0, port)))
 }
 
+/// Where a machine is several hosts, the job's first rank to be cut off from another says so.
+fn warn_of_split_machine(rank: usize, introductions: &[Introduction]) {
+    let mut first_on_machine = HashMap::new();
+    let split = introductions.iter().enumerate().find_map(|(rank, theirs)| {
+        let first = *first_on_machine.entry(theirs.host.machine()).or_insert(rank);
+        (introductions[first].host != theirs.host).then_some((first, rank))
+    });
+    if let Some((first, _)) = split.filter(|&(_, second)| second == rank) {
+        warn_once!(
+            "ranks {first} and {rank} run on one machine but share no memory, because they are in \
+             different network namespaces; start their containers on the host's network (such as \
+             --network=host), or set SATEEN_SHARED_MEMORY=off to accept the slower path"
+        );
+    }
+}
+
 fn introduce(settings: &Settings) -> Result<Introduction> {
-    let mut random = [0u64; 3];
-    rustix::rand::getrandom(
-        bytemuck::bytes_of_mut(&mut random),
-        rustix::rand::GetRandomFlags::empty(),
-    )
-    .map_err(|cause| Error::system("draw the job's secret", cause))?;
     let terms = format!(
         "Sateen {} with SATEEN_SHARED_MEMORY={} SATEEN_PATH={} SATEEN_CHUNK_BYTES={}",
         env!("CARGO_PKG_VERSION"),
@@ -138,9 +156,14 @@ fn introduce(settings: &Settings) -> Result<Introduction> {
         settings.path.map_or("auto".into(), |path| path.to_string()),
         settings.chunk_bytes,
     );
-    let (host, interfaces) =
-        (HostId::current()?, Interfaces::current(settings.interface.as_deref())?);
-    Ok(Introduction { random, terms: ShortText::new(terms.as_bytes()), host, interfaces })
+    Ok(Introduction {
+        random: random()?,
+        terms: ShortText::new(terms.as_bytes()),
+        host: HostId::current()?,
+        credentials: Credentials::current()?,
+        affinity: Affinity::current(),
+        interfaces: Interfaces::current(settings.interface.as_deref())?,
+    })
 }
 
 /// Opens what this rank needs, and describes it. The directory's peers still lack their cards.
@@ -157,9 +180,23 @@ fn prepare(
     if interfaces.len() > 1 && settings.path == Some(Path::Direct) {
         refuse!(Setting, "SATEEN_PATH=direct needs all ranks on one host; unset it");
     }
-    if interfaces.len() > 1 && settings.provider.as_deref() == Some("shm") {
-        refuse!(Setting, "SATEEN_PROVIDER=shm needs all ranks on one host; unset it");
+    let own = &introductions[rank];
+    let neighbours = (0..hosts.len()).filter(|&other| other != rank && hosts[other] == hosts[rank]);
+    let visibility =
+        own.credentials.visibility(neighbours.map(|it| &introductions[it].credentials));
+    // That provider names its files by pid.
+    if (interfaces.len() > 1 || visibility == Visibility::Hidden)
+        && settings.provider.as_deref() == Some("shm")
+    {
+        refuse!(
+            Setting,
+            "SATEEN_PROVIDER=shm needs all ranks on one host, in one pid namespace; unset it"
+        );
     }
+    let on_machine = introductions.iter().filter(|it| it.host.machine() == own.host.machine());
+    // Before any file is shared.
+    let _file_server =
+        if settings.shares_memory() { FileServer::start_for(visibility)? } else { None };
     let address = (interfaces.len() > 1)
         .then(|| introductions[rank].interfaces.choose(&interfaces))
         .transpose()?;
@@ -179,9 +216,11 @@ fn prepare(
         secret: [introductions[0].random[0], introductions[0].random[1]],
         job_id: introductions[0].random[2],
         uses_fabric: false,
+        crowded: Affinity::oversubscribed(on_machine.map(|it| &it.affinity)),
         sizes: Sizes::new(settings.chunk_bytes),
-        liveness: Liveness::new(address, settings.timeout)?,
+        liveness: Liveness::new(address, visibility, settings.timeout)?,
         settings,
+        _file_server,
         board: Board::new()?,
         doorbell: Doorbell::new()?,
         nap: Nap::new()?,
@@ -189,7 +228,7 @@ fn prepare(
         provider: OnceLock::new(),
         peers: hosts.iter().map(peer).collect(),
         closed: AtomicBool::new(false),
-        kernel_copy_forbidden: AtomicBool::new(false),
+        kernel_copy_forbidden: AtomicBool::new(visibility == Visibility::Hidden),
         resignation: OnceLock::new(),
     };
 
@@ -203,7 +242,7 @@ fn prepare(
     }
     let card = Card {
         board: directory.board.handle(),
-        doorbell: directory.doorbell.handle()?,
+        doorbell: directory.doorbell.handle(),
         numa_node,
         has_thread: directory.settings.progress_thread.into(),
         fabric_name: (provider.zip(port.as_ref()))

@@ -55,8 +55,6 @@ pub struct Node {
     thread: Mutex<Option<JoinHandle<()>>>,
     /// Cleared to stop the progress thread, after which callers do its work.
     threaded: AtomicBool,
-    /// Whether this host has more ranks than cores, so that spinning keeps another from running.
-    crowded: bool,
     last_id: AtomicU64,
     /// In place of `SATEEN_PATH`, for targets behind the provider that are learnt from now on.
     forced: Mutex<Option<Path>>,
@@ -94,7 +92,6 @@ impl Node {
         let (directory, home) = join::join(rank, size, settings, all_gather)?;
         log!(info, rank, size, "joined");
         let home = Arc::new(home);
-        let on_host = (0..directory.size()).filter(|&rank| directory.is_on_this_host(rank)).count();
         let node = Arc::new(Self {
             endpoints: Mutex::new(vec![Arc::clone(&home)]),
             home,
@@ -102,7 +99,6 @@ impl Node {
             bootstrap: Mutex::default(),
             threaded: AtomicBool::new(directory.settings.progress_thread && directory.size() > 1),
             thread: Mutex::default(),
-            crowded: on_host > wait::cores(),
             last_id: AtomicU64::new(0),
             forced: Mutex::new(directory.settings.path),
             last_upkeep: Mutex::new(Instant::now()),

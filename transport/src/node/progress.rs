@@ -2,31 +2,23 @@
 //! then sleeps on its descriptor: polling beside a caller would slow every round trip.
 
 use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::nap::NAP;
 use super::{Node, locked};
 use crate::endpoint::{Endpoint, Rest};
+use crate::host::spawn_thread;
 use crate::{Error, Result};
 
 const SHORTEST_NAP: Duration = Duration::from_micros(20);
 const LONGEST_SLEEP: Duration = super::UPKEEP_PERIOD;
 
 pub(super) fn spawn(node: Arc<Node>) -> Result<JoinHandle<()>> {
-    let builder = std::thread::Builder::new().name("sateen-progress".into());
-    let (started, start) = mpsc::sync_channel(1);
-    let body = move || {
-        let _the_spawner_waits = started.send(());
-        run(&node);
-    };
-    let thread = without_signals(|| builder.spawn(body))
-        .map_err(|e| Error::system("start the progress thread", e))?;
-    // A new thread maps its signal stack, and aborts if the program has used up its memory by then.
-    let _it_runs_or_has_ended = start.recv();
-    Ok(thread)
+    spawn_thread("sateen-progress", move || run(&node))
+        .map_err(|e| Error::system("start the progress thread", e))
 }
 
 fn run(node: &Node) {
@@ -101,19 +93,6 @@ pub(super) fn sleep_on(descriptors: &mut [libc::pollfd], timeout: Duration) {
     unsafe {
         libc::ppoll(descriptors.as_mut_ptr(), descriptors.len() as _, &timeout, std::ptr::null())
     };
-}
-
-/// Runs `spawn` with all signals blocked, so that the new thread never takes one from the program.
-fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
-    // SAFETY: both sets are plain data that the calls fill, and the mask is put back as it was.
-    unsafe {
-        let (mut all, mut before) = (std::mem::zeroed(), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let spawned = spawn();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
-        spawned
-    }
 }
 
 /// Asks for short time slices, which from Linux 6.12 let this thread interrupt a computing rank on

@@ -27,15 +27,6 @@ pub enum Wake {
     Polled,
 }
 
-/// The cores that this host's ranks share. A rank bound to one core says nothing of the others.
-pub(super) fn cores() -> usize {
-    match rustix::thread::sched_getaffinity(None).map_or(0, |allowed| allowed.count()) {
-        // SAFETY: `sysconf` only reads a system constant.
-        0 | 1 => usize::try_from(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }).unwrap_or(1),
-        allowed => allowed as usize,
-    }
-}
-
 /// How a waiter passes the time between two looks: it spins, then yields, then sleeps.
 struct Ladder {
     spin: Duration,
@@ -82,7 +73,7 @@ impl Node {
         watch: impl FnMut() -> Result<()>,
     ) -> Result<T> {
         // Shared memory often answers sooner than one turn of progress would take.
-        for _ in 0..if self.crowded { 1 } else { 32 } {
+        for _ in 0..if self.directory.crowded { 1 } else { 32 } {
             if let Some(value) = ready() {
                 return Ok(value);
             }
@@ -95,7 +86,7 @@ impl Node {
     pub(crate) fn linger(&self, patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
         let began = Instant::now();
         while !holds() {
-            if self.crowded || began.elapsed() >= patience {
+            if self.directory.crowded || began.elapsed() >= patience {
                 return false;
             }
             std::hint::spin_loop();
@@ -132,7 +123,7 @@ impl Node {
     /// Whether no rank needs this one's core: each reaches its allocated windows directly, and has
     /// a core of its own.
     pub fn may_busy_wait(&self) -> bool {
-        !self.crowded
+        !self.directory.crowded
             && matches!(self.settings().path, None | Some(crate::Path::Direct))
             && (0..self.size()).all(|rank| self.shares_memory_with(rank))
     }
@@ -166,7 +157,7 @@ impl Node {
     }
 
     fn ladder(&self) -> Ladder {
-        match self.crowded {
+        match self.directory.crowded {
             true => Ladder { spin: Duration::ZERO, awake: YIELD_WHEN_CROWDED },
             false => Ladder { spin: SPIN, awake: YIELD },
         }

@@ -1,40 +1,42 @@
 //! Wakes a progress thread that sleeps in `poll`.
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 
 use super::FileHandle;
+use super::file::{SharedFile, reopen};
 use crate::{Error, Result};
 
 /// A pipe, because a peer can open one through `/proc` and cannot open an eventfd. Every holder
 /// has it open both ways, so a write never raises `SIGPIPE`.
-pub(crate) struct Doorbell(OwnedFd);
+pub(crate) struct Doorbell(SharedFile);
 
 impl Doorbell {
     pub(crate) fn new() -> Result<Self> {
-        let (reader, _writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)
+        let pipe = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)
+            .and_then(|(reader, _writer)| reopen(&reader))
             .map_err(|e| Error::system("create a pipe", e))?;
-        Self::open(&FileHandle::of(&reader)?)
+        SharedFile::new(pipe).map(Self)
     }
 
     pub(crate) fn open(handle: &FileHandle) -> Result<Self> {
-        handle.open().map(Self)
+        SharedFile::open(handle).map(Self)
     }
 
-    pub(crate) fn handle(&self) -> Result<FileHandle> {
-        FileHandle::of(&self.0)
+    pub(crate) fn handle(&self) -> FileHandle {
+        self.0.handle
     }
 
     pub(crate) fn ring(&self) {
-        let _a_full_pipe_wakes_too = rustix::io::write(&self.0, &[0]);
+        let _a_full_pipe_wakes_too = rustix::io::write(self, &[0]);
     }
 
     pub(crate) fn silence(&self) {
-        let _empty_is_fine = rustix::io::read(&self.0, &mut [0; 4096]);
+        let _empty_is_fine = rustix::io::read(self, &mut [0; 4096]);
     }
 }
 
 impl AsFd for Doorbell {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.0.file.as_fd()
     }
 }

@@ -1,14 +1,18 @@
-//! Naming an open file so that another process of the same user and host can open it too.
+//! Naming an open file so that another process of the job on this host can open it too.
 
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
+use super::file_server::{FileServer, Ticket};
 use crate::{Error, Result};
 
 /// An open file of some process. It is valid while that process keeps the descriptor.
+///
+/// It names the file in `/proc/PID/fd`, or else its bytes are a ticket for the owner's file server.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct FileHandle {
@@ -45,6 +49,11 @@ impl FileHandle {
     }
 
     pub(super) fn open(&self) -> Result<OwnedFd> {
+        let ticket: Ticket = bytemuck::cast(*self);
+        if ticket.socket.is_some() {
+            let failed = |cause| Error::system("fetch a peer's shared memory from it", cause);
+            return ticket.redeem().map_err(failed);
+        }
         let path = self.path();
         // Process ids and descriptors are reused, so make sure of the file before opening it for real.
         let opened = rustix::fs::open(&path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
@@ -53,12 +62,7 @@ impl FileHandle {
                 if (status.st_dev, status.st_ino) != (self.device, self.inode) {
                     return Err(Errno::NOENT);
                 }
-                let flags = OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK;
-                rustix::fs::open(
-                    format!("/proc/thread-self/fd/{}", found.as_raw_fd()),
-                    flags,
-                    Mode::empty(),
-                )
+                reopen(&found)
             });
         opened.map_err(|cause| {
             let remedy = match cause {
@@ -67,5 +71,40 @@ impl FileHandle {
             };
             Error::system(format_args!("open a peer's shared memory at {path}{remedy}"), cause)
         })
+    }
+}
+
+/// Opens anew, to read and write, what `file` refers to.
+pub(super) fn reopen(file: &OwnedFd) -> rustix::io::Result<OwnedFd> {
+    let flags = OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK;
+    rustix::fs::open(format!("/proc/thread-self/fd/{}", file.as_raw_fd()), flags, Mode::empty())
+}
+
+/// A file that peers can open by its handle until it is dropped.
+pub(super) struct SharedFile {
+    pub(super) file: Arc<OwnedFd>,
+    pub(super) handle: FileHandle,
+    server: Option<Arc<FileServer>>,
+}
+
+impl SharedFile {
+    pub(super) fn new(file: OwnedFd) -> Result<Self> {
+        let (file, server) = (Arc::new(file), FileServer::running());
+        let handle = match &server {
+            Some(server) => bytemuck::cast(server.issue(Arc::clone(&file))),
+            None => FileHandle::of(&file)?,
+        };
+        Ok(Self { file, handle, server })
+    }
+
+    /// Opens a peer's file, and keeps the peer's handle for it.
+    pub(super) fn open(handle: &FileHandle) -> Result<Self> {
+        Ok(Self { file: Arc::new(handle.open()?), handle: *handle, server: None })
+    }
+}
+
+impl Drop for SharedFile {
+    fn drop(&mut self) {
+        self.server.iter().for_each(|server| server.revoke(&bytemuck::cast(self.handle)));
     }
 }

@@ -6,6 +6,7 @@ use rustix::fs::{MemfdFlags, Mode};
 use rustix::process::{Resource, getrlimit};
 
 use super::FileHandle;
+use super::file::SharedFile;
 use crate::host::Mapping;
 use crate::{Error, Result, refuse};
 
@@ -22,7 +23,7 @@ pub enum Pages {
 pub struct SharedMemory {
     mapping: Mapping,
     /// The creator's descriptor, which others open by `handle`.
-    file: Option<OwnedFd>,
+    file: Option<SharedFile>,
     handle: FileHandle,
 }
 
@@ -55,7 +56,8 @@ impl SharedMemory {
         let (file, mut memory) = reserved
             .map_or_else(|| create(bytes.max(1), MemfdFlags::empty()), Ok)
             .map_err(|e| Error::system(format_args!("create {bytes} bytes of shared memory"), e))?;
-        memory.handle = FileHandle::of(&file)?;
+        let file = SharedFile::new(file)?;
+        memory.handle = file.handle;
         memory.file = Some(file);
         Ok(memory)
     }

@@ -1,0 +1,143 @@
+//! Ranks of one machine that may not open each other's files: a container for each, or a program
+//! that is not dumpable.
+
+mod support;
+
+use std::time::{Duration, Instant};
+
+use rustix::process::{DumpableBehavior, Signal, getpid, kill_process, set_dumpable_behavior};
+use sateen::{Job, Layout, Level, Path, Primitive, Window, WindowOptions};
+use support::{command, execute, job, skip};
+
+const USER: &[&str] = &["unshare", "--map-root-user"];
+/// The shell is the namespace's first process, which could not be sent a signal from within.
+const PID: &[&str] =
+    &["unshare", "-rpf", "--mount-proc", "--kill-child", "sh", "-c", "\"$@\"; exit", "sh"];
+const WARNING: &str = "sateen: warning: ranks 0 and 2 run on one machine but share no memory";
+
+/// Jobs with a user namespace for each rank, and with a pid namespace too.
+fn contained(ranks: usize) -> impl Iterator<Item = support::Job> {
+    let allowed = |words: &&[&str]| {
+        let mut probe = command(words[0]);
+        let allowed = execute(probe.args(&words[1..]).arg("true"), Duration::from_secs(60));
+        if !allowed.status.success() {
+            skip(format_args!("cannot run under {words:?} here"));
+        }
+        allowed.status.success()
+    };
+    [USER, PID].into_iter().filter(allowed).map(move |words| job(ranks).wrapper(words))
+}
+
+fn serves_files() -> bool {
+    let name = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm")).unwrap();
+    let mut tasks = std::fs::read_dir("/proc/self/task").unwrap();
+    tasks.any(|task| name(task.unwrap()) == "sateen-files\n")
+}
+
+/// Rank 0 makes no call until the others have written to its piece and woken it.
+fn share_memory_while_the_owner_computes() {
+    let job = Job::init().unwrap();
+    assert!(serves_files());
+    assert_eq!(job.split_by(Level::Host).unwrap().size(), job.size());
+    assert!(support::gauges::listeners().is_empty());
+    let window = Window::allocate(&job, 8 * job.size()).unwrap();
+    let word = Layout::contiguous(Primitive::U64, 1).unwrap();
+    window.put(&[7_u64], 0, 8 * job.rank(), &word).unwrap();
+    window.flush_all().unwrap();
+    assert_eq!(job.counters().operations(Path::Direct), 1);
+    let (began, mut words) = (Instant::now(), vec![0_u64; job.size()]);
+    while job.rank() == 0 && words.contains(&0) {
+        assert!(began.elapsed() < Duration::from_secs(60));
+        window.local().read(0, &mut words).unwrap();
+    }
+    window.free().unwrap();
+    job.finalize().unwrap();
+}
+
+#[test]
+fn a_container_for_each_rank_keeps_shared_memory_and_prints_nothing() {
+    for job in contained(3) {
+        for progress in ["thread", "manual"] {
+            let job = job.clone().env("SATEEN_PROGRESS", progress);
+            if let Some(outcome) = job.outcome(share_memory_while_the_owner_computes) {
+                assert_eq!(outcome.success().stderr, "");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_program_that_is_not_dumpable_keeps_shared_memory() {
+    job(3).run(|| {
+        // Root would open the files all the same.
+        let mut capabilities = rustix::thread::capabilities(None).unwrap();
+        capabilities.effective = rustix::thread::CapabilitySet::empty();
+        rustix::thread::set_capabilities(None, capabilities).unwrap();
+        set_dumpable_behavior(DumpableBehavior::NotDumpable).unwrap();
+        share_memory_while_the_owner_computes();
+    });
+}
+
+#[test]
+fn an_ordinary_job_starts_no_file_server() {
+    job(2).run(|| {
+        let job = Job::init().unwrap();
+        assert!(!serves_files());
+        job.finalize().unwrap();
+    });
+}
+
+#[test]
+fn long_puts_reach_a_contained_rank_s_own_memory_while_it_sleeps() {
+    const BYTES: usize = 1 << 20;
+    for job in contained(2) {
+        job.run(|| {
+            let job = Job::init().unwrap();
+            let window = WindowOptions::new().adopt(&job, vec![0_u8; BYTES]).unwrap();
+            if job.rank() == 0 {
+                std::thread::sleep(Duration::from_millis(50));
+                let whole = Layout::contiguous(Primitive::U8, BYTES).unwrap();
+                window.put(&vec![9_u8; BYTES][..], 1, 0, &whole).unwrap();
+                window.flush_all().unwrap();
+            } else {
+                std::thread::sleep(Duration::from_millis(300));
+            }
+            job.barrier().unwrap();
+            let mut own = vec![1_u8; BYTES];
+            window.local().read(0, &mut own).unwrap();
+            assert!(own == vec![9 * job.rank() as u8; BYTES]);
+            window.free().unwrap();
+            job.finalize().unwrap();
+        });
+    }
+}
+
+#[test]
+fn a_contained_rank_that_is_late_is_awaited_and_one_that_is_killed_is_named() {
+    for job in contained(2) {
+        let outcome = job.keep_going().outcome(|| {
+            let job = Job::init().unwrap();
+            std::thread::sleep(Duration::from_millis(900 * job.rank() as u64));
+            job.barrier().unwrap();
+            if job.rank() == 1 {
+                kill_process(getpid(), Signal::KILL).unwrap();
+            }
+            assert_eq!(job.barrier().unwrap_err().peer(), Some(1));
+            println!("named");
+        });
+        outcome.inspect(|it| assert!(it.stdout.contains("named"), "{it}"));
+    }
+}
+
+#[test]
+fn a_machine_split_by_network_namespaces_is_reported_once() {
+    let one_machine = ["sh", "-c", "umount /proc/sys/kernel/random/boot_id; exec \"$@\"", "sh"];
+    let split = job(4).hosts(2).wrapper(one_machine);
+    let wished = split.clone().env("SATEEN_SHARED_MEMORY", "off");
+    for (job, warnings) in [(split, 1), (wished, 0), (job(4).hosts(2), 0)] {
+        if let Some(outcome) = job.outcome(|| Job::init().unwrap().finalize().unwrap()) {
+            assert_eq!(outcome.stderr.matches(WARNING).count(), warnings, "{outcome}");
+            assert_eq!(outcome.success().stderr.lines().count(), warnings);
+        }
+    }
+}
