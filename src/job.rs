@@ -63,7 +63,7 @@ impl Job {
         match job.barrier() {
             // A peer may have ended after its own start. The first call that needs it will say so.
             Err(error) if error.peer().is_none() => {
-                let _the_first_error_counts = node.leave();
+                let _the_first_error_counts = node.leave(false);
                 Err(error.during("start-up"))
             }
             _ => Ok(job),
@@ -129,9 +129,10 @@ impl Job {
     /// while their handles live.
     pub fn finalize(self) -> Result<()> {
         let node = self.world.node();
-        let flushed = node.flush_contexts(|_| true);
+        let flushed = node.flush_for_the_end();
         let met = self.world.last_barrier();
-        flushed.and(met).and(node.leave()).map_err(|error| error.during("finalize"))
+        let left = node.leave(met.is_ok());
+        flushed.and(met).and(left).map_err(|error| error.during("finalize"))
     }
 }
 

@@ -167,6 +167,8 @@ impl WindowOptions {
         let Agreed { own, allocated, arena, mut members } = self
             .negotiate(team.roster(), piece, expose)
             .inspect_err(|_| exposures.iter().for_each(|exposure| node.conceal(exposure, false)))?;
+        let before = members.offers[..team.rank()].iter().map(|offer| &offer.memory);
+        exposures[0].warn_if_unpinned(before);
         members.costs = node.costs();
         for &place in &arena.places {
             let mapped = match allocated {

@@ -11,7 +11,8 @@ use crate::model::Noise;
 use crate::model::arithmetic::{apply, randomize};
 use crate::paths::takes;
 use crate::rank::{
-    Rank, assert_same, dense, fetched, for_every_type, provider_has_atomics, refused, setting,
+    Rank, assert_same, dense, fetched, for_every_type, provider_has_atomics,
+    provider_lacks_atomics, refused,
 };
 
 pub fn scalars_under_locks(me: &Rank) {
@@ -24,7 +25,7 @@ pub fn scalars_on_words(me: &Rank) {
 
 pub fn scalars_by_the_provider(me: &Rank) {
     let options = WindowOptions::new().atomicity(Atomicity::Provider);
-    if setting("SATEEN_PROVIDER") == "tcp" {
+    if provider_lacks_atomics() {
         refused(options.allocate(me, 8), Unsupported, &["has no atomics", "SATEEN_PROVIDER"]);
     }
     if !provider_has_atomics() {

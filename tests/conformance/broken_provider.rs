@@ -1,8 +1,11 @@
 //! A provider that fails between living ranks, with no operation to blame, ends in an error.
 
+use std::time::Duration;
+
 use sateen::{Comparison, Context, Job, Op, Window};
 
 use crate::configurations::strict_layer;
+use crate::rank::dense;
 use crate::support::{self, settings::MANUAL};
 
 #[test]
@@ -30,6 +33,56 @@ fn a_reply_that_cannot_be_sent_is_an_error() {
         println!("gave up: {}", error.unwrap());
     });
     both_gave_up(outcome, "fi_inject");
+}
+
+/// `ofi_rxm` says nothing of any of these. Only on `tcp` does a gap prove a loss.
+#[test]
+fn a_silent_failure_is_an_error_on_both_ranks() {
+    let cases = [
+        ("tcp", "connections", "no connection can be made to rank"),
+        ("tcp;ofi_rxm", "connections", "no connection can be made to rank"),
+        ("tcp;ofi_rxm", "one-message", "data were lost"),
+        ("tcp;ofi_rxm", "one-transfer", "data were lost"),
+    ];
+    let launch = strict().envs([MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")]);
+    support::side_by_side(cases, |(provider, part, words)| {
+        let outcome = launch.clone().env("SATEEN_PROVIDER", provider).outcome(|| {
+            let job = Job::init().unwrap();
+            let (window, one) = (Window::allocate(&job, 16).unwrap(), dense::<u64>(1));
+            let error = if job.rank() == 0 {
+                break_here(part);
+                let round = || {
+                    window.get(&mut [0_u64], 1, 8, &one).and(window.fetch_op(0_u64, 1, 0, Op::Sum))
+                };
+                (0..10_000).find_map(|_| round().err())
+            } else {
+                window.local().wait_until(0, Comparison::Equal, 1_u64).err()
+            };
+            println!("gave up: {}", error.unwrap());
+        });
+        both_gave_up(outcome, words);
+    });
+}
+
+/// Such a peer answers no first connection and no probe, just like one behind a failed link.
+#[test]
+fn a_peer_that_makes_no_progress_is_awaited_past_the_deadline() {
+    let settings = [MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2"), ("SATEEN_PROVIDER", "tcp;ofi_rxm")];
+    strict().envs(settings).run(|| {
+        let job = Job::init().unwrap();
+        let window = Window::allocate(&job, 8).unwrap();
+        if job.rank() == 0 {
+            let fresh = window.on(&Context::new(&job).unwrap()).unwrap();
+            std::thread::sleep(Duration::from_millis(200));
+            let mut known = window.start_accumulate(vec![1_u64], 1, 0, &dense::<u64>(1), Op::Sum);
+            fresh.fetch_op(1_u64, 1, 0, Op::Sum).unwrap();
+            known.wait().and(window.flush(1)).unwrap();
+            assert_eq!(window.fetch::<u64>(1, 0).unwrap(), 2);
+        } else {
+            std::thread::sleep(Duration::from_secs(12));
+        }
+        job.finalize().unwrap();
+    });
 }
 
 #[test]

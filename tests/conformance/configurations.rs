@@ -56,6 +56,26 @@ fn strict_layer_over_tcp() {
     conforms(&[3], TCP, &[("SATEEN_LIBFABRIC", strict_layer()), ("SATEEN_NATIVE_BYTES", "256")]);
 }
 
+/// With the planner's own choice, small transfers go through the registered pool.
+#[test]
+fn strict_layer_with_pooled_transfers() {
+    conforms(&[2], TCP, &[("SATEEN_LIBFABRIC", strict_layer()), ("STRICT_FABRIC_QUIET_ENDS", "1")]);
+}
+
+/// The real provider, as a cluster would give it.
+#[test]
+#[ignore = "needs an RDMA device; run by make test-rdma"]
+fn verbs() {
+    conforms(&[2], VERBS, &[]);
+}
+
+#[test]
+#[ignore = "needs an RDMA device; run by make test-rdma"]
+fn verbs_on_three_ranks_with_manual_progress() {
+    let checks = "order::,signals::,completion::,registration::,progress::,floods::";
+    conforms(&[3], VERBS, &[MANUAL, ("TEST_CHECKS", checks)]);
+}
+
 #[test]
 fn strict_layer_over_shm() {
     conforms(&[2], SHM, &[("SATEEN_LIBFABRIC", strict_layer()), NATIVE]);
@@ -65,9 +85,13 @@ fn strict_layer_over_shm() {
 #[test]
 fn messages_overtake_writes() {
     let late = [("SATEEN_LIBFABRIC", strict_layer()), ("STRICT_FABRIC_DELAY_MS", "20")];
-    let checks =
-        [("TEST_CHECKS", "order::,signals::,completion::"), ("SATEEN_NATIVE_BYTES", "256")];
-    conforms(&[2], TCP, &[late, checks].concat());
+    for native_bytes in ["256", ""] {
+        let checks = [
+            ("TEST_CHECKS", "order::,signals::,completion::"),
+            ("SATEEN_NATIVE_BYTES", native_bytes),
+        ];
+        conforms(&[2], TCP, &[late, checks].concat());
+    }
 }
 
 #[test]

@@ -31,6 +31,7 @@ mod paths;
 mod progress;
 mod random_layouts;
 mod regions;
+mod registration;
 mod requests;
 mod shapes;
 mod signals;

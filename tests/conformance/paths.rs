@@ -51,7 +51,7 @@ pub fn counters_name_the_path(me: &Rank) {
     }
     let provider = me.provider().unwrap_or_default().replace("net", "tcp");
     if !me.shares_memory_with(me.next()) {
-        assert_eq!(provider, setting("SATEEN_PROVIDER"));
+        assert_eq!(provider, setting("SATEEN_PROVIDER") + &setting("TEST_DEFAULT_PROVIDER"));
     }
     window.free().unwrap();
 }
@@ -69,6 +69,7 @@ pub fn small_put_is_one_message_each_way(me: &Rank) {
     });
     let packed = [0, last].contains(&me.rank())
         && !me.all_are_direct()
+        && !me.has_small_rdma_to(last - me.rank())
         && setting("SATEEN_PATH") != "native";
     let least = if packed { ROUNDS } else { 0 };
     assert!((least..=least + STRAY_MESSAGES).contains(&messages), "{messages} messages");

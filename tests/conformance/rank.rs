@@ -1,6 +1,7 @@
 //! What a check knows of its job, and the steps that most checks share.
 
 use std::fmt::Debug;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use sateen::device::Queue;
@@ -8,6 +9,7 @@ use sateen::{
     Atomicity, Counters, Element, Error, ErrorKind, Job, Layout, Level, Result, Window,
     WindowOptions,
 };
+use sateen_transport::fabric::{Limits, Provider};
 
 use crate::support::settings::Settings;
 
@@ -74,6 +76,13 @@ impl Rank {
         setting("SATEEN_PATH").is_empty()
             && !windows_are_on_device()
             && self.shares_memory_with(rank)
+    }
+
+    /// Whether small puts and gets to `rank` need nothing of its processor.
+    pub fn has_small_rdma_to(&self, rank: usize) -> bool {
+        let is_planned =
+            setting("SATEEN_PATH").is_empty() && setting("SATEEN_NATIVE_BYTES").is_empty();
+        is_planned && !self.shares_memory_with(rank) && provider_limits().is_some_and(|it| it.rdma)
     }
 
     /// All ranks get the same answer.
@@ -162,8 +171,26 @@ pub fn windows_are_on_device() -> bool {
     setting("TEST_ON_DEVICE") == "windows"
 }
 
+/// What the provider reports, if the settings name one or send traffic through the fabric.
+fn provider_limits() -> Option<&'static Limits> {
+    static LIMITS: LazyLock<Option<Limits>> = LazyLock::new(|| {
+        let settings = sateen_transport::settings::Settings::from_environment().unwrap();
+        let is_used = settings.provider.is_some() || !settings.shares_memory();
+        is_used.then(|| Provider::select(&settings.selection(None)).unwrap().limits().clone())
+    });
+    LIMITS.as_ref()
+}
+
 pub fn provider_has_atomics() -> bool {
-    matches!(&*setting("SATEEN_PROVIDER"), "shm" | "tcp;ofi_rxm")
+    provider_limits().is_some_and(|limits| limits.atomics)
+}
+
+pub fn provider_lacks_atomics() -> bool {
+    provider_limits().is_some_and(|limits| !limits.atomics)
+}
+
+pub fn provider_pins() -> bool {
+    provider_limits().is_some_and(|limits| limits.pins)
 }
 
 /// The contiguous layout of `count` elements.

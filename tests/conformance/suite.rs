@@ -23,6 +23,8 @@ const ON_ANY_SIZE: &[Check] = checks! {
     random_layouts: allocated_window, callers_memory, lock_free_words, provider_atomics,
         many_chunks;
     paths: counters_name_the_path;
+    registration: windows_at_one_address, origins_at_one_address, read_only_source,
+        spans_with_holes, origin_in_a_window, windows_within_an_old_registration;
     lists: long_list_is_sent_once, evicted_lists_are_sent_again;
     order: program_order_across_paths, relaxed_order_with_fences, fence_covers_all_windows;
     signals: signal_follows_its_data, comparisons;
@@ -43,6 +45,7 @@ const ON_ANY_SIZE: &[Check] = checks! {
 
 const ON_SEVERAL_RANKS: &[Check] = checks! {
     paths: small_put_is_one_message_each_way, small_operations_share_messages;
+    registration: small_transfers_take_rdma, sparse_spans_travel_packed;
     progress: target_makes_no_call, nothing_waits_for_a_flush;
     allocations: none_in_steady_shaped_calls;
 };
@@ -61,6 +64,7 @@ const WITH_CONTEXTS: &[Check] = checks! {
 /// What device memory does not promise.
 const ONLY_ON_THE_HOST: &[&str] = &[
     "paths::",
+    "registration::",
     "allocations::",
     "windows::direct_pointers",
     "lists::list_over_the_cache",

@@ -2,7 +2,7 @@
 
 use sateen::{Atomicity, Context, Layout, Op, Primitive, Window};
 
-use crate::rank::{Rank, assert_same, dense, fetched, setting};
+use crate::rank::{Rank, assert_same, dense, fetched};
 
 const THREADS: usize = 8;
 const WORDS: usize = 100 * THREADS;
@@ -13,8 +13,9 @@ pub fn one_shared_context(me: &Rank) {
 }
 
 pub fn a_context_each(me: &Rank) {
-    // An endpoint of this provider takes about 100 MiB.
-    let count = if setting("SATEEN_PROVIDER") == "tcp;ofi_rxm" { 2 } else { THREADS };
+    // An endpoint of this layer takes 40 to 100 MiB.
+    let count =
+        if me.provider().is_some_and(|name| name.ends_with("ofi_rxm")) { 2 } else { THREADS };
     let contexts = || (0..count).map(|_| Context::new(me).unwrap()).collect::<Vec<_>>();
     contend(me, &contexts());
     long_transfers(me, &contexts()[..2]);

@@ -30,7 +30,9 @@ pub mod tuning;
 pub use counters::Counters;
 pub use error::{Error, ErrorKind, Result};
 pub use memory::{Atomicity, OffHost, Segment};
-pub use node::{Context, Depth, Exposure, FabricName, Location, Node, Place, Ticket, Wake, locked};
+pub use node::{
+    Context, Depth, Exposure, FabricName, Location, Node, Place, Ticket, Wake, interfaces, locked,
+};
 pub use operation::{Action, After, Completion, Operation, Target};
 pub use planner::Path;
 pub use protocol::{Envelope, Letter};

@@ -7,7 +7,7 @@ use sateen::datatype::SimdLevel;
 use sateen::device::{self, Backend, DeviceInfo};
 use sateen::{Error, ErrorKind};
 use sateen_transport::fabric::Provider;
-use sateen_transport::host::{Interfaces, Topology};
+use sateen_transport::host::Topology;
 use sateen_transport::settings::{SETTINGS, Setting, Settings};
 use serde_json::{Value, json};
 
@@ -39,6 +39,8 @@ pub fn main(options: &Options) -> crate::Outcome {
 struct Facts {
     simd: Option<SimdLevel>,
     providers: Vec<Provider>,
+    /// The RDMA adapters that the settings allow, best first.
+    adapters: Vec<Provider>,
     /// The provider that a job would use, or why there is none.
     chosen: Result<Provider, Error>,
     /// Each interface's devices, or why it has none.
@@ -56,13 +58,14 @@ impl Facts {
         let refusals = [
             simd.clone().err(),
             Topology::numa_node(settings.topology.as_deref(), 0).err(),
-            Interfaces::current(settings.interface.as_deref()).err(),
+            sateen_transport::interfaces(&settings).err(),
             chosen.clone().err().filter(|error| error.kind() == ErrorKind::Setting),
         ];
         problems.extend(refusals.iter().flatten().map(Error::to_string));
         let providers = Provider::list(&selection).unwrap_or_default();
+        let adapters = Provider::on_adapters(&selection).unwrap_or_default();
         let devices = [Backend::Cuda, Backend::OpenCl].map(|backend| (backend, backend.devices()));
-        Self { simd: simd.ok(), providers, chosen, devices, problems }
+        Self { simd: simd.ok(), providers, adapters, chosen, devices, problems }
     }
 
     fn is_chosen(&self, provider: &Provider) -> bool {
@@ -144,6 +147,8 @@ impl Facts {
             Some(version) => format!("Providers of libfabric {version}\n{}", table.render()),
             None => "Providers\n".into(),
         };
+        let adapter = |it: &Provider| format!("  Adapter {} under {}\n", it.adapter(), it.name());
+        let listed = listed + &self.adapters.iter().map(adapter).collect::<String>();
         match &self.chosen {
             Ok(provider) => {
                 format!("{listed}  Traffic through the fabric uses {}.\n", provider.name())
@@ -155,11 +160,13 @@ impl Facts {
     fn json(&self) -> Value {
         let provider = |provider: &Provider| {
             let limits = provider.limits();
+            let adapters = self.adapters.iter().filter(|it| it.name() == provider.name());
             let modes: Vec<_> = limits.modes.iter().map(|mode| mode.to_string()).collect();
             json!({
                 "name": provider.name(),
                 "chosen": self.is_chosen(provider),
                 "hardware": limits.hardware,
+                "adapters": Vec::from_iter(adapters.map(|it| it.adapter().to_string())),
                 "atomics": limits.atomics,
                 "can_sleep": limits.can_sleep,
                 "local_segments": limits.local_segments,

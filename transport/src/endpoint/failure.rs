@@ -15,13 +15,14 @@ use crate::{Error, ErrorKind};
 /// How long a provider has to give back the operations of a broken channel.
 const GRACE: Duration = Duration::from_secs(1);
 /// How long a link waits for a descriptor or for memory to come free.
-pub(super) const SHORTAGE: Duration = Duration::from_secs(3);
+const SHORTAGE: Duration = Duration::from_secs(3);
 
 impl State {
     /// After a failed operation something is lost, perhaps a reply that requests wait behind.
     pub(super) fn fail_channels_to(&mut self, address: Address, error: &Error) {
         log!(info, %error, "a fabric operation failed");
-        let shortage = self.shortage();
+        let is_ours = error.kind() == ErrorKind::System;
+        let shortage = self.shortage().or_else(|| is_ours.then(|| error.clone()));
         for channel in self.channels.iter_mut().filter(|c| c.route == Route::Fabric(address)) {
             let theirs = || Error::peer_failed(channel.rank, error);
             channel.origin.fail(shortage.clone().unwrap_or_else(theirs));
@@ -31,51 +32,40 @@ impl State {
     /// For each upkeep: gives up if a link to a living peer stays stuck, since neither end would
     /// ever hear of it.
     pub(crate) fn review_links(&mut self) {
+        self.links.port.iter_mut().for_each(Port::tend);
         self.probe_silent_peers();
-        let Some((error, patience)) = self.stuck_link() else { return self.stuck = None };
-        let rounds = 1 + self.stuck.filter(|stuck| stuck.0 == patience).map_or(0, |stuck| stuck.1);
-        self.stuck = Some((patience, rounds));
-        if UPKEEP_PERIOD * rounds >= patience {
+        if self.directory.check_serving().is_err() {
+            return;
+        }
+        let stuck = self.stuck_link();
+        self.stuck_upkeeps = if stuck.is_some() { self.stuck_upkeeps + 1 } else { 0 };
+        let overdue = stuck.filter(|_| UPKEEP_PERIOD * self.stuck_upkeeps >= SHORTAGE);
+        if let Some(error) = overdue.or_else(|| self.failed_link()) {
             self.give_up_fabric(error);
         }
     }
 
-    /// What is stuck, and how long it may stay so.
-    fn stuck_link(&mut self) -> Option<(Error, Duration)> {
-        self.directory.check_serving().ok()?;
+    /// What this rank can see by itself to be stuck.
+    fn stuck_link(&mut self) -> Option<Error> {
         let deaf = self.links.port.as_ref().and_then(Port::fault);
-        if let Some(error) = self.links.unopened.as_ref().or(deaf) {
-            return Some((error.clone(), SHORTAGE));
-        }
-        if let Some(stuck) = self.links.port.as_ref().and_then(|port| self.stuck_at(port)) {
-            return Some(stuck);
-        }
-        if let Some(stuck) = self.harm_of_a_reset() {
-            return Some(stuck);
-        }
-        // Letters go by the home endpoint, and their reader cannot see that its channel broke.
-        self.channels.iter().filter(|_| self.identity.context == 0).find_map(|channel| {
-            let error = channel.origin.check().err()?;
-            self.directory.check_alive(channel.rank).ok()?;
-            // If the peer is at fault, the evidence has time to come.
-            let patience = error.peer().map_or(SHORTAGE, |_| 2 * self.directory.settings.timeout);
-            Some((error, patience))
+        let unopened = self.links.unopened.as_ref().or(deaf).cloned();
+        unopened.or_else(|| self.short_of_descriptors()).or_else(|| self.gap()).or_else(|| {
+            // Letters go by the home endpoint, and their reader cannot see that its channel broke.
+            self.channels.iter().filter(|_| self.identity.context == 0).find_map(|channel| {
+                let error = channel.origin.check().err()?;
+                self.directory.check_alive(channel.rank).ok()?;
+                // If a peer behind the fabric is at fault, the evidence of its death needs time.
+                (error.peer().is_none() || channel.link == Link::Ring).then_some(error)
+            })
         })
     }
 
-    fn stuck_at(&self, port: &Port) -> Option<(Error, Duration)> {
+    fn short_of_descriptors(&self) -> Option<Error> {
+        let port = self.links.port.as_ref()?;
         let busy = self.busy.iter().filter_map(|&index| self.channels[index].route.address());
-        if let Some(error) = self.shortage()
-            && (port.is_connecting(busy) || descriptors::connection_waits_at(port.name()))
-        {
-            return Some((error, SHORTAGE));
-        }
-        // The origin would wait for ever behind a lost reply. If it has died, the evidence comes first.
-        self.sessions.iter().find_map(|(&(rank, ..), (_, route))| {
-            let error = port.unsent_to(route.address()?)?;
-            self.directory.check_alive(rank as usize).ok()?;
-            Some((error.clone(), 2 * self.directory.settings.timeout))
-        })
+        let shortage = self.shortage();
+        shortage
+            .filter(|_| port.is_connecting(busy) || descriptors::connection_waits_at(port.name()))
     }
 
     /// Providers do not say when a connection fails for want of a descriptor.
@@ -141,6 +131,7 @@ impl State {
     fn close_fabric(&mut self, why: &Error) {
         self.unwatch();
         self.links.port = None;
+        self.pingers.clear();
         self.closed = Some(why.clone());
         for channel in self.channels.iter_mut().filter(|channel| channel.link == Link::Fabric) {
             channel.origin.fail(why.clone());

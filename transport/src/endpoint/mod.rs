@@ -3,8 +3,8 @@
 
 mod failure;
 mod links;
+mod losses;
 mod receive;
-mod resets;
 
 use std::os::fd::RawFd;
 use std::sync::atomic::AtomicBool;
@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use self::links::{Links, Route, Way};
 use crate::counters::LiveCounters;
 use crate::fabric::Port;
+use crate::host::pulse::Pinger;
 use crate::log::log;
 use crate::node::Directory;
 use crate::operation::Link;
@@ -44,7 +45,8 @@ impl Endpoint {
             sessions: FxHashMap::default(),
             owned: Owned::default(),
             closed: None,
-            stuck: None,
+            stuck_upkeeps: 0,
+            pingers: FxHashMap::default(),
             // So that the first use wakes the progress thread, which does not know it yet.
             watched: true,
             unpolled: 0,
@@ -95,8 +97,10 @@ pub(crate) struct State {
     pub(crate) owned: Owned,
     /// Why the fabric can no longer be used.
     closed: Option<Error>,
-    /// How long a stuck link may stay so, and for how many upkeeps in a row it has.
-    stuck: Option<(std::time::Duration, u32)>,
+    /// For how many upkeeps in a row a link has been stuck.
+    stuck_upkeeps: u32,
+    /// For the ranks that this endpoint cannot get through to.
+    pingers: FxHashMap<usize, Pinger>,
     /// Whether the progress thread sleeps on this endpoint's events.
     watched: bool,
     /// The weight of what has been started since a start last polled.
@@ -202,6 +206,25 @@ impl State {
     pub(crate) fn is_drained(&self) -> bool {
         !self.links.has_backlog()
             && self.links.port.as_ref().is_none_or(|port| port.sends_in_flight() == 0)
+    }
+
+    /// Makes flushes wait for the letters sent so far, confirmed or not.
+    pub(crate) fn confirm_all(&mut self) {
+        for channel in 0..self.channels.len() {
+            self.with_origin(channel, |origin, way| origin.confirm_all(way));
+        }
+    }
+
+    /// Whether every request through the fabric has been answered, or never will be.
+    pub(crate) fn is_fabric_quiet(&self) -> bool {
+        let mut channels = self.channels.iter().filter(|channel| channel.link == Link::Fabric);
+        channels.all(|channel| channel.origin.is_quiet() || channel.origin.check().is_err())
+    }
+
+    /// The ranks that it has had traffic with through the fabric, some of them twice.
+    pub(crate) fn fabric_peers(&self) -> impl Iterator<Item = usize> {
+        routes(&self.channels, &self.sessions)
+            .filter_map(|(rank, route)| route.address().map(|_| rank))
     }
 
     /// Whether the progress thread sleeps on this endpoint's events.

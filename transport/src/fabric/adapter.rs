@@ -56,11 +56,13 @@ impl Adapter {
         match (holder, self.address) {
             (Some(holder), Some((ip, _))) => holder.ip == ip,
             (Some(holder), None) => self.interface.as_ref() == Some(&holder.interface),
-            (None, _) => {
-                self.device == name.trim_end_matches("-rdm")
-                    || self.interface.as_deref() == Some(name)
-            }
+            (None, _) => self.has_device_name(name) || self.interface.as_deref() == Some(name),
         }
+    }
+
+    /// Whether `name` is its device's, as the kernel or the provider spells it.
+    pub(crate) fn has_device_name(&self, name: &str) -> bool {
+        self.device == name.trim_end_matches("-rdm")
     }
 
     /// The kernel's distance from a NUMA node: 10 on the same, and more further off.

@@ -1,7 +1,6 @@
 //! What the kernel knows about this host and about the job's other processes.
 
 pub(crate) mod addresses;
-mod addresses;
 mod affinity;
 pub(crate) mod descriptors;
 mod identity;
@@ -11,6 +10,7 @@ mod liveness;
 mod mapping;
 mod memory;
 mod process;
+pub(crate) mod pulse;
 mod random;
 mod socket;
 mod thread;

@@ -18,6 +18,17 @@ pub(super) fn gather_or_fail<T: Pod>(
     size: usize,
     all_gather: AllGather<'_>,
 ) -> Result<Vec<T>> {
+    let failure = mine.as_ref().err().cloned();
+    gather_outcomes(mine, size, all_gather).and_then(|all| all).map_err(|it| failure.unwrap_or(it))
+}
+
+/// As [`gather_or_fail`], for a step that the ranks can try again. The inner error is the first
+/// rank's to have one, with its rank. After the outer one, nothing more can be gathered.
+pub(super) fn gather_outcomes<T: Pod>(
+    mine: Result<T>,
+    size: usize,
+    all_gather: AllGather<'_>,
+) -> Result<Result<Vec<T>>> {
     // The launcher's copy, the gathered bytes and the values.
     if let Err(limit) = check_memory(Need::Heap(3 * (size * size_of::<T>()) as u128)) {
         refuse!(System, "the start-up of {size} ranks exceeds {limit}");
@@ -40,17 +51,14 @@ pub(super) fn gather_or_fail<T: Pod>(
     let all = gather(&record)?;
     let records = || all.chunks_exact(record.len()).map(|record| record.split_at(size_of::<T>()));
     let Some((rank, (_, code))) = records().enumerate().find(|(_, (_, code))| code[0] != 0) else {
-        return Ok(records().map(|(value, _)| bytemuck::pod_read_unaligned(value)).collect());
+        return Ok(Ok(records().map(|(value, _)| bytemuck::pod_read_unaligned(value)).collect()));
     };
     // Only a failure pays for the text.
     let complaint = mine
         .as_ref()
         .map_or_else(|error| Complaint::new(error.to_string().as_bytes()), |_| Complaint::zeroed());
-    let complaints = gather(bytemuck::bytes_of(&complaint));
-    mine?;
-    let complaint = bytemuck::cast_slice::<u8, Complaint>(&complaints?)[rank];
-    Err(Error::new(
-        ErrorKind::from_code(code[0]),
-        format_args!("rank {rank} failed: {}", complaint.text()),
-    ))
+    let complaints = gather(bytemuck::bytes_of(&complaint))?;
+    let complaint = bytemuck::cast_slice::<u8, Complaint>(&complaints)[rank];
+    let kind = ErrorKind::from_code(code[0]);
+    Ok(Err(Error::new(kind, format_args!("rank {rank} failed: {}", complaint.text()))))
 }

@@ -1,13 +1,15 @@
 //! Who is in the job and how each rank is reached. State for a peer beyond its card appears on
 //! first use.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use super::nap::Nap;
+use super::{FabricName, locked};
 use crate::fabric::Provider;
+use crate::host::pulse::Pulse;
 use crate::host::{Contact, Liveness};
 use crate::log::{log, warn_once};
 use crate::operation::Link;
@@ -32,7 +34,8 @@ pub(super) struct Peer {
     pub(super) contact: Contact,
     pub(super) board: FileHandle,
     pub(super) doorbell: FileHandle,
-    pub(super) fabric_name: OnceLock<Box<[u8]>>,
+    /// Its endpoint's name, and where it answers pings.
+    pub(super) fabric: OnceLock<(Box<[u8]>, Option<SocketAddr>)>,
     pub(super) opened: OnceLock<Box<(Board, Doorbell)>>,
 }
 
@@ -55,6 +58,8 @@ pub(crate) struct Directory {
     /// The address to listen on, when the job spans hosts.
     pub(super) address: Option<IpAddr>,
     pub(super) provider: OnceLock<Provider>,
+    /// Open while the home endpoint has a port.
+    pub(super) pulse: Mutex<Option<Pulse>>,
     pub(super) peers: Vec<Peer>,
     pub(super) closed: AtomicBool,
     pub(super) kernel_copy_forbidden: AtomicBool,
@@ -95,13 +100,44 @@ impl Directory {
         if let Some(provider) = self.provider.get() {
             return Ok(provider);
         }
-        let provider = Provider::select(&self.settings.selection(self.address))?;
-        log!(info, provider = provider.name(), address = ?self.address, "chose a provider");
-        Ok(self.provider.get_or_init(|| provider))
+        Ok(self.take_provider(Provider::select(&self.settings.selection(self.address))?))
+    }
+
+    fn take_provider(&self, provider: Provider) -> &Provider {
+        let (adapter, address) = (provider.adapter(), self.address);
+        log!(info, provider = provider.name(), %adapter, ?address, "chose a provider");
+        self.provider.get_or_init(|| provider)
+    }
+
+    /// Records what start-up has opened: this rank's provider, and the names of all ranks.
+    pub(super) fn adopt(&self, provider: Provider, names: &[FabricName]) {
+        self.take_provider(provider);
+        names.iter().enumerate().for_each(|(rank, name)| self.learn_name(rank, name));
+    }
+
+    pub(super) fn learn_name(&self, rank: usize, name: &FabricName) {
+        self.peers[rank].fabric.get_or_init(|| (name.port().into(), name.pulse()));
+    }
+
+    /// Where this rank answers pings from now on; nowhere if it has no address, not even loopback.
+    pub(super) fn open_pulse(&self) -> Result<Option<SocketAddr>> {
+        let (mut pulse, ip) =
+            (locked(&self.pulse), self.address.unwrap_or(Ipv4Addr::LOCALHOST.into()));
+        if pulse.is_none() {
+            *pulse = match Pulse::listen(ip) {
+                Err(cause) if cause.kind() == std::io::ErrorKind::AddrNotAvailable => None,
+                made => Some(made.map_err(|it| Error::system(format_args!("listen on {ip}"), it))?),
+            };
+        }
+        Ok(pulse.as_ref().and_then(Pulse::address))
+    }
+
+    pub(crate) fn pulse_of(&self, rank: usize) -> Option<SocketAddr> {
+        self.peers[rank].fabric.get()?.1
     }
 
     pub(crate) fn fabric_name(&self, rank: usize) -> Result<&[u8]> {
-        let Some(name) = self.peers[rank].fabric_name.get() else {
+        let Some((name, _)) = self.peers[rank].fabric.get() else {
             refuse!(Fabric, "rank {rank} has no fabric endpoint");
         };
         Ok(name)

@@ -40,9 +40,7 @@ extern "C" fn at_exit() {
         node.stop_thread();
         // `exit` may come from a signal handler, in the middle of a call.
         if let Some(mut state) = node.home.try_lock() {
-            for channel in 0..state.channels.len() {
-                state.with_origin(channel, |origin, way| origin.confirm_all(way));
-            }
+            state.confirm_all();
             drop(state);
             node.deliver_last_letters(FAREWELL_AT_EXIT);
         }

@@ -4,10 +4,11 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{FabricName, Node, locked};
 use crate::fabric::{ExposureId, RemoteKey};
+use crate::log::warn_once;
 use crate::memory::{Atomicity, Segment};
 use crate::operation::{Link, Target};
 use crate::planner::{Costs, Path, Reach};
-use crate::{Result, refuse};
+use crate::{Error, Result, refuse};
 
 /// What another rank needs in order to act on a segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -17,7 +18,9 @@ pub struct Location {
     pub bytes: u64,
     /// The owner's name for it, never used again.
     pub region: u64,
-    registered: u64,
+    registered: u32,
+    /// Whether it should have been registered, and could not be.
+    unpinned: u32,
     key: u64,
     base: u64,
     /// In the owner's process, or 0 if the kernel may not copy there.
@@ -36,12 +39,24 @@ impl Location {
 pub struct Exposure {
     location: Location,
     registration: Option<ExposureId>,
+    /// Why the provider would not register it.
+    refusal: Option<Error>,
 }
 
 impl Exposure {
     /// What to tell the other ranks.
     pub fn location(&self) -> Location {
         self.location
+    }
+
+    /// Warns if the segment could not be registered, unless a rank before this one will.
+    pub fn warn_if_unpinned<'a>(&self, mut before: impl Iterator<Item = &'a Location>) {
+        if let Some(refusal) = &self.refusal
+            && before.all(|location| location.unpinned == 0)
+        {
+            let bytes = self.location.bytes;
+            warn_once!("a window of {bytes} bytes goes without RDMA, on a slower path: {refusal}");
+        }
     }
 }
 
@@ -50,7 +65,7 @@ impl Node {
     /// pins all that is registered, which a sparse window cannot afford.
     pub fn registers_windows(&self, sparse: bool) -> bool {
         self.directory.uses_fabric
-            && !(sparse && self.directory.provider().is_ok_and(|p| p.limits().hardware))
+            && !(sparse && self.directory.provider().is_ok_and(|p| p.limits().pins))
     }
 
     /// Opens the fabric for a window with provider atomics, and returns this rank's name on it.
@@ -64,33 +79,40 @@ impl Node {
                 provider.name()
             );
         }
-        Ok(FabricName::new(provider, self.home.lock().port()?))
+        FabricName::new(provider, self.home.lock().port()?, &self.directory)
     }
 
     /// Records what [`open_atomics`](Self::open_atomics) returned at each of `ranks`.
     pub fn learn_names(&self, ranks: &[usize], names: &[FabricName]) -> Result<()> {
-        FabricName::require_one_provider(names.iter())?;
+        FabricName::require_one_provider(names)?;
         for (&rank, name) in ranks.iter().zip(names) {
-            self.directory.peers[rank].fabric_name.get_or_init(|| name.port.bytes().into());
+            self.directory.learn_name(rank, name);
         }
         Ok(())
     }
 
     /// Lets other ranks act on `segment`: by the packed path, and by the provider if `register`.
+    /// Memory that cannot be registered goes without, unless its atomics are the provider's.
     pub fn expose(&self, segment: &Segment, register: bool) -> Result<Exposure> {
         self.directory.check_open()?;
         let mut state = self.home.lock();
         let mut location = Location::unregistered(self.unique_id(), segment.bytes() as u64);
         location.address = segment.start().addr() as u64;
-        let mut registration = None;
+        let (mut registration, mut refusal) = (None, None);
         if register && segment.bytes() != 0 && segment.as_off_host().is_none() {
             // SAFETY: the region table keeps the segment alive until it is concealed or the port closed.
-            let (id, key) = unsafe { state.port()?.expose(segment.start(), segment.bytes()) }?;
-            (location.registered, location.key, location.base, registration) =
-                (1, key.key, key.base, Some(id));
+            match unsafe { state.port()?.expose(segment.start(), segment.bytes()) } {
+                Ok((id, key)) => {
+                    (location.registered, location.key, location.base) = (1, key.key, key.base);
+                    registration = Some(id);
+                }
+                Err(error) if segment.atomicity() == Atomicity::Provider => return Err(error),
+                Err(error) => refusal = Some(error),
+            }
         }
         state.owned.regions.insert(location.region, segment.clone());
-        Ok(Exposure { location, registration })
+        location.unpinned = refusal.is_some().into();
+        Ok(Exposure { location, registration, refusal })
     }
 
     /// Ends an exposure. On return no packed operation is acting on the memory, and later ones are

@@ -1,17 +1,18 @@
-//! Start-up: two all-gathers through the launcher. The first tells who is where, and the second
-//! how to reach them, or why some rank cannot go on.
+//! Start-up: all-gathers through the launcher. The first tells who is where, and the second how to
+//! reach them within a host, or why some rank cannot go on. Further ones open the fabric.
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use bytemuck::{Pod, Zeroable};
 
 use super::agreement::{AllGather, gather_or_fail};
 use super::directory::{Directory, Peer, Place};
 use super::nap::Nap;
+use super::network::{self, Candidates, Offers};
 use crate::endpoint::Endpoint;
-use crate::fabric::{Port, Provider};
+use crate::fabric::{Locality, Selection};
 use crate::host::{
     Affinity, Contact, Credentials, HostId, Interfaces, Liveness, Topology, Visibility, random,
 };
@@ -44,39 +45,8 @@ struct Card {
     doorbell: FileHandle,
     numa_node: u32,
     has_thread: u32,
-    fabric_name: FabricName,
     contact: Contact,
-}
-
-/// A rank's provider, and the name of its endpoint there; both empty if it has none.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct FabricName {
-    provider: ShortText<32>,
-    pub(super) port: ShortText<128>,
-}
-
-impl FabricName {
-    pub(super) fn new(provider: &Provider, port: &Port) -> Self {
-        Self {
-            provider: ShortText::new(provider.name().as_bytes()),
-            port: ShortText::new(port.name()),
-        }
-    }
-
-    /// A name means nothing to another provider.
-    pub(super) fn require_one_provider<'a>(names: impl Iterator<Item = &'a Self>) -> Result<()> {
-        let mut providers = names.map(|name| name.provider.text()).enumerate();
-        if let Some((_, first)) = providers.next()
-            && let Some((other, theirs)) = providers.find(|(_, theirs)| *theirs != first)
-        {
-            refuse!(
-                Setting,
-                "rank 0 chose provider {first}, but rank {other} chose {theirs}; set SATEEN_PROVIDER"
-            );
-        }
-        Ok(())
-    }
+    adapters: Offers,
 }
 
 /// The providers that libfabric ships. Naming one of them does not make the library load.
@@ -109,22 +79,21 @@ pub(crate) fn join(
         .collect();
 
     let mut prepared = None;
-    let card = prepare(rank, &introductions, &hosts, settings).map(|(directory, port, card)| {
-        prepared = Some((directory, port));
-        card
-    });
+    let card =
+        prepare(rank, &introductions, &hosts, settings).map(|(directory, candidates, card)| {
+            prepared = Some((directory, candidates));
+            card
+        });
     let cards = gather_or_fail(card, size, all_gather)?;
-    let Some((mut directory, port)) = prepared else {
+    let Some((mut directory, candidates)) = prepared else {
         refuse!(Launcher, "the all-gather hid this rank's failure")
     };
-    FabricName::require_one_provider(cards.iter().map(|card| &card.fabric_name))?;
     for (peer, card) in directory.peers.iter_mut().zip(&cards) {
         (peer.board, peer.doorbell, peer.contact) = (card.board, card.doorbell, card.contact);
         (peer.place.numa_node, peer.has_thread) = (card.numa_node, card.has_thread != 0);
-        if !card.fabric_name.port.bytes().is_empty() {
-            peer.fabric_name = OnceLock::from(Box::from(card.fabric_name.port.bytes()));
-        }
     }
+    let offers: Vec<_> = cards.iter().map(|card| card.adapters).collect();
+    let port = candidates.map(|it| it.open(&directory, &offers, all_gather)).transpose()?;
     if directory.settings.shares_memory() {
         warn_of_split_machine(rank, &introductions);
     }
@@ -162,7 +131,7 @@ fn introduce(settings: &Settings) -> Result<Introduction> {
         host: HostId::current()?,
         credentials: Credentials::current()?,
         affinity: Affinity::current(),
-        interfaces: Interfaces::current(settings.interface.as_deref())?,
+        interfaces: network::interfaces(settings)?,
     })
 }
 
@@ -172,7 +141,7 @@ fn prepare(
     introductions: &[Introduction],
     hosts: &[usize],
     settings: Settings,
-) -> Result<(Directory, Option<Port>, Card)> {
+) -> Result<(Directory, Option<Candidates>, Card)> {
     let interfaces: Vec<Interfaces> = (0..hosts.len())
         .filter(|&rank| hosts[rank] == rank)
         .map(|rank| introductions[rank].interfaces)
@@ -208,7 +177,7 @@ fn prepare(
         contact: Contact::zeroed(),
         board: FileHandle::default(),
         doorbell: FileHandle::default(),
-        fabric_name: OnceLock::new(),
+        fabric: OnceLock::new(),
         opened: OnceLock::new(),
     };
     let mut directory = Directory {
@@ -226,6 +195,7 @@ fn prepare(
         nap: Nap::new()?,
         address,
         provider: OnceLock::new(),
+        pulse: Mutex::default(),
         peers: hosts.iter().map(peer).collect(),
         closed: AtomicBool::new(false),
         kernel_copy_forbidden: AtomicBool::new(visibility == Visibility::Hidden),
@@ -233,11 +203,11 @@ fn prepare(
     };
 
     directory.uses_fabric = (0..hosts.len()).any(|rank| directory.link_to(rank) == Link::Fabric);
-    let provider = directory.uses_fabric.then(|| directory.provider()).transpose()?;
-    let port =
-        provider.map(|provider| Port::open(provider, directory.sizes.longest)).transpose()?;
+    let locality = Locality { numa_node, turn: rank_on_host };
+    let selection = Selection { locality, ..directory.settings.selection(address) };
+    let candidates = directory.uses_fabric.then(|| Candidates::find(selection)).transpose()?;
     let core_name = directory.settings.provider.as_deref().and_then(|name| name.split(';').next());
-    if core_name.is_some_and(|name| !KNOWN_PROVIDERS.contains(&name)) {
+    if candidates.is_none() && core_name.is_some_and(|name| !KNOWN_PROVIDERS.contains(&name)) {
         directory.provider()?;
     }
     let card = Card {
@@ -245,9 +215,8 @@ fn prepare(
         doorbell: directory.doorbell.handle(),
         numa_node,
         has_thread: directory.settings.progress_thread.into(),
-        fabric_name: (provider.zip(port.as_ref()))
-            .map_or(FabricName::zeroed(), |(provider, port)| FabricName::new(provider, port)),
+        adapters: candidates.as_ref().map_or(Offers::zeroed(), Candidates::offers),
         contact: directory.liveness.contact(),
     };
-    Ok((directory, port, card))
+    Ok((directory, candidates, card))
 }

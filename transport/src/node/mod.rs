@@ -3,6 +3,7 @@
 mod agreement;
 mod context;
 mod directory;
+mod ending;
 mod exit;
 mod exposure;
 mod flush;
@@ -10,6 +11,7 @@ pub(crate) mod join;
 mod kernel_copy;
 mod mail;
 mod nap;
+mod network;
 mod progress;
 mod upkeep;
 mod wait;
@@ -18,15 +20,15 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 pub use context::{Context, Ticket};
 pub(crate) use directory::Directory;
 pub use directory::Place;
 pub use exposure::{Exposure, Location};
 pub use flush::Depth;
-pub use join::FabricName;
 pub(crate) use kernel_copy::KERNEL_COPY_BYTES;
+pub use network::{FabricName, interfaces};
 pub(crate) use upkeep::UPKEEP_PERIOD;
 pub(crate) use wait::LIVENESS_PERIOD;
 pub use wait::Wake;
@@ -179,36 +181,6 @@ impl Node {
         total
     }
 
-    /// Ends this rank's part, after a barrier whose letters were confirmed. Peers' windows that are
-    /// mapped here stay mapped.
-    pub fn leave(&self) -> Result<()> {
-        // A peer that is stopped in its own finalize is awaited like any other.
-        self.deliver_last_letters(Duration::MAX);
-        self.stop();
-        locked(&self.bootstrap).take().map_or(Ok(()), |mut bootstrap| bootstrap.finish())
-    }
-
-    /// Waits until peers have the confirmed letters, which they cannot fetch once this rank is gone.
-    fn deliver_last_letters(&self, patience: Duration) {
-        let began = Instant::now();
-        // A peer that has left can no longer confirm anything, and has all it needs.
-        let _peers_may_be_gone = self.wait(
-            &self.home,
-            Wake::Polled,
-            |state| {
-                let confirmed = state.channels.iter().all(|c| {
-                    c.origin.is_flushed()
-                        || c.origin.check().and_then(|()| self.check_alive(c.rank)).is_err()
-                });
-                (confirmed && state.is_drained() || began.elapsed() > patience).then_some(())
-            },
-            || {
-                self.home.lock().abandon_the_dead();
-                Ok(())
-            },
-        );
-    }
-
     /// Stops the progress thread and closes every endpoint, telling no one.
     fn stop(&self) {
         self.directory.closed.store(true, SeqCst);
@@ -216,6 +188,7 @@ impl Node {
         self.directory.stop_kernel_copies();
         locked(&self.endpoints).iter().for_each(|endpoint| endpoint.lock().close());
         self.directory.liveness.withdraw();
+        *locked(&self.directory.pulse) = None;
         self.directory.board.wake();
         exit::report(self);
     }

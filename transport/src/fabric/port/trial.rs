@@ -9,6 +9,10 @@ use crate::fabric::{ExposureId, RemoteKey};
 use crate::{Result, refuse};
 
 const PAUSE: Duration = Duration::from_micros(200);
+/// A job may be suspended in the middle, so a turn counts for no longer than this.
+const MAX_TURN: Duration = Duration::from_millis(250);
+/// Where writes are done in software, the peer's completion needs this end to go on polling.
+const AFTER_TURNS: usize = 100;
 
 /// A word of an unused port, for a peer to write to. Writes leave no message behind, so the port
 /// can close cleanly whatever the outcome.
@@ -35,13 +39,14 @@ impl Trial {
 
     /// Writes to the word of the port called `name`, and waits until this one's is written too.
     pub(crate) fn run(&mut self, name: &[u8], key: RemoteKey, patience: Duration) -> Result<()> {
-        let (port, began) = (&mut self.port, Instant::now());
+        let (port, mut waited) = (&mut self.port, Duration::ZERO);
         let to = port.connect(name)?;
         let remote = [RemoteSegment { address: key.base, bytes: size_of::<u64>() }];
         // SAFETY: a buffer is aligned, and only the provider writes to this one now.
         let word = unsafe { AtomicU64::from_ptr(self.word.start().cast()) };
         let (mut posted, mut done) = (false, false);
         while !done || word.load(Relaxed) == 0 {
+            let began = Instant::now();
             if !posted {
                 let mut ones = port.buffer(size_of::<u64>())?;
                 ones.append(size_of::<u64>()).fill(1);
@@ -52,12 +57,17 @@ impl Trial {
             match port.next_event() {
                 Some(Event::Failed { error, .. }) => return Err(error),
                 Some(Event::Done { .. }) => done = true,
-                _ if began.elapsed() > patience => {
+                _ if waited > patience => {
                     let seconds = patience.as_secs();
                     refuse!(Fabric, "no connection to another rank within {seconds} s")
                 }
                 _ => std::thread::sleep(PAUSE),
             }
+            waited += began.elapsed().min(MAX_TURN);
+        }
+        for _ in 0..if port.limits.rdma { 0 } else { AFTER_TURNS } {
+            port.next_event();
+            std::thread::sleep(PAUSE);
         }
         Ok(())
     }
