@@ -1,14 +1,18 @@
 //! Joins the job that a launcher started, and carries the few exchanges that start-up needs.
 
+mod deadline;
 mod foreign;
 pub(crate) mod pmi;
 pub mod pmi_line;
 mod pmix;
+mod store;
+mod tree;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::{Result, refuse};
+use self::tree::Tree;
+use crate::{Error, ErrorKind, Result, refuse};
 
 /// A rank's link to the others before Sateen's own transport exists.
 pub trait Bootstrap: Send {
@@ -39,12 +43,17 @@ pub fn from_environment(patience: Duration) -> Result<Box<dyn Bootstrap>> {
     match pmi {
         Some(Ok(socket)) => {
             claim_launcher()?;
-            Ok(Box::new(pmi::Client::join(socket, pmi::rank_and_size()?, patience)?))
+            let client = pmi::Client::join(socket, pmi::rank_and_size()?, patience)?;
+            Ok(if client.launcher_gathers() {
+                Box::new(client)
+            } else {
+                Box::new(Tree::new(client, patience))
+            })
         }
         // `mpirun` inside a Slurm step passes on the step's PMI_FD, but not the socket.
         _ if has_pmix => {
             claim_launcher()?;
-            Ok(Box::new(pmix::Client::join(patience)?))
+            Ok(Box::new(Tree::new(pmix::Client::join(patience)?, patience)))
         }
         Some(Err(unusable)) => Err(unusable),
         None => {
@@ -70,9 +79,9 @@ fn claim_launcher() -> Result<()> {
     Ok(())
 }
 
-fn absent_ranks(patience: Duration) -> crate::Error {
-    crate::Error::new(
-        crate::ErrorKind::Launcher,
+fn absent_ranks(patience: Duration) -> Error {
+    Error::new(
+        ErrorKind::Launcher,
         format_args!(
             "the other ranks did not join within {} s: one may have exited before it started Sateen. If \
              they are only slow, raise SATEEN_JOIN_SECONDS",
@@ -81,15 +90,14 @@ fn absent_ranks(patience: Duration) -> crate::Error {
     )
 }
 
-fn require_length(rank: usize, theirs: usize, mine: usize) -> Result<()> {
-    if theirs != mine {
-        refuse!(
-            Mismatch,
-            "rank {rank} sent {theirs} bytes at start-up where this rank sent {mine}: all ranks must \
-             use one version of Sateen"
-        );
-    }
-    Ok(())
+fn different_lengths(rank: usize, theirs: usize, expected: usize) -> Error {
+    Error::new(
+        ErrorKind::Mismatch,
+        format_args!(
+            "rank {rank} sent {theirs} bytes at start-up where another sent {expected}: all ranks \
+             must use one version of Sateen"
+        ),
+    )
 }
 
 /// The job of a process that no launcher started.

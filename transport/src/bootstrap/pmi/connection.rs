@@ -2,13 +2,14 @@
 
 use std::fmt::Display;
 use std::os::fd::BorrowedFd;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::PollFlags;
 use rustix::io::Errno;
-use rustix::net::{RecvFlags, SendFlags, recv, send};
+use rustix::net::{RecvFlags, recv};
 
 use crate::bootstrap::absent_ranks;
+use crate::bootstrap::deadline::Deadline;
 use crate::bootstrap::pmi_line::field;
 use crate::{Error, ErrorKind, Result};
 
@@ -20,25 +21,26 @@ const QUOTED_CHARACTERS: usize = 200;
 pub(super) struct Connection<'a> {
     socket: BorrowedFd<'a>,
     received: Vec<u8>,
-    pub(super) patience: Option<Duration>,
+    pub(super) patience: Duration,
 }
 
 impl<'a> Connection<'a> {
     pub(super) fn new(socket: BorrowedFd<'a>, patience: Duration) -> Self {
-        Self { socket, received: Vec::new(), patience: Some(patience) }
+        Self { socket, received: Vec::new(), patience }
     }
 
     /// Sends one command and returns the reply, which must be a successful `expected`.
     pub(super) fn ask(&mut self, request: impl Display, expected: &str) -> Result<String> {
-        let started = Instant::now();
-        self.send_all(format!("cmd={request}\n").as_bytes(), started)?;
+        let deadline = Deadline::after(self.patience);
+        let line = format!("cmd={request}\n");
+        deadline.send_all(self.socket, line.as_bytes()).map_err(|cause| self.explain(cause))?;
         let end = loop {
             match self.received.iter().position(|&byte| byte == b'\n') {
                 Some(end) => break end,
                 None if self.received.len() > LONGEST_REPLY => {
                     return Err(lost("it sent a line with no end"));
                 }
-                None => self.receive_more(started)?,
+                None => self.receive_more(deadline)?,
             }
         };
         let reply = String::from_utf8_lossy(&self.take(end + 1)).into_owned();
@@ -54,9 +56,9 @@ impl<'a> Connection<'a> {
 
     /// The raw bytes that follow a reply.
     pub(super) fn receive_exactly(&mut self, bytes: usize) -> Result<Vec<u8>> {
-        let started = Instant::now();
+        let deadline = Deadline::after(self.patience);
         while self.received.len() < bytes {
-            self.receive_more(started)?;
+            self.receive_more(deadline)?;
         }
         Ok(self.take(bytes))
     }
@@ -66,19 +68,8 @@ impl<'a> Connection<'a> {
         std::mem::replace(&mut self.received, rest)
     }
 
-    fn send_all(&self, mut unsent: &[u8], started: Instant) -> Result<()> {
-        while !unsent.is_empty() {
-            match send(self.socket, unsent, SendFlags::NOSIGNAL | SendFlags::DONTWAIT) {
-                Ok(sent) => unsent = &unsent[sent..],
-                Err(Errno::INTR | Errno::AGAIN) => self.wait_for(PollFlags::OUT, started)?,
-                Err(cause) => return Err(lost(cause)),
-            }
-        }
-        Ok(())
-    }
-
-    fn receive_more(&mut self, started: Instant) -> Result<()> {
-        self.wait_for(PollFlags::IN, started)?;
+    fn receive_more(&mut self, deadline: Deadline) -> Result<()> {
+        deadline.wait(self.socket, PollFlags::IN).map_err(|cause| self.explain(cause))?;
         let mut chunk = [0; 16384];
         match recv(self.socket, &mut chunk, RecvFlags::DONTWAIT) {
             Ok((0, _)) => return Err(lost("it hung up")),
@@ -89,15 +80,8 @@ impl<'a> Connection<'a> {
         Ok(())
     }
 
-    /// Returns when the socket is `ready` or a signal has come.
-    fn wait_for(&self, ready: PollFlags, started: Instant) -> Result<()> {
-        let left = self.patience.map(|patience| patience.saturating_sub(started.elapsed()));
-        let timeout = left.and_then(|left| Timespec::try_from(left).ok());
-        match poll(&mut [PollFd::new(&self.socket, ready)], timeout.as_ref()) {
-            Ok(0) => Err(absent_ranks(self.patience.unwrap_or_default())),
-            Ok(_) | Err(Errno::INTR) => Ok(()),
-            Err(cause) => Err(lost(cause)),
-        }
+    fn explain(&self, cause: Errno) -> Error {
+        if cause == Errno::TIME { absent_ranks(self.patience) } else { lost(cause) }
     }
 }
 

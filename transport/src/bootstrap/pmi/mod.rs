@@ -13,8 +13,9 @@ use rustix::net::{SocketType, sockopt};
 
 use self::connection::{Connection, lost, required, unexpected};
 use super::pmi_line::{field, from_hex, to_hex};
-use super::{Bootstrap, require_length, variable};
-use crate::{Result, refuse};
+use super::store::{Store, fetch_all};
+use super::{Bootstrap, variable};
+use crate::{Error, ErrorKind, Result, refuse};
 
 /// The most that servers read as one line.
 const LONGEST_REQUEST: usize = 1024;
@@ -54,16 +55,18 @@ pub(crate) struct Client<'a> {
     rank: usize,
     size: usize,
     /// `None` when the server offers the all-gather command.
-    store: Option<Store>,
+    keys: Option<Keys>,
     finished: bool,
 }
 
 /// The launcher's key-value store.
-struct Store {
+struct Keys {
     name: String,
     piece_bytes: usize,
     longest_key: usize,
     rounds: usize,
+    /// Of each rank's value in this round.
+    pieces: usize,
 }
 
 impl<'a> Client<'a> {
@@ -80,13 +83,18 @@ impl<'a> Client<'a> {
         if field(&greeting, "pmi_version").is_some_and(|version| version != "1") {
             return Err(unexpected(&greeting));
         }
-        let store = if field(&greeting, "all_gather") == Some("1") {
-            connection.patience = None;
+        let keys = if field(&greeting, "all_gather") == Some("1") {
+            connection.patience = Duration::MAX;
             None
         } else {
-            Some(Store::open(&mut connection)?)
+            Some(Keys::open(&mut connection)?)
         };
-        Ok(Self { connection, rank, size, store, finished: false })
+        Ok(Self { connection, rank, size, keys, finished: false })
+    }
+
+    /// Whether an all-gather takes one request.
+    pub(super) fn launcher_gathers(&self) -> bool {
+        self.keys.is_none()
     }
 
     fn gather_in_one_trip(&mut self, mine: &[u8]) -> Result<Vec<u8>> {
@@ -114,10 +122,7 @@ impl Bootstrap for Client<'_> {
     }
 
     fn all_gather(&mut self, mine: &[u8]) -> Result<Vec<u8>> {
-        match &mut self.store {
-            Some(store) => store.all_gather(&mut self.connection, self.rank, self.size, mine),
-            None => self.gather_in_one_trip(mine),
-        }
+        if self.launcher_gathers() { self.gather_in_one_trip(mine) } else { fetch_all(self, mine) }
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -144,7 +149,7 @@ fn mpi_was_initialised() -> bool {
     flag != 0
 }
 
-impl Store {
+impl Keys {
     fn open(connection: &mut Connection<'_>) -> Result<Self> {
         let limits = connection.ask("get_maxes", "maxes")?;
         // Each limit counts a terminator.
@@ -159,45 +164,52 @@ impl Store {
         // A byte takes two digits.
         match longest_value.min(room) / 2 {
             0 => Err(unexpected(&reply)),
-            piece_bytes => Ok(Self { name, piece_bytes, longest_key, rounds: 0 }),
+            piece_bytes => Ok(Self { name, piece_bytes, longest_key, rounds: 0, pieces: 0 }),
         }
     }
 
-    fn all_gather(
-        &mut self,
-        connection: &mut Connection<'_>,
-        rank: usize,
-        size: usize,
-        mine: &[u8],
-    ) -> Result<Vec<u8>> {
-        self.rounds += 1;
-        let pieces = mine.len().div_ceil(self.piece_bytes);
-        let key = |rank: usize, piece: usize| format!("sateen-{}-{rank}-{piece}", self.rounds);
+    fn key(&self, rank: usize, piece: usize) -> String {
+        format!("sateen-{}-{rank}-{piece}", self.rounds)
+    }
+
+    fn place(&self, rank: usize, piece: usize) -> String {
+        format!("kvsname={} key={}", self.name, self.key(rank, piece))
+    }
+}
+
+impl Store for Client<'_> {
+    fn publish(&mut self, mine: &[u8]) -> Result<()> {
+        let keys = self.keys.as_mut().ok_or_else(no_store)?;
+        keys.rounds += 1;
+        keys.pieces = mine.len().div_ceil(keys.piece_bytes);
         // A server that cut keys short would give one rank's value for another's.
-        if key(size - 1, pieces.saturating_sub(1)).len() > self.longest_key {
+        if keys.key(self.size - 1, keys.pieces.saturating_sub(1)).len() > keys.longest_key {
             refuse!(
                 Launcher,
                 "the launcher's PMI keys of {} characters are too short: start the job with PMIx",
-                self.longest_key
+                keys.longest_key
             );
         }
-        let place = |rank, piece| format!("kvsname={} key={}", self.name, key(rank, piece));
-        for (index, piece) in mine.chunks(self.piece_bytes).enumerate() {
-            let request = format_args!("put {} value={}", place(rank, index), to_hex(piece));
-            connection.ask(request, "put_result")?;
+        for (index, piece) in mine.chunks(keys.piece_bytes).enumerate() {
+            let request =
+                format_args!("put {} value={}", keys.place(self.rank, index), to_hex(piece));
+            self.connection.ask(request, "put_result")?;
         }
-        connection.ask("barrier_in", "barrier_out")?;
-
-        let mut all = Vec::new();
-        for peer in 0..size {
-            let start = all.len();
-            for index in 0..pieces {
-                let reply =
-                    connection.ask(format_args!("get {}", place(peer, index)), "get_result")?;
-                all.extend(from_hex(required(&reply, "value")?).ok_or_else(|| unexpected(&reply))?);
-            }
-            require_length(peer, all.len() - start, mine.len())?;
-        }
-        Ok(all)
+        self.connection.ask("barrier_in", "barrier_out").map(drop)
     }
+
+    fn fetch(&mut self, rank: usize) -> Result<Vec<u8>> {
+        let (keys, mut theirs) = (self.keys.as_ref().ok_or_else(no_store)?, Vec::new());
+        for index in 0..keys.pieces {
+            let reply = self
+                .connection
+                .ask(format_args!("get {}", keys.place(rank, index)), "get_result")?;
+            theirs.extend(from_hex(required(&reply, "value")?).ok_or_else(|| unexpected(&reply))?);
+        }
+        Ok(theirs)
+    }
+}
+
+fn no_store() -> Error {
+    Error::new(ErrorKind::Launcher, "the launcher gathers by itself, and its store is not open")
 }

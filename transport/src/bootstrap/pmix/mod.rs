@@ -5,7 +5,8 @@ mod library;
 use std::ffi::CString;
 use std::time::Duration;
 
-use super::{Bootstrap, absent_ranks, require_length};
+use super::store::{Store, fetch_all};
+use super::{Bootstrap, absent_ranks};
 use crate::{Result, refuse};
 use library::Session;
 
@@ -26,6 +27,10 @@ impl Client {
         }
         Ok(Self { session, size, patience, rounds: 0, finished: false })
     }
+
+    fn key(&self) -> CString {
+        CString::new(format!("sateen.{}", self.rounds)).unwrap_or_default()
+    }
 }
 
 impl Bootstrap for Client {
@@ -42,25 +47,22 @@ impl Bootstrap for Client {
     }
 
     fn all_gather(&mut self, mine: &[u8]) -> Result<Vec<u8>> {
-        if mine.is_empty() {
-            return Ok(Vec::new());
-        }
-        self.rounds += 1;
-        let key = CString::new(format!("sateen.{}", self.rounds)).unwrap_or_default();
-        self.session.publish(&key, mine)?;
-        if !self.session.fence(self.patience)? {
-            return Err(absent_ranks(self.patience));
-        }
-        let mut all = Vec::new();
-        for rank in 0..self.size {
-            let theirs = self.session.bytes_of(rank, &key)?;
-            require_length(rank, theirs.len(), mine.len())?;
-            all.extend(theirs);
-        }
-        Ok(all)
+        fetch_all(self, mine)
     }
 
     fn finish(&mut self) -> Result<()> {
         if std::mem::replace(&mut self.finished, true) { Ok(()) } else { self.session.finalize() }
+    }
+}
+
+impl Store for Client {
+    fn publish(&mut self, mine: &[u8]) -> Result<()> {
+        self.rounds += 1;
+        self.session.publish(&self.key(), mine)?;
+        if self.session.fence(self.patience)? { Ok(()) } else { Err(absent_ranks(self.patience)) }
+    }
+
+    fn fetch(&mut self, rank: usize) -> Result<Vec<u8>> {
+        self.session.bytes_of(rank, &self.key())
     }
 }

@@ -1,0 +1,134 @@
+//! Start-up under a launcher that offers only a key-value store.
+
+mod support;
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use sateen::ErrorKind;
+use sateen_transport::bootstrap::{self, Bootstrap};
+use support::{command, execute, job};
+
+static REQUESTS: AtomicUsize = AtomicUsize::new(0);
+
+/// Steps between this rank and `sateen run`, to hide its all-gather command and count the requests.
+fn relay() {
+    let number = std::env::var("PMI_FD").unwrap().parse().unwrap();
+    // SAFETY: the launcher leaves this descriptor open in every rank.
+    let inherited = unsafe { BorrowedFd::borrow_raw(number) };
+    let launcher = UnixStream::from(inherited.try_clone_to_owned().unwrap());
+    let (ours, rank) = UnixStream::pair().unwrap();
+    // SAFETY: nothing has used the descriptor yet.
+    assert_eq!(unsafe { libc::dup2(rank.as_raw_fd(), number) }, number);
+    std::thread::spawn(move || {
+        let mut replies = BufReader::new(&launcher).lines().map_while(Result::ok);
+        for request in BufReader::new(&ours).lines().map_while(Result::ok) {
+            REQUESTS.fetch_add(1, Relaxed);
+            writeln!(&launcher, "{request}").unwrap();
+            writeln!(&ours, "{}", replies.next().unwrap().replace(" all_gather=1", "")).unwrap();
+        }
+    });
+}
+
+fn join(patience: Duration) -> Box<dyn Bootstrap> {
+    relay();
+    bootstrap::from_environment(patience).unwrap()
+}
+
+fn gather(launcher: &mut dyn Bootstrap, length: usize) {
+    let part = |rank: usize| (0..length).map(move |at| (at * 7 + rank) as u8);
+    let all = launcher.all_gather(&part(launcher.rank()).collect::<Vec<_>>()).unwrap();
+    assert!(all.into_iter().eq((0..launcher.size()).flat_map(part)));
+}
+
+#[test]
+fn requests_grow_with_neither_the_ranks_nor_the_all_gathers() {
+    for job in [job(4), job(37), job(7).hosts(3)] {
+        let ranks = job.ranks();
+        let outcome = job.outcome(|| {
+            let mut launcher = join(Duration::MAX);
+            gather(&mut *launcher, 500);
+            let requests = REQUESTS.load(Relaxed);
+            [0, 1, 20_000, 8].into_iter().for_each(|length| gather(&mut *launcher, length));
+            assert_eq!(REQUESTS.load(Relaxed), requests);
+            assert!(requests <= 9 + ranks.ilog2() as usize, "{requests}");
+            assert!(support::gauges::listeners().is_empty());
+            println!("requests {requests}");
+        });
+        let Some(outcome) = outcome.map(support::Outcome::success) else { continue };
+        let counts = outcome.stdout.lines().filter_map(|line| line.strip_prefix("requests "));
+        let total: usize = counts.map(|count| count.parse::<usize>().unwrap()).sum();
+        // Three to open the store, two puts, two barriers, and two gets for each link.
+        assert_eq!((total, outcome.stderr.as_str()), (7 * ranks + 2 * (ranks - 1), ""));
+    }
+}
+
+#[test]
+fn a_job_starts_across_hosts_on_the_interface_that_is_named() {
+    job(4).hosts(2).env("SATEEN_INTERFACE", "eth1").run(|| {
+        cut_off("10.77.0.2");
+        relay();
+        let job = sateen::Job::init().unwrap();
+        assert!(REQUESTS.load(Relaxed) <= 11);
+        assert_eq!(job.all_gather(&[job.rank()]).unwrap(), [0, 1, 2, 3]);
+        job.finalize().unwrap();
+    });
+}
+
+/// Makes this rank's host send what is meant for `address` to no one.
+fn cut_off(address: &str) {
+    let entry = ["neighbour", "replace", address, "lladdr", "02:00:00:00:00:01", "dev", "eth0"];
+    execute(command("ip").args(entry), Duration::from_secs(30)).success();
+}
+
+#[test]
+fn a_link_that_cannot_be_made_leaves_the_launcher_and_one_warning() {
+    let outcome = job(6).hosts(2).outcome(|| {
+        cut_off("10.77.0.2");
+        let mut launcher = join(Duration::from_secs(12));
+        [3, 700].into_iter().for_each(|length| gather(&mut *launcher, length));
+    });
+    let Some(outcome) = outcome.map(support::Outcome::success) else { return };
+    assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
+    assert!(outcome.stderr.contains("rank 2 cannot connect to rank 3"), "{outcome}");
+}
+
+#[test]
+fn every_rank_names_the_one_that_left() {
+    for leaver in [0, 2, 5] {
+        job(7).run(|| {
+            let mut launcher = join(Duration::MAX);
+            gather(&mut *launcher, 8);
+            if launcher.rank() != leaver {
+                assert_eq!(launcher.all_gather(&[1; 100_000]).unwrap_err().peer(), Some(leaver));
+            }
+        });
+    }
+}
+
+#[test]
+fn every_rank_hears_of_a_different_length() {
+    job(5).run(|| {
+        let mut launcher = join(Duration::MAX);
+        let mine = vec![0; if launcher.rank() == 3 { 9 } else { 8 }];
+        let error = launcher.all_gather(&mine).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Mismatch);
+        assert!(error.to_string().contains("rank 3 sent 9 bytes"), "{error}");
+    });
+}
+
+#[test]
+fn a_rank_that_stalls_is_not_awaited_beyond_the_deadline() {
+    job(4).run(|| {
+        let mut launcher = join(Duration::from_secs(4));
+        gather(&mut *launcher, 8);
+        if launcher.rank() == 3 {
+            return std::thread::sleep(Duration::from_secs(6));
+        }
+        let error = launcher.all_gather(&[1]).unwrap_err();
+        assert!(error.to_string().contains("SATEEN_JOIN_SECONDS"), "{error}");
+    });
+}
