@@ -47,7 +47,7 @@ fn ends(pid: &str) -> bool {
 
 #[test]
 fn each_rank_gets_its_number_and_the_arguments() {
-    let script = r#"echo "$PMI_RANK/$PMI_SIZE $*"; echo "oops $PMI_RANK" >&2"#;
+    let script = r#"echo "$PMI_RANK/$PMI_SIZE $*"; echo "oops $MPI_LOCALRANKID" >&2"#;
     let outcome = job(2).program("sh", &["-c", script, "sh", "-n", "--help"]).success();
     assert_eq!(sorted(&outcome.stdout), ["0/2 -n --help", "1/2 -n --help"]);
     assert_eq!(sorted(&outcome.stderr), ["oops 0", "oops 1"]);

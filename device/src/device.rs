@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use crate::driver::{Backend, DeviceInfo, Driver, Object, cuda, opencl};
+use crate::local_rank::local_rank;
 use crate::transfer::Caches;
 use crate::{Queue, Result, error::error, lock, shape::Shape, staging::Staging};
 
@@ -52,17 +53,23 @@ impl Device {
     }
 
     /// Opens `cuda:N` or `opencl:N`. Plain `cuda` or `opencl` is that interface's first GPU, or
-    /// else its first device, and `auto` tries both in that order.
+    /// else its first device. `auto` tries both in that order, and deals the GPUs out in turn to
+    /// the ranks that a launcher started on this host.
     ///
     /// On CUDA this is the device's primary context, which CUDA's runtime library shares.
     pub fn open(name: &str) -> Result<Device> {
-        if name == "auto" {
-            return Self::open("cuda").or_else(|first| {
-                Self::open("opencl").map_err(|second| {
-                    crate::Error::new(second.kind(), format_args!("no device: {first}; {second}"))
-                })
-            });
+        if name != "auto" {
+            return Self::open_in_turn(name, 0);
         }
+        Self::open_in_turn("cuda", local_rank()).or_else(|first| {
+            Self::open_in_turn("opencl", local_rank()).map_err(|second| {
+                crate::Error::new(second.kind(), format_args!("no device: {first}; {second}"))
+            })
+        })
+    }
+
+    /// A name without a number stands for the GPU whose `turn` it is.
+    fn open_in_turn(name: &str, turn: usize) -> Result<Device> {
         let unknown = || {
             error!(Argument, "unknown device {name:?}; use auto, cuda, opencl, cuda:N or opencl:N")
         };
@@ -73,7 +80,8 @@ impl Device {
         let backend = BACKENDS.into_iter().find(|backend| backend.to_string() == prefix);
         let backend = backend.ok_or_else(unknown)?;
         let listed = backend.devices()?;
-        let index = index.or(listed.iter().position(|info| info.is_gpu)).unwrap_or(0);
+        let gpus: Vec<_> = (0..listed.len()).filter(|&index| listed[index].is_gpu).collect();
+        let index = index.or(turn.checked_rem(gpus.len()).map(|gpu| gpus[gpu])).unwrap_or(0);
         let Some(info) = listed.get(index) else {
             let names: Vec<_> = listed.iter().map(|info| &*info.name).collect();
             return Err(error!(NoDevice, "no device {name}; there are [{}]", names.join(", ")));

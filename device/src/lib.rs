@@ -26,6 +26,7 @@ mod device;
 mod driver;
 mod error;
 mod kernel;
+mod local_rank;
 mod memory;
 mod queue;
 mod shape;

@@ -42,8 +42,27 @@ fn the_tests_pass_on_a_mock_of_cuda() {
             ("PROPTEST_CASES", "150"),
         ]
     };
+    for (variable, rank, expected) in [
+        ("MPI_LOCALRANKID", "0", "cuda:0"),
+        ("OMPI_COMM_WORLD_LOCAL_RANK", "1", "cuda:1"),
+        ("MPI_LOCALRANKID", "2", "cuda:0"),
+        ("SLURM_LOCALID", "3", "cuda:1"),
+    ] {
+        // As in a batch script, unless the case sets it again.
+        let launcher = [("SLURM_LOCALID", "0"), (variable, rank), ("EXPECTED_DEVICE", expected)];
+        rerun(&["--ignored", "auto_opens"], &[&on("auto")[..], &launcher].concat());
+    }
     let modules = ["callers::", "errors::", "kernels::", "queues::", "staging::", "user_kernels::"];
     rerun(&[&modules[..], &["--skip", "without_drivers"]].concat(), &on("cuda"));
     // The second device is small, which keeps tuning short, and is newer than the compiler.
     rerun(&["shapes::"], &on("cuda:1"));
+}
+
+#[test]
+#[ignore = "the test above runs it on the mock"]
+fn auto_opens_the_gpu_of_this_rank() {
+    let Ok(expected) = std::env::var("EXPECTED_DEVICE") else {
+        return skipped("the choice of a GPU, outside the mock of CUDA");
+    };
+    assert_eq!(crate::device().info().name, expected);
 }

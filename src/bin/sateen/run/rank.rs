@@ -52,6 +52,8 @@ impl<'a> Plan<'a> {
             .env("PMI_FD", ranks_pmi.as_raw_fd().to_string())
             .env("PMI_RANK", rank.to_string())
             .env("PMI_SIZE", self.size.to_string())
+            .env("MPI_LOCALRANKID", rank.to_string())
+            .env("MPI_LOCALNRANKS", self.size.to_string())
             // A launcher around this one is not the ranks' to join.
             .env_remove("PMIX_NAMESPACE")
             .stdin(stdin)
