@@ -31,36 +31,30 @@ impl Arena {
     /// The first of the ranks that share memory creates their arena, with `bytes` for this rank,
     /// and the others open it. Collective.
     pub(super) fn map(roster: &Roster<impl Post>, bytes: usize, sparse: bool) -> Result<Self> {
-        let shares = |rank: usize| roster.node.shares_memory_with(roster.world_ranks[rank]);
-        let first = roster.on_host.iter().position(|&rank| shares(rank)).unwrap_or(0);
-        let creator = roster.on_host[first];
-        let pages = |bytes: usize| {
-            if sparse || bytes < SharedMemory::HUGE_PAGE { Pages::Small } else { Pages::Huge }
-        };
         let plan = roster.agree_on_host(bytes).and_then(|sizes| {
             require_memory(&sizes, sparse)?;
             let members = roster.on_host.iter().copied().zip(sizes);
-            Ok(plan(&members.filter(|&(rank, _)| shares(rank)).collect::<Vec<_>>()))
+            Ok(plan(&members.filter(|&(rank, _)| shares(roster, rank)).collect::<Vec<_>>()))
         });
-        let created = plan.as_ref().map_err(Error::clone).and_then(|&(_, bytes)| {
-            (creator == roster.rank).then(|| SharedMemory::create(bytes, pages(bytes))).transpose()
-        });
-        let handle = created.iter().flatten().next().map(SharedMemory::handle);
-        let handles = roster.agree_on_host(handle.unwrap_or_default());
-        let memory = created.and_then(|created| match (created, handles?[first], &plan) {
-            (None, handle, &Ok((_, bytes))) if handle != FileHandle::default() => {
-                let opened = SharedMemory::open(&handle, bytes, pages(bytes));
-                opened.map(Some).map_err(|e| roster.node.blame(roster.world_ranks[creator], e))
+        let small = sparse || !plan.as_ref().is_ok_and(|plan| plan.1 >= SharedMemory::HUGE_PAGE);
+        let choices = if small { [Pages::Small; 2] } else { [Pages::Reserved, Pages::Transparent] };
+        for pages in choices {
+            let memory =
+                share(roster, plan.as_ref().map(|plan| plan.1).map_err(Error::clone), pages);
+            let refused = match (&memory, &plan) {
+                (Ok(Some(memory)), Ok((places, _))) if pages == Pages::Reserved => {
+                    !commit(memory, places, roster.rank)
+                }
+                _ => false,
+            };
+            let vote = memory.as_ref().map(|_| u8::from(refused)).map_err(Error::clone);
+            if roster.reduce(vote, u8::max)? == 0 {
+                let Some(mut memory) = memory? else { break };
+                memory.close_file();
+                return Ok(Self { memory: Arc::new(memory), places: plan?.0 });
             }
-            // A creator with no memory to offer tells why itself.
-            (created, ..) => Ok(created),
-        });
-        roster.all_succeed(memory.as_ref().map(drop).map_err(Error::clone))?;
-        let Some(mut memory) = memory? else {
-            refuse!(Protocol, "rank {creator} made no shared memory and gave no reason");
-        };
-        memory.close_file();
-        Ok(Self { memory: Arc::new(memory), places: plan?.0 })
+        }
+        refuse!(Protocol, "this host's first rank made no shared memory and gave no reason")
     }
 
     pub(super) fn lock_word(&self, place: Place) -> Segment {
@@ -83,6 +77,41 @@ impl Arena {
             )
         }
     }
+}
+
+fn shares(roster: &Roster<impl Post>, rank: usize) -> bool {
+    roster.node.shares_memory_with(roster.world_ranks[rank])
+}
+
+/// Creates the arena's memory, or opens the creator's. Collective on the host.
+fn share(
+    roster: &Roster<impl Post>,
+    bytes: Result<usize>,
+    pages: Pages,
+) -> Result<Option<SharedMemory>> {
+    let first = roster.on_host.iter().position(|&rank| shares(roster, rank)).unwrap_or(0);
+    let creator = roster.on_host[first];
+    let created = bytes.clone().and_then(|bytes| {
+        (creator == roster.rank).then(|| SharedMemory::create(bytes, pages)).transpose()
+    });
+    let handle = created.iter().flatten().next().map(SharedMemory::handle);
+    let handles = roster.agree_on_host(handle.unwrap_or_default());
+    match (created?, handles?[first]) {
+        (None, handle) if handle != FileHandle::default() => {
+            let opened = SharedMemory::open(&handle, bytes?, pages);
+            opened.map(Some).map_err(|e| roster.node.blame(roster.world_ranks[creator], e))
+        }
+        // A creator with no memory to offer tells why itself.
+        (created, _) => Ok(created),
+    }
+}
+
+/// Each rank commits its own header and piece, which so lie on its NUMA node.
+fn commit(memory: &SharedMemory, places: &[Place], rank: usize) -> bool {
+    places.iter().filter(|place| place.rank == rank).all(|place| {
+        memory.commit(place.header..place.header + HEADER_BYTES)
+            && memory.commit(place.start..place.start + place.bytes)
+    })
 }
 
 /// `sizes` are those of all the host's pieces.

@@ -1,8 +1,10 @@
 //! Mapped memfds: no size limit of `/dev/shm` applies, and a crash leaves nothing behind.
 
+use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 
-use rustix::fs::{MemfdFlags, Mode};
+use rustix::fs::{FallocateFlags, MemfdFlags, Mode};
+use rustix::io::retry_on_intr;
 use rustix::process::{Resource, getrlimit};
 
 use super::FileHandle;
@@ -15,14 +17,17 @@ use crate::{Error, Result, refuse};
 pub enum Pages {
     /// Ordinary pages, each made when first touched.
     Small,
-    /// Huge pages where the system offers them: reserved ones, else transparent ones.
-    Huge,
+    /// Transparent huge pages, where the system offers them.
+    Transparent,
+    /// Reserved huge pages, else transparent ones. No byte may be touched before some process has
+    /// [committed](SharedMemory::commit) it.
+    Reserved,
 }
 
 /// Zeroed memory that other processes of this host can map.
 pub struct SharedMemory {
     mapping: Mapping,
-    /// The creator's descriptor, which others open by `handle`.
+    /// The creator's descriptor, which others open by `handle`. They keep theirs only to commit.
     file: Option<SharedFile>,
     handle: FileHandle,
 }
@@ -51,7 +56,7 @@ impl SharedMemory {
         };
         // Mapping reserves the pages, so a pool that is too small fails here and not on a later touch.
         let reserved = (bytes.checked_next_multiple_of(Self::HUGE_PAGE))
-            .filter(|&bytes| pages == Pages::Huge && bytes as u64 <= longest)
+            .filter(|&bytes| pages == Pages::Reserved && bytes as u64 <= longest)
             .and_then(|bytes| create(bytes, MemfdFlags::HUGETLB | MemfdFlags::HUGE_2MB).ok());
         let (file, mut memory) = reserved
             .map_or_else(|| create(bytes.max(1), MemfdFlags::empty()), Ok)
@@ -64,24 +69,39 @@ impl SharedMemory {
 
     /// Maps all of what another rank created, which must hold at least `bytes` bytes.
     pub fn open(handle: &FileHandle, bytes: usize, pages: Pages) -> Result<Self> {
-        let file = handle.open()?;
+        let shared = SharedFile::open(handle)?;
+        let file = &*shared.file;
         let failed =
             |e| Error::system(format_args!("map {bytes} bytes of a peer's shared memory"), e);
-        let size = rustix::fs::fstat(&file).map_err(failed)?.st_size as usize;
+        let size = rustix::fs::fstat(file).map_err(failed)?.st_size as usize;
         if size < bytes {
             refuse!(Protocol, "a peer's shared memory has {size} bytes where {bytes} are needed");
         }
-        let mut memory = Self::map(&file, size, pages).map_err(failed)?;
+        let mut memory = Self::map(file, size, pages).map_err(failed)?;
         memory.handle = *handle;
+        memory.file = (pages == Pages::Reserved).then_some(shared);
         Ok(memory)
     }
 
     fn map(file: &OwnedFd, bytes: usize, pages: Pages) -> rustix::io::Result<Self> {
         let mapping = Mapping::shared(file.as_fd(), bytes)?;
-        if pages == Pages::Huge {
+        if pages != Pages::Small {
             mapping.prefer_huge_pages();
         }
         Ok(Self { mapping, file: None, handle: FileHandle::default() })
+    }
+
+    /// Takes the reserved huge pages under `range` now, from the caller's NUMA node, and says whether
+    /// it could. A control group's hugetlb limit does not count a reservation, and would answer a
+    /// touch with `SIGBUS`. Other pages need nothing. Call it before [`close_file`](Self::close_file).
+    pub fn commit(&self, range: Range<usize>) -> bool {
+        let Some(file) = self.file.as_ref().map(|shared| &*shared.file) else { return true };
+        let is_reserved = |it: rustix::fs::StatFs| it.f_type as u32 == libc::HUGETLBFS_MAGIC as u32;
+        let (start, bytes) = (range.start as u64, range.len() as u64);
+        range.is_empty()
+            || !rustix::fs::fstatfs(file).is_ok_and(is_reserved)
+            || retry_on_intr(|| rustix::fs::fallocate(file, FallocateFlags::empty(), start, bytes))
+                .is_ok()
     }
 
     /// What others open it by, until [`close_file`](Self::close_file).

@@ -1,0 +1,46 @@
+//! Reserved huge pages under a control group's limit.
+
+mod support;
+
+use std::path::Path;
+
+use sateen::{Job, Window};
+use support::gauges::MIB;
+
+/// The size of the pages under `address`, in KiB.
+fn page_size(address: usize) -> usize {
+    let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+    let holds = |line: &str| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        let [start, end] = [start, end].map(|text| usize::from_str_radix(text, 16).ok());
+        Some((start?..end?).contains(&address))
+    };
+    let mut lines = maps.lines().skip_while(|line| holds(line) != Some(true));
+    let size = lines.find_map(|line| line.strip_prefix("KernelPageSize:")).unwrap();
+    size.trim_end_matches("kB").trim().parse().unwrap()
+}
+
+#[test]
+fn a_window_over_the_limit_takes_other_pages() {
+    let Ok(group) = std::env::var("TEST_HUGETLB_GROUP") else {
+        return support::skip(
+            "reserve 8 huge pages, and set TEST_HUGETLB_GROUP to an empty control group that has \
+             hugetlb.2MB.max",
+        );
+    };
+    // The headers take one page, and each piece two.
+    for (limit, reserved) in [(10 * MIB, true), (8 * MIB, false), (0, false)] {
+        let limit_file = Path::new(&group).join("hugetlb.2MB.max");
+        let enter =
+            format!("echo {limit} >{limit_file:?} && echo $$ >{group}/cgroup.procs && exec \"$@\"");
+        support::job(2).wrapper(["sh", "-c", &enter, "sh"]).run(|| {
+            let job = Job::init().unwrap();
+            let window = Window::allocate(&job, 4 * MIB).unwrap();
+            window.local().write(0, &vec![1_u8; 4 * MIB]).unwrap();
+            let start = window.direct_pointer(job.rank()).unwrap().unwrap();
+            assert_eq!(page_size(start.addr()) == 2048, reserved);
+            window.free().unwrap();
+            job.finalize().unwrap();
+        });
+    }
+}
