@@ -106,12 +106,38 @@ fn a_rank_that_never_joins_hangs_no_launcher() {
 
 #[test]
 fn slurm_without_a_protocol_is_refused_with_the_remedy() {
-    let Some(job) = slurm(2, "none") else { return };
-    job.run(|| {
-        let error = sateen::Job::init().unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Launcher);
-        assert!(error.to_string().contains("srun --mpi=pmi2"), "{error}");
-    });
+    for job in ["none", "cray_shasta"].into_iter().filter_map(|plugin| slurm(2, plugin)) {
+        job.run(|| {
+            let error = sateen::Job::init().unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Launcher);
+            assert!(error.to_string().contains("srun --mpi=pmi2"), "{error}");
+        });
+    }
+}
+
+#[test]
+fn one_task_is_a_job_under_any_of_slurm_s_plug_ins() {
+    for job in ["cray_shasta", "pmi2", "pmix"].into_iter().filter_map(|plugin| slurm(1, plugin)) {
+        job.run(|| exchange(sateen::Job::init().unwrap(), 1));
+    }
+}
+
+#[test]
+fn slurm_s_libpmix_is_found_without_the_loader_or_the_parent() {
+    let Some(job) = slurm(2, "pmix") else { return };
+    // Debian keeps the library in a folder of its own, and links to it from the loader's.
+    let folder = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+    if !std::path::Path::new(&folder).join("pmix2/lib/libpmix.so.2").exists() {
+        return skip("libpmix is not laid out as on Debian");
+    }
+    let layers = format!("lowerdir={folder},upperdir=/mnt/upper,workdir=/mnt/work");
+    // The shell stays as the parent, and has no libpmix.
+    let script = format!(
+        r#"mount -t tmpfs layers /mnt && mkdir /mnt/upper /mnt/work &&
+        mount -t overlay -o "{layers}" hidden {folder} && rm {folder}/libpmix.so* && "$@"; exit"#
+    );
+    let job = job.wrapper(["unshare", "--mount", "sh", "-c", &script, "sh"]);
+    job.run(|| exchange(sateen::Job::init().unwrap(), 2));
 }
 
 #[test]

@@ -7,6 +7,8 @@ use crate::{Result, refuse};
 enum Sign {
     /// The number of tasks. One task is a whole job.
     Size,
+    /// The task's rank. Other variables may tell that the task is alone.
+    Rank,
     /// Only that the launcher is there.
     Present,
 }
@@ -19,18 +21,29 @@ const LAUNCHERS: &[(&str, Sign, &str, &str)] = &[
     ("OMPI_COMM_WORLD_SIZE", Sign::Size, "Open MPI without PMIx", "use Open MPI 3 or later"),
     ("MV2_COMM_WORLD_SIZE", Sign::Size, "MVAPICH's mpirun_rsh", "use MVAPICH's `mpiexec`"),
     ("SLURM_STEP_NUM_TASKS", Sign::Size, "Slurm", "use `srun --mpi=pmi2` or `srun --mpi=pmix`"),
-    ("PALS_RANKID", Sign::Present, "Cray PALS", "use `mpiexec --pmi=pmix`"),
+    ("PALS_RANKID", Sign::Rank, "Cray PALS", "use `mpiexec --pmi=pmix`"),
     ("ALPS_APP_PE", Sign::Present, "Cray's aprun", USE_PMI),
     ("FLUX_JOB_SIZE", Sign::Size, "Flux", "use `flux run -o pmi=simple`"),
     ("JSM_NAMESPACE_SIZE", Sign::Size, "IBM's jsrun", USE_PMI),
     ("PMI_SIZE", Sign::Size, "a launcher that sets no PMI_FD", USE_PMI),
 ];
 
+/// Where a launcher that imitates Cray PALS tells the number of tasks, innermost first.
+const SIZES: [&str; 3] = ["PMI_SIZE", "FLUX_JOB_SIZE", "SLURM_STEP_NUM_TASKS"];
+
 /// Fails if the environment, read through `variable`, shows that this is one task of several.
 pub(super) fn refuse_other_launchers(variable: impl Fn(&str) -> Option<String>) -> Result<()> {
     for (name, sign, launcher, remedy) in LAUNCHERS {
         let Some(value) = variable(name) else { continue };
-        if matches!(sign, Sign::Present) || value.trim() != "1" {
+        let alone = match sign {
+            Sign::Size => value.trim() == "1",
+            Sign::Rank => {
+                let size = SIZES.into_iter().find_map(&variable);
+                value.trim() == "0" && size.is_some_and(|size| size.trim() == "1")
+            }
+            Sign::Present => false,
+        };
+        if !alone {
             refuse!(
                 Launcher,
                 "this process was started by {launcher} ({name}={value}) in a way that Sateen \
@@ -55,6 +68,7 @@ mod tests {
         let message = with("SLURM_STEP_NUM_TASKS", "4").unwrap_err().to_string();
         assert!(message.contains("--mpi=pmi2"), "{message}");
         assert!(with("PALS_RANKID", "1").is_err());
+        assert!(with("PALS_RANKID", "0").is_err(), "the first of an unknown number");
     }
 
     #[test]

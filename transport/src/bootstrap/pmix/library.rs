@@ -2,12 +2,14 @@
 //! builds and runs without it; the PMIx standard fixes these layouts and numbers.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::os::unix::ffi::OsStringExt;
 use std::ptr::{null, null_mut};
 use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use bytemuck::Zeroable;
 
+use super::search;
 use crate::{Result, refuse};
 
 const SUCCESS: c_int = 0;
@@ -216,17 +218,15 @@ impl Calls {
         let open = |name: &CStr| unsafe {
             libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_GLOBAL)
         };
-        let mut library = open(c"libpmix.so.2");
-        if library.is_null() {
-            library = launchers_copy().map_or(null_mut(), |path| open(&path));
-        }
-        if library.is_null() {
+        let paths = [search::LIBRARY.into()].into_iter().chain(search::candidates());
+        let names = paths.filter_map(|path| CString::new(path.into_os_string().into_vec()).ok());
+        let Some(library) = names.map(|name| open(&name)).find(|library| !library.is_null()) else {
             refuse!(
                 Launcher,
                 "the launcher offers PMIx, but libpmix.so.2 cannot be loaded: install it (Debian: \
                  libpmix2), put its folder on LD_LIBRARY_PATH, or use `srun --mpi=pmi2`"
             );
-        }
+        };
         // SAFETY: each field has the type that the PMIx standard gives its symbol.
         unsafe {
             Ok(Self {
@@ -240,15 +240,6 @@ impl Calls {
             })
         }
     }
-}
-
-/// The libpmix that the parent process has loaded: an MPI in its own prefix brings one along.
-fn launchers_copy() -> Option<CString> {
-    let maps =
-        std::fs::read_to_string(format!("/proc/{}/maps", std::os::unix::process::parent_id()));
-    let maps = maps.ok()?;
-    let line = maps.lines().find(|line| line.contains("/libpmix.so."))?;
-    CString::new(&line[line.find('/')?..]).ok()
 }
 
 /// # Safety
