@@ -1,5 +1,7 @@
-//! `sateen info`, `explain`, `bench` and `tune`.
+//! `sateen info`, `check`, `explain`, `bench` and `tune`.
 
+#[path = "command/check.rs"]
+mod check;
 #[path = "command/devices.rs"]
 mod devices;
 mod support;

@@ -1,6 +1,7 @@
 //! The `sateen` command.
 
 mod bench;
+mod check;
 mod explain;
 mod info;
 mod report;
@@ -25,6 +26,8 @@ enum Command {
     Run(run::Options),
     /// Show the providers and their limits, the devices, the CPU level and every setting
     Info(info::Options),
+    /// Verify data on every path between the hosts of a job, and time their links
+    Check(check::Options),
     /// Draw a layout, and show its descriptor, the paths that it would take, and why
     Explain(explain::Options),
     /// Measure latency and bandwidth by layout and path
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(options) => run::main(&options),
         Command::Info(options) => info::main(&options),
+        Command::Check(options) => check::main(&options),
         Command::Explain(options) => explain::main(&options),
         Command::Bench(options) => bench::main(&options),
         Command::Tune(options) => tune::main(&options),
