@@ -38,7 +38,11 @@ pub fn for_all<S: Strategy>(cases: u32, values: S, property: impl Fn(S::Value)) 
 
 /// Runs the test called `name` in a process of its own with this `SATEEN_SIMD`.
 pub fn rerun_with(setting: &str, name: &str) {
-    let mut command = Command::new(std::env::current_exe().unwrap());
+    // The kernel may not know how to start a program of an emulated machine.
+    let emulator = std::env::var_os("TEST_EMULATOR");
+    let mut words = emulator.into_iter().chain([std::env::current_exe().unwrap().into()]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
     let output = command
         .args(["--exact", name])
         .env("SATEEN_SIMD", setting)
