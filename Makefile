@@ -20,7 +20,7 @@ FETCH_LIBRARIES = \
 	library="$$(scripts/fetch-libfabric-2)"; [ -z "$$library" ] || export TEST_LIBFABRIC_2="$$library"; \
 	library="$$(scripts/fetch-nvrtc)"; [ -z "$$library" ] || export TEST_NVRTC="$$library"
 
-.PHONY: armci armci-figures gpu-tests test-gpu test-rdma soak
+.PHONY: armci armci-figures gpu-tests test-gpu test-rdma check-arm soak
 .PHONY: build demo figures test lint test-code test-install test-packaging install test-tools
 .NOTPARALLEL:
 
@@ -71,13 +71,18 @@ test-rdma: test-tools
 	@scripts/install-packages rdma
 	$(WITH_MPI) tests/rdma/run suite
 
+check-arm:
+	@scripts/install-packages build arm
+	scripts/arm check
+
 # The long checks of docs/reliability.md. Every step runs, and each ends within SOAK_LIMIT seconds.
 FUZZ_SECONDS ?= 600
 SOAK_LIMIT ?= 3600
 soak: test-tools
-	@scripts/install-packages soak
+	@scripts/install-packages rdma arm soak
 	@$(FETCH_LIBRARIES); failed=; \
 	for step in "cargo test --locked --workspace --release --no-fail-fast --tests soak_ -- --ignored --test-threads 1" \
+		"tests/rdma/run two-guests libfabric-2 outage endings" "scripts/arm datatype job" \
 		scripts/test-fabrics scripts/valgrind scripts/sanitize "scripts/fuzz $(FUZZ_SECONDS)"; do \
 		echo "== $$step"; \
 		$(WITH_MPI) timeout --foreground $(SOAK_LIMIT) $$step || failed="$$failed; $$step"; \
