@@ -62,6 +62,13 @@ fn strict_layer_with_pooled_transfers() {
     conforms(&[2], TCP, &[("SATEEN_LIBFABRIC", strict_layer()), ("STRICT_FABRIC_QUIET_ENDS", "1")]);
 }
 
+/// libfabric's real provider and registration cache, over adapters that threads play.
+#[test]
+fn software_adapters() {
+    let Some(adapters) = support::adapters::Adapters::new() else { return };
+    adapters.job(2, 2).deadline(DEADLINE).run(suite::run);
+}
+
 /// The real provider, as a cluster would give it.
 #[test]
 #[ignore = "needs an RDMA device; run by make test-rdma"]

@@ -14,6 +14,7 @@ mod mirror;
 mod rank;
 mod suite;
 
+mod adapters;
 mod allocations;
 mod atomics;
 mod bad_input;

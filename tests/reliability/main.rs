@@ -23,3 +23,4 @@ mod resets;
 mod silence;
 mod sizes;
 mod strangers;
+mod verbs;

@@ -12,7 +12,9 @@ use std::time::Duration;
 
 use sateen::{Job, Op, Region, RegionHandle, Window, WindowOptions};
 use sateen_transport::bootstrap;
-use sateen_transport::fabric::{Event, LocalSegment, Port, Provider, RemoteSegment, Selection};
+use sateen_transport::fabric::{
+    Event, Local, LocalSegment, Port, Provider, RemoteSegment, Selection,
+};
 
 use crate::harm::{job, measure};
 use crate::rank::{Rank, assert_same, dense, eventually, fetched, setting};
@@ -130,7 +132,8 @@ fn send_fabric_junk(to: SocketAddr, turns: usize) {
     let library =
         Some(setting("SATEEN_LIBFABRIC").into()).filter(|path: &std::path::PathBuf| path.exists());
     let address = Some(gauges::listeners()[0].ip());
-    let selection = Selection { library, provider: Some("tcp".into()), address, interface: None };
+    let selection =
+        Selection { library, provider: Some("tcp".into()), address, ..Selection::default() };
     let provider = Provider::select(&selection).unwrap();
     let family = (libc::AF_INET as u16).to_ne_bytes();
     let name = [&family[..], &to.port().to_be_bytes(), &to.ip().octets(), &[0; 8]].concat();
@@ -142,7 +145,9 @@ fn send_fabric_junk(to: SocketAddr, turns: usize) {
         let remote = [RemoteSegment { address: 0, bytes: ones.len() }];
         // SAFETY: the source outlives the port, and the target must refuse the key.
         eventually(|| unsafe {
-            port.write(peer, &local, &remote, key, 0).unwrap() || port.next_event().is_some()
+            let local = Local::Segments(&local, port.register(local[0], true).unwrap());
+            port.transfer(peer, true, local, &remote, key, 0).unwrap()
+                || port.next_event().is_some()
         });
         let mut event = None;
         eventually(|| (event = port.next_event(), event.is_some()).1);

@@ -21,6 +21,7 @@
 // Each test file uses a part of the harness.
 #![allow(dead_code, unused_imports)]
 
+pub mod adapters;
 pub mod gauges;
 mod job;
 mod process;

@@ -3,7 +3,7 @@
 use super::State;
 use super::links::{Route, Way, split_token};
 use crate::fabric::{Event, Incoming};
-use crate::log::warn_once;
+use crate::log::{log, warn_once};
 use crate::operation::Link;
 use crate::protocol::{Message, Session};
 
@@ -98,8 +98,9 @@ impl State {
         let Some(mut message) =
             message.filter(|m| (m.header.sender.rank as usize) < self.directory.size())
         else {
+            log!(info, bytes = bytes.len(), "dropped a message from outside the job");
             return warn_once!(
-                "rank {} drops messages from outside the job; close its ports to strangers",
+                "rank {} drops messages that lack the job's secret; close its ports to strangers",
                 self.identity.rank
             );
         };

@@ -41,11 +41,11 @@ impl Adapter {
         let interface = source.or_else(|| addresses.iter().find(on_device));
         let gigabits = info.link().map(|link| (link.speed / 1_000_000_000) as u32);
         Self {
+            speed: gigabits.filter(|&speed| speed != 0).or_else(|| port_speed(&device)),
             device,
             fabric: info.fabric_name().to_owned(),
             interface: interface.map(|it| it.interface.clone()),
             address: source.map(|it| (it.ip, it.prefix)),
-            speed: gigabits.filter(|&speed| speed != 0),
             numa_node: bus_folder.and_then(|folder| read(&folder.join("numa_node"))?.parse().ok()),
         }
     }
@@ -124,6 +124,14 @@ pub(super) fn sort<T>(all: &mut [T], near: Locality, of: impl Fn(&T) -> (Family,
     for equals in all.chunk_by_mut(|a, b| merit(a) == merit(b)) {
         equals.rotate_left(near.turn % equals.len());
     }
+}
+
+/// The kernel's word for the fastest port, for a libfabric that is older than the link.
+fn port_speed(device: &str) -> Option<u32> {
+    let ports = std::fs::read_dir(Path::new(CLASSES[0]).join(device).join("ports")).ok()?;
+    let rates = ports.flatten().filter_map(|port| read(&port.path().join("rate")));
+    // Such as "200 Gb/sec (4X HDR)".
+    rates.filter_map(|rate| rate.split([' ', '.']).next()?.parse().ok()).max()
 }
 
 /// The adapter's folder under `/sys/devices`. `verbs` gives no PCI address.

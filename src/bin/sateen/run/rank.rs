@@ -14,6 +14,10 @@ use rustix::thread::{CpuSet, sched_setaffinity};
 use super::group::Group;
 use super::signals;
 
+/// libfabric sizes its queues for 1,024 peers unless its environment says otherwise, which the
+/// library may not change. Soft-RoCE and some adapters hold the queues of no more peers than this.
+const SMALL_UNIVERSE: usize = 127;
+
 /// What all ranks have in common.
 pub struct Plan<'a> {
     command: &'a [OsString],
@@ -60,6 +64,10 @@ impl<'a> Plan<'a> {
             .stdout(ranks_stdout)
             .stderr(ranks_stderr)
             .process_group(self.group.as_raw_pid());
+
+        if self.size <= SMALL_UNIVERSE / 2 && std::env::var_os("FI_UNIVERSE_SIZE").is_none() {
+            command.env("FI_UNIVERSE_SIZE", SMALL_UNIVERSE.to_string());
+        }
 
         let (launcher, file_limit) = (process::getpid(), self.inherited_file_limit);
         let prepare = move || {

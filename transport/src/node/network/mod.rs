@@ -59,7 +59,13 @@ impl Candidates {
     }
 
     pub(super) fn offers(&self) -> Offers {
-        Offers::new(&self.on_adapters, Adapter::any_active().is_some())
+        let is_left_out = || {
+            let any = Selection { interface: None, ..self.selection.clone() };
+            Provider::on_adapters(&any).is_ok_and(|all| !all.is_empty())
+        };
+        let has_device =
+            Adapter::any_active().is_some() || self.selection.interface.is_some() && is_left_out();
+        Offers::new(&self.on_adapters, has_device)
     }
 
     /// Opens this rank's port, and tells the directory the provider and every rank's name. Collective.

@@ -277,6 +277,9 @@ impl Origin {
                             return Ok(true);
                         }
                         self.spans.add(&transfer.span, Until::Completed(transfer.ticket));
+                        if transfer.is_copied() {
+                            transfer.drop_layouts()?;
+                        }
                     }
                 }
             }

@@ -7,6 +7,7 @@ use sateen_datatype::{Layout, raw};
 
 use super::letter::OutgoingLetter;
 use super::spans::Span;
+use crate::Result;
 use crate::fabric::{Registration, RemoteKey};
 use crate::operation::{Action, After};
 use crate::planner::Path;
@@ -31,8 +32,7 @@ impl Work {
 
     /// Whether work that is wholly handed on still needs the caller's memory.
     pub(super) fn borrows(&self) -> bool {
-        let is_copied = matches!(self, Self::Transfer(it) if it.pooled && !it.action.fetches());
-        self.outstanding() != 0 && !is_copied
+        self.outstanding() != 0 && !matches!(self, Self::Transfer(it) if it.is_copied())
     }
 }
 
@@ -67,6 +67,20 @@ pub(super) struct Transfer<L = Layout> {
     pub(super) outstanding: usize,
     /// The target's name for its list, once it is cached there.
     pub(super) cached: Option<ListName>,
+}
+
+impl Transfer {
+    /// Whether its provider operations work on copies, and so need nothing more of the caller.
+    pub(super) fn is_copied(&self) -> bool {
+        self.pooled && !self.action.fetches()
+    }
+
+    /// Lets the caller build its next layouts in the memory of these, which it cannot while shared.
+    pub(super) fn drop_layouts(&mut self) -> Result<()> {
+        let empty = Layout::contiguous(self.layout.primitive(), 0)?;
+        (self.source.1, self.result.1, self.layout) = (empty.clone(), empty.clone(), empty);
+        Ok(())
+    }
 }
 
 impl Transfer<&Layout> {

@@ -1,0 +1,162 @@
+//! Which adapter a job takes, what it says when that is a slow one, and what it registers there.
+
+use sateen::{ErrorKind, Job, Layout, Path, Primitive::U8, Source, Window};
+
+use crate::paths::takes;
+use crate::rank::{Rank, assert_same, dense, refused};
+use crate::support::adapters::Adapters;
+use crate::support::settings::{NATIVE, Settings};
+use crate::support::{self, Outcome, side_by_side};
+
+/// libfabric 1.17 does not know its speed.
+const FAST: &str = "mlx5_1 (eth1";
+const SLOW: &str = "mlx5_0 (eth0, 25 Gb/s)";
+const QUICK: (&str, &str) = ("SATEEN_TIMEOUT_SECONDS", "2");
+
+/// Runs a job that moves data and says where. It must take `adapter`, and warn once if with `words`.
+#[track_caller]
+fn takes_adapter(job: support::Job, adapter: &str, words: &[&str]) {
+    let ranks = job.ranks();
+    let outcome = job.outcome(|| {
+        let me = Rank::join();
+        let window = me.window_of(&[0_u64]);
+        window.put(&[7_u64], me.next(), 0, &dense::<u64>(1)).unwrap();
+        assert_eq!(me.settled::<u64>(&window), [7]);
+        println!("took {} on {}", me.provider().unwrap(), me.adapter().unwrap());
+        me.job.finalize().unwrap();
+    });
+    let Some(outcome) = outcome.map(Outcome::success) else { return };
+    let took = match adapter {
+        "tcp" => "took tcp on ".into(),
+        _ => format!("took verbs;ofi_rxm on {adapter}"),
+    };
+    assert_eq!(outcome.stdout.matches(&took).count(), ranks, "{outcome}");
+    warns(&outcome, words);
+}
+
+#[track_caller]
+fn warns(outcome: &Outcome, words: &[&str]) {
+    assert_eq!(outcome.stderr.lines().count(), usize::from(!words.is_empty()), "{outcome}");
+    assert!(words.iter().all(|word| outcome.stderr.contains(word)), "{words:?}\n{outcome}");
+}
+
+#[test]
+fn a_job_takes_the_fastest_adapter_or_the_named_one_in_silence() {
+    let Some(adapters) = Adapters::new() else { return };
+    let cases = [(2, "", FAST), (2, "eth0", SLOW), (2, "mlx5_0", SLOW), (1, "10.77.0.1", SLOW)];
+    side_by_side(cases, |(hosts, name, adapter)| {
+        takes_adapter(adapters.job(3, hosts).env("SATEEN_INTERFACE", name), adapter, &[]);
+    });
+    takes_adapter(adapters.job(2, 2).env("SATEEN_PROVIDER", "tcp"), "tcp", &[]);
+}
+
+#[test]
+fn a_job_falls_back_to_the_next_adapter_and_then_to_tcp_with_one_warning() {
+    let Some(adapters) = Adapters::new() else { return };
+    let cases: [(Settings, _, &[_]); 7] = [
+        (&[("SOFTVERBS_DEAD", "2")], SLOW, &["runs on mlx5_0", "mlx5_1", "no connection"]),
+        (&[("SOFTVERBS_CLOSED", "2")], SLOW, &["runs on mlx5_0", "mlx5_1", "cannot open"]),
+        (&[("SOFTVERBS_DEAD", "3")], "tcp", &["runs on TCP", "no connection", "SATEEN_INTERFACE"]),
+        (&[("SOFTVERBS_CLOSED", "3")], "tcp", &["runs on TCP", "cannot open", "SATEEN_PROVIDER"]),
+        (&[("SOFTVERBS_CLOSED", "3"), ("SATEEN_LOG", "off")], "tcp", &[]),
+        (&[("SOFTVERBS_MEMLOCK", "1000000")], "tcp", &["runs on TCP", "`ulimit -l`"]),
+        (&[("SATEEN_INTERFACE", "lo")], "tcp", &["runs on TCP", "SATEEN_INTERFACE=lo"]),
+    ];
+    side_by_side(cases, |(settings, adapter, words)| {
+        let hosts = if settings[0].1 == "lo" { 1 } else { 2 };
+        takes_adapter(
+            adapters.job(2, hosts).envs([QUICK]).envs(settings.iter().copied()),
+            adapter,
+            words,
+        );
+    });
+}
+
+#[test]
+fn a_wish_that_cannot_be_met_is_refused_with_its_cause() {
+    let Some(adapters) = Adapters::new() else { return };
+    let job = adapters.job(2, 2).env("SATEEN_PROVIDER", "verbs").env("SOFTVERBS_CLOSED", "3");
+    job.run(|| _ = refused(Job::init(), ErrorKind::Fabric, &["mlx5_1", "cannot open"]));
+    let job = adapters.job(2, 2).env("SATEEN_INTERFACE", "mlx5_7");
+    job.run(|| _ = refused(Job::init(), ErrorKind::Setting, &["mlx5_7", "eth0 (10.77.", FAST]));
+}
+
+/// Shows each rank a kernel with two adapters whose links are up, `mlx5_N` on NUMA node `N`.
+const DESCRIBE_ADAPTERS: &str = r#"mount -t tmpfs adapters /sys/class && for n in 0 1; do
+    at=/sys/class/infiniband/mlx5_$n; mkdir -p $at/device $at/ports/1
+    echo '200 Gb/sec (4X HDR)' > $at/ports/1/rate
+    echo $n > $at/device/numa_node; echo '4: ACTIVE' > $at/ports/1/state
+done && exec "$@""#;
+
+#[test]
+fn among_equal_adapters_a_rank_takes_the_nearest() {
+    let Some(adapters) = Adapters::new() else { return };
+    side_by_side(
+        [("0", "mlx5_0 (eth0, 200 Gb/s)"), ("1", "mlx5_1 (eth1, 200 Gb/s)")],
+        |(numa_node, adapter)| {
+            let job = adapters.job(2, 2).wrapper(["sh", "-c", DESCRIBE_ADAPTERS, "sh"]);
+            takes_adapter(
+                job.env("SOFTVERBS_EQUAL", "1").env("SATEEN_TOPOLOGY", numa_node),
+                adapter,
+                &[],
+            );
+        },
+    );
+}
+
+#[test]
+fn an_adapter_that_libfabric_does_not_offer_is_named() {
+    let job = support::job(2).hosts(2).wrapper(["sh", "-c", DESCRIBE_ADAPTERS, "sh"]);
+    let job = job.env("SATEEN_SHARED_MEMORY", "off").env("FI_PROVIDER", "^verbs");
+    takes_adapter(job, "tcp", &["runs on TCP", "no provider for mlx5_0", "ibverbs-providers"]);
+}
+
+#[test]
+fn a_window_that_cannot_be_pinned_goes_packed_with_one_warning() {
+    const BYTES: usize = 80 << 20;
+    let Some(adapters) = Adapters::new() else { return };
+    let job = adapters.job(2, 2).env("SOFTVERBS_MEMLOCK", BYTES.to_string());
+    let outcome = job.outcome(|| {
+        let (me, data) = (Rank::join(), vec![3_u8; 1 << 20]);
+        for _ in 0..2 {
+            let (window, all) = (Window::allocate(&me, BYTES).unwrap(), dense::<u8>(data.len()));
+            takes(&me, Path::Packed, data.len(), || window.put(&data, me.next(), 0, &all).unwrap());
+            assert_same(&me.settled::<u8>(&window)[..data.len()], &data, "the window");
+            window.free().unwrap();
+        }
+        me.job.finalize().unwrap();
+    });
+    if let Some(outcome) = outcome {
+        warns(&outcome.success(), &["goes without RDMA", "`ulimit -l`"]);
+    }
+}
+
+/// With the provider's cache, and without: then each of the ten puts registers once.
+#[test]
+fn a_patch_is_registered_once_and_not_row_by_row() {
+    const ROWS: usize = 2048;
+    const ROW: usize = 4096;
+    let Some(adapters) = Adapters::new() else { return };
+    side_by_side(["1024", "0"], |cache| {
+        let job = adapters.job(2, 2).envs([
+            NATIVE,
+            ("SOFTVERBS_LOG", "1"),
+            ("FI_MR_CACHE_MAX_COUNT", cache),
+        ]);
+        let outcome = job.outcome(|| {
+            let (me, source) = (Rank::join(), vec![1_u8; 2 * ROWS * ROW]);
+            let window = Window::allocate(&me, source.len()).unwrap();
+            let rows = Layout::vector(U8, ROWS, ROW, 2 * ROW as i64).unwrap();
+            for _ in (0..10).filter(|_| me.rank() == 0) {
+                takes(&me, Path::Native, ROWS * ROW, || {
+                    window.put(Source::new(&source, &rows), 1, 0, &rows).unwrap();
+                });
+            }
+            me.job.finalize().unwrap();
+        });
+        let Some(outcome) = outcome.map(Outcome::success) else { return };
+        let counts = outcome.stderr.split(", ").filter_map(|it| it.strip_suffix(" registrations"));
+        let counts: Vec<usize> = counts.map(|count| count.parse().unwrap()).collect();
+        assert!(counts.len() == 2 && counts.iter().all(|&count| count < 50), "{outcome}");
+    });
+}
