@@ -170,7 +170,7 @@ fn withstands_junk(job: support::Job, turns: usize) {
         let (me, pattern) = (Rank::join(), vec![0x5a_u8; MIB]);
         let window = me.window_of(&pattern);
         let ports: Vec<u16> = gauges::listeners().iter().map(SocketAddr::port).collect();
-        let ports = me.all_gather(&ports).unwrap().split_off(2);
+        let ports = me.all_gather(&ports).unwrap().split_off(ports.len());
         let mut left_open = Vec::new();
         let grown = peak_growth(|| {
             if me.rank() == 0 {

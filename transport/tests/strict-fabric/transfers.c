@@ -155,6 +155,8 @@ static ssize_t send_message(struct fid_ep *face, const struct fi_msg *request, u
 	struct operation *operation = inner.context = begin(endpoint->domain, request->context);
 	use_list(endpoint, operation, request->msg_iov, request->desc, request->iov_count, 1, FI_SEND);
 	inner.desc = NULL;
+	if (is_lost(endpoint->domain, "one-message"))
+		return 0;
 	return posted(operation, is_busy(endpoint->domain) ? -FI_EAGAIN :
 							     fi_sendmsg(endpoint->real, &inner, flags));
 }
