@@ -43,7 +43,13 @@ fn warns(outcome: &Outcome, words: &[&str]) {
 #[test]
 fn a_job_takes_the_fastest_adapter_or_the_named_one_in_silence() {
     let Some(adapters) = Adapters::new() else { return };
-    let cases = [(2, "", FAST), (2, "eth0", SLOW), (2, "mlx5_0", SLOW), (1, "10.77.0.1", SLOW)];
+    let cases = [
+        (2, "", FAST),
+        (2, "eth0", SLOW),
+        (2, "mlx5_0", SLOW),
+        (2, " mlx5_0:1", SLOW),
+        (1, "10.77.0.1", SLOW),
+    ];
     side_by_side(cases, |(hosts, name, adapter)| {
         takes_adapter(adapters.job(3, hosts).env("SATEEN_INTERFACE", name), adapter, &[]);
     });

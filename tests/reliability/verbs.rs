@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use sateen::{Job, Layout, Op, Primitive::U64, Window};
+use sateen::{Counters, Job, Layout, Op, Primitive::U64, Window};
 
 use crate::harm::{die, job, names, process_of, resume, stop, survive, until_failure};
-use crate::rank::{Rank, contents, dense, fetched};
+use crate::rank::{Rank, contents, dense, eventually, fetched};
 use crate::support::settings::VERBS;
 
 fn join_on_verbs() -> Rank {
@@ -75,6 +75,35 @@ fn a_low_limit_on_locked_memory_costs_only_speed() {
             assert!(is_told && stderr.lines().count() == 1, "{mebibytes} MiB: {stderr}");
         }
     }
+}
+
+fn pinned_mebibytes() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmPin:")).unwrap();
+    line.trim().trim_end_matches(" kB").parse::<usize>().unwrap() >> 10
+}
+
+/// The origins together exceed the limit, and stay allocated, so the provider's cache keeps them.
+#[test]
+#[ignore = "needs an RDMA device; run by make test-rdma"]
+fn idle_registrations_make_way_and_freed_windows_are_unpinned() {
+    const BYTES: usize = 16 << 20;
+    let limited = ["prlimit", "--memlock=190000000", "setpriv", "--bounding-set=-ipc_lock"];
+    job(2, VERBS).wrapper(limited).run(|| {
+        let me = join_on_verbs();
+        let window = Window::allocate(&me, BYTES).unwrap();
+        let origins: Vec<_> =
+            (0..5).filter(|_| me.rank() == 0).map(|_| vec![0_u8; BYTES]).collect();
+        for origin in &origins {
+            let put = || window.put(origin, 1, 0, &dense::<u8>(BYTES)).unwrap();
+            assert_ne!(me.spends(Counters::provider_operations, put), 0);
+        }
+        me.barrier().unwrap();
+        let before = pinned_mebibytes();
+        window.free().unwrap();
+        eventually(|| pinned_mebibytes() + 12 < before);
+        me.job.finalize().unwrap();
+    });
 }
 
 #[test]

@@ -77,8 +77,11 @@ impl State {
     /// Breaks a channel for good. Called again and again, it sees to it that the provider lets go
     /// of callers' memory.
     pub(crate) fn break_channel(&mut self, index: usize, error: Error) {
+        self.with_origin(index, |origin, way| {
+            origin.fail(error.clone());
+            origin.deregister(way);
+        });
         let Channel { origin, rank, route, broken, .. } = &mut self.channels[index];
-        origin.fail(error.clone());
         let (rank, route, in_flight) = (*rank, *route, origin.has_in_flight());
         // Data may still arrive, and only closing the port keeps them out of a buffer that looks free.
         let overdue = origin.holds_callers_memory()
@@ -107,7 +110,7 @@ impl State {
     /// `shm` completes operations in order and never reports on a dead peer, so one that it holds
     /// for such a peer keeps those to the living from ever completing.
     fn stalls_behind(&self, rank: usize) -> bool {
-        self.directory.provider().is_ok_and(|provider| provider.name() == "shm")
+        self.links.port.as_ref().is_some_and(Port::completes_in_order)
             && self.directory.check_alive(rank).is_err()
     }
 

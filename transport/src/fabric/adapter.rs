@@ -60,9 +60,9 @@ impl Adapter {
         }
     }
 
-    /// Whether `name` is its device's, as the kernel or the provider spells it.
+    /// Whether `name` is its device's, as the kernel or the provider spells it, or UCX with its port.
     pub(crate) fn has_device_name(&self, name: &str) -> bool {
-        self.device == name.trim_end_matches("-rdm")
+        self.device == name.trim_end_matches("-rdm").trim_end_matches(":1")
     }
 
     /// The kernel's distance from a NUMA node: 10 on the same, and more further off.

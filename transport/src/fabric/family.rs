@@ -150,6 +150,16 @@ impl Family {
         self == Self::NativeTcp
     }
 
+    /// Whether it completes operations in the order of posting, even those to different peers.
+    pub fn completes_in_order(self) -> bool {
+        self == Self::Shm
+    }
+
+    /// Whether it drives the adapter that `verbs` calls `device`, under a name that tells nothing.
+    pub fn also_drives(self, device: &str) -> bool {
+        self == Self::Opx && device.starts_with("hfi1")
+    }
+
     /// Whether plain atomics give wrong results when several wait for `FI_DELIVERY_COMPLETE`.
     pub fn corrupts_confirmed_atomics(self, version: (u32, u32)) -> bool {
         self == Self::Shm && version < (2, 6)

@@ -88,9 +88,15 @@ impl Provider {
         if let Some(name) = &selection.interface {
             let addresses = addresses::running()?;
             let is_named = |it: &Self| it.adapter.answers_to(name, &addresses);
+            let named: Vec<_> = found.iter().filter(|it| is_named(it)).cloned().collect();
+            let shares_device = |it: &Self| {
+                named.iter().any(|named| it.info.family().also_drives(&named.adapter.device))
+            };
             // An interface of no adapter's says nothing of those that need none.
-            let names_one = found.iter().any(is_named);
-            found.retain(|it| if names_one { is_named(it) } else { it.adapter.address.is_none() });
+            found.retain(|it| match named.is_empty() {
+                true => it.adapter.address.is_none(),
+                false => is_named(it) || shares_device(it),
+            });
         }
         adapter::sort(&mut found, selection.locality, |it| (it.info.family(), &it.adapter));
         Ok(found)

@@ -4,6 +4,7 @@ use super::pinning::check_pinning;
 use super::{Limits, LocalSegment, Modes};
 use super::{endpoint::Endpoint, object::Object};
 use crate::buffer::{Allocation, Buffer};
+use crate::host::Mapping;
 use crate::log::log;
 use crate::{Error, Result, refuse};
 use libfabric_sys as sys;
@@ -15,6 +16,11 @@ use std::sync::Arc;
 
 /// An exposure also serves transfers from and into its memory.
 const EXPOSED: u64 = sys::FI_REMOTE_READ | sys::FI_REMOTE_WRITE | sys::FI_READ | sys::FI_WRITE;
+
+/// What must stay free of `ulimit -l` beside a window, in halves of what an endpoint pins: room for
+/// more peers and messages, which have no other way. Beside a transfer, for a new context too.
+const WINDOW_RESERVE: usize = 1;
+const SPAN_RESERVE: usize = 4;
 
 /// How a peer names exposed memory: the remote address of a byte is `base` plus its offset.
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,13 +88,15 @@ pub(super) struct Registry {
     /// By first byte. Holding the allocation lets a buffer be dropped anywhere, on any thread,
     /// without its registration outliving its memory.
     buffers: FxHashMap<*mut u8, (Registration, Arc<Allocation>)>,
+    /// Something to register, once an exposure has been concealed on a provider that pins.
+    idle_byte: Option<Box<u8>>,
 }
 
 impl Registry {
     pub fn new(limits: &Limits) -> Self {
         let (regions, exposures, keys, buffers) = Default::default();
         let (modes, pins, last) = (limits.modes, limits.pins, Registration::NONE);
-        Self { modes, pins, regions, last, exposures, keys, buffers }
+        Self { modes, pins, regions, last, exposures, keys, buffers, idle_byte: None }
     }
 
     /// # Safety
@@ -102,7 +110,7 @@ impl Registry {
         if start.is_null() || bytes == 0 {
             refuse!(Argument, "cannot expose {bytes} bytes at {start:p} to the fabric");
         }
-        leave_room(endpoint, bytes)?;
+        self.leave_room(endpoint, bytes, WINDOW_RESERVE)?;
         // SAFETY: the caller's promise.
         let region = unsafe { self.open(endpoint, LocalSegment { start, bytes }, EXPOSED) }?;
         let base = if self.modes.contains(Modes::MR_VIRT_ADDR) { start as u64 } else { 0 };
@@ -128,6 +136,9 @@ impl Registry {
             self.keys.extend((!keyed.exposures.is_empty()).then_some((key, keyed)));
         }
         self.release(endpoint, id.registration);
+        if self.pins {
+            self.idle_byte.get_or_insert_default();
+        }
     }
 
     /// Registers the caller's memory, or adds a user to the exposure that it lies in.
@@ -153,7 +164,7 @@ impl Registry {
             self.share(registration);
             return Ok(registration);
         }
-        leave_room(endpoint, span.bytes)?;
+        self.leave_room(endpoint, span.bytes, SPAN_RESERVE)?;
         // SAFETY: the caller's promise.
         unsafe { self.open_local(endpoint, span, access) }
     }
@@ -230,6 +241,33 @@ impl Registry {
         Ok(self.keep(region))
     }
 
+    fn leave_room(&self, endpoint: &Endpoint, bytes: usize, reserve: usize) -> Result<()> {
+        let reserve = endpoint.info.family().pinned_bytes() / 2 * reserve;
+        let check = || check_pinning(bytes.saturating_add(reserve));
+        if reserve == 0 || check().is_ok() {
+            return Ok(());
+        }
+        // A cache lets go of its idle regions only when a registration fails, as this one will.
+        if let Ok(hole) = Mapping::reserve(1) {
+            // SAFETY: the region is used for nothing.
+            drop(unsafe {
+                self.open(endpoint, LocalSegment { start: hole.start(), bytes: 1 }, sys::FI_READ)
+            });
+        }
+        check()
+    }
+
+    /// Has the provider unpin the windows that have been unmapped. A cache does so only when it is
+    /// next asked for something.
+    pub fn unpin_unmapped(&mut self, endpoint: &Endpoint) {
+        let Some(start) = self.idle_byte.as_deref_mut().map(std::ptr::from_mut) else { return };
+        let span = LocalSegment { start, bytes: 1 };
+        // SAFETY: the registration is used for nothing.
+        if let Ok(made) = unsafe { self.open_local(endpoint, span, sys::FI_READ) } {
+            self.release(endpoint, made);
+        }
+    }
+
     fn keep(&mut self, region: Region) -> Registration {
         self.last.0 += 1;
         self.regions.insert(self.last, (region, 1));
@@ -247,6 +285,10 @@ impl Registry {
         // SAFETY: the region is used for nothing, and peers reach through its key what they could.
         let opened = unsafe { self.open(endpoint, hull, EXPOSED) };
         keyed.record = opened.inspect_err(|error| log!(debug, %error, "lost a key's record")).ok();
+        // A cache that has dropped the old registration gives another key, which has its own record.
+        if let Some(other) = keyed.record.take_if(|record| record.key() != key).map(|it| it.key()) {
+            self.restore(endpoint, other);
+        }
         self.keys.insert(key, keyed);
     }
 
@@ -303,13 +345,5 @@ impl Registry {
         self.keys.clear();
         self.exposures.clear();
         self.regions.clear();
-    }
-}
-
-/// Refuses to pin `bytes` that the provider and the messages would miss. They have no other way.
-fn leave_room(endpoint: &Endpoint, bytes: usize) -> Result<()> {
-    match endpoint.info.family().pinned_bytes() {
-        0 => Ok(()),
-        reserve => check_pinning(bytes.saturating_add(reserve / 2)),
     }
 }

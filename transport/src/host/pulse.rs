@@ -11,8 +11,8 @@ use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 
 /// The most pings answered in one upkeep.
 const BATCH: usize = 1 << 10;
-/// An answer shows one moment, and stands for at most so long.
-const MAX_CREDIT: Duration = Duration::from_secs(3);
+/// Two upkeeps and a little. A peer that answers later polls too rarely for a link to be judged.
+const MAX_DELAY: Duration = Duration::from_millis(2500);
 
 /// The answering end.
 pub(crate) struct Pulse(TcpListener);
@@ -27,8 +27,9 @@ impl Pulse {
         self.0.local_addr().ok()
     }
 
-    pub(crate) fn answer(&self) {
-        self.0.incoming().take(BATCH).map_while(Result::ok).for_each(drop);
+    /// Returns whether anyone had asked.
+    pub(crate) fn answer(&self) -> bool {
+        self.0.incoming().take(BATCH).map_while(Result::ok).count() != 0
     }
 }
 
@@ -44,7 +45,7 @@ impl Pinger {
     pub(crate) fn advance(&mut self, peer: SocketAddr) -> Duration {
         if let Some((mut ping, sent)) = self.ping.take() {
             match ping.read(&mut [0]) {
-                Ok(0) => self.answered_for += sent.elapsed().min(MAX_CREDIT),
+                Ok(0) if sent.elapsed() <= MAX_DELAY => self.answered_for += sent.elapsed(),
                 // One that has not connected starts afresh, since the kernel would retry ever more rarely.
                 Err(error) if error.kind() == ErrorKind::WouldBlock && ping.peer_addr().is_ok() => {
                     self.ping = Some((ping, sent));
@@ -83,7 +84,7 @@ mod tests {
             pinger.answered_for
         };
         assert_eq!(ask(&|| ()), Duration::ZERO);
-        assert!((0..500).any(|_| !ask(&|| pulse.answer()).is_zero()));
+        assert!((0..500).any(|_| !ask(&|| _ = pulse.answer()).is_zero()));
         let answered = ask(&|| ());
         drop(pulse);
         assert_eq!(ask(&|| ()), answered);

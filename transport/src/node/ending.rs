@@ -1,5 +1,5 @@
-//! Ending a rank's part so that no message is on its way to an endpoint that closes, on which some
-//! providers crash. No message can say that it is the last, so leaving the job says it: a rank
+//! Ending a rank's part so that no message is on its way to an endpoint that closes, on which an
+//! adapter's provider may crash. No message can say that it is the last, so leaving the job says it: a rank
 //! leaves once all its own are answered, and closes once its peers have left too.
 
 use std::time::{Duration, Instant};
@@ -10,6 +10,10 @@ use crate::endpoint::{Endpoint, State};
 
 /// How long a rank waits for peers that have passed the last barrier, at each of its two steps.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// The same after a barrier that failed, when they may not be ending at all.
+const SHORT_PATIENCE: Duration = Duration::from_millis(250);
+/// The peers that are looked at in one turn. A look at one on another host takes a descriptor.
+const WATCHED_AT_ONCE: usize = 64;
 
 impl Node {
     /// Before the last barrier: waits for every context's operations, and asks for all letters
@@ -26,8 +30,8 @@ impl Node {
     pub fn leave(&self, was_met: bool) -> Result<()> {
         // A peer that is stopped in its own finalize is awaited like any other.
         self.deliver_last_letters(Duration::MAX);
-        if was_met {
-            self.await_quiet();
+        if self.directory.provider.get().is_some_and(|provider| provider.limits().pins) {
+            self.await_quiet(if was_met { PATIENCE } else { SHORT_PATIENCE });
         }
         self.stop();
         locked(&self.bootstrap).take().map_or(Ok(()), |mut bootstrap| bootstrap.finish())
@@ -47,17 +51,20 @@ impl Node {
         });
     }
 
-    fn await_quiet(&self) {
+    fn await_quiet(&self, patience: Duration) {
         let endpoints = locked(&self.endpoints).clone();
         let mut peers = Vec::new();
         for endpoint in &endpoints {
             endpoint.lock().confirm_all();
-            self.serve_until(endpoint, PATIENCE, |state| state.is_fabric_quiet());
+            self.serve_until(endpoint, patience, |state| state.is_fabric_quiet());
             peers.extend(endpoint.lock().fabric_peers().filter(|&rank| rank != self.rank()));
         }
+        peers.sort_unstable();
+        peers.dedup();
         self.directory.liveness.withdraw();
-        self.serve_until(&self.home, PATIENCE, |_| {
-            while peers.pop_if(|&mut rank| self.check_alive(rank).is_err()).is_some() {}
+        self.serve_until(&self.home, patience, |_| {
+            let last = peers.len().saturating_sub(WATCHED_AT_ONCE)..;
+            peers.extract_if(last, |&mut rank| self.check_alive(rank).is_err()).for_each(drop);
             peers.is_empty()
         });
     }

@@ -25,8 +25,9 @@ impl Node {
             if let Some(mut state) = state {
                 // Only a rank with nothing left to do shows that what a peer waits for was lost.
                 let is_idle = (0..MAX_TURNS).any(|_| !state.progress());
-                if index == 0 && is_idle {
-                    locked(&self.directory.pulse).iter().for_each(Pulse::answer);
+                if index == 0 && is_idle && locked(&self.directory.pulse).iter().any(Pulse::answer)
+                {
+                    state.make_room_for_messages();
                 }
                 state.abandon_the_dead();
                 state.review_links();

@@ -99,6 +99,7 @@ impl Port {
     /// Does what can wait, such as for a second.
     pub fn tend(&mut self) {
         self.endpoint.discard_events();
+        self.registry.unpin_unmapped(&self.endpoint);
     }
 
     /// Reads and drops what has arrived.

@@ -7,6 +7,8 @@ use crate::{Error, Result, refuse};
 use libfabric_sys as sys;
 use std::ptr::null_mut;
 
+const MAX_RECEIVES: usize = 128;
+
 /// A message that the provider has not taken yet.
 pub(super) struct Outgoing {
     message: Buffer,
@@ -236,6 +238,15 @@ impl Port {
             sys::fi_sendmsg(endpoint, &request, sys::FI_COMPLETION | sys::FI_INJECT_COMPLETE)
         };
         self.endpoint.accepted("fi_sendmsg", code)
+    }
+
+    /// Doubles the posted receives, up to a limit. On some providers a long message holds one for
+    /// as long as its sender does not poll, so a few stopped senders can hold them all.
+    pub fn add_receives(&mut self) {
+        let posted = self.operations.in_flight().filter(|it| matches!(it, Purpose::Receive(_)));
+        let (total, (_, depth)) =
+            (posted.count() + self.receives_missing, self.endpoint.info.queue_depths());
+        self.receives_missing += total.min(MAX_RECEIVES.min(depth).saturating_sub(total));
     }
 
     /// Replaces the receives that have completed. Without one, a message stalls all behind it.

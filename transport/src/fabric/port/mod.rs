@@ -210,6 +210,11 @@ impl Port {
         self.is_stream
     }
 
+    /// Whether an operation for one peer holds up the completions of those for the others.
+    pub fn completes_in_order(&self) -> bool {
+        self.endpoint.info.family().completes_in_order()
+    }
+
     fn peer(&self, address: Address) -> Result<&Peer> {
         match self.peers.get(address.index()) {
             Some(peer) => Ok(peer),

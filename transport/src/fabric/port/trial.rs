@@ -61,7 +61,8 @@ impl Trial {
                     let seconds = patience.as_secs();
                     refuse!(Fabric, "no connection to another rank within {seconds} s")
                 }
-                _ => std::thread::sleep(PAUSE),
+                // Each turn may try to connect again.
+                _ => std::thread::sleep((waited / 64).clamp(PAUSE, MAX_TURN)),
             }
             waited += began.elapsed().min(MAX_TURN);
         }

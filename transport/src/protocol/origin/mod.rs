@@ -320,6 +320,16 @@ impl Origin {
         self.failure.get_or_insert(error);
     }
 
+    /// Gives back the registration of a transfer that a failure has stopped half-way.
+    pub(crate) fn deregister(&mut self, outlet: &mut impl Offload) {
+        if let Some(Work::Transfer(transfer)) =
+            self.queue.get_mut((self.unissued - self.front) as usize)
+            && let Some(registration) = transfer.registration.take()
+        {
+            outlet.deregister(registration);
+        }
+    }
+
     /// Declares that the provider will never touch the memory of its unfinished operations.
     pub(crate) fn forget_in_flight(&mut self) {
         self.in_flight = InFlight::default();
