@@ -39,7 +39,10 @@ pub(super) fn refuse_other_launchers(variable: impl Fn(&str) -> Option<String>) 
             Sign::Size => value.trim() == "1",
             Sign::Rank => {
                 let size = SIZES.into_iter().find_map(&variable);
-                value.trim() == "0" && size.is_some_and(|size| size.trim() == "1")
+                // The size may be inherited from an outer launcher, so PALS's own must agree.
+                value.trim() == "0"
+                    && size.is_some_and(|size| size.trim() == "1")
+                    && variable("PALS_LOCAL_SIZE").is_none_or(|size| size.trim() == "1")
             }
             Sign::Present => false,
         };
@@ -69,6 +72,19 @@ mod tests {
         assert!(message.contains("--mpi=pmi2"), "{message}");
         assert!(with("PALS_RANKID", "1").is_err());
         assert!(with("PALS_RANKID", "0").is_err(), "the first of an unknown number");
+    }
+
+    #[test]
+    fn a_size_inherited_from_slurm_does_not_outweigh_that_of_pals() {
+        for (local_size, alone) in [(None, true), (Some("1"), true), (Some("4"), false)] {
+            let outcome = refuse_other_launchers(|name| match name {
+                "PALS_RANKID" => Some("0".into()),
+                "SLURM_STEP_NUM_TASKS" => Some("1".into()),
+                "PALS_LOCAL_SIZE" => local_size.map(str::to_owned),
+                _ => None,
+            });
+            assert_eq!(outcome.is_ok(), alone);
+        }
     }
 
     #[test]
