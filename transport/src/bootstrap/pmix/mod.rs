@@ -1,6 +1,7 @@
 //! The PMIx client, for Open MPI's `mpirun` and `srun --mpi=pmix`.
 
 mod library;
+mod prefix;
 mod search;
 
 use std::ffi::CString;

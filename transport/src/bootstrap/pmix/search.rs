@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::prefix::Prefix;
+
 pub(super) const LIBRARY: &str = "libpmix.so.2";
 
 /// The files to try, best first. The search goes only as far as the caller does.
@@ -26,11 +28,10 @@ fn loaded_by_parent() -> Vec<PathBuf> {
 
 /// Slurm's plug-in holds the folder that it was built with as a string, or in its run path.
 fn named_by_slurm() -> Vec<PathBuf> {
-    let plugins = library_folders("srun").flat_map(|folder| {
-        ["slurm", "slurm-wlm"].map(|name| folder.join(name).join("mpi_pmix.so"))
-    });
+    let Some(prefix) = Prefix::on_path("srun") else { return Vec::new() };
+    let plugins = ["slurm/mpi_pmix.so", "slurm-wlm/mpi_pmix.so"].map(|it| prefix.libraries(it));
     let mut found = Vec::new();
-    for plugin in plugins.filter_map(|plugin| std::fs::read(plugin).ok()) {
+    for plugin in plugins.iter().flatten().filter_map(|plugin| std::fs::read(plugin).ok()) {
         let texts =
             plugin.split(|byte| b"\0:".contains(byte)).filter(|text| text.starts_with(b"/"));
         for path in texts.map(|text| Path::new(OsStr::from_bytes(text))) {
@@ -41,28 +42,10 @@ fn named_by_slurm() -> Vec<PathBuf> {
             });
         }
     }
-    // Some of those strings are names such as /tmp, where anyone may leave a file.
-    found.retain(|path| path.parent().is_some_and(is_library_folder));
-    found
-}
-
-fn is_library_folder(folder: &Path) -> bool {
-    folder.iter().any(|part| part == "lib" || part == "lib64")
+    found.iter().filter_map(|path| prefix.vouch_for(path)).collect()
 }
 
 fn beside_launchers() -> Vec<PathBuf> {
-    let folders = ["pmix_info", "prterun", "mpirun"].into_iter().flat_map(library_folders);
-    folders.map(|folder| folder.join(LIBRARY)).collect()
-}
-
-/// Those of the prefix in which `PATH` finds `program`.
-fn library_folders(program: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut folders = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
-    let program = folders.find_map(|folder| folder.join(program).canonicalize().ok());
-    let prefix = program.and_then(|program| Some(program.parent()?.parent()?.to_owned()));
-    let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
-    prefix
-        .into_iter()
-        .flat_map(move |prefix| ["lib", "lib64", &multiarch].map(|it| prefix.join(it)))
+    let prefixes = ["pmix_info", "prterun", "mpirun"].into_iter().filter_map(Prefix::on_path);
+    prefixes.flat_map(|prefix| prefix.libraries(LIBRARY)).collect()
 }
