@@ -16,6 +16,11 @@ static REQUESTS: AtomicUsize = AtomicUsize::new(0);
 
 /// Steps between this rank and `sateen run`, to hide its all-gather command and count the requests.
 fn relay() {
+    relay_after(|_| ());
+}
+
+/// As [`relay`], and shows `hook` each request and reply first.
+fn relay_after(mut hook: impl FnMut(&str) + Send + 'static) {
     let number = std::env::var("PMI_FD").unwrap().parse().unwrap();
     // SAFETY: the launcher leaves this descriptor open in every rank.
     let inherited = unsafe { BorrowedFd::borrow_raw(number) };
@@ -27,8 +32,11 @@ fn relay() {
         let mut replies = BufReader::new(&launcher).lines().map_while(Result::ok);
         for request in BufReader::new(&ours).lines().map_while(Result::ok) {
             REQUESTS.fetch_add(1, Relaxed);
+            hook(&request);
             writeln!(&launcher, "{request}").unwrap();
-            writeln!(&ours, "{}", replies.next().unwrap().replace(" all_gather=1", "")).unwrap();
+            let reply = replies.next().unwrap();
+            hook(&reply);
+            writeln!(&ours, "{}", reply.replace(" all_gather=1", "")).unwrap();
         }
     });
 }
@@ -54,15 +62,15 @@ fn requests_grow_with_neither_the_ranks_nor_the_all_gathers() {
             let requests = REQUESTS.load(Relaxed);
             [0, 1, 20_000, 8].into_iter().for_each(|length| gather(&mut *launcher, length));
             assert_eq!(REQUESTS.load(Relaxed), requests);
-            assert!(requests <= 9 + ranks.ilog2() as usize, "{requests}");
+            assert!(requests <= 10 + ranks.ilog2() as usize, "{requests}");
             assert!(support::gauges::listeners().is_empty());
             println!("requests {requests}");
         });
         let Some(outcome) = outcome.map(support::Outcome::success) else { continue };
         let counts = outcome.stdout.lines().filter_map(|line| line.strip_prefix("requests "));
         let total: usize = counts.map(|count| count.parse::<usize>().unwrap()).sum();
-        // Three to open the store, two puts, two barriers, and two gets for each link.
-        assert_eq!((total, outcome.stderr.as_str()), (7 * ranks + 2 * (ranks - 1), ""));
+        // Three to open the store, two puts, three barriers, and two gets for each link.
+        assert_eq!((total, outcome.stderr.as_str()), (8 * ranks + 2 * (ranks - 1), ""));
     }
 }
 
@@ -72,7 +80,7 @@ fn a_job_starts_across_hosts_on_the_interface_that_is_named() {
         cut_off("10.77.0.2");
         relay();
         let job = sateen::Job::init().unwrap();
-        assert!(REQUESTS.load(Relaxed) <= 11);
+        assert!(REQUESTS.load(Relaxed) <= 12);
         assert_eq!(job.all_gather(&[job.rank()]).unwrap(), [0, 1, 2, 3]);
         job.finalize().unwrap();
     });
@@ -94,6 +102,38 @@ fn a_link_that_cannot_be_made_leaves_the_launcher_and_one_warning() {
     let Some(outcome) = outcome.map(support::Outcome::success) else { return };
     assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
     assert!(outcome.stderr.contains("rank 2 cannot connect to rank 3"), "{outcome}");
+}
+
+#[test]
+fn a_parent_that_the_store_answers_late_keeps_its_links() {
+    let outcome = job(2).outcome(|| {
+        let is_parent = std::env::var("PMI_RANK").unwrap() == "0";
+        relay_after(move |request| {
+            if is_parent && request.starts_with("cmd=get ") {
+                std::thread::sleep(Duration::from_secs(3));
+            }
+        });
+        gather(&mut *bootstrap::from_environment(Duration::from_secs(8)).unwrap(), 8);
+    });
+    outcome.into_iter().for_each(|outcome| assert_eq!(outcome.success().stderr, ""));
+}
+
+#[test]
+fn a_death_while_the_links_are_tried_is_not_blamed_on_the_network() {
+    let outcome = job(2).keep_going().outcome(|| {
+        let (is_child, mut barriers) = (std::env::var("PMI_RANK").unwrap() == "1", 0);
+        relay_after(move |line| {
+            barriers += usize::from(line.contains("barrier_out"));
+            if is_child && barriers == 3 {
+                std::process::exit(0);
+            }
+        });
+        let mut launcher = bootstrap::from_environment(Duration::from_secs(8)).unwrap();
+        println!("named {:?}", launcher.all_gather(&[1]).unwrap_err().peer());
+    });
+    let Some(outcome) = outcome else { return };
+    assert!(outcome.stdout.contains("named Some(1)"), "{outcome}");
+    assert!(!outcome.stderr.contains("cannot connect"), "{outcome}");
 }
 
 #[test]

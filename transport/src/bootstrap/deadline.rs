@@ -22,8 +22,12 @@ impl Deadline {
     /// Returns when `socket` is `ready` or a signal has come. The deadline gives `Errno::TIME`,
     /// which no socket does.
     pub(super) fn wait(self, socket: impl AsFd, ready: PollFlags) -> rustix::io::Result<()> {
+        self.wait_for_any(&mut [PollFd::new(&socket, ready)])
+    }
+
+    pub(super) fn wait_for_any(self, sockets: &mut [PollFd<'_>]) -> rustix::io::Result<()> {
         let timeout = Timespec::try_from(self.left()).ok();
-        match poll(&mut [PollFd::new(&socket, ready)], timeout.as_ref()) {
+        match poll(sockets, timeout.as_ref()) {
             Ok(0) => Err(Errno::TIME),
             Ok(_) | Err(Errno::INTR) => Ok(()),
             Err(cause) => Err(cause),

@@ -8,6 +8,9 @@ pub(super) trait Store: Bootstrap {
     /// Begins a round, and returns once all ranks have published theirs. Collective.
     fn publish(&mut self, mine: &[u8]) -> Result<()>;
 
+    /// Returns once all ranks have called it.
+    fn barrier(&mut self) -> Result<()>;
+
     /// What `rank` published in this round.
     fn fetch(&mut self, rank: usize) -> Result<Vec<u8>>;
 }

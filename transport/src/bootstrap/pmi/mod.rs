@@ -195,6 +195,10 @@ impl Store for Client<'_> {
                 format_args!("put {} value={}", keys.place(self.rank, index), to_hex(piece));
             self.connection.ask(request, "put_result")?;
         }
+        self.barrier()
+    }
+
+    fn barrier(&mut self) -> Result<()> {
         self.connection.ask("barrier_in", "barrier_out").map(drop)
     }
 

@@ -61,6 +61,10 @@ impl Store for Client {
     fn publish(&mut self, mine: &[u8]) -> Result<()> {
         self.rounds += 1;
         self.session.publish(&self.key(), mine)?;
+        self.barrier()
+    }
+
+    fn barrier(&mut self) -> Result<()> {
         if self.session.fence(self.patience)? { Ok(()) } else { Err(absent_ranks(self.patience)) }
     }
 

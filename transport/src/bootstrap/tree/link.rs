@@ -4,10 +4,9 @@
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
-use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
-use rustix::event::PollFlags;
+use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, RecvFlags, SocketAddrUnix, SocketFlags, SocketType};
 
@@ -16,8 +15,8 @@ use crate::host::random;
 use crate::text::ShortText;
 use crate::{Error, Result};
 
-/// How long a silent caller keeps the listener from the next one.
-const CALLER_PATIENCE: Duration = Duration::from_secs(1);
+/// How many silent callers may hold a descriptor each. The oldest makes way.
+const MOST_CALLERS: usize = 32;
 
 type Word = [u8; 16];
 
@@ -103,18 +102,46 @@ impl Listener {
     pub(super) fn answer(self, deadline: Deadline) -> Result<Link> {
         let Invitation { key, countersign, .. } = self.invitation;
         let failed = |cause: Errno| self.invitation.failed(cause.into());
+        let mut callers = Vec::<Caller>::new();
         loop {
-            deadline.wait(&self.socket, PollFlags::IN).map_err(failed)?;
-            match net::accept_with(&self.socket, SocketFlags::CLOEXEC).map(Link) {
-                Ok(link) if link.expect(key, Deadline::after(CALLER_PATIENCE)).is_ok() => {
-                    link.without_delay().send(&countersign, deadline).map_err(failed)?;
-                    return Ok(link);
-                }
-                _ if deadline.left().is_zero() => return Err(failed(Errno::TIME)),
-                Ok(_) | Err(Errno::AGAIN | Errno::INTR | Errno::CONNABORTED) => {}
+            let sockets = callers.iter().map(|caller| &caller.link.0).chain([&self.socket]);
+            let mut sockets: Vec<_> = sockets.map(|it| PollFd::new(it, PollFlags::IN)).collect();
+            deadline.wait_for_any(&mut sockets).map_err(failed)?;
+            match net::accept_with(&self.socket, SocketFlags::CLOEXEC) {
+                Ok(socket) => callers.push(Caller { link: Link(socket), heard: Vec::new() }),
+                Err(Errno::AGAIN | Errno::INTR | Errno::CONNABORTED) => {}
                 Err(cause) => return Err(failed(cause)),
             }
+            callers.retain_mut(|caller| caller.may_have(key));
+            if let Some(parent) = callers.iter().position(|caller| caller.heard == key) {
+                let link = callers.swap_remove(parent).link;
+                link.without_delay().send(&countersign, deadline).map_err(failed)?;
+                return Ok(link);
+            }
+            if deadline.left().is_zero() {
+                return Err(failed(Errno::TIME));
+            }
+            callers.drain(..callers.len().saturating_sub(MOST_CALLERS));
         }
+    }
+}
+
+/// A connection that has yet to bring the whole key.
+struct Caller {
+    link: Link,
+    heard: Vec<u8>,
+}
+
+impl Caller {
+    /// Takes what has come. Only a whole word is judged, or the key could be guessed byte by byte.
+    fn may_have(&mut self, key: Word) -> bool {
+        let room = &mut Word::default()[self.heard.len()..];
+        match net::recv(&self.link.0, &mut *room, RecvFlags::DONTWAIT) {
+            Ok((count @ 1.., _)) => self.heard.extend(&room[..count]),
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            _ => return false,
+        }
+        self.heard.len() < key.len() || self.heard == key
     }
 }
 
@@ -155,13 +182,28 @@ impl Link {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
+
+    #[test]
+    fn silent_callers_do_not_keep_the_parent_out() {
+        let listener = Listener::new(Some(std::net::Ipv4Addr::LOCALHOST.into())).unwrap();
+        let (invitation, deadline) =
+            (listener.invitation(), Deadline::after(Duration::from_secs(10)));
+        let connect = || Link(TcpStream::connect(&*invitation.address.text()).unwrap().into());
+        let silent: Vec<_> = (0..2 * MOST_CALLERS).map(|_| connect()).collect();
+        silent[MOST_CALLERS].send(&invitation.key[..5], deadline).unwrap();
+        let parent = invitation.call(deadline).unwrap();
+        let _child = listener.answer(deadline).unwrap();
+        invitation.confirm(parent, deadline).unwrap();
+    }
 
     #[test]
     fn each_end_must_prove_itself() {
         for ip in [None, Some(std::net::Ipv4Addr::LOCALHOST.into())] {
             let (listener, deadline) =
-                (Listener::new(ip).unwrap(), Deadline::after(60 * CALLER_PATIENCE));
+                (Listener::new(ip).unwrap(), Deadline::after(Duration::from_secs(60)));
             let invitation = listener.invitation();
             let stranger = Invitation { key: [0; 16], ..invitation }.call(deadline).unwrap();
             let parent = invitation.call(deadline).unwrap();

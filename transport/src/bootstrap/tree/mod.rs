@@ -83,8 +83,12 @@ impl<S: Store> Tree<S> {
 
         // No step waits for a later step of another rank, so the tree's depth adds no time.
         let patience = LINK_PATIENCE.min(self.patience / 4);
+        let calling = Deadline::after(patience);
+        let calls: Vec<_> =
+            invitations.iter().map(|it| logged(it.as_ref()?.call(calling))).collect();
+        // A busy store answers some parents long after others, which must not count against a link.
+        self.store.barrier()?;
         let (first, second) = (Deadline::after(patience), Deadline::after(2 * patience));
-        let calls: Vec<_> = invitations.iter().map(|it| logged(it.as_ref()?.call(first))).collect();
         let parent = listener.and_then(|listener| logged(listener.answer(first)));
         let confirmed = |(call, invitation): (Option<Link>, Option<Invitation>)| {
             logged(invitation?.confirm(call?, second))
@@ -98,7 +102,9 @@ impl<S: Store> Tree<S> {
         // Each part of a broken tree lacks a link, so all ranks come to the same answer.
         match links.all_gather(&[], Deadline::after(self.patience)) {
             Ok(_) => Ok(Route::Links(links)),
-            Err(Failure::Gone(rank)) => {
+            Err(failure @ Failure::Gone(rank)) => {
+                // A death breaks links too. The network is at fault only if all ranks still answer.
+                logged(self.store.barrier()).ok_or_else(|| self.explain(failure))?;
                 if let (0, Some(parent)) = (self.rank(), parent(rank)) {
                     warn_once!(
                         "rank {parent} cannot connect to rank {rank}, so start-up goes through the \
