@@ -25,22 +25,28 @@ fn a_window_over_the_limit_takes_other_pages() {
     let Ok(group) = std::env::var("TEST_HUGETLB_GROUP") else {
         return support::skip(
             "reserve 8 huge pages, and set TEST_HUGETLB_GROUP to an empty control group that has \
-             hugetlb.2MB.max",
+             hugetlb.2MB.max and is mounted outside /sys, which the hosts of the tests replace",
         );
     };
+    let limit_file = Path::new(&group).join("hugetlb.2MB.max");
+    let enter = |limit| format!("echo {limit} >{limit_file:?} && echo $$ >{group}/cgroup.procs");
     // The headers take one page, and each piece two.
     for (limit, reserved) in [(10 * MIB, true), (8 * MIB, false), (0, false)] {
-        let limit_file = Path::new(&group).join("hugetlb.2MB.max");
-        let enter =
-            format!("echo {limit} >{limit_file:?} && echo $$ >{group}/cgroup.procs && exec \"$@\"");
-        support::job(2).wrapper(["sh", "-c", &enter, "sh"]).run(|| {
-            let job = Job::init().unwrap();
-            let window = Window::allocate(&job, 4 * MIB).unwrap();
-            window.local().write(0, &vec![1_u8; 4 * MIB]).unwrap();
-            let start = window.direct_pointer(job.rank()).unwrap().unwrap();
-            assert_eq!(page_size(start.addr()) == 2048, reserved);
-            window.free().unwrap();
-            job.finalize().unwrap();
-        });
+        let script = format!("{} && exec \"$@\"", enter(limit));
+        support::job(2).wrapper(["sh", "-c", &script, "sh"]).run(|| expect_pages(|_| reserved));
     }
+    // A host that is not refused keeps its pages.
+    let script = format!("if [ $PMI_RANK = 1 ]; then {}; fi && exec \"$@\"", enter(0));
+    let job = support::job(2).hosts(2).wrapper(["sh", "-c", &script, "sh"]);
+    job.run(|| expect_pages(|rank| rank == 0));
+}
+
+fn expect_pages(are_reserved_at: impl Fn(usize) -> bool) {
+    let job = Job::init().unwrap();
+    let window = Window::allocate(&job, 4 * MIB).unwrap();
+    window.local().write(0, &vec![1_u8; 4 * MIB]).unwrap();
+    let start = window.direct_pointer(job.rank()).unwrap().unwrap();
+    assert_eq!(page_size(start.addr()) == 2048, are_reserved_at(job.rank()));
+    window.free().unwrap();
+    job.finalize().unwrap();
 }

@@ -37,24 +37,30 @@ impl Arena {
             Ok(plan(&members.filter(|&(rank, _)| shares(roster, rank)).collect::<Vec<_>>()))
         });
         let small = sparse || !plan.as_ref().is_ok_and(|plan| plan.1 >= SharedMemory::HUGE_PAGE);
-        let choices = if small { [Pages::Small; 2] } else { [Pages::Reserved, Pages::Transparent] };
-        for pages in choices {
-            let memory =
-                share(roster, plan.as_ref().map(|plan| plan.1).map_err(Error::clone), pages);
-            let refused = match (&memory, &plan) {
-                (Ok(Some(memory)), Ok((places, _))) if pages == Pages::Reserved => {
-                    !commit(memory, places, roster.rank)
+        let make =
+            |pages| share(roster, plan.as_ref().map(|plan| plan.1).map_err(Error::clone), pages);
+        let mut memory = make(if small { Pages::Small } else { Pages::Reserved });
+        let refused = match (&memory, &plan) {
+            (Ok(Some(memory)), Ok((places, _))) => !small && !commit(memory, places, roster.rank),
+            _ => false,
+        };
+        let vote = memory.as_ref().map(|_| u8::from(refused)).map_err(Error::clone);
+        if roster.reduce(vote, u8::max)? != 0 {
+            // A host where no rank was refused keeps its pages.
+            memory = roster.agree_on_host(u8::from(refused)).and_then(|votes| {
+                if !votes.contains(&1) {
+                    return memory;
                 }
-                _ => false,
-            };
-            let vote = memory.as_ref().map(|_| u8::from(refused)).map_err(Error::clone);
-            if roster.reduce(vote, u8::max)? == 0 {
-                let Some(mut memory) = memory? else { break };
-                memory.close_file();
-                return Ok(Self { memory: Arc::new(memory), places: plan?.0 });
-            }
+                drop(memory);
+                make(if small { Pages::Small } else { Pages::Transparent })
+            });
+            roster.all_succeed(memory.as_ref().map(drop).map_err(Error::clone))?;
         }
-        refuse!(Protocol, "this host's first rank made no shared memory and gave no reason")
+        let Some(mut memory) = memory? else {
+            refuse!(Protocol, "this host's first rank made no shared memory and gave no reason")
+        };
+        memory.close_file();
+        Ok(Self { memory: Arc::new(memory), places: plan?.0 })
     }
 
     pub(super) fn lock_word(&self, place: Place) -> Segment {

@@ -3,6 +3,7 @@
 //! A provider's registration cache learns of an unmapping by patching libc. After a bare system
 //! call it would give the next mapping at that address the old pages. `clippy.toml` forbids those.
 
+use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::null_mut;
 
@@ -34,9 +35,7 @@ impl Mapping {
         // SAFETY: the kernel picks the address, so no existing mapping is replaced.
         let start = unsafe { libc::mmap(null_mut(), bytes, protection, flags, file, 0) };
         if start == libc::MAP_FAILED {
-            return Err(
-                Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::NOMEM)
-            );
+            return Err(last_error());
         }
         Ok(Self { start: start.cast(), bytes })
     }
@@ -47,6 +46,17 @@ impl Mapping {
         unsafe { libc::madvise(self.start.cast(), self.bytes, libc::MADV_HUGEPAGE) };
     }
 
+    /// Makes the pages under `range` as a write would, but fails where that would raise `SIGBUS`.
+    /// Before Linux 5.14 the error is `INVAL`.
+    pub(crate) fn populate(&self, range: Range<usize>) -> Result<(), Errno> {
+        let first = range.start - range.start % rustix::param::page_size();
+        let bytes = range.end.min(self.bytes).saturating_sub(first);
+        let start = self.start.wrapping_add(first).cast();
+        // SAFETY: the range is mapped, and this advice changes no contents.
+        let failed = unsafe { libc::madvise(start, bytes, libc::MADV_POPULATE_WRITE) } != 0;
+        if failed { Err(last_error()) } else { Ok(()) }
+    }
+
     #[inline]
     pub(crate) fn start(&self) -> *mut u8 {
         self.start
@@ -55,6 +65,10 @@ impl Mapping {
     pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }
+}
+
+fn last_error() -> Errno {
+    Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::NOMEM)
 }
 
 impl Drop for Mapping {

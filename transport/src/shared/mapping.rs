@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{FallocateFlags, MemfdFlags, Mode};
-use rustix::io::retry_on_intr;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Resource, getrlimit};
 
 use super::FileHandle;
@@ -98,10 +98,14 @@ impl SharedMemory {
         let Some(file) = self.file.as_ref().map(|shared| &*shared.file) else { return true };
         let is_reserved = |it: rustix::fs::StatFs| it.f_type as u32 == libc::HUGETLBFS_MAGIC as u32;
         let (start, bytes) = (range.start as u64, range.len() as u64);
+        let take = || match self.mapping.populate(range.clone()) {
+            // An old kernel. This way holds the file's lock, so ranks take their pages in turn.
+            Err(Errno::INVAL) => rustix::fs::fallocate(file, FallocateFlags::empty(), start, bytes),
+            outcome => outcome,
+        };
         range.is_empty()
             || !rustix::fs::fstatfs(file).is_ok_and(is_reserved)
-            || retry_on_intr(|| rustix::fs::fallocate(file, FallocateFlags::empty(), start, bytes))
-                .is_ok()
+            || retry_on_intr(take).is_ok()
     }
 
     /// What others open it by, until [`close_file`](Self::close_file).
