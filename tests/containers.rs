@@ -5,7 +5,7 @@ mod support;
 
 use std::time::{Duration, Instant};
 
-use rustix::process::{DumpableBehavior, Signal, getpid, kill_process, set_dumpable_behavior};
+use rustix::process::{DumpableBehavior, Pid, Signal, getpid, kill_process, set_dumpable_behavior};
 use sateen::{Job, Layout, Level, Path, Primitive, Window, WindowOptions};
 use support::{command, execute, job, skip};
 
@@ -29,9 +29,9 @@ fn contained(ranks: usize) -> impl Iterator<Item = support::Job> {
 }
 
 fn serves_files() -> bool {
-    let name = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm")).unwrap();
+    let name = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm"));
     let mut tasks = std::fs::read_dir("/proc/self/task").unwrap();
-    tasks.any(|task| name(task.unwrap()) == "sateen-files\n")
+    tasks.any(|task| name(task.unwrap()).is_ok_and(|name| name == "sateen-files\n"))
 }
 
 /// Rank 0 makes no call until the others have written to its piece and woken it.
@@ -51,7 +51,12 @@ fn share_memory_while_the_owner_computes() {
         window.local().read(0, &mut words).unwrap();
     }
     window.free().unwrap();
+    let _outlives_the_job = job.split_by(Level::Host).unwrap();
     job.finalize().unwrap();
+    // A thread that has been joined may stay listed for a moment.
+    while serves_files() {
+        assert!(began.elapsed() < Duration::from_secs(60));
+    }
 }
 
 #[test]
@@ -126,6 +131,56 @@ fn a_contained_rank_that_is_late_is_awaited_and_one_that_is_killed_is_named() {
             println!("named");
         });
         outcome.inspect(|it| assert!(it.stdout.contains("named"), "{it}"));
+    }
+}
+
+#[test]
+fn a_stopped_rank_that_has_offered_rings_holds_up_no_one_else() {
+    let pid = |raw| Pid::from_raw(raw).unwrap();
+    let stop = |raw: i32| {
+        kill_process(pid(raw), Signal::STOP).unwrap();
+        await_stop(raw);
+    };
+    // The ranks signal each other, so they stay in one pid namespace.
+    for job in contained(3).take(1) {
+        job.deadline(Duration::from_secs(40)).run(|| {
+            let job = Job::init().unwrap();
+            let pids = job.all_gather(&[getpid().as_raw_pid()]).unwrap();
+            let window = WindowOptions::new().adopt(&job, vec![0_u64; 1]).unwrap();
+            let word = Layout::contiguous(Primitive::U64, 1).unwrap();
+            // A channel that is open already, so that only the new context's rings are missing.
+            window.get(&mut [0_u64], 0, 0, &word).unwrap();
+            job.barrier().unwrap();
+            if job.rank() == 1 {
+                stop(pids[0]);
+                let context = sateen::Context::new(&job).unwrap();
+                let own = window.on(&context).unwrap();
+                own.put(&[7_u64], 0, 0, &word).unwrap();
+                kill_process(getpid(), Signal::STOP).unwrap();
+                own.flush_all().unwrap();
+            } else if job.rank() == 2 {
+                await_stop(pids[1]);
+                kill_process(pid(pids[0]), Signal::CONT).unwrap();
+                (0..20).for_each(|_| window.get(&mut [0_u64], 0, 0, &word).unwrap());
+                kill_process(pid(pids[1]), Signal::CONT).unwrap();
+            }
+            job.barrier().unwrap();
+            let mut arrived = [0_u64];
+            window.get(&mut arrived, 0, 0, &word).unwrap();
+            assert_eq!(arrived, [7]);
+            window.free().unwrap();
+            job.finalize().unwrap();
+        });
+    }
+}
+
+/// Returns once every thread of the process has stopped.
+fn await_stop(pid: i32) {
+    let is_stopped = |task: std::fs::DirEntry| {
+        std::fs::read_to_string(task.path().join("stat")).unwrap().contains(") T ")
+    };
+    while !std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten().all(is_stopped) {
+        std::thread::sleep(Duration::from_millis(5));
     }
 }
 

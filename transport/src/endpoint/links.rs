@@ -10,10 +10,10 @@ use crate::fabric::{
     Address, AtomicKind, Local, LocalSegment, MAX_SEGMENTS, Port, Registration, RemoteSegment,
 };
 use crate::log::log;
-use crate::node::{Directory, KERNEL_COPY_BYTES};
+use crate::node::{Approach, Directory, KERNEL_COPY_BYTES};
 use crate::operation::Link;
 use crate::protocol::{Offload, Origin, Outlet};
-use crate::shared::RingPair;
+use crate::shared::{Opening, RingPair};
 use crate::{Error, Result, refuse};
 
 /// The most bytes in one write or read, where only their completions show that a link still works.
@@ -41,6 +41,41 @@ pub(super) struct RingLink {
     backlog: VecDeque<Buffer>,
 }
 
+/// A notice on this rank's board whose rings are not open yet.
+struct Notice {
+    index: usize,
+    offer: Option<Offer>,
+    /// Of the last try that came to an end.
+    failure: Option<Error>,
+}
+
+impl Notice {
+    fn new(index: usize) -> Self {
+        Self { index, offer: None, failure: None }
+    }
+}
+
+/// Rings that a peer has offered, while its files are on their way.
+struct Offer {
+    rings: Opening,
+    /// A reply rings the peer's doorbell.
+    approach: Option<Approach>,
+}
+
+impl Offer {
+    fn is_ready(&mut self) -> bool {
+        self.rings.is_ready() & self.approach.as_mut().is_none_or(Approach::is_ready)
+    }
+
+    fn accept(self, directory: &Directory, rank: usize) -> Result<RingLink> {
+        if let Some(approach) = self.approach {
+            directory.finish_approach(rank, approach)?;
+        }
+        let pair = RingPair::open(self.rings, directory.sizes.message)?;
+        Ok(RingLink { pair, rank, backlog: VecDeque::new() })
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Links {
     pub(super) port: Option<Port>,
@@ -48,9 +83,9 @@ pub(super) struct Links {
     /// The tokens of the kernel's copies, which are done and have yet to be reported.
     pub(super) copied: VecDeque<u64>,
     pool: Pool,
-    /// How many of the board's notices have been looked at, and those that were still being written.
+    /// How many of the board's notices have been looked at, and those that are not open yet.
     notices_seen: usize,
-    notices_unready: Vec<usize>,
+    notices_unready: Vec<Notice>,
     /// Why the last try to open a living peer's rings failed.
     pub(super) unopened: Option<Error>,
 }
@@ -92,25 +127,30 @@ impl Links {
         directory.board.notices() != self.notices_seen || !self.notices_unready.is_empty()
     }
 
-    /// Opens the rings that peers have offered. A failure leaves the offer for another try.
+    /// Opens the rings that peers have offered, without waiting for any peer. A failure leaves the
+    /// offer for another try.
     pub(super) fn accept_offers(&mut self, directory: &Directory) {
         let notices = directory.board.notices();
-        self.notices_unready.extend(self.notices_seen..notices);
-        (self.notices_seen, self.unopened) = (notices, None);
-        self.notices_unready.retain(|&index| {
-            let Some((rank, handle)) = directory.board.notice(index) else { return true };
-            match RingPair::open(&handle, directory.sizes.message) {
-                Ok(pair) => self.rings.push(RingLink { pair, rank, backlog: VecDeque::new() }),
-                Err(error) => {
-                    log!(info, rank, %error, "cannot open a peer's rings");
-                    if directory.check_alive(rank).is_ok() {
-                        self.unopened = Some(error);
-                        return true;
-                    }
+        self.notices_unready.extend((self.notices_seen..notices).map(Notice::new));
+        self.notices_seen = notices;
+        self.notices_unready.retain_mut(|notice| {
+            let Some((rank, handle)) = directory.board.notice(notice.index) else { return true };
+            let begin = || Offer { rings: (&handle).into(), approach: directory.approach(rank) };
+            notice.offer.get_or_insert_with(begin);
+            match notice.offer.take_if(Offer::is_ready).map(|it| it.accept(directory, rank)) {
+                Some(Ok(ring)) => {
+                    self.rings.push(ring);
+                    return false;
                 }
+                Some(Err(error)) => {
+                    log!(info, rank, %error, "cannot open a peer's rings");
+                    notice.failure = Some(error);
+                }
+                None => {}
             }
-            false
+            directory.check_alive(rank).is_ok()
         });
+        self.unopened = self.notices_unready.iter().find_map(|notice| notice.failure.clone());
     }
 
     /// Moves a ring's backlog into it as far as it fits. Returns whether anything moved.

@@ -164,6 +164,7 @@ impl Context {
         (elements, span): (Range<usize>, Range<usize>),
         freed: &AtomicBool,
     ) -> Result<Option<Ticket>> {
+        self.node.reach(target.rank, target.link)?;
         let Operation { action, layout, .. } = operation;
         let origin_layout = if action.sends() { operation.source.1 } else { operation.result.1 };
         let plan =

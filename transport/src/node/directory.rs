@@ -3,7 +3,7 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use super::nap::Nap;
@@ -16,7 +16,7 @@ use crate::operation::Link;
 use crate::planner::Path;
 use crate::protocol::Sizes;
 use crate::settings::Settings;
-use crate::shared::{Board, Doorbell, FileHandle, FileServer, Holder};
+use crate::shared::{Board, Doorbell, FileHandle, Holder, Lease, Opening};
 use crate::{Error, Result, refuse};
 
 /// Where a rank runs.
@@ -39,6 +39,21 @@ pub(super) struct Peer {
     pub(super) opened: OnceLock<Box<(Board, Doorbell)>>,
 }
 
+/// A peer's board and doorbell, on their way from its file server.
+pub(crate) struct Approach([Opening; 2]);
+
+impl Approach {
+    pub(crate) fn is_ready(&mut self) -> bool {
+        self.0.each_mut().map(Opening::is_ready) == [true; 2]
+    }
+}
+
+impl Peer {
+    fn approach(&self) -> Approach {
+        Approach([&self.board, &self.doorbell].map(Opening::from))
+    }
+}
+
 pub(crate) struct Directory {
     pub(crate) rank: usize,
     pub(crate) secret: [u64; 2],
@@ -50,7 +65,7 @@ pub(crate) struct Directory {
     pub(crate) settings: Settings,
     pub(crate) sizes: Sizes,
     /// Held where this host's ranks cannot open this one's files themselves.
-    pub(super) _file_server: Option<Arc<FileServer>>,
+    pub(super) _file_server: Option<Lease>,
     pub(crate) board: Board,
     pub(crate) doorbell: Doorbell,
     pub(super) nap: Nap,
@@ -196,10 +211,24 @@ impl Directory {
         if let Some(opened) = peer.opened.get() {
             return Ok(opened);
         }
-        let opened =
-            Board::open(&peer.board).and_then(|board| Ok((board, Doorbell::open(&peer.doorbell)?)));
-        let opened = opened.map_err(|error| self.blame(rank, error))?;
-        Ok(peer.opened.get_or_init(|| Box::new(opened)))
+        self.finish_approach(rank, peer.approach()).map_err(|error| self.blame(rank, error))
+    }
+
+    /// What has to be finished first if [`open`](Self::open) is not to wait for `rank`, which may
+    /// be stopped. Nothing may wait for a peer under an endpoint's lock.
+    #[inline]
+    pub(crate) fn approach(&self, rank: usize) -> Option<Approach> {
+        let peer = &self.peers[rank];
+        (peer.board.is_ticket() && peer.opened.get().is_none()).then(|| peer.approach())
+    }
+
+    pub(crate) fn finish_approach(
+        &self,
+        rank: usize,
+        Approach([board, doorbell]): Approach,
+    ) -> Result<&(Board, Doorbell)> {
+        let opened = (Board::open(board)?, Doorbell::open(doorbell)?);
+        Ok(self.peers[rank].opened.get_or_init(|| Box::new(opened)))
     }
 
     pub(crate) fn offer_rings(&self, rank: usize, rings: FileHandle) -> Result<()> {

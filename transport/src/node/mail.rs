@@ -72,8 +72,10 @@ impl Node {
         post: impl FnOnce(&mut State, usize) -> Result<T>,
     ) -> Result<T> {
         self.directory.check_serving()?;
+        let link = self.directory.link_to(rank);
+        self.reach(rank, link).map_err(|error| self.unsent(error))?;
         let mut state = self.home.lock();
-        let channel = state.channel(rank, self.directory.link_to(rank));
+        let channel = state.channel(rank, link);
         let posted = channel.and_then(|channel| post(&mut state, channel));
         Self::after_start(&self.home, &mut state, LARGE_START);
         posted.map_err(|error| self.unsent(error))

@@ -23,8 +23,8 @@ use std::thread::JoinHandle;
 use std::time::Instant;
 
 pub use context::{Context, Ticket};
-pub(crate) use directory::Directory;
 pub use directory::Place;
+pub(crate) use directory::{Approach, Directory};
 pub use exposure::{Exposure, Location};
 pub use flush::Depth;
 pub(crate) use kernel_copy::KERNEL_COPY_BYTES;
@@ -38,8 +38,10 @@ use crate::bootstrap::Bootstrap;
 use crate::counters::Counters;
 use crate::endpoint::Endpoint;
 use crate::log::{log, warn_once};
+use crate::operation::Link;
 use crate::planner::Path;
 use crate::settings::Settings;
+use crate::shared::Lease;
 use crate::{Result, refuse};
 
 /// A rank fits the top bits of [`Node::unique_id`].
@@ -181,6 +183,21 @@ impl Node {
         total
     }
 
+    /// Does the waiting that a first channel to `rank` needs, before an endpoint is locked.
+    #[inline]
+    fn reach(&self, rank: usize, link: Link) -> Result<()> {
+        let approach = (link == Link::Ring).then(|| self.directory.approach(rank)).flatten();
+        approach.map_or(Ok(()), |approach| self.await_approach(rank, approach))
+    }
+
+    #[cold]
+    fn await_approach(&self, rank: usize, mut approach: Approach) -> Result<()> {
+        self.check_open()?;
+        self.retry_until(|| Ok(approach.is_ready()), || self.check_alive(rank))?;
+        let opened = self.directory.finish_approach(rank, approach);
+        opened.map(drop).map_err(|error| self.blame(rank, error))
+    }
+
     /// Stops the progress thread and closes every endpoint, telling no one.
     fn stop(&self) {
         self.directory.closed.store(true, SeqCst);
@@ -189,6 +206,7 @@ impl Node {
         locked(&self.endpoints).iter().for_each(|endpoint| endpoint.lock().close());
         self.directory.liveness.withdraw();
         *locked(&self.directory.pulse) = None;
+        self.directory._file_server.iter().for_each(Lease::end);
         self.directory.board.wake();
         exit::report(self);
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::atomic::{AtomicU32, AtomicU64, fence};
 use super::visitors::Visitors;
-use super::{FileHandle, Pages, SharedMemory, futex};
+use super::{FileHandle, Opening, Pages, SharedMemory, futex};
 use crate::{Result, refuse};
 
 /// Rings that one rank can be offered: one per context of each rank on its host.
@@ -35,8 +35,8 @@ impl Board {
         SharedMemory::create(size_of::<Contents>(), Pages::Small).map(Self)
     }
 
-    pub(crate) fn open(handle: &FileHandle) -> Result<Self> {
-        SharedMemory::open(handle, size_of::<Contents>(), Pages::Small).map(Self)
+    pub(crate) fn open(file: Opening) -> Result<Self> {
+        SharedMemory::finish_opening(file, size_of::<Contents>(), Pages::Small).map(Self)
     }
 
     pub(crate) fn handle(&self) -> FileHandle {

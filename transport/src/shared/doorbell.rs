@@ -3,7 +3,7 @@
 use std::os::fd::{AsFd, BorrowedFd};
 
 use super::FileHandle;
-use super::file::{SharedFile, reopen};
+use super::file::{Opening, SharedFile, reopen};
 use crate::{Error, Result};
 
 /// A pipe, because a peer can open one through `/proc` and cannot open an eventfd. Every holder
@@ -18,8 +18,8 @@ impl Doorbell {
         SharedFile::new(pipe).map(Self)
     }
 
-    pub(crate) fn open(handle: &FileHandle) -> Result<Self> {
-        SharedFile::open(handle).map(Self)
+    pub(crate) fn open(file: Opening) -> Result<Self> {
+        SharedFile::open(file).map(Self)
     }
 
     pub(crate) fn handle(&self) -> FileHandle {

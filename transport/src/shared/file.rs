@@ -1,13 +1,13 @@
 //! Naming an open file so that another process of the job on this host can open it too.
 
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use bytemuck::{Pod, Zeroable};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use super::file_server::{FileServer, Ticket};
+use super::file_server::{Claim, FileServer, Ticket};
 use crate::{Error, Result};
 
 /// An open file of some process. It is valid while that process keeps the descriptor.
@@ -48,12 +48,13 @@ impl FileHandle {
         format!("/proc/{}/fd/{}", self.process, self.descriptor)
     }
 
-    pub(super) fn open(&self) -> Result<OwnedFd> {
-        let ticket: Ticket = bytemuck::cast(*self);
-        if ticket.socket.is_some() {
-            let failed = |cause| Error::system("fetch a peer's shared memory from it", cause);
-            return ticket.redeem().map_err(failed);
-        }
+    /// Whether opening it takes an answer from its owner.
+    #[inline]
+    pub(crate) fn is_ticket(&self) -> bool {
+        bytemuck::cast::<_, Ticket>(*self).socket.is_some()
+    }
+
+    fn open_path(&self) -> Result<OwnedFd> {
         let path = self.path();
         // Process ids and descriptors are reused, so make sure of the file before opening it for real.
         let opened = rustix::fs::open(&path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
@@ -74,6 +75,41 @@ impl FileHandle {
     }
 }
 
+/// A peer's file that is being opened.
+pub(crate) struct Opening {
+    handle: FileHandle,
+    claim: Option<Claim>,
+    answer: Option<rustix::io::Result<OwnedFd>>,
+}
+
+impl From<&FileHandle> for Opening {
+    fn from(&handle: &FileHandle) -> Self {
+        let claim = handle.is_ticket().then(|| Claim::new(bytemuck::cast(handle)));
+        Self { handle, claim, answer: None }
+    }
+}
+
+impl Opening {
+    /// Whether it can be opened with no wait for its owner, who is asked if need be.
+    pub(crate) fn is_ready(&mut self) -> bool {
+        if let (Some(claim), None) = (&mut self.claim, &self.answer) {
+            self.answer = claim.try_redeem().transpose();
+        }
+        self.claim.is_none() || self.answer.is_some()
+    }
+
+    fn finish(self) -> Result<OwnedFd> {
+        let Some(mut claim) = self.claim else { return self.handle.open_path() };
+        self.answer.unwrap_or_else(|| claim.redeem()).map_err(|cause| {
+            let remedy = match cause {
+                Errno::CONNRESET | Errno::TOOMANYREFS => " (if it lives, raise `ulimit -n`)",
+                _ => "",
+            };
+            Error::system(format_args!("fetch a peer's shared memory from it{remedy}"), cause)
+        })
+    }
+}
+
 /// Opens anew, to read and write, what `file` refers to.
 pub(super) fn reopen(file: &OwnedFd) -> rustix::io::Result<OwnedFd> {
     let flags = OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK;
@@ -84,7 +120,7 @@ pub(super) fn reopen(file: &OwnedFd) -> rustix::io::Result<OwnedFd> {
 pub(super) struct SharedFile {
     pub(super) file: Arc<OwnedFd>,
     pub(super) handle: FileHandle,
-    server: Option<Arc<FileServer>>,
+    server: Weak<FileServer>,
 }
 
 impl SharedFile {
@@ -94,17 +130,17 @@ impl SharedFile {
             Some(server) => bytemuck::cast(server.issue(Arc::clone(&file))),
             None => FileHandle::of(&file)?,
         };
-        Ok(Self { file, handle, server })
+        Ok(Self { file, handle, server: server.as_ref().map(Arc::downgrade).unwrap_or_default() })
     }
 
     /// Opens a peer's file, and keeps the peer's handle for it.
-    pub(super) fn open(handle: &FileHandle) -> Result<Self> {
-        Ok(Self { file: Arc::new(handle.open()?), handle: *handle, server: None })
+    pub(super) fn open(file: Opening) -> Result<Self> {
+        Ok(Self { handle: file.handle, file: Arc::new(file.finish()?), server: Weak::new() })
     }
 }
 
 impl Drop for SharedFile {
     fn drop(&mut self) {
-        self.server.iter().for_each(|server| server.revoke(&bytemuck::cast(self.handle)));
+        self.server.upgrade().iter().for_each(|server| server.revoke(&bytemuck::cast(self.handle)));
     }
 }

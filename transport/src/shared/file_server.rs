@@ -1,12 +1,13 @@
 //! Passes descriptors over a unix socket, for ranks that may not open each other's `/proc/PID/fd`.
 //!
-//! A request and its reply are one datagram each, so the server needs no state or descriptor for a
-//! client. It has a thread of its own: the owner may be computing, with no progress thread.
+//! A request is one datagram, and brings a socket for the reply: the client's name could pass to
+//! another user. The server has a thread of its own: the owner may be computing, with no progress
+//! thread.
 
 use std::collections::BTreeMap;
 use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::JoinHandle;
@@ -15,17 +16,16 @@ use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{
-    self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags,
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags,
+    SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
 };
 use rustix::process::Pid;
 
 use crate::host::{NamedSocket, SocketName, Visibility, has_exited, random, spawn_thread};
 use crate::{Error, Result, locked};
 
-/// How long a client waits before it asks again, which also shows whether the server lives.
-const RETRY: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
-const AT_ONCE: SendFlags = SendFlags::DONTWAIT.union(SendFlags::NOSIGNAL);
+/// How often a client that waits looks whether the server's process lives.
+const LOOK_PERIOD: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 
 /// One server does for all the jobs of a process.
 static RUNNING: Mutex<Weak<FileServer>> = Mutex::new(Weak::new());
@@ -52,6 +52,15 @@ pub(crate) struct FileServer {
     last_file: AtomicU32,
 }
 
+/// A job's hold on the server, which ends with the last of them.
+pub(crate) struct Lease(Mutex<Option<Arc<FileServer>>>);
+
+impl Lease {
+    pub(crate) fn end(&self) {
+        *locked(&self.0) = None;
+    }
+}
+
 struct State {
     socket: NamedSocket,
     key: u64,
@@ -61,9 +70,9 @@ struct State {
 }
 
 impl FileServer {
-    /// The server, unless peers can open this process's files themselves. While it is held, the
-    /// files that this process shares go through it.
-    pub(crate) fn start_for(visibility: Visibility) -> Result<Option<Arc<Self>>> {
+    /// A lease on the server, unless peers can open this process's files themselves. While there
+    /// is one, the files that this process shares go through the server.
+    pub(crate) fn start_for(visibility: Visibility) -> Result<Option<Lease>> {
         if visibility == Visibility::Files {
             return Ok(None);
         }
@@ -73,7 +82,7 @@ impl FileServer {
             server.process.store(0, SeqCst);
         }
         *running = Arc::downgrade(&server);
-        Ok(Some(server))
+        Ok(Some(Lease(Mutex::new(Some(server)))))
     }
 
     pub(super) fn running() -> Option<Arc<Self>> {
@@ -143,69 +152,113 @@ impl State {
     fn serve(&self) {
         while !self.stopped.load(SeqCst) {
             let mut request = Ticket::zeroed();
-            let received =
-                net::recvfrom(&self.socket, bytes_of_mut(&mut request), RecvFlags::empty());
-            // A stranger gets no reply at all: unread ones would fill the socket's buffer.
-            let (Ok((_, _, Some(client))), true) = (received, request.key == self.key) else {
-                continue;
-            };
-            let file = locked(&self.files).get(&request.file).cloned();
-            let rights = file.as_ref().map(|file| [file.as_fd()]);
-            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-            let mut control = SendAncillaryBuffer::new(&mut space);
-            if let Some(rights) = &rights {
-                control.push(SendAncillaryMessage::ScmRights(rights));
+            let received = receive(&self.socket, bytes_of_mut(&mut request), RecvFlags::empty());
+            if let (Ok(Some(client)), true) = (received, request.key == self.key) {
+                let file = locked(&self.files).get(&request.file).cloned();
+                let file = file.as_ref().map(AsFd::as_fd);
+                let _the_client_sees_the_end = send(client, bytes_of(&self.countersign), file);
             }
-            let reply = [IoSlice::new(bytes_of(&self.countersign))];
-            let _the_client_asks_again =
-                net::sendmsg_addr(&self.socket, &client, &reply, &mut control, AT_ONCE);
         }
     }
 }
 
-impl Ticket {
-    /// Fetches the file. A server that is stopped is awaited, like any other stopped rank.
-    pub(super) fn redeem(&self) -> rustix::io::Result<OwnedFd> {
-        let socket = self.socket.connect()?;
-        let request = Self { countersign: 0, ..*self };
+/// A request for a ticket's file.
+pub(super) struct Claim {
+    ticket: Ticket,
+    /// Where the reply will come, once the request has been sent.
+    reply: Option<OwnedFd>,
+}
+
+impl Claim {
+    pub(super) fn new(ticket: Ticket) -> Self {
+        Self { ticket, reply: None }
+    }
+
+    /// The file, if it has come. It never waits.
+    pub(super) fn try_redeem(&mut self) -> rustix::io::Result<Option<OwnedFd>> {
+        self.advance(&Timespec::default())
+    }
+
+    /// The file. A server that is stopped is awaited, like any other stopped rank.
+    pub(super) fn redeem(&mut self) -> rustix::io::Result<OwnedFd> {
+        let process = Pid::from_raw(self.ticket.process.try_into().unwrap_or(0));
         loop {
-            match net::send(&socket, bytes_of(&request), AT_ONCE) {
-                Ok(_) => {}
-                Err(Errno::AGAIN | Errno::INTR) => {
-                    // Many ranks are asking at once.
-                    if poll(&mut [PollFd::new(&socket, PollFlags::OUT)], Some(&RETRY)) == Ok(1) {
-                        continue;
-                    }
-                }
-                Err(cause) => return Err(cause),
-            }
-            if poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&RETRY)) == Ok(1) {
-                return self.receive(&socket);
-            }
-            // A forked child keeps a dead server's socket open.
-            if Pid::from_raw(self.process.try_into().unwrap_or(0)).is_some_and(has_exited) {
-                return Err(Errno::SRCH);
+            match self.advance(&LOOK_PERIOD)? {
+                Some(file) => return Ok(file),
+                // A forked child keeps a dead server's socket open.
+                None if process.is_some_and(has_exited) => return Err(Errno::SRCH),
+                None => {}
             }
         }
     }
 
-    fn receive(&self, socket: &OwnedFd) -> rustix::io::Result<OwnedFd> {
-        let mut countersign = 0_u32;
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let reply = &mut [IoSliceMut::new(bytes_of_mut(&mut countersign))];
-        let flags = RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
-        let truncated = net::recvmsg(socket, reply, &mut control, flags)?.flags;
-        let file = control.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(mut files) => files.next(),
-            _ => None,
-        });
-        match file {
-            _ if countersign != self.countersign => Err(Errno::CONNREFUSED),
-            Some(file) => Ok(file),
-            None if truncated.contains(ReturnFlags::CTRUNC) => Err(Errno::MFILE),
-            None => Err(Errno::NOENT),
+    fn advance(&mut self, patience: &Timespec) -> rustix::io::Result<Option<OwnedFd>> {
+        if self.reply.is_none() {
+            self.reply = self.ask(patience)?;
         }
+        let Some(reply) = self.reply.take_if(|it| is_ready(it, PollFlags::IN, patience)) else {
+            return Ok(None);
+        };
+        let mut countersign = !self.ticket.countersign;
+        let file = receive(reply, bytes_of_mut(&mut countersign), RecvFlags::DONTWAIT)?;
+        if countersign != self.ticket.countersign {
+            return Err(Errno::CONNRESET);
+        }
+        file.ok_or(Errno::NOENT).map(Some)
+    }
+
+    /// `None` if too many ranks are asking at once.
+    fn ask(&self, patience: &Timespec) -> rustix::io::Result<Option<OwnedFd>> {
+        let server = self.ticket.socket.connect()?;
+        if !is_ready(&server, PollFlags::OUT, patience) {
+            return Ok(None);
+        }
+        let (ours, theirs) = net::socketpair(
+            AddressFamily::UNIX,
+            SocketType::SEQPACKET,
+            SocketFlags::CLOEXEC,
+            None,
+        )?;
+        let request = Ticket { countersign: 0, ..self.ticket };
+        match send(server, bytes_of(&request), Some(theirs.as_fd())) {
+            Ok(()) => Ok(Some(ours)),
+            Err(Errno::AGAIN | Errno::INTR) => Ok(None),
+            Err(cause) => Err(cause),
+        }
+    }
+}
+
+fn is_ready(socket: &OwnedFd, event: PollFlags, patience: &Timespec) -> bool {
+    poll(&mut [PollFd::new(socket, event)], Some(patience)) == Ok(1)
+}
+
+fn send(socket: OwnedFd, bytes: &[u8], file: Option<BorrowedFd<'_>>) -> rustix::io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if file.is_some() {
+        control.push(SendAncillaryMessage::ScmRights(file.as_slice()));
+    }
+    let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
+    net::sendmsg(socket, &[IoSlice::new(bytes)], &mut control, flags).map(drop)
+}
+
+/// Takes a message, and returns the descriptor that came with it.
+fn receive(
+    socket: impl AsFd,
+    room: &mut [u8],
+    flags: RecvFlags,
+) -> rustix::io::Result<Option<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let flags = flags | RecvFlags::CMSG_CLOEXEC;
+    let received = net::recvmsg(socket, &mut [IoSliceMut::new(room)], &mut control, flags)?;
+    let file = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+        _ => None,
+    });
+    match file {
+        None if received.flags.contains(ReturnFlags::CTRUNC) => Err(Errno::MFILE),
+        file => Ok(file),
     }
 }
 
@@ -223,24 +276,38 @@ mod tests {
     #[test]
     fn a_ticket_holds_until_it_is_revoked_or_the_server_ends() {
         let (server, ticket, reader) = serving_a_pipe();
-        rustix::io::write(ticket.redeem().unwrap(), b"x").unwrap();
+        rustix::io::write(Claim::new(ticket).redeem().unwrap(), b"x").unwrap();
         assert_eq!(rustix::io::read(&reader, &mut [0; 2]), Ok(1));
         server.revoke(&ticket);
-        assert_eq!(ticket.redeem().unwrap_err(), Errno::NOENT);
+        assert_eq!(Claim::new(ticket).redeem().unwrap_err(), Errno::NOENT);
         drop(server);
-        assert_eq!(ticket.redeem().unwrap_err(), Errno::CONNREFUSED);
+        assert!(matches!(Claim::new(ticket).redeem(), Err(Errno::CONNREFUSED | Errno::PIPE)));
     }
 
     #[test]
     fn each_side_must_prove_itself() {
         let (_server, ticket, _reader) = serving_a_pipe();
-        let stranger = ticket.socket.connect().unwrap();
-        for request in [bytes_of(&Ticket { key: !ticket.key, ..ticket }), &[], &[7; 100]] {
-            net::send(&stranger, request, SendFlags::empty()).unwrap();
+        for junk in [&[][..], &[7; 100]] {
+            send(ticket.socket.connect().unwrap(), junk, None).unwrap();
         }
+        let forged = [
+            Ticket { key: !ticket.key, ..ticket },
+            Ticket { countersign: !ticket.countersign, ..ticket },
+        ];
+        for forged in forged {
+            assert_eq!(Claim::new(forged).redeem().unwrap_err(), Errno::CONNRESET);
+        }
+        Claim::new(ticket).redeem().unwrap();
+    }
+
+    #[test]
+    fn no_reply_goes_to_a_name() {
+        let (_server, ticket, _reader) = serving_a_pipe();
+        let named = ticket.socket.connect().unwrap();
+        net::bind(&named, &net::SocketAddrUnix::new_unnamed()).unwrap();
+        net::send(&named, bytes_of(&ticket), SendFlags::empty()).unwrap();
         // Requests are served in order.
-        ticket.redeem().unwrap();
-        assert_eq!(net::recv(&stranger, &mut [0; 8], RecvFlags::DONTWAIT), Err(Errno::AGAIN));
-        assert!(Ticket { countersign: !ticket.countersign, ..ticket }.redeem().is_err());
+        Claim::new(ticket).redeem().unwrap();
+        assert_eq!(net::recv(&named, &mut [0; 8], RecvFlags::DONTWAIT), Err(Errno::AGAIN));
     }
 }

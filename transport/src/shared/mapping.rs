@@ -8,7 +8,7 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Resource, getrlimit};
 
 use super::FileHandle;
-use super::file::SharedFile;
+use super::file::{Opening, SharedFile};
 use crate::host::Mapping;
 use crate::{Error, Result, refuse};
 
@@ -69,7 +69,11 @@ impl SharedMemory {
 
     /// Maps all of what another rank created, which must hold at least `bytes` bytes.
     pub fn open(handle: &FileHandle, bytes: usize, pages: Pages) -> Result<Self> {
-        let shared = SharedFile::open(handle)?;
+        Self::finish_opening(handle.into(), bytes, pages)
+    }
+
+    pub(super) fn finish_opening(file: Opening, bytes: usize, pages: Pages) -> Result<Self> {
+        let shared = SharedFile::open(file)?;
         let file = &*shared.file;
         let failed =
             |e| Error::system(format_args!("map {bytes} bytes of a peer's shared memory"), e);
@@ -78,7 +82,7 @@ impl SharedMemory {
             refuse!(Protocol, "a peer's shared memory has {size} bytes where {bytes} are needed");
         }
         let mut memory = Self::map(file, size, pages).map_err(failed)?;
-        memory.handle = *handle;
+        memory.handle = shared.handle;
         memory.file = (pages == Pages::Reserved).then_some(shared);
         Ok(memory)
     }

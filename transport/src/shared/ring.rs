@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::atomic::{AtomicU32, AtomicU64, fence};
-use super::{FileHandle, Pages, SharedMemory};
+use super::{FileHandle, Opening, Pages, SharedMemory};
 use crate::Result;
 
 const LINE: usize = 64;
@@ -44,8 +44,10 @@ impl RingPair {
         Self::new(0, message_bytes, |bytes| SharedMemory::create(bytes, Pages::Small))
     }
 
-    pub(crate) fn open(handle: &FileHandle, message_bytes: usize) -> Result<Self> {
-        Self::new(1, message_bytes, |bytes| SharedMemory::open(handle, bytes, Pages::Small))
+    pub(crate) fn open(file: impl Into<Opening>, message_bytes: usize) -> Result<Self> {
+        Self::new(1, message_bytes, |bytes| {
+            SharedMemory::finish_opening(file.into(), bytes, Pages::Small)
+        })
     }
 
     fn new(
