@@ -11,6 +11,7 @@ use bytemuck::{Pod, Zeroable};
 use super::addresses::{from_octets, to_octets};
 use super::lifeline::{Anchor, Lifeline};
 use super::process::{ProcessWatch, Status};
+use super::socket::SocketWatch;
 use super::{NamedSocket, SocketName, Visibility};
 use crate::shared::FileHandle;
 use crate::{Error, Result, locked, refuse};
@@ -45,7 +46,11 @@ impl Contact {
     }
 
     /// The evidence that the rank, on this host, is gone, if there is any.
-    fn check_near(&self, process: &mut ProcessWatch) -> Result<(), String> {
+    fn check_near(
+        &self,
+        process: &mut ProcessWatch,
+        socket: &mut SocketWatch,
+    ) -> Result<(), String> {
         if !self.socket.is_some() {
             return if self.pipe.is_closed() {
                 Err("it has left the job".into())
@@ -56,7 +61,7 @@ impl Contact {
         if self.pid != 0 {
             process.check()?;
         }
-        if self.socket.is_closed() { Err("it has exited or left the job".into()) } else { Ok(()) }
+        if socket.is_closed() { Err("it has exited or left the job".into()) } else { Ok(()) }
     }
 }
 
@@ -73,7 +78,7 @@ pub struct Liveness {
     contact: Contact,
     signs: Mutex<Option<Signs>>,
     peers: Mutex<Peers>,
-    /// A watch holds a descriptor, so their number stays well under the process's limit.
+    /// A watch holds a descriptor or two, so their number stays well under the process's limit.
     most_watches: usize,
     /// How long another host may stay silent.
     deadline: Duration,
@@ -89,7 +94,7 @@ struct Peers {
 }
 
 enum Watch {
-    Near(ProcessWatch),
+    Near(ProcessWatch, SocketWatch),
     Far(Lifeline),
 }
 
@@ -168,14 +173,17 @@ impl Liveness {
             let address = SocketAddr::new(from_octets(peer.address), peer.port);
             let watch = match peers.paused.remove(&rank) {
                 Some(lifeline) => Watch::Far(lifeline),
-                None if same_host => Watch::Near(ProcessWatch::new(peer.pid, peer.start_time)),
+                None if same_host => Watch::Near(
+                    ProcessWatch::new(peer.pid, peer.start_time),
+                    SocketWatch::new(peer.socket),
+                ),
                 None => Watch::Far(Lifeline::new(address, peer.closed_port, self.deadline)),
             };
             (watch, Instant::now())
         });
         *used = Instant::now();
         let verdict = match watch {
-            Watch::Near(process) => peer.check_near(process),
+            Watch::Near(process, socket) => peer.check_near(process, socket),
             Watch::Far(lifeline) => lifeline.check(),
         };
         verdict.map_err(|evidence| {

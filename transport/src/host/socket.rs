@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use bytemuck::{Pod, Zeroable};
 use rustix::io::Errno;
 use rustix::net::{
-    self, AddressFamily, SendFlags, Shutdown, SocketAddrUnix, SocketFlags, SocketType,
+    self, AddressFamily, RecvFlags, SendFlags, Shutdown, SocketAddrUnix, SocketFlags, SocketType,
 };
 
 use super::random;
@@ -26,18 +26,32 @@ impl SocketName {
         SocketAddrUnix::new_abstract_name(format!("sateen-{:08x}", self.0).as_bytes())
     }
 
-    /// A socket that sends to this one, and that no other can answer.
+    /// A socket that sends to this one, even once another has taken its name. It has no name
+    /// itself, so nothing can be sent to it.
     pub(crate) fn connect(self) -> rustix::io::Result<OwnedFd> {
         let socket = datagram_socket()?;
-        net::bind(&socket, &SocketAddrUnix::new_unnamed())?;
         net::connect(&socket, &self.address()?)?;
         Ok(socket)
     }
+}
 
-    /// Whether the socket is known to be closed. Its owner need not run, or read it.
-    pub(super) fn is_closed(self) -> bool {
+/// Watches a [`NamedSocket`] through a connection that it keeps.
+pub(super) struct SocketWatch {
+    name: SocketName,
+    connection: Option<OwnedFd>,
+}
+
+impl SocketWatch {
+    pub(super) fn new(name: SocketName) -> Self {
+        Self { name, connection: None }
+    }
+
+    /// Whether the socket is known to be closed. Its owner need not run, or read it. The kernel
+    /// says so only once.
+    pub(super) fn is_closed(&mut self) -> bool {
         let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
-        let sent = datagram_socket().and_then(|it| net::sendto(it, &[], flags, &self.address()?));
+        let connection = self.connection.take().map_or_else(|| self.name.connect(), Ok);
+        let sent = connection.and_then(|it| net::send(self.connection.insert(it), &[], flags));
         matches!(sent, Err(Errno::CONNREFUSED | Errno::PIPE))
     }
 }
@@ -93,5 +107,30 @@ impl AsFd for NamedSocket {
 impl Drop for NamedSocket {
     fn drop(&mut self) {
         self.shut();
+        // A forked child would keep the queue, and with it senders' buffers full and their
+        // descriptors open.
+        while !self.is_inherited() && net::recv(&self.socket, &mut [0], RecvFlags::DONTWAIT).is_ok()
+        {
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_watch_sees_the_end_though_the_name_is_taken_again_or_a_copy_stays_open() {
+        for copied in [false, true] {
+            let socket = NamedSocket::new().unwrap();
+            let (name, _copy) = (socket.name, copied.then(|| socket.socket.try_clone().unwrap()));
+            let mut watch = SocketWatch::new(name);
+            assert!((0..2000).all(|_| !watch.is_closed()));
+            drop(socket);
+            let successor = datagram_socket().unwrap();
+            // Another test's fork may hold the name for a moment, too.
+            let _in_use_if_copied = net::bind(&successor, &name.address().unwrap());
+            assert!(watch.is_closed());
+        }
     }
 }
