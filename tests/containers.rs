@@ -152,6 +152,11 @@ fn a_stopped_rank_that_has_offered_rings_holds_up_no_one_else() {
             window.get(&mut [0_u64], 0, 0, &word).unwrap();
             job.barrier().unwrap();
             if job.rank() == 1 {
+                // Rank 2 needs rank 0 until it has left the barrier.
+                let mut has_left = [0_u64];
+                while has_left == [0] {
+                    window.get(&mut has_left, 2, 0, &word).unwrap();
+                }
                 stop(pids[0]);
                 let context = sateen::Context::new(&job).unwrap();
                 let own = window.on(&context).unwrap();
@@ -159,6 +164,7 @@ fn a_stopped_rank_that_has_offered_rings_holds_up_no_one_else() {
                 kill_process(getpid(), Signal::STOP).unwrap();
                 own.flush_all().unwrap();
             } else if job.rank() == 2 {
+                window.local().write(0, &[1_u64]).unwrap();
                 await_stop(pids[1]);
                 kill_process(pid(pids[0]), Signal::CONT).unwrap();
                 (0..20).for_each(|_| window.get(&mut [0_u64], 0, 0, &word).unwrap());
