@@ -65,7 +65,7 @@ pub(crate) struct Directory {
     pub(crate) settings: Settings,
     pub(crate) sizes: Sizes,
     /// Held where this host's ranks cannot open this one's files themselves.
-    pub(super) _file_server: Option<Lease>,
+    pub(super) file_server: Option<Lease>,
     pub(crate) board: Board,
     pub(crate) doorbell: Doorbell,
     pub(super) nap: Nap,

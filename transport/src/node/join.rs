@@ -164,7 +164,7 @@ fn prepare(
     }
     let on_machine = introductions.iter().filter(|it| it.host.machine() == own.host.machine());
     // Before any file is shared.
-    let _file_server =
+    let file_server =
         if settings.shares_memory() { FileServer::start_for(visibility)? } else { None };
     let address = (interfaces.len() > 1)
         .then(|| introductions[rank].interfaces.choose(&interfaces))
@@ -189,7 +189,7 @@ fn prepare(
         sizes: Sizes::new(settings.chunk_bytes),
         liveness: Liveness::new(address, visibility, settings.timeout)?,
         settings,
-        _file_server,
+        file_server,
         board: Board::new()?,
         doorbell: Doorbell::new()?,
         nap: Nap::new()?,

@@ -206,7 +206,7 @@ impl Node {
         locked(&self.endpoints).iter().for_each(|endpoint| endpoint.lock().close());
         self.directory.liveness.withdraw();
         *locked(&self.directory.pulse) = None;
-        self.directory._file_server.iter().for_each(Lease::end);
+        self.directory.file_server.iter().for_each(Lease::end);
         self.directory.board.wake();
         exit::report(self);
     }
