@@ -5,11 +5,19 @@
 
 #include "../c/check.h"
 
-static int rank;
+static int rank, next, previous;
+
+static int names(int peer) {
+    char name[32];
+    snprintf(name, sizeof name, "rank %d", peer);
+    return strstr(sateen_last_error(), name) != NULL;
+}
 
 static void unless_cut_off(int status) {
     if (status == SATEEN_SUCCESS) return;
-    CHECK(sateen_last_error_peer() >= 0);
+    // A rank that has lost data leaves the job, and its own error then blames the fabric.
+    CHECK(status == SATEEN_ERROR_PEER_FAILED || status == SATEEN_ERROR_FABRIC);
+    CHECK(names(next) || names(previous));
     printf("rank %d ended with a named error: %s\n", rank, sateen_last_error());
     exit(0);
 }
@@ -25,7 +33,9 @@ int main(int argc, char **argv) {
     sateen_team *world;
     OK(sateen_init(&world));
     rank = sateen_team_rank(world);
-    int size = sateen_team_size(world), next = (rank + 1) % size, previous = (rank + size - 1) % size;
+    int size = sateen_team_size(world);
+    next = (rank + 1) % size;
+    previous = (rank + size - 1) % size;
     size_t words = strtoul(argv[1], NULL, 10);
     sateen_type *all = row(words, SATEEN_U64);
     uint64_t *sent = malloc(words * sizeof *sent), *piece, round = 0;
