@@ -1,6 +1,8 @@
 //! Which adapter a job takes, what it says when that is a slow one, and what it registers there.
 
-use sateen::{ErrorKind, Job, Layout, Path, Primitive::U8, Source, Window};
+use sateen::{
+    Atomicity, Counters, ErrorKind, Job, Layout, Op, Path, Primitive::U8, Source, Window,
+};
 
 use crate::paths::takes;
 use crate::rank::{Rank, assert_same, dense, refused};
@@ -164,5 +166,21 @@ fn a_patch_is_registered_once_and_not_row_by_row() {
         let counts = outcome.stderr.split(", ").filter_map(|it| it.strip_suffix(" registrations"));
         let counts: Vec<usize> = counts.map(|count| count.parse().unwrap()).collect();
         assert!(counts.len() == 2 && counts.iter().all(|&count| count < 50), "{outcome}");
+    });
+}
+
+/// Longer ones get stuck on Soft-RoCE within seconds, where the answer can overtake the send's completion.
+#[test]
+fn the_providers_atomics_are_short_enough_to_be_sent_inline() {
+    let Some(adapters) = Adapters::new() else { return };
+    adapters.job(2, 2).run(|| {
+        let me = Rank::join();
+        let window = me.allocate_with(Atomicity::Provider, 9600);
+        let add = || {
+            window.accumulate(&[1_u64; 1200], me.next(), 0, &dense::<u64>(1200), Op::Sum).unwrap()
+        };
+        assert_eq!(me.spends(Counters::provider_operations, add), 100);
+        assert_eq!(me.settled::<u64>(&window), [1; 1200]);
+        me.job.finalize().unwrap();
     });
 }

@@ -160,6 +160,14 @@ impl Family {
         self == Self::Opx && device.starts_with("hfi1")
     }
 
+    /// The most operand bytes in an atomic, where that is less than it says. `ofi_rxm` reuses an
+    /// atomic's buffer once the answer comes, and an adapter's later word that the request has left
+    /// then ends some other operation. No such word comes for a request that is sent inline: 256
+    /// bytes by default, of which 160 are headers.
+    pub fn max_atomic_bytes(self) -> usize {
+        if self == Self::Verbs { 96 } else { usize::MAX }
+    }
+
     /// Whether plain atomics give wrong results when several wait for `FI_DELIVERY_COMPLETE`.
     pub fn corrupts_confirmed_atomics(self, version: (u32, u32)) -> bool {
         self == Self::Shm && version < (2, 6)

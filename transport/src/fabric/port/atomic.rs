@@ -47,7 +47,8 @@ impl Port {
         let mut count = 0;
         // SAFETY: the endpoint is open, and has atomics.
         let code = unsafe { query(self.endpoint.as_ptr(), datatype, op, &mut count) };
-        (code == 0 && count > 0).then_some(count)
+        let most = self.endpoint.info.family().max_atomic_bytes() / primitive.size();
+        (code == 0 && count > 0).then_some(count.min(most))
     }
 
     /// A fetch proves as well as `FI_DELIVERY_COMPLETE` does that an update has been applied.
