@@ -68,7 +68,12 @@ const ON_THE_PROVIDER: &[(&str, &str)] = &[
 
 #[test]
 fn alone_it_checks_shared_memory_and_then_the_provider() {
-    let settings = [("SATEEN_PROVIDER", "shm"), ("SATEEN_PATH", "auto"), ("FI_PSM2_UUID", "1234")];
+    let settings = [
+        ("SATEEN_PROVIDER", "shm"),
+        ("SATEEN_PATH", "auto"),
+        ("FI_PSM2_UUID", "1234"),
+        ("FI_UNIVERSE_SIZE", "16"),
+    ];
     let report = parsed(&sateen(&settings, &JSON).success());
     let [shared, provider] = &report["jobs"].as_array().unwrap()[..] else { panic!("{report:#}") };
     assert_eq!(report["passed"], true);
@@ -79,7 +84,12 @@ fn alone_it_checks_shared_memory_and_then_the_provider() {
     let (kind, info) = (&provider["kinds"][0], parsed(&sateen(&settings, &["info", "--json"])));
     assert_eq!(kind["libfabric"], json!([info["libfabric"]["version"]]));
     assert_eq!(kind["provider"], json!(["shm"]));
-    let shown = ["FI_PSM2_UUID=(hidden)", "SATEEN_PROVIDER=shm", "SATEEN_SHARED_MEMORY=off"];
+    let shown = [
+        "FI_PSM2_UUID=(hidden)",
+        "FI_UNIVERSE_SIZE=16",
+        "SATEEN_PROVIDER=shm",
+        "SATEEN_SHARED_MEMORY=off",
+    ];
     assert_eq!(kind["settings"], json!(shown));
 }
 
