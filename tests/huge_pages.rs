@@ -24,7 +24,8 @@ fn page_size(address: usize) -> usize {
 fn a_window_over_the_limit_takes_other_pages() {
     let Ok(group) = std::env::var("TEST_HUGETLB_GROUP") else {
         return support::skip(
-            "reserve 8 huge pages, and set TEST_HUGETLB_GROUP to an empty control group that has \
+            "`make test-rdma` runs this. To run it here, reserve 8 huge pages, and set \
+             TEST_HUGETLB_GROUP to an empty control group that has \
              hugetlb.2MB.max and is mounted outside /sys, which the hosts of the tests replace",
         );
     };
