@@ -1,20 +1,19 @@
 //! Raw bindings to libfabric, which is loaded at run time and never linked.
 //!
-//! Types and constants come from the system's headers. [`Library`] holds the few functions that
+//! Types and constants are bindgen's output for the headers of 1.17, the same on x86-64 and aarch64.
+//! `tests/bindings.rs` lists the names and regenerates them. [`Library`] holds the few functions that
 //! libfabric exports; the rest of its interface is inline C, restated here under the same names.
 //!
-//! The headers may be newer than the library that gets loaded, and libfabric grows its structs at
+//! The library that gets loaded may be older than those headers, and libfabric grows its structs at
 //! the end. So reach a struct that libfabric allocated field by field through its raw pointer,
-//! never through a reference or a copy, and use only the fields that version 1.17 has.
+//! never through a reference or a copy.
 
 mod inline;
 mod library;
 
 #[allow(missing_docs, nonstandard_style, unsafe_op_in_unsafe_fn, unnecessary_transmutes)]
 #[allow(clippy::all, clippy::undocumented_unsafe_blocks)]
-mod generated {
-    include!(concat!(env!("OUT_DIR"), "/bindings.rs"));
-}
+mod generated;
 
 pub use generated::*;
 pub use inline::*;
