@@ -62,3 +62,17 @@ fn the_page_on_devices_shows_the_halo_example_as_it_is() {
     let (_, program) = include_str!("../examples/device_halo.rs").split_once('\n').unwrap();
     assert!(include_str!("../docs/devices.md").contains(program));
 }
+
+#[test]
+fn the_tutorial_shows_only_parts_of_its_program() {
+    fn unindented(text: &str) -> String {
+        text.lines().map(str::trim_start).collect::<Vec<_>>().join("\n")
+    }
+    let program = unindented(include_str!("../examples/c/tutorial.c"));
+    let blocks = include_str!("../docs/tutorial.md").split("```c\n").skip(1);
+    assert!(blocks.clone().count() > 5);
+    for rest in blocks {
+        let (block, _) = rest.split_once("```").unwrap();
+        assert!(program.contains(&unindented(block)), "examples/c/tutorial.c lacks:\n{block}");
+    }
+}
