@@ -27,15 +27,16 @@ FETCH_LIBRARIES = \
 build:
 	cargo build --locked --release
 
+# With the command, so that it shares the dependencies of `make build`.
 armci:
-	cargo build --locked --release --package sateen-armci
+	cargo build --locked --release --package sateen-cli --package sateen-armci
 	armci/link "$(CARGO_TARGET_DIR)/release/libsateen_armci.a" "$(CARGO_TARGET_DIR)/release"
 	@echo "$${MPICC:-mpicc}" >"$(ARMCI_NOTE)"
 
 # Global Arrays over libarmci and over ARMCI-MPI.
 armci-figures:
 	@scripts/install-packages build global-arrays
-	@cargo build --locked --release --package sateen-armci
+	@cargo build --locked --release --package sateen-cli --package sateen-armci
 	@armci/benches/run "$(CARGO_TARGET_DIR)/release/libsateen_armci.a"
 
 demo:
@@ -46,6 +47,7 @@ demo:
 # The tables and the plot of docs/performance.md.
 figures:
 	@scripts/install-packages build
+	@cargo build --locked --release --bins --bench peers
 	@cargo bench --locked --bench peers
 	cp "$(CARGO_TARGET_DIR)/figures/bandwidth.svg" docs/
 

@@ -1,19 +1,19 @@
-//! Records the build's facts, for `sateen info` and for the tests that compile C.
+//! Records the build's facts, for the tests and benchmarks that compile C or run the command.
 //!
 //! It sets no soname, with which programs could not load the uninstalled library; `make install` does.
 
 use std::env;
-use std::process::Command;
+use std::path::PathBuf;
 
 fn main() {
     let setting = |name| env::var(name).unwrap_or_default();
-    let version = Command::new(setting("RUSTC")).arg("--version").output();
-    let version = version.map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned());
+    // OUT_DIR is PROFILE/build/PACKAGE/out. Cargo names a binary only to its own package.
+    let out = PathBuf::from(setting("OUT_DIR"));
+    let command = out.ancestors().nth(3).unwrap_or(&out).join("sateen");
     // Cargo also exports these to the programs that it runs, where SATEEN_* would pass for settings.
     for (name, value) in [
         ("BUILD_TARGET", setting("TARGET")),
-        ("BUILD_PROFILE", setting("PROFILE")),
-        ("BUILD_RUSTC", version.unwrap_or_default()),
+        ("BUILD_COMMAND", command.display().to_string()),
         ("BUILD_C_COMPILER", env::var("CC").unwrap_or_else(|_| "cc".to_owned())),
     ] {
         println!("cargo::rustc-env={name}={value}");

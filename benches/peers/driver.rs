@@ -73,7 +73,7 @@ pub fn search_flags(include: &Path, lib: &Path) -> Vec<String> {
 /// The flags that link the `libsateen.so` of this build.
 pub fn sateen_flags() -> Vec<String> {
     let include = Path::new(env!("CARGO_MANIFEST_DIR")).join("include");
-    let lib = Path::new(env!("CARGO_BIN_EXE_sateen")).with_file_name("deps");
+    let lib = Path::new(env!("BUILD_COMMAND")).with_file_name("deps");
     [search_flags(&include, &lib), vec!["-lsateen".into()]].concat()
 }
 

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use crate::contenders::{Contender, Network};
 
-pub const SATEEN: &str = env!("CARGO_BIN_EXE_sateen");
+pub const SATEEN: &str = env!("BUILD_COMMAND");
 
 /// Each is followed by the command to run in it. The second is for users other than root.
 const NAMESPACES: [[&str; 5]; 2] =

@@ -9,10 +9,10 @@ mod message;
 #[cfg(test)]
 mod replay;
 
-#[path = "../../src/bin/sateen/explain/notation.rs"]
+#[path = "../../cli/src/explain/notation.rs"]
 mod notation;
 #[allow(dead_code)]
-#[path = "../../src/bin/sateen/run/pmi_server.rs"]
+#[path = "../../cli/src/run/pmi_server.rs"]
 mod pmi_server;
 
 /// The guard pages and the scalar model of the datatype tests.

@@ -22,6 +22,7 @@
 #![allow(dead_code, unused_imports)]
 
 pub mod adapters;
+mod built_command;
 pub mod gauges;
 mod job;
 mod process;
@@ -30,17 +31,10 @@ pub mod settings;
 
 use std::io::Write;
 
+pub use built_command::{SATEEN, sateen_command};
 pub use job::{Job, can_make_hosts, job, set_link, side_by_side};
 pub use process::{Outcome, Scratch, command, execute};
 pub use programs::{compile_c, compile_c_with, example, has_program, repository};
-
-/// The `sateen` command of this build.
-pub const SATEEN: &str = env!("CARGO_BIN_EXE_sateen");
-
-/// [`SATEEN`], or where `TEST_SATEEN` says that it lies for tests that were built elsewhere.
-pub fn sateen_command() -> &'static str {
-    std::env::var("TEST_SATEEN").map_or(SATEEN, |path| path.leak())
-}
 
 /// A new queue on the device that `TEST_DEVICE` names, by default OpenCL's first.
 pub fn device_queue() -> sateen::device::Queue {
