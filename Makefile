@@ -19,9 +19,13 @@ WITH_MPI = MPICC="$${MPICC:-$$(command -v mpicc.openmpi || echo mpicc)}"
 FETCH_LIBRARIES = \
 	library="$$(scripts/fetch-libfabric-2)"; [ -z "$$library" ] || export TEST_LIBFABRIC_2="$$library"; \
 	library="$$(scripts/fetch-nvrtc)"; [ -z "$$library" ] || export TEST_NVRTC="$$library"
+CARGO_TEST = $(FETCH_LIBRARIES); $(WITH_MPI) $(1) cargo test $(EVERYTHING) --no-fail-fast
+# Parts of the names of the tests that `make test` leaves to further targets.
+SLURM_TESTS := slurm srun
+GLOBAL_ARRAYS_TESTS := global_arrays
 
-.PHONY: armci armci-figures gpu-tests test-gpu test-rdma check-arm soak
-.PHONY: build demo figures test lint test-code test-install test-packaging install test-tools
+.PHONY: armci armci-figures gpu-tests test-global-arrays test-gpu test-rdma test-slurm check-arm soak
+.PHONY: build demo dist figures test lint test-code test-install test-packaging install test-tools
 .NOTPARALLEL:
 
 build:
@@ -44,9 +48,12 @@ demo:
 	cargo build --locked --release --lib --bins --example overlap --example transpose
 	@scripts/demo
 
+dist:
+	@scripts/dist "$(CARGO_TARGET_DIR)/dist"
+
 # The tables and the plot of docs/performance.md.
 figures:
-	@scripts/install-packages build
+	@scripts/install-packages build figures
 	@cargo build --locked --release --bins --bench peers
 	@cargo bench --locked --bench peers
 	cp "$(CARGO_TARGET_DIR)/figures/bandwidth.svg" docs/
@@ -55,22 +62,33 @@ test: lint test-code test-install
 
 lint: test-tools
 	cargo fmt --all --check
-	grep -rlE '^#!.*(/| )(ba)?sh$$' --exclude-dir=target --exclude-dir=.git . | xargs shellcheck
+	grep -rlE '^#!.*(/| )(ba)?sh$$' --exclude-dir=target --exclude-dir=vendor --exclude-dir=.git . | xargs shellcheck
 	$(WITH_MPI) cargo clippy $(EVERYTHING) --all-targets -- -D warnings
 	$(WITH_MPI) RUSTDOCFLAGS="-D warnings" cargo doc $(EVERYTHING) --no-deps
 
 test-code: test-tools
-	$(FETCH_LIBRARIES); $(WITH_MPI) cargo test $(EVERYTHING) --no-fail-fast
+	$(call CARGO_TEST) -- $(addprefix --skip ,$(SLURM_TESTS) $(GLOBAL_ARRAYS_TESTS))
+
+test-slurm: test-tools
+	@scripts/install-packages slurm
+	$(call CARGO_TEST,scripts/test-strictly) --tests -- $(SLURM_TESTS)
+
+test-global-arrays: test-tools
+	@scripts/install-packages global-arrays
+	$(call CARGO_TEST,scripts/test-strictly) --tests -- $(GLOBAL_ARRAYS_TESTS)
 
 test-install: test-tools
+	tests/install/dependencies
+	tests/install/packages
 	tests/install/from-c
 
 test-packaging: test-tools
 	tests/install/from-cargo
+	tests/install/from-archive
 
 # On the real verbs provider, in an emulated guest.
 test-rdma: test-tools
-	@scripts/install-packages rdma
+	@scripts/install-packages global-arrays rdma
 	$(WITH_MPI) tests/rdma/run suite
 
 check-arm:
@@ -81,7 +99,7 @@ check-arm:
 FUZZ_SECONDS ?= 600
 SOAK_LIMIT ?= 3600
 soak: test-tools
-	@scripts/install-packages rdma arm soak
+	@scripts/install-packages slurm global-arrays rdma arm soak
 	@$(FETCH_LIBRARIES); failed=; \
 	for step in "cargo test --locked --workspace --release --no-fail-fast --tests soak_ -- --ignored --test-threads 1" \
 		"tests/rdma/run two-guests libfabric-2 outage endings" "scripts/arm datatype job" \
@@ -101,7 +119,7 @@ test-gpu: $(if $(GPU_TESTS),,gpu-tests)
 	"$(or $(GPU_TESTS),$(CARGO_TARGET_DIR)/gpu-tests)/run"
 
 test-tools:
-	@scripts/install-packages build test global-arrays
+	@scripts/install-packages build test
 
 install:
 	MPICC="$${MPICC:-$(NOTED_MPICC)}" scripts/install "$(PREFIX)" "$(LIBDIR)" "$(DESTDIR)" "$(PROFILE)" "$(ARMCI)"

@@ -111,7 +111,7 @@ fn global_arrays_from_fortran_linked_statically() {
 }
 
 #[test]
-fn the_benchmark_moves_the_right_values() {
+fn the_global_arrays_benchmark_moves_the_right_values() {
     if has_global_arrays() {
         let program = OPEN_MPI.build("benches/timing.c", Shared, GLOBAL_ARRAYS);
         let outcome = OPEN_MPI.run(2, &program, &["0"], SHARED_MEMORY).success();
