@@ -27,7 +27,7 @@ pub enum MemoryKind {
 /// What a [`Source`] and a [`Sink`] have in common. It borrows only the layout: whoever takes it out
 /// of one must keep the data's borrow alive.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Side<'a> {
+pub(crate) struct OriginBuffer<'a> {
     start: *mut u8,
     /// Set if the memory is a device's, and `start` at most a handle to it.
     device: Option<&'a dyn Locate>,
@@ -40,10 +40,10 @@ pub(crate) struct Side<'a> {
 }
 
 // A device's shared state stays valid through a panic.
-impl UnwindSafe for Side<'_> {}
-impl RefUnwindSafe for Side<'_> {}
+impl UnwindSafe for OriginBuffer<'_> {}
+impl RefUnwindSafe for OriginBuffer<'_> {}
 
-impl<'a> Side<'a> {
+impl<'a> OriginBuffer<'a> {
     #[inline]
     fn of_slice<T: Element>(data: *const [T], layout: Option<&'a Layout>) -> Self {
         let slice = Some((T::PRIMITIVE, data.len()));
@@ -180,13 +180,13 @@ impl<'a> Side<'a> {
 
 /// Data to send: a plain slice or device buffer, which converts into one, or a layout over either.
 #[derive(Clone, Copy, Debug)]
-pub struct Source<'data, 'layout>(pub(crate) Side<'layout>, PhantomData<&'data [u8]>);
+pub struct Source<'data, 'layout>(pub(crate) OriginBuffer<'layout>, PhantomData<&'data [u8]>);
 
 impl<'data, 'layout> Source<'data, 'layout> {
     /// The elements of `data` that `layout` selects.
     #[inline]
     pub fn new<T: Element>(data: &'data [T], layout: &'layout Layout) -> Self {
-        Self(Side::of_slice(data, Some(layout)), PhantomData)
+        Self(OriginBuffer::of_slice(data, Some(layout)), PhantomData)
     }
 
     /// The elements of `buffer` that `layout` selects, read after the work in the buffer's queue.
@@ -195,7 +195,7 @@ impl<'data, 'layout> Source<'data, 'layout> {
     where
         'data: 'layout,
     {
-        Self(Side::of_buffer(buffer, Some(layout)), PhantomData)
+        Self(OriginBuffer::of_buffer(buffer, Some(layout)), PhantomData)
     }
 
     /// The elements that `layout` selects relative to `base`.
@@ -205,27 +205,27 @@ impl<'data, 'layout> Source<'data, 'layout> {
     /// if there are none.
     #[inline]
     pub unsafe fn from_raw(base: *const u8, layout: &'layout Layout, kind: MemoryKind) -> Self {
-        Self(Side::of_raw(base.cast_mut(), layout, kind), PhantomData)
+        Self(OriginBuffer::of_raw(base.cast_mut(), layout, kind), PhantomData)
     }
 
     /// Makes the layout relative to element `base`, so that it may reach backwards.
     #[inline]
     #[must_use]
     pub fn at(self, base: usize) -> Self {
-        Self(Side { base, ..self.0 }, PhantomData)
+        Self(OriginBuffer { base, ..self.0 }, PhantomData)
     }
 }
 
 /// Room for fetched data: a plain mutable slice or a device buffer, which converts into one, or a
 /// layout over either.
 #[derive(Debug)]
-pub struct Sink<'data, 'layout>(pub(crate) Side<'layout>, PhantomData<&'data mut [u8]>);
+pub struct Sink<'data, 'layout>(pub(crate) OriginBuffer<'layout>, PhantomData<&'data mut [u8]>);
 
 impl<'data, 'layout> Sink<'data, 'layout> {
     /// The elements of `data` that `layout` selects. The others are never written.
     #[inline]
     pub fn new<T: Element>(data: &'data mut [T], layout: &'layout Layout) -> Self {
-        Self(Side::of_slice(std::ptr::from_mut(data), Some(layout)), PhantomData)
+        Self(OriginBuffer::of_slice(std::ptr::from_mut(data), Some(layout)), PhantomData)
     }
 
     /// The elements of `buffer` that `layout` selects, written after the work in the buffer's queue.
@@ -234,7 +234,7 @@ impl<'data, 'layout> Sink<'data, 'layout> {
     where
         'data: 'layout,
     {
-        Self(Side::of_buffer(buffer, Some(layout)), PhantomData)
+        Self(OriginBuffer::of_buffer(buffer, Some(layout)), PhantomData)
     }
 
     /// The elements that `layout` selects relative to `base`.
@@ -244,14 +244,14 @@ impl<'data, 'layout> Sink<'data, 'layout> {
     /// `base` may be null only if there are none.
     #[inline]
     pub unsafe fn from_raw(base: *mut u8, layout: &'layout Layout, kind: MemoryKind) -> Self {
-        Self(Side::of_raw(base, layout, kind), PhantomData)
+        Self(OriginBuffer::of_raw(base, layout, kind), PhantomData)
     }
 
     /// Makes the layout relative to element `base`, so that it may reach backwards.
     #[inline]
     #[must_use]
     pub fn at(self, base: usize) -> Self {
-        Self(Side { base, ..self.0 }, PhantomData)
+        Self(OriginBuffer { base, ..self.0 }, PhantomData)
     }
 }
 
@@ -260,14 +260,14 @@ macro_rules! plain_buffers {
         impl<'data, T: Element, $($generics)*> From<&'data $buffer> for Source<'data, '_> {
             #[inline]
             fn from(data: &'data $buffer) -> Self {
-                Self(Side::of_slice::<T>(&data[..], None), PhantomData)
+                Self(OriginBuffer::of_slice::<T>(&data[..], None), PhantomData)
             }
         }
 
         impl<'data, T: Element, $($generics)*> From<&'data mut $buffer> for Sink<'data, '_> {
             #[inline]
             fn from(data: &'data mut $buffer) -> Self {
-                Self(Side::of_slice::<T>(&raw mut data[..], None), PhantomData)
+                Self(OriginBuffer::of_slice::<T>(&raw mut data[..], None), PhantomData)
             }
         }
     )*};
@@ -281,13 +281,13 @@ plain_buffers! {
 
 impl<'data: 'layout, 'layout, T: Element> From<&'data Buffer<T>> for Source<'data, 'layout> {
     fn from(buffer: &'data Buffer<T>) -> Self {
-        Self(Side::of_buffer(buffer, None), PhantomData)
+        Self(OriginBuffer::of_buffer(buffer, None), PhantomData)
     }
 }
 
 impl<'data: 'layout, 'layout, T: Element> From<&'data Buffer<T>> for Sink<'data, 'layout> {
     fn from(buffer: &'data Buffer<T>) -> Self {
-        Self(Side::of_buffer(buffer, None), PhantomData)
+        Self(OriginBuffer::of_buffer(buffer, None), PhantomData)
     }
 }
 
@@ -313,9 +313,9 @@ impl<T: Element> Owned<T> {
     }
 
     /// Its pointer stays valid when the vector moves.
-    pub(crate) fn side(&mut self) -> Side<'_> {
+    pub(crate) fn side(&mut self) -> OriginBuffer<'_> {
         let data = std::ptr::slice_from_raw_parts_mut(self.data.as_mut_ptr(), self.data.len());
-        Side { base: self.base, ..Side::of_slice(data, self.layout.as_ref()) }
+        OriginBuffer { base: self.base, ..OriginBuffer::of_slice(data, self.layout.as_ref()) }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sateen_transport::{self as transport, Depth, Result};
+use sateen_transport::{self as transport, CompletionLevel, Result};
 
 use crate::Team;
 
@@ -33,27 +33,31 @@ pub struct Context(pub(crate) Arc<transport::Context>);
 impl Context {
     /// A new context, for any window of the job that `team` is in. Not collective.
     pub fn new(team: &Team) -> Result<Self> {
-        transport::Context::new(team.node()).map(|context| Self(Arc::new(context)))
+        transport::Context::new(team.runtime()).map(|context| Self(Arc::new(context)))
     }
 
     /// Waits until this context's earlier operations, on every window and rank, are applied.
     pub fn flush(&self) -> Result<()> {
-        self.0.flush_all(Depth::Remote).map_err(|error| error.during("flush"))
+        self.0.flush_all(CompletionLevel::Remote).map_err(|error| error.during("flush"))
     }
 
     /// Waits until this context's earlier operations no longer need their origin buffers.
     pub fn flush_local(&self) -> Result<()> {
-        self.0.flush_all(Depth::Local).map_err(|error| error.during("local flush"))
+        self.0.flush_all(CompletionLevel::Local).map_err(|error| error.during("local flush"))
     }
 
     /// As [`flush`](Self::flush), for one rank of the whole job.
     pub fn flush_rank(&self, world_rank: usize) -> Result<()> {
-        self.0.flush_rank(world_rank, Depth::Remote).map_err(|error| error.during("flush"))
+        self.0
+            .flush_rank(world_rank, CompletionLevel::Remote)
+            .map_err(|error| error.during("flush"))
     }
 
     /// As [`flush_local`](Self::flush_local), for one rank of the whole job.
     pub fn flush_rank_local(&self, world_rank: usize) -> Result<()> {
-        self.0.flush_rank(world_rank, Depth::Local).map_err(|error| error.during("local flush"))
+        self.0
+            .flush_rank(world_rank, CompletionLevel::Local)
+            .map_err(|error| error.during("local flush"))
     }
 
     /// At each rank, this context's earlier operations take effect before its later ones, whatever

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use sateen_transport::bootstrap;
 use sateen_transport::settings::Settings;
-use sateen_transport::{Counters, Error, ErrorKind, Node, Result};
+use sateen_transport::{Counters, Error, ErrorKind, Result, Runtime};
 use tracing::Level;
 
 use crate::Team;
 
 /// How long a rank with a bad setting waits for the others before it fails alone.
-const PATIENCE_TO_COMPLAIN: Duration = Duration::from_secs(30);
+const BAD_SETTING_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// This process's membership of a job. It dereferences to the [`Team`] of all ranks.
 ///
@@ -30,11 +30,11 @@ impl Job {
     pub fn init() -> Result<Self> {
         // A rank with a bad setting still joins, to tell the others.
         let settings = read_settings();
-        let patience =
-            settings.as_ref().map_or(PATIENCE_TO_COMPLAIN, |settings| settings.join_patience);
-        let launcher = bootstrap::from_environment(patience)
+        let timeout =
+            settings.as_ref().map_or(BAD_SETTING_TIMEOUT, |settings| settings.join_timeout);
+        let launcher = bootstrap::from_environment(timeout)
             .map_err(|error| settings.clone().err().unwrap_or(error))?;
-        Self::connect(&Node::join(launcher, settings)?)
+        Self::connect(&Runtime::join(launcher, settings)?)
     }
 
     /// Makes a job of `size` processes that can already talk. Collective.
@@ -46,24 +46,25 @@ impl Job {
         size: usize,
         mut all_gather: impl FnMut(&[u8], &mut [u8]) -> Result<(), E>,
     ) -> Result<Self> {
-        let node = Node::join_through(rank, size, read_settings(), &mut |mine| {
+        let runtime = Runtime::join_through(rank, size, read_settings(), &mut |mine| {
             let mut all = vec![0; size * mine.len()];
             let failed = |cause| {
                 Error::new(ErrorKind::Launcher, format_args!("the all-gather failed: {cause}"))
             };
             all_gather(mine, &mut all).map_err(failed).map(|()| all)
         })?;
-        Self::connect(&node)
+        Self::connect(&runtime)
     }
 
     /// Opens the links of the job's collectives, so that a rank that later runs out of descriptors
     /// can still tell the others.
-    fn connect(node: &Arc<Node>) -> Result<Self> {
-        let job = Self { world: Team::world(node) };
+    fn connect(runtime: &Arc<Runtime>) -> Result<Self> {
+        let job = Self { world: Team::world(runtime) };
         match job.barrier() {
             // A peer may have ended after its own start. The first call that needs it will say so.
             Err(error) if error.peer().is_none() => {
-                let _the_first_error_counts = node.leave(false);
+                // The barrier's error is the one to report.
+                let _ = runtime.leave(false);
                 Err(error.during("start-up"))
             }
             _ => Ok(job),
@@ -91,36 +92,36 @@ impl Job {
 
     /// What this rank has sent by which path so far.
     pub fn counters(&self) -> Counters {
-        self.world.node().counters()
+        self.world.runtime().counters()
     }
 
     /// The libfabric provider in use, unless the job has not needed one.
     pub fn provider(&self) -> Option<&str> {
-        self.world.node().provider_name()
+        self.world.runtime().provider_name()
     }
 
     /// The adapter or interface that this rank uses under that provider, for people to read.
     pub fn adapter(&self) -> Option<String> {
-        self.world.node().adapter()
+        self.world.runtime().adapter()
     }
 
     /// For `sateen tune`, and not a stable interface: forces a path on later windows.
     #[doc(hidden)]
     pub fn force_path(&self, path: crate::Path) {
-        self.world.node().force_path(path);
+        self.world.runtime().force_path(path);
     }
 
     /// Serves other ranks and advances this one's operations, once, without waiting. Only
     /// `SATEEN_PROGRESS=manual` needs it.
     pub fn progress(&self) {
-        self.world.node().progress();
+        self.world.runtime().progress();
     }
 
     /// Whether this rank can sit in another library's busy wait, such as a blocking MPI call, and slow
     /// no other: every rank reaches its allocated windows directly, and has a core of its own. If not,
     /// a wait that calls [`progress`](Self::progress) and yields serves the others sooner.
     pub fn may_busy_wait(&self) -> bool {
-        self.world.node().may_busy_wait()
+        self.world.runtime().may_busy_wait()
     }
 
     /// Completes every operation, waits for all ranks, and leaves the job. Collective.
@@ -128,11 +129,11 @@ impl Job {
     /// The job is over for this rank even on an error. Windows that were not freed keep their memory
     /// while their handles live.
     pub fn finalize(self) -> Result<()> {
-        let node = self.world.node();
-        let flushed = node.flush_for_the_end();
-        let met = self.world.last_barrier();
-        let left = node.leave(met.is_ok());
-        flushed.and(met).and(left).map_err(|error| error.during("finalize"))
+        let runtime = self.world.runtime();
+        let flushed = runtime.flush_for_the_end();
+        let barrier = self.world.last_barrier();
+        let left = runtime.leave(barrier.is_ok());
+        flushed.and(barrier).and(left).map_err(|error| error.during("finalize"))
     }
 }
 
@@ -154,7 +155,8 @@ fn read_settings() -> Result<Settings> {
             .with_max_level(level)
             .with_writer(std::io::stderr)
             .finish();
-        let _the_program_has_its_own = tracing::subscriber::set_global_default(subscriber);
+        // It fails if the program has a subscriber of its own.
+        let _ = tracing::subscriber::set_global_default(subscriber);
     }
     Ok(settings)
 }

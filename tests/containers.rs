@@ -51,7 +51,8 @@ fn share_memory_while_the_owner_computes() {
         window.local().read(0, &mut words).unwrap();
     }
     window.free().unwrap();
-    let _outlives_the_job = job.split_by(Level::Host).unwrap();
+    // The team outlives the job.
+    let _team = job.split_by(Level::Host).unwrap();
     job.finalize().unwrap();
     // A thread that has been joined may stay listed for a moment.
     while serves_files() {

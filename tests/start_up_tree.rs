@@ -41,9 +41,9 @@ fn relay_after(mut hook: impl FnMut(&str) + Send + 'static) {
     });
 }
 
-fn join(patience: Duration) -> Box<dyn Bootstrap> {
+fn join(timeout: Duration) -> Box<dyn Bootstrap> {
     relay();
-    bootstrap::from_environment(patience).unwrap()
+    bootstrap::from_environment(timeout).unwrap()
 }
 
 fn gather(launcher: &mut dyn Bootstrap, length: usize) {
@@ -115,7 +115,9 @@ fn a_parent_that_the_store_answers_late_keeps_its_links() {
         });
         gather(&mut *bootstrap::from_environment(Duration::from_secs(8)).unwrap(), 8);
     });
-    outcome.into_iter().for_each(|outcome| assert_eq!(outcome.success().stderr, ""));
+    if let Some(outcome) = outcome {
+        assert_eq!(outcome.success().stderr, "");
+    }
 }
 
 #[test]

@@ -62,7 +62,8 @@ pub fn fail(call: &str, cause: &dyn Display, code: c_int) -> ! {
         Ok((rank, _)) => format!("sateen-armci: {call} on rank {rank}: {cause}\n"),
         Err(_) => format!("sateen-armci: {call}: {cause}\n"),
     };
-    let _nowhere_to_complain = std::io::stderr().write_all(line.as_bytes());
+    // A failure to write has nowhere to be reported.
+    let _ = std::io::stderr().write_all(line.as_bytes());
     mpi::abort(code)
 }
 

@@ -14,7 +14,7 @@ use crate::group;
 use crate::runtime::{with_job, world_rank};
 
 /// Beyond this many records the oldest is finished, since a program that only fences never asks.
-const MOST_RECORDS: usize = 1 << 14;
+const MAX_RECORDS: usize = 1 << 14;
 
 /// An `armci_hdl_t`.
 #[derive(Clone, Copy)]
@@ -106,7 +106,7 @@ impl Handle {
         *last_number += 1;
         self.0 = *last_number;
         unfinished.insert(self.0, operations);
-        if unfinished.len() > MOST_RECORDS
+        if unfinished.len() > MAX_RECORDS
             && let Some((_, mut oldest)) = unfinished.pop_first()
         {
             oldest.wait()?;

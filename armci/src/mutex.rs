@@ -27,11 +27,11 @@ pub struct Mutexes {
     group: Group,
     window: Window,
     /// Those that this rank holds: the thread that took each, and how many unlocks are due.
-    held: Mutex<BTreeMap<Place, (ThreadId, usize)>>,
+    held: Mutex<BTreeMap<MutexAddress, (ThreadId, usize)>>,
 }
 
 /// A rank of the window, and a mutex's offset there.
-type Place = (usize, usize);
+type MutexAddress = (usize, usize);
 
 /// The one set that ARMCI's own calls use.
 static STANDARD: Mutex<Option<Arc<Mutexes>>> = Mutex::new(None);
@@ -103,7 +103,7 @@ impl Mutexes {
         unsafe { self.group.communicator.free() }
     }
 
-    fn place(&self, mutex: c_int, world_rank: c_int) -> Result<Place> {
+    fn place(&self, mutex: c_int, world_rank: c_int) -> Result<MutexAddress> {
         let rank = self.group.rank_of(world_rank)?;
         let hosted = self.window.bytes(rank)? / MUTEX_BYTES;
         match usize::try_from(mutex) {
@@ -113,13 +113,13 @@ impl Mutexes {
     }
 
     /// Takes the mutex once more, if this thread holds it.
-    fn take_again(&self, place: Place) -> bool {
+    fn take_again(&self, place: MutexAddress) -> bool {
         let mut held = locked(&self.held);
         let mine = held.get_mut(&place).filter(|(holder, _)| *holder == thread::current().id());
         mine.map(|(_, depth)| *depth += 1).is_some()
     }
 
-    fn note_taken(&self, place: Place) {
+    fn note_taken(&self, place: MutexAddress) {
         locked(&self.held).insert(place, (thread::current().id(), 1));
     }
 

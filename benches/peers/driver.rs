@@ -18,7 +18,7 @@ pub const WORKLOADS: &[&str] = &[
 
 /// A call that waited for another rank over TCP sent a segment each way. A little is allowed for
 /// segments that two calls share.
-const LEAST_SEGMENTS: f64 = 1.8;
+const MIN_SEGMENTS: f64 = 1.8;
 
 /// What became of a case.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -132,7 +132,7 @@ impl Launch {
 
     fn figure(&self, line: &str) -> Option<Outcome> {
         let (value, segments) = line.strip_prefix("ok ")?.split_once(' ')?;
-        let bypassed = self.over_tcp && segments.parse::<f64>().ok()? < LEAST_SEGMENTS;
+        let bypassed = self.over_tcp && segments.parse::<f64>().ok()? < MIN_SEGMENTS;
         if bypassed { Some(Outcome::Bypassed) } else { Outcome::parse(value) }
     }
 

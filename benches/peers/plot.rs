@@ -11,7 +11,7 @@ const PANEL_WIDTH: f64 = 330.0;
 const MARGIN: f64 = 45.0;
 const TOP: f64 = 30.0;
 const BOTTOM: f64 = 250.0;
-const SMALLEST_BLOCK: f64 = 8.0;
+const MIN_BLOCK: f64 = 8.0;
 
 /// Each line's label, the columns of which it shows the fastest, and its stroke. Later ones lie on top.
 type Series = (&'static str, fn(Contender) -> bool, &'static str);
@@ -57,8 +57,8 @@ fn panel(table: &Table, left: f64) -> String {
     let steps = [1.0, 2.0, 5.0].map(|digit| digit * decade);
     let step = steps.into_iter().find(|step| step * 6.0 >= highest).unwrap_or(10.0 * decade);
     let ticks = (highest / step).ceil();
-    let octaves = (SWEEP_BYTES as f64 / SMALLEST_BLOCK).log2();
-    let x = |bytes: f64| left + PANEL_WIDTH * (bytes / SMALLEST_BLOCK).log2() / octaves;
+    let octaves = (SWEEP_BYTES as f64 / MIN_BLOCK).log2();
+    let x = |bytes: f64| left + PANEL_WIDTH * (bytes / MIN_BLOCK).log2() / octaves;
     let y = |bandwidth: f64| BOTTOM - (BOTTOM - TOP) * bandwidth / (ticks * step);
 
     let title = if table.suite.over_tcp { "Over TCP" } else { "On one host" };

@@ -14,7 +14,7 @@ use std::ops::Range;
 
 use crate::kernel::{self, Kernel, Placed};
 pub use crate::layout::{Shortcut, Way};
-use crate::{Block, Combine, Layout, Primitive, Result, layout::Kind};
+use crate::{Block, Combine, Layout, Primitive, Result, layout::DescriptorKind};
 
 /// Copies `range` of the layout at `source` to `packed`.
 ///
@@ -47,7 +47,7 @@ pub fn shortcut(layout: &Layout, way: Way) -> Option<Shortcut> {
 /// most contiguous ones live for just one call.
 #[inline]
 pub fn expect_reuse(layout: &Layout, way: Way) {
-    if is_contiguous(layout) && layout.bytes() <= kernel::shortcut::LONGEST_BLOCK {
+    if is_contiguous(layout) && layout.bytes() <= kernel::shortcut::MAX_BLOCK {
         kernel::shortcut::find(layout, way);
     }
 }
@@ -175,7 +175,7 @@ pub fn is_aligned(layout: &Layout) -> bool {
 /// Whether the layout is empty or one block, which then starts at `bounds().start`.
 #[inline]
 pub fn is_contiguous(layout: &Layout) -> bool {
-    layout.kind() == Kind::Contiguous
+    layout.kind() == DescriptorKind::Contiguous
 }
 
 /// Whether the layout is a list, which runs faster whole than in parts once it is used repeatedly.
@@ -243,6 +243,6 @@ pub fn refill(
 /// runs of blocks stay unmerged, so that both sides go block by block with no staging. The bound of
 /// [`wire_len`] does not hold for it.
 pub fn paired_list(primitive: Primitive, block: usize, displacements: &[i64]) -> Result<Layout> {
-    const LEAST_MERGED: usize = 512;
-    Layout::indexed_block_apart(primitive, block, displacements, LEAST_MERGED)
+    const MIN_MERGED: usize = 512;
+    Layout::indexed_block_apart(primitive, block, displacements, MIN_MERGED)
 }

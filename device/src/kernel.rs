@@ -9,7 +9,7 @@ use crate::driver::{Function, Value};
 use crate::{Buffer, Device, ErrorKind, Queue, Result, error::error, lock, memory::Memory};
 
 /// CUDA's limit on the groups of one launch.
-const MOST_GROUPS: usize = i32::MAX as usize;
+const MAX_GROUPS: usize = i32::MAX as usize;
 
 /// A compiled kernel. Clones are cheap, and any thread may use them.
 #[derive(Clone)]
@@ -118,10 +118,10 @@ impl Queue {
         if let Some(wanted) = function.parameters.filter(|&wanted| wanted != given) {
             return Err(error!(Argument, "kernel {name} takes {wanted} arguments, not {given}"));
         }
-        if !(1..=largest).contains(&group_size) || groups > MOST_GROUPS {
+        if !(1..=largest).contains(&group_size) || groups > MAX_GROUPS {
             return Err(error!(
                 Argument,
-                "kernel {name} runs at most {MOST_GROUPS} groups of 1 to {largest} items, not \
+                "kernel {name} runs at most {MAX_GROUPS} groups of 1 to {largest} items, not \
                  {groups} of {group_size}"
             ));
         }

@@ -52,11 +52,11 @@ impl Staging {
     /// may hold one to send and one to receive.
     pub fn lease(device: &Device) -> Result<Lease> {
         // One that is still busy may be waiting behind another queue's long kernel.
-        const MOST_BUSY: usize = 4;
+        const MAX_BUSY: usize = 4;
         let mut kept = lock(&device.0.stagings);
         let is_idle =
             |staging: &Self| staging.slots.iter().all(|it| it.chunk.is_idle() == Ok(true));
-        let index = kept.iter().rposition(is_idle).or((kept.len() >= MOST_BUSY).then_some(0));
+        let index = kept.iter().rposition(is_idle).or((kept.len() >= MAX_BUSY).then_some(0));
         let found = index.map(|index| kept.remove(index));
         drop(kept);
         let staging =

@@ -8,7 +8,7 @@ use crate::transfer::{Placed, Transfer};
 use crate::{Queue, Result, memory::Memory, shape::Shape};
 
 /// A shape replaces the best so far only if it saves more than noise could.
-const LEAST_GAIN: f64 = 0.97;
+const MIN_GAIN: f64 = 0.97;
 /// The launches in one timing, which hide the cost of waiting for the queue.
 const LAUNCHES: usize = 3;
 const TIMINGS: usize = 3;
@@ -51,7 +51,7 @@ pub fn best_shape(queue: &Queue) -> Result<Shape> {
             numbers[parameter] = value;
             let shape = Shape::new(numbers[0], numbers[1], numbers[2])?;
             let took = time(shape)?;
-            if took < best.1.mul_f64(LEAST_GAIN) {
+            if took < best.1.mul_f64(MIN_GAIN) {
                 best = (shape, took);
             }
         }

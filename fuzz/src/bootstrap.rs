@@ -8,23 +8,23 @@ use std::time::Duration;
 
 use bytemuck::Zeroable;
 use sateen_transport::bootstrap::Bootstrap;
-use sateen_transport::fuzzing::{exchange_cards, pmi_client};
+use sateen_transport::fuzzing::{exchange_addresses, pmi_client};
 use sateen_transport::host::Interfaces;
 
 use crate::input::Input;
 use crate::pmi_server::Server;
 
 /// Well within a socket's buffer, so that one thread can play both ends.
-const MOST_BYTES: usize = 4096;
+const MAX_BYTES: usize = 4096;
 
 pub fn check(bytes: &[u8]) {
-    let mut input = Input::new(&bytes[..bytes.len().min(MOST_BYTES)]);
+    let mut input = Input::new(&bytes[..bytes.len().min(MAX_BYTES)]);
     let (parser, job) = (input.byte(), input.byte());
     let size = 1 + job % 3;
     match parser % 4 {
         0 => check_client((job / 3 % size, size), input),
         1 => check_server(size, input),
-        2 => check_cards((job / 3 % size, size), input),
+        2 => check_exchange((job / 3 % size, size), input),
         _ => check_addresses(size, input),
     }
 }
@@ -61,7 +61,7 @@ fn check_server(size: usize, input: Input<'_>) {
             _ = ranks[rank].write_all(line);
         }
         server.serve(rank);
-        let mut reply = [0; 2 * MOST_BYTES];
+        let mut reply = [0; 2 * MAX_BYTES];
         if let Ok(count @ 1..) = ranks[rank].read(&mut reply) {
             assert!(reply[..count].starts_with(b"cmd="));
         }
@@ -70,9 +70,9 @@ fn check_server(size: usize, input: Input<'_>) {
 }
 
 /// Every rank sends what this one does, and then the input damages what was gathered.
-fn check_cards((rank, size): (usize, usize), mut input: Input<'_>) {
+fn check_exchange((rank, size): (usize, usize), mut input: Input<'_>) {
     let mut intact = true;
-    let outcome = exchange_cards((rank, size), &mut |mine| {
+    let outcome = exchange_addresses((rank, size), &mut |mine| {
         let mut all = mine.repeat(size);
         for _ in 0..input.byte() % 8 {
             input.damage(&mut all);

@@ -10,11 +10,11 @@ use crate::support::arena::Arena;
 use crate::support::arithmetic::{apply, combines};
 
 // These keep each input quick, since 40 bytes can describe 10^18 blocks.
-const MOST_ELEMENTS: usize = 700;
-const MOST_BLOCKS: usize = 300;
+const MAX_ELEMENTS: usize = 700;
+const MAX_BLOCKS: usize = 300;
 /// The span of an arena, and the pages of it that are touched.
-const MOST_SPAN: u64 = 1 << 34;
-const MOST_PAGES: usize = 24;
+const MAX_SPAN: u64 = 1 << 34;
+const MAX_PAGES: usize = 24;
 
 /// Panics unless `bytes` are refused, or give a layout on which a kernel does what they say.
 pub fn check(bytes: &[u8]) {
@@ -32,9 +32,9 @@ pub fn check(bytes: &[u8]) {
     // The choices below come from the bytes, so that an input is just a wire form.
     let seed = bytes.iter().fold(0, |seed, &byte| Noise(seed ^ u64::from(byte)).next());
     let noise = &mut Noise(seed);
-    let last_start = layout.elements().saturating_sub(MOST_ELEMENTS);
+    let last_start = layout.elements().saturating_sub(MAX_ELEMENTS);
     let first = [0, 0, last_start, noise.below(layout.elements())][noise.below(4)];
-    let offsets = model.offsets(first..layout.elements().min(first + MOST_ELEMENTS));
+    let offsets = model.offsets(first..layout.elements().min(first + MAX_ELEMENTS));
     let range = first..first + offsets.len();
     check_queries(&layout, &range, &offsets);
     check_kernel(&layout, range, &offsets, noise);
@@ -44,11 +44,11 @@ pub fn check(bytes: &[u8]) {
 pub fn check_description(layout: &Layout) {
     let (bounds, size) = (layout.bounds(), layout.primitive().size());
     let tail = raw::blocks_from(layout, layout.elements().saturating_sub(3));
-    for block in layout.blocks().take(MOST_BLOCKS).chain(tail) {
+    for block in layout.blocks().take(MAX_BLOCKS).chain(tail) {
         assert!(block.bytes > 0 && block.bytes % size == 0);
         assert!(bounds.start <= block.offset && block.offset + block.bytes as i64 <= bounds.end);
     }
-    if layout.block_count() <= MOST_BLOCKS {
+    if layout.block_count() <= MAX_BLOCKS {
         assert_eq!(layout.blocks().count(), layout.block_count());
         assert_eq!(layout.blocks().map(|block| block.bytes).sum::<usize>(), layout.bytes());
     }
@@ -186,7 +186,7 @@ impl Model {
             if !pages.contains(&(offset >> 12)) {
                 pages.push(offset >> 12);
             }
-            pages.len() <= MOST_PAGES && offset.abs_diff(first) <= MOST_SPAN
+            pages.len() <= MAX_PAGES && offset.abs_diff(first) <= MAX_SPAN
         };
         range.map(|element| self.offset(element)).take_while(fits).collect()
     }

@@ -5,8 +5,8 @@
 //! message has been tampered with, the channel must also stay whole and finish its work.
 
 use sateen_datatype::{Combine, Layout, Op, Primitive, raw};
-use sateen_transport::fuzzing::{Channel, Side};
-use sateen_transport::{Action, After, Atomicity, Completion, Operation, Path, Segment};
+use sateen_transport::fuzzing::{Channel, ChannelEnd};
+use sateen_transport::{Action, Atomicity, Completion, Operation, OrderedAfter, Path, Segment};
 
 use crate::input::Input;
 use crate::support::Noise;
@@ -15,10 +15,10 @@ use crate::support::arena::Arena;
 const WINDOW_BYTES: usize = 16 << 10;
 /// The regions, which all lie over the one window.
 const REGIONS: [Atomicity; 3] = [Atomicity::Locks, Atomicity::Words, Atomicity::Provider];
-const MOST_STEPS: usize = 100;
-const MOST_OPERATION_BYTES: usize = 24 << 10;
+const MAX_STEPS: usize = 100;
+const MAX_OPERATION_BYTES: usize = 24 << 10;
 /// Made-up requests ignore the credit, and the link loses the replies beyond these.
-const MOST_REPLIES: usize = 200;
+const MAX_REPLIES: usize = 200;
 
 thread_local! {
     static WINDOW: Arena = {
@@ -30,7 +30,7 @@ thread_local! {
 pub fn check(bytes: &[u8]) {
     let mut input = Input::new(bytes);
     let mut script = Script::new(input.pick(&[1000, 6000, 40_000]));
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         if input.is_empty() {
             break;
         }
@@ -44,12 +44,12 @@ struct Script {
     channel: Channel,
     layouts: Vec<Layout>,
     started: Vec<Started>,
-    letters_due: usize,
+    messages_due: usize,
     tampered: bool,
 }
 
 struct Started {
-    ticket: u64,
+    operation_id: u64,
     /// Whether nothing about it gives the target cause to refuse.
     sound: bool,
     _buffers: [Vec<u8>; 2],
@@ -67,21 +67,21 @@ impl Script {
             channel: Channel::new(regions, list_bytes),
             layouts: vec![Layout::contiguous(Primitive::U64, 1).unwrap()],
             started: Vec::new(),
-            letters_due: 0,
+            messages_due: 0,
             tampered: false,
         }
     }
 
     fn step(&mut self, input: &mut Input<'_>) {
         let choice = input.byte();
-        let side = [Side::Target, Side::Origin][choice / 16 % 2];
+        let side = [ChannelEnd::Responder, ChannelEnd::Initiator][choice / 16 % 2];
         match choice % 16 {
             0 | 1 => self.layouts.extend(read_layout(input)),
             2..=4 => self.start(input),
             5 => {
-                let body = vec![1; input.short() % MOST_OPERATION_BYTES];
-                let posted = self.channel.post(&body, choice & 128 != 0, choice & 64 != 0);
-                self.letters_due += usize::from(posted.is_ok());
+                let body = vec![1; input.short() % MAX_OPERATION_BYTES];
+                let posted = self.channel.send(&body, choice & 128 != 0, choice & 64 != 0);
+                self.messages_due += usize::from(posted.is_ok());
             }
             6 => self.channel.fence(),
             7 => _ = self.channel.advance(),
@@ -89,15 +89,15 @@ impl Script {
             9 | 10 => _ = self.deliver(side, input.byte()),
             kind => {
                 self.tampered = true;
-                let (messages, index) = (self.channel.messages(side), input.byte());
-                let mut message = match (kind, index.checked_rem(messages.len())) {
+                let (packets, index) = (self.channel.packets(side), input.byte());
+                let mut packet = match (kind, index.checked_rem(packets.len())) {
                     (11, _) | (_, None) => input.piece().to_vec(),
-                    (12, Some(index)) => messages[index].clone(),
-                    (_, Some(index)) => messages.remove(index),
+                    (12, Some(index)) => packets[index].clone(),
+                    (_, Some(index)) => packets.remove(index),
                 };
-                (0..choice / 32).for_each(|_| input.damage(&mut message));
-                message.truncate(Channel::MESSAGE_BYTES);
-                self.receive(side, &message);
+                (0..choice / 32).for_each(|_| input.damage(&mut packet));
+                packet.truncate(Channel::PACKET_BYTES);
+                self.receive(side, &packet);
             }
         }
     }
@@ -126,54 +126,55 @@ impl Script {
             layout,
             source: (buffers[0].as_ptr(), &row),
             result: (buffers[1].as_mut_ptr(), &row),
-            after: input.pick(&[After::Overlapping, After::Fence, After::All]),
-            completion: input.pick(&[Completion::Ticket, Completion::Flush]),
+            after: input.pick(&[OrderedAfter::Overlapping, OrderedAfter::Fence, OrderedAfter::All]),
+            completion: input.pick(&[Completion::Tracked, Completion::Flush]),
         };
         // SAFETY: the buffers are kept until the outcome, and only packed work may leave the window.
-        if let Ok(ticket) = unsafe { self.channel.start(region as u64, &operation, (span, path)) } {
+        let started = unsafe { self.channel.start(region as u64, &operation, (span, path)) };
+        if let Ok(operation_id) = started {
             let sound = inside && (plain || region == 0);
-            self.started.push(Started { ticket, sound, _buffers: buffers });
+            self.started.push(Started { operation_id, sound, _buffers: buffers });
         }
     }
 
-    fn deliver(&mut self, side: Side, choice: usize) -> bool {
-        let messages = self.channel.messages(side);
-        let Some(index) = choice.checked_rem(messages.len()) else { return false };
-        let message = messages.remove(index);
-        self.receive(side, &message);
+    fn deliver(&mut self, side: ChannelEnd, choice: usize) -> bool {
+        let packets = self.channel.packets(side);
+        let Some(index) = choice.checked_rem(packets.len()) else { return false };
+        let packet = packets.remove(index);
+        self.receive(side, &packet);
         true
     }
 
-    fn receive(&mut self, side: Side, message: &[u8]) {
-        let letters = self.channel.receive(side, message);
+    fn receive(&mut self, side: ChannelEnd, packet: &[u8]) {
+        let messages = self.channel.receive(side, packet);
         if self.tampered {
-            self.channel.messages(Side::Origin).truncate(MOST_REPLIES);
+            self.channel.packets(ChannelEnd::Initiator).truncate(MAX_REPLIES);
         } else {
-            self.letters_due -= letters.unwrap();
+            self.messages_due -= messages.unwrap();
         }
     }
 
     /// Frees the buffers of the operations that have ended, so that a later use is caught.
     fn release_finished(&mut self) {
-        self.started.retain(|started| match self.channel.outcome(started.ticket) {
+        self.started.retain(|started| match self.channel.outcome(started.operation_id) {
             Some(Err(error)) if started.sound && !self.tampered => panic!("{error}"),
             outcome => outcome.is_none(),
         });
     }
 
     fn finish(mut self) {
-        while self.deliver(Side::Target, 0)
-            || self.deliver(Side::Origin, 0)
+        while self.deliver(ChannelEnd::Responder, 0)
+            || self.deliver(ChannelEnd::Initiator, 0)
             || self.channel.complete(0)
             || self.channel.advance()
-            || self.deliver(Side::Target, 0)
+            || self.deliver(ChannelEnd::Responder, 0)
             || self.channel.complete(0)
         {
             self.release_finished();
         }
         self.release_finished();
         match self.channel.is_flushed() {
-            Ok(flushed) => assert!(self.tampered || flushed && self.letters_due == 0),
+            Ok(flushed) => assert!(self.tampered || flushed && self.messages_due == 0),
             Err(error) => assert!(self.tampered && self.started.is_empty(), "{error}"),
         }
     }
@@ -193,7 +194,7 @@ fn read_layout(input: &mut Input<'_>) -> Option<Layout> {
         }
         _ => Layout::from_bytes(input.piece()),
     };
-    layout.ok().filter(|layout| (1..=MOST_OPERATION_BYTES).contains(&layout.bytes()))
+    layout.ok().filter(|layout| (1..=MAX_OPERATION_BYTES).contains(&layout.bytes()))
 }
 
 fn read_action(input: &mut Input<'_>, layout: &Layout) -> Option<Action> {

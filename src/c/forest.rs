@@ -7,7 +7,7 @@ use std::sync::Arc;
 use sateen_transport::{Result, refuse};
 
 use super::arguments::{Output, array, array_mut, handle, take};
-use super::forest_device::Homes;
+use super::forest_device::ArrayPlacement;
 use super::status::{boundary, query};
 use super::team::sateen_team;
 use crate::{Forest, Grid, Root, Stencil};
@@ -23,12 +23,12 @@ use crate::{Forest, Grid, Root, Stencil};
 /// neighbours disagree, or one dies or frees the forest early, every later exchange fails.
 pub struct sateen_forest {
     pub(super) forest: Arc<Forest>,
-    pub(super) homes: Homes,
+    pub(super) placement: ArrayPlacement,
 }
 
 impl sateen_forest {
     pub(super) fn new(forest: Forest) -> Self {
-        Self { forest: Arc::new(forest), homes: Homes::default() }
+        Self { forest: Arc::new(forest), placement: ArrayPlacement::default() }
     }
 }
 

@@ -14,12 +14,12 @@ use crate::forest::{Array, Side};
 
 /// Where a handle's arrays lie. `None` is the host.
 #[derive(Default)]
-pub(super) struct Homes {
+pub(super) struct ArrayPlacement {
     roots: Option<Binding>,
     leaves: Option<Binding>,
 }
 
-impl Homes {
+impl ArrayPlacement {
     /// # Safety
     /// The queues are null or live.
     unsafe fn new(roots: *mut sateen_queue, leaves: *mut sateen_queue) -> Self {
@@ -77,8 +77,8 @@ pub unsafe extern "C" fn sateen_forest_on_device(
     // SAFETY: the C contract.
     boundary("sateen_forest_on_device", || unsafe {
         let forest = Arc::clone(&handle(forest, "forest")?.forest);
-        let homes = Homes::new(root_queue, leaf_queue);
-        Output::new(out, "out").map(|out| out.give(sateen_forest { forest, homes }))
+        let placement = ArrayPlacement::new(root_queue, leaf_queue);
+        Output::new(out, "out").map(|out| out.give(sateen_forest { forest, placement }))
     })
 }
 
@@ -93,7 +93,8 @@ pub unsafe extern "C" fn sateen_neighbourhood_on_device(
     // SAFETY: the C contract.
     boundary("sateen_neighbourhood_on_device", || unsafe {
         let neighbourhood = Arc::clone(&handle(neighbourhood, "neighbourhood")?.neighbourhood);
-        let homes = Homes::new(receive_queue, send_queue);
-        Output::new(out, "out").map(|out| out.give(sateen_neighbourhood { neighbourhood, homes }))
+        let placement = ArrayPlacement::new(receive_queue, send_queue);
+        Output::new(out, "out")
+            .map(|out| out.give(sateen_neighbourhood { neighbourhood, placement }))
     })
 }

@@ -8,10 +8,10 @@ use sateen_transport::Result;
 use super::arguments::{Output, handle};
 use super::element::{op_from, primitive_from, sateen_op, sateen_primitive};
 use super::forest::sateen_forest;
-use super::forest_device::Homes;
+use super::forest_device::ArrayPlacement;
 use super::status::boundary;
 use crate::Forest;
-use crate::forest::{Kind, Side, Values};
+use crate::forest::{ExchangeKind, Side, Values};
 
 /// Joined by | to SATEEN_MIN, SATEEN_MAX or SATEEN_REPLACE in a forest's broadcast or reduce, it
 /// makes each value a `struct { TYPE value; int64_t location; }`. The extreme value wins, and of
@@ -39,28 +39,28 @@ fn moved(primitive: sateen_primitive, width: usize) -> Result<Values> {
 /// The C contract.
 #[inline(always)]
 pub(super) unsafe fn run(
-    (forest, homes): (&Forest, &Homes),
-    (kind, values): (Kind, Result<Values>),
+    (forest, placement): (&Forest, &ArrayPlacement),
+    (kind, values): (ExchangeKind, Result<Values>),
     source: *const c_void,
     target: *mut c_void,
 ) -> Result<()> {
     let (from, to) = kind.sides();
     // SAFETY: as the caller promises.
-    unsafe { forest.run(kind, values, homes.array(from, source), homes.array(to, target)) }
+    unsafe { forest.run(kind, values, placement.array(from, source), placement.array(to, target)) }
 }
 
 /// # Safety
 /// The C contract.
 pub(super) unsafe fn begin(
-    (forest, homes): (&Forest, &Homes),
-    (kind, values): (Kind, Result<Values>),
+    (forest, placement): (&Forest, &ArrayPlacement),
+    (kind, values): (ExchangeKind, Result<Values>),
     source: *const c_void,
     exchange: *mut sateen_exchange,
 ) -> Result<()> {
     // SAFETY: as the caller promises.
     unsafe {
         let values = Output::new(exchange, "exchange").and(values);
-        let begun = forest.begin(kind, values, homes.array(kind.sides().0, source), &[])?;
+        let begun = forest.begin(kind, values, placement.array(kind.sides().0, source), &[])?;
         Output::new(exchange, "exchange").map(|exchange| exchange.set(begun))
     }
 }
@@ -78,8 +78,13 @@ pub unsafe extern "C" fn sateen_forest_broadcast(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_broadcast", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
-        run((forest, homes), (Kind::Broadcast, values(primitive, width, op)), root_data, leaf_data)
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        run(
+            (forest, placement),
+            (ExchangeKind::Broadcast, values(primitive, width, op)),
+            root_data,
+            leaf_data,
+        )
     })
 }
 
@@ -95,8 +100,13 @@ pub unsafe extern "C" fn sateen_forest_reduce(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_reduce", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
-        run((forest, homes), (Kind::Reduce, values(primitive, width, op)), leaf_data, root_data)
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        run(
+            (forest, placement),
+            (ExchangeKind::Reduce, values(primitive, width, op)),
+            leaf_data,
+            root_data,
+        )
     })
 }
 
@@ -112,8 +122,13 @@ pub unsafe extern "C" fn sateen_forest_gather(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_gather", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
-        run((forest, homes), (Kind::Gather, moved(primitive, width)), leaf_data, gathered)
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        run(
+            (forest, placement),
+            (ExchangeKind::Gather, moved(primitive, width)),
+            leaf_data,
+            gathered,
+        )
     })
 }
 
@@ -128,8 +143,13 @@ pub unsafe extern "C" fn sateen_forest_scatter(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_scatter", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
-        run((forest, homes), (Kind::Scatter, moved(primitive, width)), gathered, leaf_data)
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        run(
+            (forest, placement),
+            (ExchangeKind::Scatter, moved(primitive, width)),
+            gathered,
+            leaf_data,
+        )
     })
 }
 
@@ -147,10 +167,12 @@ pub unsafe extern "C" fn sateen_forest_fetch_op(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_fetch_op", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
-        let targets = [homes.array(Side::Roots, root_data), homes.array(Side::Leaves, previous)];
-        let (values, leaves) = (values(primitive, width, op), homes.array(Side::Leaves, leaf_data));
-        forest.end(forest.begin(Kind::Fetch, values, leaves, &targets)?, &targets)
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        let targets =
+            [placement.array(Side::Roots, root_data), placement.array(Side::Leaves, previous)];
+        let (values, leaves) =
+            (values(primitive, width, op), placement.array(Side::Leaves, leaf_data));
+        forest.end(forest.begin(ExchangeKind::Fetch, values, leaves, &targets)?, &targets)
     })
 }
 
@@ -166,8 +188,13 @@ pub unsafe extern "C" fn sateen_forest_begin_broadcast(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_begin_broadcast", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
-        begin((forest, homes), (Kind::Broadcast, values(primitive, width, op)), root_data, exchange)
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        begin(
+            (forest, placement),
+            (ExchangeKind::Broadcast, values(primitive, width, op)),
+            root_data,
+            exchange,
+        )
     })
 }
 
@@ -183,8 +210,13 @@ pub unsafe extern "C" fn sateen_forest_begin_reduce(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_begin_reduce", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
-        begin((forest, homes), (Kind::Reduce, values(primitive, width, op)), leaf_data, exchange)
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        begin(
+            (forest, placement),
+            (ExchangeKind::Reduce, values(primitive, width, op)),
+            leaf_data,
+            exchange,
+        )
     })
 }
 
@@ -199,8 +231,13 @@ pub unsafe extern "C" fn sateen_forest_begin_gather(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_begin_gather", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
-        begin((forest, homes), (Kind::Gather, moved(primitive, width)), leaf_data, exchange)
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        begin(
+            (forest, placement),
+            (ExchangeKind::Gather, moved(primitive, width)),
+            leaf_data,
+            exchange,
+        )
     })
 }
 
@@ -215,8 +252,13 @@ pub unsafe extern "C" fn sateen_forest_begin_scatter(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_begin_scatter", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
-        begin((forest, homes), (Kind::Scatter, moved(primitive, width)), gathered, exchange)
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        begin(
+            (forest, placement),
+            (ExchangeKind::Scatter, moved(primitive, width)),
+            gathered,
+            exchange,
+        )
     })
 }
 
@@ -233,8 +275,13 @@ pub unsafe extern "C" fn sateen_forest_begin_fetch_op(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_begin_fetch_op", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
-        begin((forest, homes), (Kind::Fetch, values(primitive, width, op)), leaf_data, exchange)
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        begin(
+            (forest, placement),
+            (ExchangeKind::Fetch, values(primitive, width, op)),
+            leaf_data,
+            exchange,
+        )
     })
 }
 
@@ -248,8 +295,8 @@ pub unsafe extern "C" fn sateen_forest_end(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_end", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
-        forest.end(exchange, &[homes.target((forest, exchange), target)])
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        forest.end(exchange, &[placement.target((forest, exchange), target)])
     })
 }
 
@@ -265,10 +312,10 @@ pub unsafe extern "C" fn sateen_forest_end_fetch_op(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_forest_end_fetch_op", || unsafe {
-        let sateen_forest { forest, homes } = handle(forest, "forest")?;
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
         forest.end(
             exchange,
-            &[homes.array(Side::Roots, root_data), homes.array(Side::Leaves, previous)],
+            &[placement.array(Side::Roots, root_data), placement.array(Side::Leaves, previous)],
         )
     })
 }

@@ -8,20 +8,20 @@ use sateen_transport::{Result, refuse};
 
 use super::arguments::{Output, array, handle, rank_from, take};
 use super::element::{op_from, sateen_op};
-use super::forest_device::Homes;
+use super::forest_device::ArrayPlacement;
 use super::forest_exchange::{begin, run, sateen_exchange};
 use super::layout::sateen_type;
 use super::status::boundary;
 use super::team::sateen_team;
 use crate::Neighbourhood;
-use crate::forest::{Kind, Side};
+use crate::forest::{ExchangeKind, Side};
 
 /// For each neighbour, a type of what to send it, and one of where its data combine. Types may
 /// overlap and differ in size, and a rank may be its own neighbour. The send buffer acts as the
 /// leaves of a forest and the receive buffer as its roots, with the same order and the same errors.
 pub struct sateen_neighbourhood {
     pub(super) neighbourhood: Arc<Neighbourhood>,
-    pub(super) homes: Homes,
+    pub(super) placement: ArrayPlacement,
 }
 
 /// # Safety
@@ -75,8 +75,9 @@ pub unsafe extern "C" fn sateen_neighbourhood_create(
         });
         let lists = lists.as_ref().map(|(sends, receives)| (&sends[..], &receives[..]));
         let neighbourhood = Neighbourhood::new_checked(team, lists.map_err(Clone::clone))?;
-        let (neighbourhood, homes) = (Arc::new(neighbourhood), Homes::default());
-        Output::new(out, "out").map(|out| out.give(sateen_neighbourhood { neighbourhood, homes }))
+        let (neighbourhood, placement) = (Arc::new(neighbourhood), ArrayPlacement::default());
+        Output::new(out, "out")
+            .map(|out| out.give(sateen_neighbourhood { neighbourhood, placement }))
     })
 }
 
@@ -90,10 +91,10 @@ pub unsafe extern "C" fn sateen_neighbourhood_reduce(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_neighbourhood_reduce", || unsafe {
-        let sateen_neighbourhood { neighbourhood: this, homes } =
+        let sateen_neighbourhood { neighbourhood: this, placement } =
             handle(neighbourhood, "neighbourhood")?;
         let values = op_from(op).and_then(|op| this.values(None, op));
-        run((&this.forest, homes), (Kind::Reduce, values), send, receive)
+        run((&this.forest, placement), (ExchangeKind::Reduce, values), send, receive)
     })
 }
 
@@ -107,10 +108,10 @@ pub unsafe extern "C" fn sateen_neighbourhood_begin_reduce(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_neighbourhood_begin_reduce", || unsafe {
-        let sateen_neighbourhood { neighbourhood: this, homes } =
+        let sateen_neighbourhood { neighbourhood: this, placement } =
             handle(neighbourhood, "neighbourhood")?;
         let values = op_from(op).and_then(|op| this.values(None, op));
-        begin((&this.forest, homes), (Kind::Reduce, values), send, exchange)
+        begin((&this.forest, placement), (ExchangeKind::Reduce, values), send, exchange)
     })
 }
 
@@ -123,9 +124,9 @@ pub unsafe extern "C" fn sateen_neighbourhood_end(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_neighbourhood_end", || unsafe {
-        let sateen_neighbourhood { neighbourhood: this, homes } =
+        let sateen_neighbourhood { neighbourhood: this, placement } =
             handle(neighbourhood, "neighbourhood")?;
-        this.forest.end(exchange, &[homes.array(Side::Roots, receive)])
+        this.forest.end(exchange, &[placement.array(Side::Roots, receive)])
     })
 }
 

@@ -52,7 +52,10 @@ pub unsafe extern "C" fn sateen_provider(
         let (team, name) = (handle(team, "team")?, Output::new(name, "name")?);
         let keep = |name| team.provider.get_or_init(|| CString::new(name).unwrap_or_default());
         name.set(
-            team.team.node().provider_name().map_or(std::ptr::null(), |name| keep(name).as_ptr()),
+            team.team
+                .runtime()
+                .provider_name()
+                .map_or(std::ptr::null(), |name| keep(name).as_ptr()),
         );
         Ok(())
     })
@@ -68,7 +71,7 @@ pub unsafe extern "C" fn sateen_read_counter(
 ) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_read_counter", || unsafe {
-        let counters = handle(team, "team")?.team.node().counters();
+        let counters = handle(team, "team")?.team.runtime().counters();
         Output::new(value, "value")?.set(match counter {
             SATEEN_COUNTER_DIRECT_OPERATIONS => counters.operations(Path::Direct),
             SATEEN_COUNTER_DIRECT_BYTES => counters.bytes(Path::Direct),

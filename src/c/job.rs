@@ -79,7 +79,7 @@ pub unsafe extern "C" fn sateen_finalize(world: *mut sateen_team) -> c_int {
 pub unsafe extern "C" fn sateen_progress(team: *mut sateen_team) -> c_int {
     // SAFETY: the C contract.
     boundary("sateen_progress", || unsafe {
-        handle(team, "team")?.team.node().progress();
+        handle(team, "team")?.team.runtime().progress();
         Ok(())
     })
 }

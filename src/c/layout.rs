@@ -9,7 +9,7 @@ use sateen_transport::Result;
 use super::arguments::{Output, array, take};
 use super::element::{primitive_from, sateen_primitive};
 use super::status::boundary;
-use crate::buffer::Side;
+use crate::buffer::OriginBuffer;
 use crate::device::locate::{Binding, Locate};
 
 /// Where data lie: an ordered list of blocks of one primitive, at offsets from a base. Blocks may
@@ -28,9 +28,9 @@ impl sateen_type {
     /// # Safety
     /// `base` is null, or holds those elements for as long as an operation needs them.
     #[inline(always)]
-    pub(super) unsafe fn at(&self, base: *const c_void) -> Side<'_> {
+    pub(super) unsafe fn at(&self, base: *const c_void) -> OriginBuffer<'_> {
         let device = self.device.as_deref().map(|binding| binding as &dyn Locate);
-        Side::of_handle(base.cast_mut().cast(), &self.layout, device)
+        OriginBuffer::of_handle(base.cast_mut().cast(), &self.layout, device)
     }
 }
 
@@ -39,8 +39,8 @@ impl sateen_type {
 /// # Safety
 /// `base` is null, or holds those elements for as long as an operation needs them.
 #[inline(always)]
-pub(super) unsafe fn side(base: *const c_void, layout: &Layout) -> Side<'_> {
-    Side::of_handle(base.cast_mut().cast(), layout, None)
+pub(super) unsafe fn side(base: *const c_void, layout: &Layout) -> OriginBuffer<'_> {
+    OriginBuffer::of_handle(base.cast_mut().cast(), layout, None)
 }
 
 /// The memory for a type, and the place for its handle. A layout is large, so the memory is

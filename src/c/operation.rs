@@ -10,8 +10,8 @@ use super::element::{SATEEN_SUM, combine_from, primitive_from, sateen_op, sateen
 use super::layout::{sateen_type, side};
 use super::request::Finish;
 use super::window::sateen_window;
-use crate::buffer::Side;
-use crate::window::start::{Place, Verb};
+use crate::buffer::OriginBuffer;
+use crate::window::start::{TargetElements, Verb};
 use crate::{Reduction, Shape};
 
 /// What to do with an origin. A scale is null or one element.
@@ -44,7 +44,7 @@ impl Act {
     /// # Safety
     /// The C contract.
     #[inline(always)]
-    unsafe fn on(self, origin: Side<'_>, primitive: Primitive) -> Result<Verb<'_>> {
+    unsafe fn on(self, origin: OriginBuffer<'_>, primitive: Primitive) -> Result<Verb<'_>> {
         // SAFETY: as the caller promises.
         unsafe {
             Ok(match self {
@@ -68,7 +68,7 @@ impl Act {
 }
 
 /// A buffer and its type.
-pub(super) type Origin = (*const c_void, *const sateen_type);
+pub(super) type TypedBuffer = (*const c_void, *const sateen_type);
 /// A rank, a byte offset into its piece, and a type.
 pub(super) type Target = (c_int, usize, *const sateen_type);
 
@@ -76,9 +76,9 @@ pub(super) type Target = (c_int, usize, *const sateen_type);
 /// The C contract, for `'a`.
 #[inline(always)]
 pub(super) unsafe fn resolve<'a>(
-    origin: Origin,
+    origin: TypedBuffer,
     (rank, offset, target_type): Target,
-) -> Result<(Side<'a>, Place<'a>)> {
+) -> Result<(OriginBuffer<'a>, TargetElements<'a>)> {
     // SAFETY: as the caller promises.
     unsafe {
         let origin = handle(origin.1, "origin_type")?.at(origin.0);
@@ -92,16 +92,16 @@ pub(super) unsafe fn resolve<'a>(
 unsafe fn start(
     window: *const sateen_window,
     act: Act,
-    origin: Side<'_>,
-    place: Place<'_>,
+    origin: OriginBuffer<'_>,
+    place: TargetElements<'_>,
     finish: Finish,
 ) -> Result<()> {
     // SAFETY: as the caller promises.
     unsafe {
         let window = &handle(window, "window")?.window;
-        let ticket =
+        let operation_id =
             window.start(act.on(origin, place.2.primitive())?, place, finish.completion())?;
-        finish.track(window, ticket)
+        finish.track(window, operation_id)
     }
 }
 
@@ -113,7 +113,7 @@ unsafe fn start(
 pub(super) unsafe fn typed(
     window: *const sateen_window,
     act: Act,
-    origin: Origin,
+    origin: TypedBuffer,
     target: Target,
     finish: Finish,
 ) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use sateen_transport::{Completion, Result, Ticket};
+use sateen_transport::{Completion, OperationId, Result};
 
 use super::arguments::{Output, array_mut, null};
 use super::status::boundary;
@@ -34,7 +34,7 @@ impl Finish {
         match self {
             Self::Now => Completion::Blocking,
             Self::Later(request) if request.is_null() => Completion::Flush,
-            Self::Later(_) => Completion::Ticket,
+            Self::Later(_) => Completion::Tracked,
         }
     }
 
@@ -43,14 +43,20 @@ impl Finish {
     /// # Safety
     /// The place for the request is null or writable.
     #[inline(always)]
-    pub(super) unsafe fn track(self, window: &Window, ticket: Option<Ticket>) -> Result<()> {
+    pub(super) unsafe fn track(
+        self,
+        window: &Window,
+        operation_id: Option<OperationId>,
+    ) -> Result<()> {
         if let Self::Later(request) = self
             && !request.is_null()
         {
             // SAFETY: as the caller promises.
             let out = unsafe { Output::new(request, "request") }?;
-            match ticket {
-                Some(_) => out.give(sateen_request { pending: Pending::new(window, Ok(ticket)) }),
+            match operation_id {
+                Some(_) => {
+                    out.give(sateen_request { pending: Pending::new(window, Ok(operation_id)) })
+                }
                 None => out.set(FINISHED),
             }
         }

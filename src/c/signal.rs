@@ -8,7 +8,7 @@ use sateen_transport::{Result, refuse};
 use super::arguments::handle;
 use super::element::{op_from, sateen_op};
 use super::layout::sateen_type;
-use super::operation::{Origin, Target, resolve};
+use super::operation::{Target, TypedBuffer, resolve};
 use super::request::{Finish, sateen_request};
 use super::status::boundary;
 use super::window::sateen_window;
@@ -26,7 +26,7 @@ fn signal_from(offset: usize, value: u64, op: sateen_op) -> Result<Signal> {
 /// The C contract. The origin stays valid until the operation is finished.
 unsafe fn signalled(
     window: *const sateen_window,
-    origin: Origin,
+    origin: TypedBuffer,
     target: Target,
     signal: Signal,
     finish: Finish,

@@ -93,7 +93,8 @@ fn report_panic(call: &str, panic: Box<dyn Any + Send>) -> c_int {
 
 fn remember(message: &str, peer: Option<usize>) {
     let message = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
-    let _thread_is_ending = LAST.try_with(|last| last.replace(Failure { message, peer }));
+    // It fails only while the thread is ending.
+    let _ = LAST.try_with(|last| last.replace(Failure { message, peer }));
 }
 
 /// Why this thread's last failed call failed; empty if none has. The text stays valid until the

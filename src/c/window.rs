@@ -11,7 +11,7 @@ use super::lock::HeldLocks;
 use super::status::boundary;
 use super::team::sateen_team;
 use crate::device::{Buffer, piece::segment_of};
-use crate::window::create::Piece;
+use crate::window::create::PieceSource;
 use crate::{Window, WindowOptions};
 
 /// A window flag: allow more than the host's memory, of which little will be touched.
@@ -61,7 +61,7 @@ fn options_from(flags: u64) -> Result<WindowOptions> {
 fn create<O>(
     team: &sateen_team,
     flags: u64,
-    piece: Result<Piece>,
+    piece: Result<PieceSource>,
     outputs: Result<O>,
 ) -> Result<(sateen_window, O)> {
     let options = options_from(flags);
@@ -86,7 +86,7 @@ pub unsafe extern "C" fn sateen_window_allocate(
         let outputs =
             Output::new(base, "base").and_then(|base| Ok((base, Output::new(out, "out")?)));
         let (window, (base, out)) =
-            create(handle(team, "team")?, flags, Ok(Piece::Allocated(bytes)), outputs)?;
+            create(handle(team, "team")?, flags, Ok(PieceSource::Allocated(bytes)), outputs)?;
         base.set(window.window.local().as_ptr().cast());
         out.give(window);
         Ok(())
@@ -107,7 +107,7 @@ pub unsafe extern "C" fn sateen_window_create(
     // SAFETY: the C contract.
     boundary("sateen_window_create", || unsafe {
         let piece = extent(base.cast::<u8>(), bytes, "base")
-            .and_then(|_| Piece::of_raw(base.cast(), bytes));
+            .and_then(|_| PieceSource::of_raw(base.cast(), bytes));
         let (window, out) = create(handle(team, "team")?, flags, piece, Output::new(out, "out"))?;
         out.give(window);
         Ok(())
@@ -129,7 +129,11 @@ pub unsafe extern "C" fn sateen_window_create_on_device(
     // SAFETY: the C contract.
     boundary("sateen_window_create_on_device", || unsafe {
         let piece = handle(queue, "queue").and_then(|queue| {
-            Ok(Piece::OffHost(segment_of(&Buffer::<u8>::from_handle(&queue.queue, memory, bytes)?)))
+            Ok(PieceSource::DeviceMemory(segment_of(&Buffer::<u8>::from_handle(
+                &queue.queue,
+                memory,
+                bytes,
+            )?)))
         });
         let (window, out) = create(handle(team, "team")?, flags, piece, Output::new(out, "out"))?;
         out.give(window);

@@ -6,15 +6,15 @@ use sateen_datatype::{Combine, Layout, raw};
 use sateen_device::raw::{Placed, Staging};
 use sateen_transport::Result;
 
-use super::locate::Located;
+use super::locate::DeviceAddress;
 
 /// The elements of a layout, checked against their memory.
 pub(crate) enum End<'a> {
     Host(*mut u8, &'a Layout),
-    Device(Located, &'a Layout),
+    Device(DeviceAddress, &'a Layout),
 }
 
-impl Located {
+impl DeviceAddress {
     pub(crate) fn place<'a>(&'a self, layout: &'a Layout) -> Result<Placed<'a>> {
         Ok(Placed::new(&self.memory, self.base, layout)?)
     }

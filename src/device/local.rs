@@ -5,7 +5,7 @@ use sateen_device::raw::{self as on_device, Event};
 use sateen_transport::Result;
 
 use super::end::End;
-use crate::buffer::Side;
+use crate::buffer::OriginBuffer;
 use crate::{Reduction, Sink, Source};
 
 /// Copies `source` to `sink`, in layout order. With one side contiguous, this packs or unpacks.
@@ -32,8 +32,8 @@ pub fn accumulate<'a>(
 /// # Safety
 /// The memory of both sides is valid during the call, and the sink's is writable.
 pub(crate) unsafe fn transfer(
-    source: Side<'_>,
-    sink: Side<'_>,
+    source: OriginBuffer<'_>,
+    sink: OriginBuffer<'_>,
     reduction: Option<Reduction>,
 ) -> Result<()> {
     let [mut shape, mut source_spare, mut sink_spare] = [None, None, None];

@@ -7,7 +7,7 @@ use sateen_device::raw::Memory;
 use sateen_device::{Backend, Buffer, Queue, Result};
 
 /// Device memory, the queue that orders work on it, and the byte that a layout is relative to.
-pub(crate) struct Located {
+pub(crate) struct DeviceAddress {
     pub(crate) queue: Queue,
     pub(crate) memory: Memory,
     pub(crate) base: i64,
@@ -17,7 +17,7 @@ pub(crate) struct Located {
 pub(crate) trait Locate: Debug {
     /// # Safety
     /// If it is used, `handle` is null, or a live device pointer or `cl_mem` of the right backend.
-    unsafe fn locate(&self, handle: *mut u8) -> Result<Located>;
+    unsafe fn locate(&self, handle: *mut u8) -> Result<DeviceAddress>;
 
     /// Whether the caller can order its own work after what goes on the queue.
     fn shares_queue(&self) -> bool {
@@ -27,8 +27,8 @@ pub(crate) trait Locate: Debug {
 
 /// A buffer needs no handle.
 impl<T: Element> Locate for Buffer<T> {
-    unsafe fn locate(&self, _: *mut u8) -> Result<Located> {
-        Ok(Located { queue: self.queue().clone(), memory: self.memory().clone(), base: 0 })
+    unsafe fn locate(&self, _: *mut u8) -> Result<DeviceAddress> {
+        Ok(DeviceAddress { queue: self.queue().clone(), memory: self.memory().clone(), base: 0 })
     }
 }
 
@@ -40,17 +40,17 @@ pub(crate) struct Binding {
 }
 
 impl Locate for Binding {
-    unsafe fn locate(&self, handle: *mut u8) -> Result<Located> {
+    unsafe fn locate(&self, handle: *mut u8) -> Result<DeviceAddress> {
         // SAFETY: as the caller promises.
         let (memory, start) = unsafe { Memory::wrap(self.queue.device(), handle.cast()) }?;
         let base = self.offset.saturating_add_unsigned(start as u64);
-        Ok(Located { queue: self.queue.clone(), memory, base })
+        Ok(DeviceAddress { queue: self.queue.clone(), memory, base })
     }
 }
 
 /// A bare handle goes on its device's default queue.
 impl Locate for Backend {
-    unsafe fn locate(&self, handle: *mut u8) -> Result<Located> {
+    unsafe fn locate(&self, handle: *mut u8) -> Result<DeviceAddress> {
         // SAFETY: as the caller promises.
         unsafe {
             Binding { queue: Queue::of_memory(*self, handle.cast())?, offset: 0 }.locate(handle)

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use sateen_datatype::{Combine, Element, Layout};
 use sateen_device::raw::{Memory, Placed, Staging, check_combine};
 use sateen_device::{Buffer, Queue};
-use sateen_transport::{Action, Error, ErrorKind, OffHost, Result, Segment};
+use sateen_transport::{Action, DeviceMemory, Error, ErrorKind, Result, Segment};
 
 struct DevicePiece {
     queue: Queue,
@@ -19,7 +19,7 @@ struct DevicePiece {
 pub(crate) fn segment_of<T: Element>(buffer: &Buffer<T>) -> Segment {
     let (queue, memory) = (buffer.queue().clone(), buffer.memory().clone());
     let bytes = memory.len();
-    Segment::off_host(Arc::new(DevicePiece { queue, memory, poison: OnceLock::new() }), bytes)
+    Segment::on_device(Arc::new(DevicePiece { queue, memory, poison: OnceLock::new() }), bytes)
 }
 
 impl DevicePiece {
@@ -66,7 +66,7 @@ impl DevicePiece {
     }
 }
 
-impl OffHost for DevicePiece {
+impl DeviceMemory for DevicePiece {
     fn apply(
         &self,
         action: &Action,
@@ -97,7 +97,7 @@ impl OffHost for DevicePiece {
         }
     }
 
-    fn settle(&self) -> Result<()> {
+    fn synchronize(&self) -> Result<()> {
         self.change(|| Ok(self.queue.finish()?))
     }
 }
@@ -119,7 +119,7 @@ mod tests {
         piece.change(|| Err(Error::new(ErrorKind::System, "no room for a table"))).unwrap_err();
         let signal = piece.apply(&Action::Put, (0, &byte), 0..1, (&[2], &mut []));
         let read = piece.apply(&Action::Get, (0, &byte), 0..1, (&[], &mut [0]));
-        for error in [signal.unwrap_err(), read.unwrap_err(), piece.settle().unwrap_err()] {
+        for error in [signal.unwrap_err(), read.unwrap_err(), piece.synchronize().unwrap_err()] {
             assert!(error.kind() == ErrorKind::Poisoned && error.to_string().contains("no room"));
         }
     }

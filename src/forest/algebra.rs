@@ -12,12 +12,12 @@ use super::{Forest, Root};
 /// A point's place, in a form that travels. All zeros is no point.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Place {
+pub(super) struct WirePoint {
     rank_plus_one: usize,
     index: usize,
 }
 
-impl Place {
+impl WirePoint {
     pub(super) const NOWHERE: Self = Self { rank_plus_one: 0, index: 0 };
 
     pub(super) fn new(rank: usize, index: usize) -> Self {
@@ -48,12 +48,12 @@ impl Forest {
         };
         let (mut middle, mut last) = self.team().together(|| {
             same_ranks()?;
-            let middle = filled(next.root_count(), Place::NOWHERE)?;
-            Ok((middle, filled(next.leaf_extent(), Place::NOWHERE)?))
+            let middle = filled(next.root_count(), WirePoint::NOWHERE)?;
+            Ok((middle, filled(next.leaf_extent(), WirePoint::NOWHERE)?))
         })?;
         for (leaf, root) in self.edges() {
             if let Some(place) = middle.get_mut(leaf) {
-                *place = Place::new(root.rank, root.index);
+                *place = WirePoint::new(root.rank, root.index);
             }
         }
         let sent = next.copy_to_leaves(&middle, &mut last);
@@ -65,17 +65,17 @@ impl Forest {
     /// Collective. No root may have more than one leaf.
     pub fn invert(&self) -> Result<Forest> {
         let edges = self.leaf_places().map(|places| {
-            let edge = |(root, place): (usize, Place)| Some((root, place.root()?));
+            let edge = |(root, place): (usize, WirePoint)| Some((root, place.root()?));
             places.into_iter().enumerate().filter_map(edge).collect()
         });
         Draft::build(self.team(), self.leaf_extent(), edges).map_err(|error| error.during("invert"))
     }
 
     /// Where each root's only leaf is. Collective.
-    pub(super) fn leaf_places(&self) -> Result<Vec<Place>> {
+    pub(super) fn leaf_places(&self) -> Result<Vec<WirePoint>> {
         let rank = self.team().rank();
         let (mut leaves, mut roots) = self.team().together(|| {
-            let roots = filled(self.root_count(), Place::NOWHERE)?;
+            let roots = filled(self.root_count(), WirePoint::NOWHERE)?;
             if let Some((root, degree)) = self.degrees()?.iter().enumerate().find(|(_, d)| **d > 1)
             {
                 refuse!(
@@ -83,11 +83,11 @@ impl Forest {
                     "root {root} of rank {rank} has {degree} leaves, but may have one at most"
                 );
             }
-            Ok((filled(self.leaf_extent(), Place::NOWHERE)?, roots))
+            Ok((filled(self.leaf_extent(), WirePoint::NOWHERE)?, roots))
         })?;
-        self.edges().for_each(|(leaf, _)| leaves[leaf] = Place::new(rank, leaf));
+        self.edges().for_each(|(leaf, _)| leaves[leaf] = WirePoint::new(rank, leaf));
         self.reduce::<u8>(
-            size_of::<Place>(),
+            size_of::<WirePoint>(),
             bytemuck::cast_slice(&leaves),
             bytemuck::cast_slice_mut(&mut roots),
             Op::Replace,

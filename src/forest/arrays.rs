@@ -4,9 +4,9 @@ use sateen_datatype::{Combine, Element, Layout, Op};
 use sateen_device::{Buffer, raw::check_combine};
 use sateen_transport::{Error, ErrorKind, Result, host, refuse};
 
-use super::call::{Kind, Side, Values};
+use super::call::{ExchangeKind, Side, Values};
 use super::graph::{Compiled, Graph};
-use crate::device::locate::{Locate, Located};
+use crate::device::locate::{DeviceAddress, Locate};
 
 /// A caller's array.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl<'a> Array<'a> {
         Self { device: Some(device), ..Self::vouched(handle) }
     }
 
-    pub(super) fn locate(self) -> Result<Located> {
+    pub(super) fn locate(self) -> Result<DeviceAddress> {
         let Some(device) = self.device else { refuse!(Argument, "the array is on no device") };
         // SAFETY: as the caller of `on_device` promised.
         Ok(unsafe { device.locate(self.start) }?)
@@ -57,14 +57,18 @@ pub(super) fn bytes_of(graph: &Graph, side: Side, values: Values) -> usize {
 #[inline]
 pub(super) fn check_targets(
     graph: &Graph,
-    kind: Kind,
+    kind: ExchangeKind,
     values: Values,
     targets: &[Array],
 ) -> Result<()> {
     match (kind, targets) {
-        (Kind::Fetch, &[roots, previous]) => check_target(graph, Side::Roots, values, roots)
-            .and_then(|()| check_array(graph, Side::Leaves, values, previous)),
-        (Kind::Fetch, _) => refuse!(Argument, "it ends with the roots and the previous values"),
+        (ExchangeKind::Fetch, &[roots, previous]) => {
+            check_target(graph, Side::Roots, values, roots)
+                .and_then(|()| check_array(graph, Side::Leaves, values, previous))
+        }
+        (ExchangeKind::Fetch, _) => {
+            refuse!(Argument, "it ends with the roots and the previous values")
+        }
         (_, &[target]) => check_target(graph, kind.sides().1, values, target),
         _ => refuse!(Argument, "it has no previous values to end with"),
     }
@@ -83,7 +87,12 @@ fn check_target(graph: &Graph, side: Side, values: Values, array: Array) -> Resu
     Ok(check_combine(at.queue.device(), &Combine::new(values.primitive, values.op)?)?)
 }
 
-fn check_on_device(graph: &Graph, side: Side, values: Values, array: Array) -> Result<Located> {
+fn check_on_device(
+    graph: &Graph,
+    side: Side,
+    values: Values,
+    array: Array,
+) -> Result<DeviceAddress> {
     let at = array.locate()?;
     let held = at.memory.len().saturating_sub(at.base as usize);
     match bytes_of(graph, side, values) <= held {

@@ -1,13 +1,13 @@
-//! What neighbours must agree on in an exchange, and its form in a message's label.
+//! What neighbours must agree on in an exchange, and its form in a message's header.
 
 use std::fmt;
 
 use sateen_datatype::{Op, Primitive};
-use sateen_transport::mailbox::Label;
+use sateen_transport::peer_channel::UserHeader;
 use sateen_transport::{Error, ErrorKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum ExchangeKind {
     Broadcast,
     Reduce,
     Gather,
@@ -29,9 +29,9 @@ pub(crate) enum Side {
     Gathered,
 }
 
-impl Kind {
+impl ExchangeKind {
     const ALL: [Self; 7] = {
-        use Kind::*;
+        use ExchangeKind::*;
         [Broadcast, Reduce, Gather, Scatter, Fetch, Reply, Poison]
     };
 
@@ -47,7 +47,7 @@ impl Kind {
     }
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for ExchangeKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Broadcast => "broadcast",
@@ -85,21 +85,21 @@ impl Values {
     }
 }
 
-/// A [`Label`] with its meaning: the kind, type, operation and status; the width; and the
+/// A [`UserHeader`] with its meaning: the kind, type, operation and status; the width; and the
 /// exchange's ordinal among the calls that began one, which a reply shares with its fetch-op.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Call(pub(super) Label);
+pub(super) struct ExchangeHeader(pub(super) UserHeader);
 
-impl Call {
+impl ExchangeHeader {
     #[inline]
-    pub(super) fn new(kind: Kind, values: Values, ordinal: u64) -> Self {
+    pub(super) fn new(kind: ExchangeKind, values: Values, ordinal: u64) -> Self {
         let Values { primitive, width, op, located } = values;
         let codes = [kind as u8, primitive.code(), op.code(), located.into(), 0, 0, 0, 0];
         Self([u64::from_le_bytes(codes), width as u64, ordinal])
     }
 
-    /// The label of a message whose body is the text of `error`, in place of data.
-    pub(super) fn failed(kind: Kind, ordinal: u64, error: &Error) -> Self {
+    /// The header of a message whose body is the text of `error`, in place of data.
+    pub(super) fn failed(kind: ExchangeKind, ordinal: u64, error: &Error) -> Self {
         let codes = [kind as u8, 0, 0, 0, error.kind().code(), 0, 0, 0];
         Self([u64::from_le_bytes(codes), error.peer().map_or(0, |peer| peer as u64 + 1), ordinal])
     }
@@ -108,8 +108,8 @@ impl Call {
         self.0[2]
     }
 
-    pub(super) fn kind(self) -> Option<Kind> {
-        Kind::ALL.get(usize::from(self.0[0] as u8)).copied()
+    pub(super) fn kind(self) -> Option<ExchangeKind> {
+        ExchangeKind::ALL.get(usize::from(self.0[0] as u8)).copied()
     }
 
     /// The error that the message carries in place of data, if it does.
@@ -122,7 +122,7 @@ impl Call {
     }
 }
 
-impl fmt::Display for Call {
+impl fmt::Display for ExchangeHeader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [codes, width, ordinal] = self.0;
         let [_, primitive, op, located, ..] = codes.to_le_bytes();
@@ -132,8 +132,10 @@ impl fmt::Display for Call {
             return kind.fmt(f);
         };
         match kind {
-            Kind::Reply => write!(f, "{kind} number {ordinal}"),
-            Kind::Gather | Kind::Scatter => write!(f, "{kind} of {primitive} with width {width}"),
+            ExchangeKind::Reply => write!(f, "{kind} number {ordinal}"),
+            ExchangeKind::Gather | ExchangeKind::Scatter => {
+                write!(f, "{kind} of {primitive} with width {width}")
+            }
             _ => {
                 let location = if located != 0 { " with location" } else { "" };
                 write!(f, "{kind} of {primitive} with width {width} by {op}{location}")

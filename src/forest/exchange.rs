@@ -7,7 +7,7 @@ use sateen_datatype::{Element, Op, Primitive};
 use sateen_transport::{Error, Result};
 
 use super::arrays::Array;
-use super::call::{Kind, Values};
+use super::call::{ExchangeKind, Values};
 use super::{Forest, Located};
 
 mod sealed {
@@ -36,7 +36,7 @@ pub(super) fn values<T: Value>(width: usize, op: Op) -> Result<Values> {
     Ok(Values { located: T::LOCATED, ..Values::new(T::TYPE, width, op) })
 }
 
-fn during(kind: Kind) -> impl Fn(Error) -> Error {
+fn during(kind: ExchangeKind) -> impl Fn(Error) -> Error {
     move |error| error.during(kind)
 }
 
@@ -49,7 +49,7 @@ impl Forest {
         leaves: &mut [T],
         op: Op,
     ) -> Result<()> {
-        self.between(Kind::Broadcast, values::<T>(width, op), roots, leaves)
+        self.between(ExchangeKind::Broadcast, values::<T>(width, op), roots, leaves)
     }
 
     /// Combines each leaf's `width` values into its root, in the [order of edges](Self#order).
@@ -60,19 +60,19 @@ impl Forest {
         roots: &mut [T],
         op: Op,
     ) -> Result<()> {
-        self.between(Kind::Reduce, values::<T>(width, op), leaves, roots)
+        self.between(ExchangeKind::Reduce, values::<T>(width, op), leaves, roots)
     }
 
     /// [`broadcast`](Self::broadcast) where roots and leaves index one array. Every value read is
     /// the one from before the call.
     pub fn broadcast_in_place<T: Value>(&self, width: usize, data: &mut [T], op: Op) -> Result<()> {
-        self.within(Kind::Broadcast, values::<T>(width, op), data)
+        self.within(ExchangeKind::Broadcast, values::<T>(width, op), data)
     }
 
     /// [`reduce`](Self::reduce) where roots and leaves index one array. Every leaf gives its value
     /// from before the call.
     pub fn reduce_in_place<T: Value>(&self, width: usize, data: &mut [T], op: Op) -> Result<()> {
-        self.within(Kind::Reduce, values::<T>(width, op), data)
+        self.within(ExchangeKind::Reduce, values::<T>(width, op), data)
     }
 
     /// [`reduce`](Self::reduce) that also leaves in `previous`, at each leaf's index, what its root
@@ -106,12 +106,12 @@ impl Forest {
     /// Collects every leaf's values at its root. `gathered` holds root after root, each with as
     /// many points as its [degree](Self::degrees), in the [order of edges](Self#order).
     pub fn gather<T: Value>(&self, width: usize, leaves: &[T], gathered: &mut [T]) -> Result<()> {
-        self.between(Kind::Gather, values::<T>(width, Op::Replace), leaves, gathered)
+        self.between(ExchangeKind::Gather, values::<T>(width, Op::Replace), leaves, gathered)
     }
 
     /// The reverse of [`gather`](Self::gather): each leaf gets its own point of `gathered`.
     pub fn scatter<T: Value>(&self, width: usize, gathered: &[T], leaves: &mut [T]) -> Result<()> {
-        self.between(Kind::Scatter, values::<T>(width, Op::Replace), gathered, leaves)
+        self.between(ExchangeKind::Scatter, values::<T>(width, Op::Replace), gathered, leaves)
     }
 
     /// Begins a [`broadcast`](Self::broadcast), whose end takes the leaves.
@@ -121,7 +121,7 @@ impl Forest {
         roots: &[T],
         op: Op,
     ) -> Result<Exchange<'_, T>> {
-        self.start(Kind::Broadcast, values::<T>(width, op), roots)
+        self.start(ExchangeKind::Broadcast, values::<T>(width, op), roots)
     }
 
     /// Begins a [`reduce`](Self::reduce), whose end takes the roots.
@@ -131,7 +131,7 @@ impl Forest {
         leaves: &[T],
         op: Op,
     ) -> Result<Exchange<'_, T>> {
-        self.start(Kind::Reduce, values::<T>(width, op), leaves)
+        self.start(ExchangeKind::Reduce, values::<T>(width, op), leaves)
     }
 
     /// Begins a [`fetch_op`](Self::fetch_op), whose end takes the roots and the previous values.
@@ -142,22 +142,22 @@ impl Forest {
         leaves: &[T],
         op: Op,
     ) -> Result<Fetch<'_, T>> {
-        self.start(Kind::Fetch, values::<T>(width, op), leaves).map(Fetch)
+        self.start(ExchangeKind::Fetch, values::<T>(width, op), leaves).map(Fetch)
     }
 
     /// Begins a [`gather`](Self::gather), whose end takes the gathered array.
     pub fn begin_gather<T: Value>(&self, width: usize, leaves: &[T]) -> Result<Exchange<'_, T>> {
-        self.start(Kind::Gather, values::<T>(width, Op::Replace), leaves)
+        self.start(ExchangeKind::Gather, values::<T>(width, Op::Replace), leaves)
     }
 
     /// Begins a [`scatter`](Self::scatter), whose end takes the leaves.
     pub fn begin_scatter<T: Value>(&self, width: usize, gathered: &[T]) -> Result<Exchange<'_, T>> {
-        self.start(Kind::Scatter, values::<T>(width, Op::Replace), gathered)
+        self.start(ExchangeKind::Scatter, values::<T>(width, Op::Replace), gathered)
     }
 
     pub(super) fn between<T: Value>(
         &self,
-        kind: Kind,
+        kind: ExchangeKind,
         values: Result<Values>,
         source: &[T],
         target: &mut [T],
@@ -168,7 +168,7 @@ impl Forest {
 
     pub(super) fn within<T: Value>(
         &self,
-        kind: Kind,
+        kind: ExchangeKind,
         values: Result<Values>,
         data: &mut [T],
     ) -> Result<()> {
@@ -179,7 +179,7 @@ impl Forest {
 
     pub(super) fn start<T: Value>(
         &self,
-        kind: Kind,
+        kind: ExchangeKind,
         values: Result<Values>,
         source: &[T],
     ) -> Result<Exchange<'_, T>> {
@@ -192,7 +192,7 @@ impl Forest {
     #[inline]
     pub(super) unsafe fn whole(
         &self,
-        kind: Kind,
+        kind: ExchangeKind,
         values: Result<Values>,
         source: Array,
         target: Array,
@@ -211,16 +211,17 @@ impl Forest {
     ) -> Result<()> {
         // SAFETY: as the caller promises.
         let outcome = unsafe {
-            self.begin(Kind::Fetch, values, leaves, &targets).and_then(|n| self.end(n, &targets))
+            self.begin(ExchangeKind::Fetch, values, leaves, &targets)
+                .and_then(|n| self.end(n, &targets))
         };
-        outcome.map_err(during(Kind::Fetch))
+        outcome.map_err(during(ExchangeKind::Fetch))
     }
 
     /// # Safety
     /// As [`run`](Self::run).
     pub(super) unsafe fn start_from<T>(
         &self,
-        kind: Kind,
+        kind: ExchangeKind,
         values: Result<Values>,
         source: Array,
     ) -> Result<Exchange<'_, T>> {
@@ -255,7 +256,7 @@ impl Forest {
 #[must_use = "an exchange delivers nothing until it is ended"]
 pub struct Exchange<'forest, T> {
     forest: &'forest Forest,
-    kind: Kind,
+    kind: ExchangeKind,
     handle: u64,
     of: PhantomData<fn(T) -> T>,
 }

@@ -51,7 +51,7 @@ impl Forest {
     /// An error in place of the grid fails the call on every rank.
     pub(crate) fn halo_checked(team: &Team, grid: Result<&Grid>) -> Result<(Self, Patch)> {
         let cut = grid.and_then(|grid| grid.cut(team.size()));
-        let tag = agree_on_tag(team.roster(), &cut)?;
+        let tag = agree_on_tag(team.rank_group(), &cut)?;
         let cut = cut?;
         require_same(team, &cut)?;
 
@@ -67,7 +67,7 @@ impl Forest {
             });
             leaf_extent = leaf_extent.max(last + 1);
         }
-        for runs in ghost_boxes(&cut, |axis| lent(&cut.axes[axis], here[axis])) {
+        for runs in ghost_boxes(&cut, |axis| shared_runs(&cut.axes[axis], here[axis])) {
             let holder = cut.rank_at(runs.map(|run| run.holder));
             if holder != team.rank() {
                 let roots = points(&cut, runs, |run| (run.owner, run.owner_start));
@@ -118,7 +118,7 @@ fn held(axis: &Axis, holder: usize) -> Vec<Run> {
 
 /// The runs that the rank at `owner` owns, holder after holder. Overlap is mutual, so the holders
 /// are the owners of what it holds itself.
-fn lent(axis: &Axis, owner: usize) -> Vec<Run> {
+fn shared_runs(axis: &Axis, owner: usize) -> Vec<Run> {
     let mut holders: Vec<usize> = held(axis, owner).iter().map(|run| run.owner).collect();
     holders.sort_unstable();
     holders.dedup();

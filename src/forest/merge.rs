@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sateen_datatype::{Combine, Layout, Op, raw};
 use sateen_transport::Result;
-use sateen_transport::mailbox::parts_within;
+use sateen_transport::peer_channel::parts_within;
 
 use super::call::Values;
 use super::located::{self, Keep};

@@ -8,7 +8,7 @@ use std::ops::Range;
 use sateen_datatype::Op;
 use sateen_transport::{Result, refuse};
 
-use super::algebra::Place;
+use super::algebra::WirePoint;
 use super::derive::{Draft, filled};
 use super::{Forest, Root};
 use crate::Team;
@@ -83,11 +83,11 @@ impl Forest {
             addresses
         })?;
         let enquiry = Forest::from_global(self.team(), owned, None, needed)?;
-        let mut answers = vec![Place::NOWHERE; needed.len()];
+        let mut answers = vec![WirePoint::NOWHERE; needed.len()];
         let answered = enquiry.copy_to_leaves(&addresses, &mut answers);
         self.team().together(|| {
             answered?;
-            let home = |(answer, global): (&Place, &usize)| match answer.root() {
+            let home = |(answer, global): (&WirePoint, &usize)| match answer.root() {
                 Some(home) => Ok(home),
                 None => refuse!(Argument, "point {global} is needed, but has no new owner"),
             };

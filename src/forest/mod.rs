@@ -26,7 +26,7 @@ mod setup;
 use std::sync::Mutex;
 
 pub(crate) use arrays::Array;
-pub(crate) use call::{Kind, Side, Values};
+pub(crate) use call::{ExchangeKind, Side, Values};
 pub use colouring::Colouring;
 pub use device::{SourceArray, TargetArray};
 pub use exchange::{Exchange, Fetch, Value};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use sateen_datatype::{Element, Layout, Op, Primitive};
 use sateen_transport::{Result, refuse};
 
-use super::call::{Kind, Values};
+use super::call::{ExchangeKind, Values};
 use super::graph::{Graph, Group, Points};
 use super::setup::{agree_on_tag, in_set_up};
 use super::{Exchange, Forest};
@@ -59,7 +59,7 @@ impl Neighbourhood {
             let sends = by_rank(team, sends, &mut primitive)?;
             Ok((sends, by_rank(team, receives, &mut primitive)?, primitive))
         });
-        let tag = agree_on_tag(team.roster(), &checked)?;
+        let tag = agree_on_tag(team.rank_group(), &checked)?;
         let (sends, receives, primitive) = checked?;
 
         let code = primitive.map_or(0, |primitive| primitive.code().into());
@@ -67,8 +67,8 @@ impl Neighbourhood {
         let remote = sent.iter().filter(|(rank, _)| *rank != team.rank());
         let told = remote.map(|(rank, counts)| (*rank, [code, 0, 0], bytemuck::cast_slice(counts)));
         let mut offered = BTreeMap::new();
-        for (rank, [code, ..], letter) in team.roster().introduce(tag, told)? {
-            let counts = letter.body.chunks_exact(8).map(bytemuck::pod_read_unaligned).collect();
+        for (rank, [code, ..], message) in team.rank_group().sparse_exchange(tag, told)? {
+            let counts = message.body.chunks_exact(8).map(bytemuck::pod_read_unaligned).collect();
             offered.insert(rank, (Primitive::from_code(code as u8), counts));
         }
         offered.extend(sends.get(&team.rank()).map(|own| (team.rank(), (primitive, counts(own)))));
@@ -105,17 +105,22 @@ impl Neighbourhood {
 
     /// Combines what each neighbour sends from its `send` buffer into `receive`.
     pub fn reduce<T: Element>(&self, send: &[T], receive: &mut [T], op: Op) -> Result<()> {
-        self.forest.between(Kind::Reduce, self.values(Some(T::PRIMITIVE), op), send, receive)
+        self.forest.between(
+            ExchangeKind::Reduce,
+            self.values(Some(T::PRIMITIVE), op),
+            send,
+            receive,
+        )
     }
 
     /// [`reduce`](Self::reduce) within one buffer. Every value sent is the one from before the call.
     pub fn reduce_in_place<T: Element>(&self, data: &mut [T], op: Op) -> Result<()> {
-        self.forest.within(Kind::Reduce, self.values(Some(T::PRIMITIVE), op), data)
+        self.forest.within(ExchangeKind::Reduce, self.values(Some(T::PRIMITIVE), op), data)
     }
 
     /// Begins a [`reduce`](Self::reduce), whose end takes the receive buffer.
     pub fn begin_reduce<T: Element>(&self, send: &[T], op: Op) -> Result<Exchange<'_, T>> {
-        self.forest.start(Kind::Reduce, self.values(Some(T::PRIMITIVE), op), send)
+        self.forest.start(ExchangeKind::Reduce, self.values(Some(T::PRIMITIVE), op), send)
     }
 
     /// As [`Forest::free`].

@@ -1,44 +1,44 @@
 //! The messages between a rank and its neighbours: one each way for every exchange, in order.
 //!
-//! An exchange's number is that of its messages. A refusal travels in place of the data, and keeps
-//! the numbers in step. Anything that would not poisons the forest, and the neighbours are told.
-//! Each label also has its call's ordinal, so no exchange can accept another's data.
+//! An exchange's number is that of its messages. An error is sent in place of the data, and keeps the
+//! numbers in step. Any failure that would skip a number poisons the forest, and the neighbours are
+//! told. Each header also has its call's ordinal, so no exchange can accept another's data.
 
 use sateen_datatype::{Layout, Primitive};
-use sateen_transport::mailbox::{Loans, Mailbox};
+use sateen_transport::peer_channel::{PeerChannel, PendingSends};
 use sateen_transport::{Error, ErrorKind, Result};
 
-use super::call::{Call, Kind};
+use super::call::{ExchangeHeader, ExchangeKind};
 use crate::Team;
 
-/// A stretch of exchanges that are let go unread has at least so many, and so many bytes.
+/// A stretch of exchanges that are dropped unread has at least so many, and so many bytes.
 const STRETCH: (usize, usize) = (32, 8 << 20);
 /// What a message takes, however short.
-const LEAST_BYTES: usize = 1 << 10;
+const MIN_BYTES: usize = 1 << 10;
 
 /// A message that was passed over because a later exchange ended first.
 struct Early {
     number: u64,
-    call: Call,
+    call: ExchangeHeader,
     body: Vec<u8>,
 }
 
 struct Neighbour {
     /// In the team.
     rank: usize,
-    mailbox: Mailbox,
+    peer_channel: PeerChannel,
     early: Vec<Early>,
 }
 
 pub(super) struct Neighbours {
     own_rank: usize,
     all: Vec<Neighbour>,
-    loans: Loans,
+    pending_sends: PendingSends,
     /// The number of the next exchange.
     next: u64,
     /// Memory for staging and for early messages.
     pub(super) spare: Vec<Vec<u8>>,
-    /// The first exchange of the present stretch, and the exchanges and bytes let go since.
+    /// The first exchange of the present stretch, and the exchanges and bytes dropped since.
     unread: (u64, usize, usize),
     poison: Option<Error>,
 }
@@ -53,7 +53,7 @@ impl Neighbours {
     pub(super) fn new(team: &Team, tag: u64, ranks: impl Iterator<Item = usize>) -> Self {
         let neighbour = |rank: usize| Neighbour {
             rank,
-            mailbox: Mailbox::new(team.node(), team.world_ranks()[rank], tag),
+            peer_channel: PeerChannel::new(team.runtime(), team.world_ranks()[rank], tag),
             early: Vec::new(),
         };
         let all = ranks.map(neighbour).collect();
@@ -61,7 +61,7 @@ impl Neighbours {
         Self {
             own_rank: team.rank(),
             all,
-            loans: Loans::new(team.node()),
+            pending_sends: PendingSends::new(team.runtime()),
             next: 0,
             spare,
             unread,
@@ -77,38 +77,42 @@ impl Neighbours {
         })
     }
 
-    /// Begins an exchange, in which `message(i, mailbox, loans)` sends to neighbour `i`. Returns
-    /// its number. Loans end with a `receive` that succeeds, or else with `call_in_loans`.
+    /// Begins an exchange, in which `message(i, peer_channel, pending_sends)` sends to neighbour `i`.
+    /// Returns its number. Pending sends are completed by a `receive` that succeeds, or else by
+    /// `wait_for_sends`.
     #[inline]
     pub(super) fn send(
         &mut self,
-        mut message: impl FnMut(usize, &mut Mailbox, &mut Loans) -> Result<()>,
+        mut message: impl FnMut(usize, &mut PeerChannel, &mut PendingSends) -> Result<()>,
     ) -> Result<u64> {
         // A dead neighbour does not keep the message from the others.
         let mut sent = Ok(self.next);
         self.next += 1;
         for (index, neighbour) in self.all.iter_mut().enumerate() {
-            sent = message(index, &mut neighbour.mailbox, &mut self.loans).and(sent);
+            sent = message(index, &mut neighbour.peer_channel, &mut self.pending_sends).and(sent);
         }
         sent.map_err(|error| self.poison(error))
     }
 
     /// Waits until no message needs its source any more, which only an error leaves to do.
     #[inline]
-    pub(super) fn call_in_loans(&mut self) {
-        let _the_first_error_is_told = self.loans.settle();
+    pub(super) fn wait_for_sends(&mut self) {
+        // The exchange has already returned its first error.
+        let _ = self.pending_sends.wait_all();
     }
 
     /// As [`send`](Self::send), where `make` hands over one body for each neighbour, in turn.
     pub(super) fn send_as_made(
         &mut self,
-        call: Call,
+        call: ExchangeHeader,
         make: impl FnOnce(&mut dyn FnMut(&[u8])) -> Result<()>,
     ) -> Result<u64> {
         let (mut sent, mut all) = (Ok(self.next), self.all.iter_mut());
         self.next += 1;
         let made = make(&mut |body| {
-            if let Some(Err(error)) = all.next().map(|to| send_bytes(&mut to.mailbox, call, body)) {
+            if let Some(Err(error)) =
+                all.next().map(|to| send_bytes(&mut to.peer_channel, call, body))
+            {
                 sent = Err(error);
             }
         });
@@ -117,7 +121,7 @@ impl Neighbours {
 
     /// Takes an exchange's turn with `error` in place of data, and returns the error.
     #[cold]
-    pub(super) fn refuse(&mut self, kind: Kind, ordinal: u64, error: Error) -> Error {
+    pub(super) fn refuse(&mut self, kind: ExchangeKind, ordinal: u64, error: Error) -> Error {
         if self.poison.is_none() {
             let told = error.clone().during(format_args!("rank {} refused it", self.own_rank));
             self.tell(kind, ordinal, &told);
@@ -129,35 +133,37 @@ impl Neighbours {
     pub(super) fn poison(&mut self, error: Error) -> Error {
         if self.poison.is_none() {
             self.poison = Some(error.clone());
-            self.tell(Kind::Poison, 0, &error);
+            self.tell(ExchangeKind::Poison, 0, &error);
         }
         error
     }
 
     /// It never waits.
-    fn tell(&mut self, kind: Kind, ordinal: u64, error: &Error) {
-        let (call, text) = (Call::failed(kind, ordinal, error), error.to_string());
+    fn tell(&mut self, kind: ExchangeKind, ordinal: u64, error: &Error) {
+        let (call, text) = (ExchangeHeader::failed(kind, ordinal, error), error.to_string());
         self.next += 1;
-        for Neighbour { mailbox, .. } in &mut self.all {
-            let _a_death_shows_when_reading = send_bytes(mailbox, call, text.as_bytes());
+        for Neighbour { peer_channel, .. } in &mut self.all {
+            // A dead neighbour is detected by the next receive.
+            let _ = send_bytes(peer_channel, call, text.as_bytes());
         }
     }
 
-    /// Makes sure that the news of a failure leaves, in a call that may wait.
+    /// Flushes the messages that report a failure, in a call that may wait.
     #[cold]
-    pub(super) fn see_failure_off(&mut self) {
-        for Neighbour { mailbox, .. } in &mut self.all {
-            let _a_death_shows_when_reading = mailbox.see_off();
+    pub(super) fn flush_failure(&mut self) {
+        for Neighbour { peer_channel, .. } in &mut self.all {
+            // A dead neighbour is detected by the next receive.
+            let _ = peer_channel.flush_local();
         }
     }
 
     /// Reads exchange `number` from each neighbour in turn. Neighbour `i` must have made the same
-    /// `call` and sent `bytes(i)`; `take(i, piece, first)` gets each piece and where it begins.
+    /// `call` and sent `bytes(i)`; `take(i, fragment, first)` gets each fragment and where it begins.
     /// Earlier messages are kept if they are `wanted`.
     #[inline]
     pub(super) fn receive(
         &mut self,
-        (number, call): (u64, Call),
+        (number, call): (u64, ExchangeHeader),
         wanted: impl Fn(u64) -> bool,
         bytes: impl Fn(usize) -> usize,
         mut take: impl FnMut(usize, &[u8], usize),
@@ -166,30 +172,37 @@ impl Neighbours {
         for (index, neighbour) in self.all.iter_mut().enumerate() {
             let expected = Expected { own_rank: self.own_rank, number, call, bytes: bytes(index) };
             let take = |body: &[u8], first| take(index, body, first);
-            match neighbour.receive(&expected, &wanted, (&mut self.spare, &mut self.loans), take) {
+            match neighbour.receive(
+                &expected,
+                &wanted,
+                (&mut self.spare, &mut self.pending_sends),
+                take,
+            ) {
                 Ok(()) => {}
                 Err(Fault::Refused(error)) => outcome = outcome.and(Err(error)),
                 Err(Fault::Fatal(error)) => return Err(self.poison(error)),
             }
         }
-        let departed = self.loans.settle().and_then(|()| {
-            self.all.iter_mut().try_for_each(|neighbour| neighbour.mailbox.see_off())
+        let departed = self.pending_sends.wait_all().and_then(|()| {
+            self.all.iter_mut().try_for_each(|neighbour| neighbour.peer_channel.flush_local())
         });
         departed.map_err(|error| self.poison(error)).and(outcome)
     }
 
-    /// Counts an exchange whose messages of `bytes` are let go unread. Reading is the only credit,
+    /// Counts an exchange whose messages of `bytes` are dropped unread. Reading is the only credit,
     /// so at the end of a stretch this reads those of the stretch before, and may wait for them.
     #[cold]
-    pub(super) fn let_go(&mut self, bytes: usize, wanted: impl Fn(u64) -> bool) {
+    pub(super) fn drop_unread(&mut self, bytes: usize, wanted: impl Fn(u64) -> bool) {
         let (_, count, total) = &mut self.unread;
-        (*count, *total) = (*count + 1, total.saturating_add(bytes.max(LEAST_BYTES)));
+        (*count, *total) = (*count + 1, total.saturating_add(bytes.max(MIN_BYTES)));
         if *count < STRETCH.0 || *total < STRETCH.1 || self.poison.is_some() {
             return;
         }
         let (end, ..) = std::mem::replace(&mut self.unread, (self.next, 0, 0));
-        let Self { all, spare, loans, .. } = self;
-        let read = all.iter_mut().try_for_each(|one| one.read_before(end, &wanted, (spare, loans)));
+        let Self { all, spare, pending_sends, .. } = self;
+        let read = all
+            .iter_mut()
+            .try_for_each(|one| one.read_before(end, &wanted, (spare, pending_sends)));
         if let Err(Fault::Fatal(error)) = read {
             self.poison(error);
         }
@@ -210,7 +223,7 @@ impl Neighbour {
         &mut self,
         expected: &Expected,
         wanted: impl Fn(u64) -> bool,
-        (spare, loans): (&mut Vec<Vec<u8>>, &mut Loans),
+        (spare, pending_sends): (&mut Vec<Vec<u8>>, &mut PendingSends),
         mut take: impl FnMut(&[u8], usize),
     ) -> Result<(), Fault> {
         let rank = self.rank;
@@ -223,15 +236,16 @@ impl Neighbour {
             spare.push(body);
             return outcome;
         }
-        self.read_before(expected.number, wanted, (spare, loans))?;
-        let in_turn = self.mailbox.read() == expected.number;
-        let mut parcel = self.mailbox.receive(loans).map_err(|error| lost(rank, error))?;
-        let call = Call(parcel.label);
-        if !in_turn || !expected.is_met(call, parcel.bytes) {
-            return Err(expected.fault(rank, call, parcel.whole().map_err(Fault::Fatal)?));
+        self.read_before(expected.number, wanted, (spare, pending_sends))?;
+        let in_turn = self.peer_channel.read() == expected.number;
+        let mut reader =
+            self.peer_channel.receive(pending_sends).map_err(|error| lost(rank, error))?;
+        let call = ExchangeHeader(reader.user_header);
+        if !in_turn || !expected.is_met(call, reader.bytes) {
+            return Err(expected.fault(rank, call, reader.whole().map_err(Fault::Fatal)?));
         }
-        while let Some((piece, first)) = parcel.next_piece().map_err(Fault::Fatal)? {
-            take(piece, first);
+        while let Some((fragment, first)) = reader.next_fragment().map_err(Fault::Fatal)? {
+            take(fragment, first);
         }
         Ok(())
     }
@@ -242,13 +256,17 @@ impl Neighbour {
         &mut self,
         end: u64,
         wanted: impl Fn(u64) -> bool,
-        (spare, loans): (&mut Vec<Vec<u8>>, &mut Loans),
+        (spare, pending_sends): (&mut Vec<Vec<u8>>, &mut PendingSends),
     ) -> Result<(), Fault> {
-        while self.mailbox.read() < end {
-            let number = self.mailbox.read();
-            let mut parcel = self.mailbox.receive(loans).map_err(|error| lost(self.rank, error))?;
-            let (call, whole) = (Call(parcel.label), parcel.whole().map_err(Fault::Fatal)?);
-            if let Some(cause) = call.failure(whole).filter(|_| call.kind() == Some(Kind::Poison)) {
+        while self.peer_channel.read() < end {
+            let number = self.peer_channel.read();
+            let mut reader =
+                self.peer_channel.receive(pending_sends).map_err(|error| lost(self.rank, error))?;
+            let (call, whole) =
+                (ExchangeHeader(reader.user_header), reader.whole().map_err(Fault::Fatal)?);
+            if let Some(cause) =
+                call.failure(whole).filter(|_| call.kind() == Some(ExchangeKind::Poison))
+            {
                 return Err(poisoned(self.rank, &cause));
             }
             if wanted(number) {
@@ -280,35 +298,37 @@ fn lost(rank: usize, error: Error) -> Fault {
 struct Expected {
     own_rank: usize,
     number: u64,
-    call: Call,
+    call: ExchangeHeader,
     bytes: usize,
 }
 
 impl Expected {
     #[inline]
-    fn is_met(&self, call: Call, bytes: usize) -> bool {
+    fn is_met(&self, call: ExchangeHeader, bytes: usize) -> bool {
         call == self.call && bytes == self.bytes
     }
 
     /// What it means that `rank` sent this instead.
     #[cold]
-    fn fault(&self, rank: usize, theirs: Call, body: &[u8]) -> Fault {
+    fn fault(&self, rank: usize, theirs: ExchangeHeader, body: &[u8]) -> Fault {
         let Self { own_rank, call, bytes, .. } = self;
         let fatal = |kind, message: String| Fault::Fatal(Error::new(kind, message));
         match theirs.failure(body) {
-            Some(cause) if theirs.kind() == Some(Kind::Poison) => poisoned(rank, &cause),
+            Some(cause) if theirs.kind() == Some(ExchangeKind::Poison) => poisoned(rank, &cause),
             Some(refusal) if (theirs.kind(), theirs.ordinal()) == (call.kind(), call.ordinal()) => {
                 Fault::Refused(refusal)
             }
-            _ if theirs.ordinal() != call.ordinal() && call.kind() != Some(Kind::Reply) => fatal(
-                ErrorKind::Mismatch,
-                format!(
-                    "ranks {own_rank} and {rank} are out of step, at exchanges {} and {}; \
+            _ if theirs.ordinal() != call.ordinal() && call.kind() != Some(ExchangeKind::Reply) => {
+                fatal(
+                    ErrorKind::Mismatch,
+                    format!(
+                        "ranks {own_rank} and {rank} are out of step, at exchanges {} and {}; \
                      end each fetch-op at the same place among the begins",
-                    call.ordinal(),
-                    theirs.ordinal()
-                ),
-            ),
+                        call.ordinal(),
+                        theirs.ordinal()
+                    ),
+                )
+            }
             _ if theirs != *call => fatal(
                 ErrorKind::Mismatch,
                 format!(
@@ -324,8 +344,12 @@ impl Expected {
     }
 }
 
-pub(super) fn send_bytes(mailbox: &mut Mailbox, call: Call, body: &[u8]) -> Result<()> {
+pub(super) fn send_bytes(
+    peer_channel: &mut PeerChannel,
+    call: ExchangeHeader,
+    body: &[u8],
+) -> Result<()> {
     let layout = Layout::contiguous(Primitive::U8, body.len())?;
     // SAFETY: the layout is exactly the slice.
-    unsafe { mailbox.send(call.0, (body.as_ptr(), &[layout]), None) }
+    unsafe { peer_channel.send(call.0, (body.as_ptr(), &[layout]), None) }
 }

@@ -11,7 +11,7 @@ use bytemuck::{Pod, Zeroable, cast_slice, pod_read_unaligned};
 use sateen_transport::{Result, refuse};
 
 use super::Root;
-use crate::team::{Post, Roster};
+use crate::team::{Messenger, RankGroup};
 
 /// A rank's range.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
@@ -54,23 +54,24 @@ impl Owners {
     /// Finds the owners of `wanted`, given the range that this rank owns. Collective. An error in
     /// place of the arguments fails the call on every rank.
     pub(super) fn find(
-        roster: &Roster<impl Post>,
+        rank_group: &RankGroup<impl Messenger>,
         arguments: Result<(Range<usize>, &[usize])>,
     ) -> Result<Self> {
         let survey = arguments.clone().and_then(|(Range { start, end }, _)| {
-            let tags = [(); 2].map(|()| roster.node.unique_id());
+            let tags = [(); 2].map(|()| rank_group.runtime.unique_id());
             match end.checked_sub(start) {
                 None => refuse!(Argument, "the owned range {start}..{end} runs backwards"),
                 Some(0) => Ok(Survey { start: usize::MAX, end: 0, shortest: usize::MAX, tags }),
                 Some(shortest) => Ok(Survey { start, end, shortest, tags }),
             }
         });
-        let (survey, (owned, wanted)) = (roster.reduce(survey, Survey::merge)?, arguments?);
+        let (survey, (owned, wanted)) = (rank_group.reduce(survey, Survey::merge)?, arguments?);
         if survey.start >= survey.end {
             return Ok(Self(Vec::new()));
         }
         let shift = survey.shortest.ilog2();
-        let per_keeper = (((survey.end - 1 - survey.start) >> shift) + 1).div_ceil(roster.size());
+        let per_keeper =
+            (((survey.end - 1 - survey.start) >> shift) + 1).div_ceil(rank_group.size());
         let cell = |index: usize| (index - survey.start) >> shift;
 
         let mut questions: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
@@ -84,10 +85,10 @@ impl Owners {
                 questions.entry(keeper).or_default();
             }
         }
-        let own = Claim { start: owned.start, end: owned.end, rank: roster.rank };
-        let asked = trade(roster, survey.tags[0], own, questions)?;
+        let own = Claim { start: owned.start, end: owned.end, rank: rank_group.rank };
+        let asked = trade(rank_group, survey.tags[0], own, questions)?;
         let claims = sorted(asked.iter().map(|(claim, _)| *claim));
-        require_disjoint(roster, &claims)?;
+        require_disjoint(rank_group, &claims)?;
 
         let owners_of = |&wanted: &usize| {
             let first = claims.partition_point(|claim| cell(claim.end - 1) < wanted);
@@ -95,7 +96,7 @@ impl Owners {
         };
         let answers = (asked.iter().filter(|(_, cells)| !cells.is_empty()))
             .map(|(asker, cells)| (asker.rank, sorted(cells.iter().flat_map(owners_of))));
-        let answered = trade(roster, survey.tags[1], own, answers.collect())?;
+        let answered = trade(rank_group, survey.tags[1], own, answers.collect())?;
         Ok(Self(sorted(answered.into_iter().flat_map(|(_, claims)| claims).chain([own]))))
     }
 
@@ -131,27 +132,27 @@ fn sorted(claims: impl Iterator<Item = Claim>) -> Vec<Claim> {
 
 /// Sends each list to its rank, and returns the lists for this one with their senders' claims.
 fn trade<T: Pod>(
-    roster: &Roster<impl Post>,
+    rank_group: &RankGroup<impl Messenger>,
     tag: u64,
     own: Claim,
     mut lists: BTreeMap<usize, Vec<T>>,
 ) -> Result<Vec<(Claim, Vec<T>)>> {
     let kept = lists.remove(&own.rank).map(|list| (own, list));
     let words = [own.start as u64, own.end as u64, 0];
-    let letters =
-        roster.introduce(tag, lists.iter().map(|(&rank, list)| (rank, words, cast_slice(list))))?;
-    let received = letters.into_iter().map(|(rank, [start, end, _], letter)| {
-        let list = letter.body.chunks_exact(size_of::<T>()).map(pod_read_unaligned).collect();
+    let messages = rank_group
+        .sparse_exchange(tag, lists.iter().map(|(&rank, list)| (rank, words, cast_slice(list))))?;
+    let received = messages.into_iter().map(|(rank, [start, end, _], message)| {
+        let list = message.body.chunks_exact(size_of::<T>()).map(pod_read_unaligned).collect();
         (Claim { start: start as usize, end: end as usize, rank }, list)
     });
     Ok(received.chain(kept).collect())
 }
 
 /// Ranges that overlap share a keeper. Every rank reports the lowest pair.
-fn require_disjoint(roster: &Roster<impl Post>, claims: &[Claim]) -> Result<()> {
+fn require_disjoint(rank_group: &RankGroup<impl Messenger>, claims: &[Claim]) -> Result<()> {
     let overlap = claims.windows(2).find(|pair| pair[1].start < pair[0].end);
     let overlap = overlap.map_or(NO_OVERLAP, |pair| [pair[0], pair[1]]);
-    let [low, high] = roster.reduce(Ok(overlap), Ord::min)?;
+    let [low, high] = rank_group.reduce(Ok(overlap), Ord::min)?;
     if [low, high] != NO_OVERLAP {
         let (first, second) = (low.rank, high.rank);
         let (low, high) = (low.start..low.end, high.start..high.end);

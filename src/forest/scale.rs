@@ -8,41 +8,44 @@ use super::Root;
 use super::graph::{Graph, Points};
 use super::owners::Owners;
 use super::setup::connect;
-use crate::team::Roster;
+use crate::team::RankGroup;
 use crate::team::simulation::{Cost, Simulated, logarithmic, measure, survive};
 
 const POINTS: usize = 100;
 /// How far round the ring of ranks a rank's leaves point, two at each.
 const HOPS: [usize; 6] = [1, 2, 7, 13, 37, 61];
 
-fn root(roster: &Roster<Simulated<'_>>, leaf: usize) -> Root {
-    Root { rank: (roster.rank + HOPS[leaf / 2]) % roster.size(), index: 8 * leaf }
+fn root(rank_group: &RankGroup<Simulated<'_>>, leaf: usize) -> Root {
+    Root { rank: (rank_group.rank + HOPS[leaf / 2]) % rank_group.size(), index: 8 * leaf }
 }
 
-fn set_up(roster: &Roster<Simulated<'_>>, root: impl Fn(usize) -> crate::Result<Root>) -> Graph {
-    let (_, graph) = connect(roster, POINTS, Ok((None, 2 * HOPS.len(), root))).unwrap();
+fn set_up(
+    rank_group: &RankGroup<Simulated<'_>>,
+    root: impl Fn(usize) -> crate::Result<Root>,
+) -> Graph {
+    let (_, graph) = connect(rank_group, POINTS, Ok((None, 2 * HOPS.len(), root))).unwrap();
     for (hop, distance) in HOPS.into_iter().enumerate() {
-        let from = (roster.rank + roster.size() - distance) % roster.size();
+        let from = (rank_group.rank + rank_group.size() - distance) % rank_group.size();
         let group = graph.groups.iter().find(|group| group.rank == from).unwrap();
         assert!(group.roots.iter().flat_map(Points::indices).eq([16 * hop, 16 * hop + 8]));
     }
     graph
 }
 
-fn by_rank(roster: &Roster<Simulated<'_>>) -> Graph {
-    set_up(roster, |leaf| Ok(root(roster, leaf)))
+fn by_rank(rank_group: &RankGroup<Simulated<'_>>) -> Graph {
+    set_up(rank_group, |leaf| Ok(root(rank_group, leaf)))
 }
 
-fn by_global_index(roster: &Roster<Simulated<'_>>) -> Graph {
+fn by_global_index(rank_group: &RankGroup<Simulated<'_>>) -> Graph {
     // In falling order, with gaps.
-    let start = |rank: usize| (roster.size() - rank) * (POINTS + 30);
+    let start = |rank: usize| (rank_group.size() - rank) * (POINTS + 30);
     let globals: Vec<usize> = (0..2 * HOPS.len())
-        .map(|leaf| root(roster, leaf))
+        .map(|leaf| root(rank_group, leaf))
         .map(|Root { rank, index }| start(rank) + index)
         .collect();
-    let owned = start(roster.rank)..start(roster.rank) + POINTS;
-    let owners = Owners::find(roster, Ok((owned, &globals))).unwrap();
-    set_up(roster, |leaf| owners.root(globals[leaf]))
+    let owned = start(rank_group.rank)..start(rank_group.rank) + POINTS;
+    let owners = Owners::find(rank_group, Ok((owned, &globals))).unwrap();
+    set_up(rank_group, |leaf| owners.root(globals[leaf]))
 }
 
 fn check_growth(sizes: &[usize]) {
@@ -82,15 +85,16 @@ fn uneven_range(rank: usize, size: usize) -> Range<usize> {
 #[test]
 fn owners_of_uneven_ranges_are_those_of_a_plain_search() {
     for size in [1, 2, 3, 5, 8, 10, 11, 12, 60] {
-        measure("uneven ranges", size, |roster| {
-            let size = roster.size();
+        measure("uneven ranges", size, |rank_group| {
+            let size = rank_group.size();
             let ranges: Vec<_> = (0..size).map(|rank| uneven_range(rank, size)).collect();
             let edges = ranges.iter().flat_map(|range| [range.start, range.end]);
             let wanted: Vec<usize> = (edges.flat_map(|edge| [edge.saturating_sub(1), edge]))
-                .skip(roster.rank % 3)
-                .step_by(1 + roster.rank % 3)
+                .skip(rank_group.rank % 3)
+                .step_by(1 + rank_group.rank % 3)
                 .collect();
-            let owners = Owners::find(roster, Ok((ranges[roster.rank].clone(), &wanted))).unwrap();
+            let owners =
+                Owners::find(rank_group, Ok((ranges[rank_group.rank].clone(), &wanted))).unwrap();
             for &global in &wanted {
                 let owner = ranges.iter().position(|range| range.contains(&global));
                 let root = owner.map(|rank| Root { rank, index: global - ranges[rank].start });
@@ -102,9 +106,9 @@ fn owners_of_uneven_ranges_are_those_of_a_plain_search() {
 
 #[test]
 fn every_rank_hears_of_an_overlap_between_two_distant_ranks() {
-    measure("overlap", 300, |roster| {
-        let start = if roster.rank == 299 { 1234 } else { 10 * roster.rank };
-        let error = Owners::find(roster, Ok((start..start + 5, &[]))).err().unwrap();
+    measure("overlap", 300, |rank_group| {
+        let start = if rank_group.rank == 299 { 1234 } else { 10 * rank_group.rank };
+        let error = Owners::find(rank_group, Ok((start..start + 5, &[]))).err().unwrap();
         let told = "rank 123 owns 1230..1235, which overlaps rank 299's 1234..1239";
         assert_eq!((error.kind(), &*error.to_string()), (ErrorKind::Mismatch, told));
     });
@@ -112,9 +116,9 @@ fn every_rank_hears_of_an_overlap_between_two_distant_ranks() {
 
 #[test]
 fn no_set_up_hangs_wherever_a_rank_dies() {
-    survive(|roster| {
-        let (own, far) = (10 * roster.rank, 10 * ((roster.rank + 37) % roster.size()));
-        let owners = Owners::find(roster, Ok((own..own + 10, &[far])))?;
-        connect(roster, 10, Ok((None, 1, |_| owners.root(far)))).map(drop)
+    survive(|rank_group| {
+        let (own, far) = (10 * rank_group.rank, 10 * ((rank_group.rank + 37) % rank_group.size()));
+        let owners = Owners::find(rank_group, Ok((own..own + 10, &[far])))?;
+        connect(rank_group, 10, Ok((None, 1, |_| owners.root(far)))).map(drop)
     });
 }

@@ -9,10 +9,10 @@ use super::graph::{Graph, Group, Points};
 use super::owners::Owners;
 use super::{Forest, Root};
 use crate::Team;
-use crate::team::{Post, Roster};
+use crate::team::{Messenger, RankGroup};
 
 /// Indices and counts fit a layout's signed displacements.
-const MOST_POINTS: usize = i64::MAX as usize;
+const MAX_POINTS: usize = i64::MAX as usize;
 /// A leaf and a root, in lists that grow by doubling.
 const EDGE_BYTES: usize = 2 * size_of::<[i64; 2]>();
 
@@ -76,7 +76,7 @@ impl Forest {
         let wanted = arguments.clone().and_then(|(owned, _, global_roots)| {
             require_room(global_roots.len(), EDGE_BYTES).map(|()| (owned, global_roots))
         });
-        let owners = Owners::find(team.roster(), wanted)?;
+        let owners = Owners::find(team.rank_group(), wanted)?;
         let (owned, leaves, global_roots) = arguments?;
         let root = |i: usize| owners.root(global_roots[i]);
         Self::from_edges(team, owned.len(), Ok((leaves, global_roots.len(), root)))
@@ -89,38 +89,38 @@ impl Forest {
         root_count: usize,
         edges: Result<(Option<&[usize]>, usize, impl Fn(usize) -> Result<Root>)>,
     ) -> Result<Self> {
-        let (tag, graph) = connect(team.roster(), root_count, edges)?;
+        let (tag, graph) = connect(team.rank_group(), root_count, edges)?;
         Ok(Self::assemble(team, tag, graph))
     }
 }
 
 /// The tag and the graph of [`Forest::from_edges`].
 pub(super) fn connect(
-    roster: &Roster<impl Post>,
+    rank_group: &RankGroup<impl Messenger>,
     root_count: usize,
     edges: Result<(Option<&[usize]>, usize, impl Fn(usize) -> Result<Root>)>,
 ) -> Result<(u64, Graph)> {
-    let grouped = edges.and_then(|(leaves, count, root)| match root_count <= MOST_POINTS {
-        true => group_by_owner((roster.rank, roster.size()), leaves, count, root),
+    let grouped = edges.and_then(|(leaves, count, root)| match root_count <= MAX_POINTS {
+        true => group_by_owner((rank_group.rank, rank_group.size()), leaves, count, root),
         false => refuse!(Argument, "{root_count} roots would overflow 63 bits"),
     });
-    connect_groups(roster, root_count, grouped)
+    connect_groups(rank_group, root_count, grouped)
 }
 
 fn connect_groups(
-    roster: &Roster<impl Post>,
+    rank_group: &RankGroup<impl Messenger>,
     root_count: usize,
     grouped: Result<BTreeMap<usize, Edges>>,
 ) -> Result<(u64, Graph)> {
-    let tag = agree_on_tag(roster, &grouped)?;
+    let tag = agree_on_tag(rank_group, &grouped)?;
     let grouped = grouped?;
     // The owner checks only the highest root, and can then name its leaf.
     let highest = |edges: &Edges| -> [u64; 3] {
         let pairs = edges.roots.iter().zip(&edges.leaves);
         pairs.max().map_or([0; 3], |(&root, &leaf)| [root as u64, leaf as u64, 0])
     };
-    let remote = grouped.iter().filter(|(rank, _)| **rank != roster.rank);
-    let letters = roster.introduce(
+    let remote = grouped.iter().filter(|(rank, _)| **rank != rank_group.rank);
+    let messages = rank_group.sparse_exchange(
         tag,
         remote.map(|(&rank, edges)| (rank, highest(edges), bytemuck::cast_slice(&edges.roots))),
     )?;
@@ -130,11 +130,11 @@ fn connect_groups(
         false => refuse!(
             Bounds,
             "leaf {leaf} of rank {sender} points at root {root} of rank {}, which has {root_count} roots",
-            roster.rank
+            rank_group.rank
         ),
     };
     let mut verdict =
-        grouped.get(&roster.rank).map_or(Ok(()), |own| check(roster.rank, highest(own)));
+        grouped.get(&rank_group.rank).map_or(Ok(()), |own| check(rank_group.rank, highest(own)));
     let last_leaf = grouped.values().filter_map(|edges| edges.leaves.last()).max();
     let leaf_extent = last_leaf.map_or(0, |&leaf| leaf as usize + 1);
     let mut groups: BTreeMap<usize, Group> = BTreeMap::new();
@@ -143,20 +143,20 @@ fn connect_groups(
         group.leaves.push(Points::List(leaves));
         group.their_roots.push(Points::List(roots));
     }
-    for (sender, words, letter) in letters {
-        if let Err(error) = require_room(letter.body.len() / 8, size_of::<i64>()) {
+    for (sender, words, message) in messages {
+        if let Err(error) = require_room(message.body.len() / 8, size_of::<i64>()) {
             verdict = Err(error);
             break;
         }
         let roots: Vec<i64> =
-            letter.body.chunks_exact(8).map(bytemuck::pod_read_unaligned).collect();
+            message.body.chunks_exact(8).map(bytemuck::pod_read_unaligned).collect();
         // Memory safety rests on the list itself, not on what its sender says of it.
         let root = roots.iter().map(|&root| root as u64).max().unwrap_or(0);
         verdict = verdict.and_then(|()| check(sender, [root, words[1], 0]));
         groups.entry(sender).or_default().roots.push(Points::List(roots));
     }
-    roster.all_succeed(verdict)?;
-    Ok((tag, Graph::new(roster.rank, (root_count, leaf_extent), groups)))
+    rank_group.all_succeed(verdict)?;
+    Ok((tag, Graph::new(rank_group.rank, (root_count, leaf_extent), groups)))
 }
 
 pub(super) fn in_set_up(error: crate::Error) -> crate::Error {
@@ -164,8 +164,14 @@ pub(super) fn in_set_up(error: crate::Error) -> crate::Error {
 }
 
 /// The tag of a new forest's messages, unless some rank has an error. Collective.
-pub(super) fn agree_on_tag<T>(roster: &Roster<impl Post>, mine: &Result<T>) -> Result<u64> {
-    roster.reduce(mine.as_ref().map(|_| roster.node.unique_id()).map_err(Clone::clone), u64::min)
+pub(super) fn agree_on_tag<T>(
+    rank_group: &RankGroup<impl Messenger>,
+    mine: &Result<T>,
+) -> Result<u64> {
+    rank_group.reduce(
+        mine.as_ref().map(|_| rank_group.runtime.unique_id()).map_err(Clone::clone),
+        u64::min,
+    )
 }
 
 /// Refuses lists whose growth would abort the process.
@@ -194,7 +200,7 @@ fn group_by_owner(
         if rank >= size {
             refuse!(Rank, "{edge} root {index} of rank {rank}, but the team has {size} ranks");
         }
-        if leaf.max(index) >= MOST_POINTS {
+        if leaf.max(index) >= MAX_POINTS {
             refuse!(Bounds, "{edge} root {index} of rank {rank}, but indices must fit 63 bits");
         }
         let edges = grouped.of(rank);

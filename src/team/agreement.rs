@@ -4,21 +4,21 @@
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use sateen_transport::{Error, Result, refuse};
 
-use super::exchange::{Among, Call, FREE, SET_UP, require_room, require_size};
-use super::roster::{Post, Roster};
+use super::exchange::{Among, CollectiveCall, FREE, SET_UP, require_room, require_size};
+use super::rank_group::{Messenger, RankGroup};
 
-impl<P: Post> Roster<P> {
+impl<P: Messenger> RankGroup<P> {
     /// Fails on every member if it fails on one, in O(log ranks) time and O(1) bytes.
     pub(crate) fn all_succeed(&self, mine: Result<()>) -> Result<()> {
-        self.meet(Call { kind: SET_UP, bytes: 0, detail: 1 }, mine)
+        self.barrier_for(CollectiveCall { kind: SET_UP, bytes: 0, detail: 1 }, mine)
     }
 
     /// As [`all_succeed`](Self::all_succeed), and fails unless all members free the same `object`.
     pub(crate) fn all_free(&self, object: u64, mine: Result<()>) -> Result<()> {
-        self.meet(Call { kind: FREE, bytes: 0, detail: object }, mine)
+        self.barrier_for(CollectiveCall { kind: FREE, bytes: 0, detail: object }, mine)
     }
 
-    pub(super) fn meet(&self, call: Call, mine: Result<()>) -> Result<()> {
+    pub(super) fn barrier_for(&self, call: CollectiveCall, mine: Result<()>) -> Result<()> {
         self.exchange(Among::Team, call, mine.map(|()| Vec::new()), &|_, _| ()).map(drop)
     }
 
@@ -31,20 +31,20 @@ impl<P: Post> Roster<P> {
                 first.copy_from_slice(bytes_of(&merged));
             }
         };
-        let call = Call { kind: SET_UP, bytes: bytes as u64, detail: 2 };
+        let call = CollectiveCall { kind: SET_UP, bytes: bytes as u64, detail: 2 };
         let mine = mine.map(|mine| bytes_of(&mine).to_vec());
         let merged = self.exchange(Among::Team, call, mine, &merge)?;
         require_size(&merged, bytes).map(|()| pod_read_unaligned(&merged))
     }
 
     /// Every member's value, in O(ranks) bytes.
-    pub(crate) fn agree<T: Pod>(&self, mine: Result<T>) -> Result<Vec<T>> {
+    pub(crate) fn all_gather_value<T: Pod>(&self, mine: Result<T>) -> Result<Vec<T>> {
         self.gather_values(Among::Team, mine)
     }
 
     /// The values of the members on this host. Other hosts do not hear of a failure, so a
     /// collective of the whole team must follow.
-    pub(crate) fn agree_on_host<T: Pod>(&self, mine: T) -> Result<Vec<T>> {
+    pub(crate) fn all_gather_on_host<T: Pod>(&self, mine: T) -> Result<Vec<T>> {
         self.gather_values(Among::Host, Ok(mine))
     }
 
@@ -61,7 +61,7 @@ impl<P: Post> Roster<P> {
         };
         let (label, bytes) = ((place as u32).to_le_bytes(), mine.as_ref().map_or(0, |m| m.len()));
         let mine = require_room(bytes.saturating_mul(count)).and(mine);
-        let call = Call { kind, bytes: bytes as u64, detail: 0 };
+        let call = CollectiveCall { kind, bytes: bytes as u64, detail: 0 };
         let labelled = mine.map(|mine| [&label, mine].concat());
         let merged = self.exchange(among, call, labelled, &Vec::extend_from_slice)?;
         require_size(&merged, count * (label.len() + bytes))?;

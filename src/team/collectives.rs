@@ -6,19 +6,21 @@ use sateen_transport::{Error, Result};
 
 use super::Team;
 use super::exchange::{
-    ALL_GATHER, ALL_REDUCE, Among, BARRIER, BROADCAST, Call, FINALIZE, require_room, require_size,
+    ALL_GATHER, ALL_REDUCE, Among, BARRIER, BROADCAST, CollectiveCall, FINALIZE, require_room,
+    require_size,
 };
-use super::roster::{Post, Roster};
+use super::rank_group::{Messenger, RankGroup};
 
 impl Team {
     /// Returns once every member has called it. Collective. It completes no operation: flush first.
     pub fn barrier(&self) -> Result<()> {
-        self.roster().barrier()
+        self.rank_group().barrier()
     }
 
-    /// The barrier that ends a job, whose letters are acknowledged.
+    /// The barrier that ends a job, whose messages are acknowledged.
     pub(crate) fn last_barrier(&self) -> Result<()> {
-        self.roster().meet(Call { kind: FINALIZE, bytes: 0, detail: 0 }, Ok(()))
+        self.rank_group()
+            .barrier_for(CollectiveCall { kind: FINALIZE, bytes: 0, detail: 0 }, Ok(()))
     }
 
     /// Copies `data` from the member `root` to all the others. Collective.
@@ -35,7 +37,7 @@ impl Team {
         root: usize,
         data: Result<&[u8]>,
     ) -> Result<Option<Vec<u8>>> {
-        self.roster().broadcast(root, data)
+        self.rank_group().broadcast(root, data)
     }
 
     /// Every member's `mine`, in rank order. Collective; all give as many elements.
@@ -48,12 +50,12 @@ impl Team {
 
     /// An error in place of the data fails the call on every member.
     pub(crate) fn all_gather_bytes(&self, mine: Result<&[u8]>) -> Result<Vec<u8>> {
-        self.roster().gather(Among::Team, ALL_GATHER, mine)
+        self.rank_group().gather(Among::Team, ALL_GATHER, mine)
     }
 
     /// Fails on every member if it fails on one.
     pub(crate) fn all_succeed(&self, mine: Result<()>) -> Result<()> {
-        self.roster().all_succeed(mine)
+        self.rank_group().all_succeed(mine)
     }
 
     /// Combines all members' `data` element by element, and leaves the result in each. Collective.
@@ -75,15 +77,19 @@ impl Team {
         let (data, combine, layout) = match prepared {
             Ok(prepared) => prepared,
             Err(error) => {
-                return self
-                    .roster()
-                    .meet(Call { kind: ALL_REDUCE, bytes: 0, detail: 0 }, Err(error));
+                return self.rank_group().barrier_for(
+                    CollectiveCall { kind: ALL_REDUCE, bytes: 0, detail: 0 },
+                    Err(error),
+                );
             }
         };
         let detail = u64::from(combine.primitive().code()) << 8 | u64::from(combine.op().code());
-        let call = Call { kind: ALL_REDUCE, bytes: data.len() as u64, detail };
-        let result =
-            self.roster().exchange(Among::Team, call, Ok(data.to_vec()), &|first, second| {
+        let call = CollectiveCall { kind: ALL_REDUCE, bytes: data.len() as u64, detail };
+        let result = self.rank_group().exchange(
+            Among::Team,
+            call,
+            Ok(data.to_vec()),
+            &|first, second| {
                 if first.len().min(second.len()) >= layout.bytes() {
                     // SAFETY: both buffers hold the contiguous layout.
                     unsafe {
@@ -96,14 +102,15 @@ impl Team {
                         )
                     }
                 }
-            })?;
+            },
+        )?;
         require_size(&result, data.len()).map(|()| data.copy_from_slice(&result))
     }
 }
 
-impl<P: Post> Roster<P> {
+impl<P: Messenger> RankGroup<P> {
     pub(super) fn barrier(&self) -> Result<()> {
-        self.meet(Call { kind: BARRIER, bytes: 0, detail: 0 }, Ok(()))
+        self.barrier_for(CollectiveCall { kind: BARRIER, bytes: 0, detail: 0 }, Ok(()))
     }
 
     pub(super) fn broadcast(&self, root: usize, data: Result<&[u8]>) -> Result<Option<Vec<u8>>> {
@@ -114,7 +121,7 @@ impl<P: Post> Roster<P> {
         let bytes = data.as_ref().map_or(0, |data| data.len());
         let mine =
             data.as_ref().map(|data| if root == self.rank { data.to_vec() } else { Vec::new() });
-        let call = Call { kind: BROADCAST, bytes: bytes as u64, detail: root as u64 };
+        let call = CollectiveCall { kind: BROADCAST, bytes: bytes as u64, detail: root as u64 };
         let result =
             self.exchange(Among::Team, call, mine.map_err(Error::clone), &Vec::extend_from_slice)?;
         require_size(&result, bytes)?;

@@ -5,17 +5,17 @@
 use std::fmt;
 
 use sateen_datatype::{Op, Primitive};
-use sateen_transport::{Envelope, Error, ErrorKind, Letter, Result, host, locked, refuse};
+use sateen_transport::{Error, ErrorKind, Message, MessageHeader, Result, host, locked, refuse};
 
-use super::roster::{Post, Roster};
+use super::rank_group::{Messenger, RankGroup};
 use super::schedule::Step;
 
-/// The memory of a longer letter is not kept for the next collective.
+/// The memory of a longer message is not kept for the next collective.
 const KEPT_BYTES: usize = 1 << 20;
 
 /// What members must agree on.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Call {
+pub(super) struct CollectiveCall {
     pub(super) kind: u64,
     pub(super) bytes: u64,
     /// The root, or the type and operation.
@@ -33,13 +33,13 @@ pub(super) const FINALIZE: u64 = 4;
 pub(super) const SET_UP: u64 = 5;
 pub(super) const FREE: u64 = 6;
 
-impl Call {
+impl CollectiveCall {
     fn name(&self) -> &'static str {
         NAMES.get(self.kind as usize).unwrap_or(&"an unknown call")
     }
 }
 
-impl fmt::Display for Call {
+impl fmt::Display for CollectiveCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (name, Self { bytes, detail, .. }) = (self.name(), *self);
         match (self.kind, Primitive::from_code((detail >> 8) as u8), Op::from_code(detail as u8)) {
@@ -64,12 +64,12 @@ pub(super) enum Among {
 
 type Merge<'a> = &'a dyn Fn(&mut Vec<u8>, &[u8]);
 
-impl<P: Post> Roster<P> {
+impl<P: Messenger> RankGroup<P> {
     /// Runs this rank's schedule. `merge(first, second)` merges `second` into `first`.
     pub(super) fn exchange(
         &self,
         among: Among,
-        call: Call,
+        call: CollectiveCall,
         mine: Result<Vec<u8>>,
         merge: Merge<'_>,
     ) -> Result<Vec<u8>> {
@@ -77,7 +77,7 @@ impl<P: Post> Roster<P> {
         let held =
             mine.map_err(|error| error.during(format_args!("rank {} refused it", self.rank)));
         let schedule = locked(&self.schedule);
-        self.node.check_open()?;
+        self.runtime.check_open()?;
         let held = match self.death.get() {
             Some(death) => Err(death.clone()),
             None => self.follow((&schedule, among), call, held, merge),
@@ -90,15 +90,15 @@ impl<P: Post> Roster<P> {
     fn follow(
         &self,
         (schedule, among): (&[Step], Among),
-        call: Call,
+        call: CollectiveCall,
         mut held: Result<Vec<u8>>,
         merge: Merge<'_>,
     ) -> Result<Vec<u8>> {
-        let (node, tag, ranks) = (&self.node, self.tag, &*self.world_ranks);
+        let (runtime, tag, ranks) = (&self.runtime, self.tag, &*self.world_ranks);
         let send = |peer: usize, held: &Result<Vec<u8>>| {
-            let complaint = held.as_ref().err().map(Error::to_string).unwrap_or_default();
-            let body = held.as_deref().unwrap_or(complaint.as_bytes());
-            node.post(ranks[peer], (tag, envelope(call, held)), body, call.kind == FINALIZE)
+            let error_text = held.as_ref().err().map(Error::to_string).unwrap_or_default();
+            let body = held.as_deref().unwrap_or(error_text.as_bytes());
+            runtime.send(ranks[peer], (tag, header(call, held)), body, call.kind == FINALIZE)
         };
         let note = |error: &Error| {
             if error.kind() == ErrorKind::PeerFailed {
@@ -113,11 +113,11 @@ impl<P: Post> Roster<P> {
                     held = held.and_then(|held| sent.map(|()| held));
                 }
                 Step::Append(peer) | Step::Prepend(peer) | Step::Adopt(peer) => {
-                    let letter = node.receive(ranks[peer], tag);
-                    let theirs = letter
+                    let message = runtime.receive(ranks[peer], tag);
+                    let theirs = message
                         .as_ref()
                         .map_err(Error::clone)
-                        .and_then(|letter| self.read(call, peer, letter))
+                        .and_then(|message| self.read(call, peer, message))
                         .inspect_err(note);
                     held = held.and_then(|mut ours| {
                         match step {
@@ -130,8 +130,12 @@ impl<P: Post> Roster<P> {
                         }
                         Ok(ours)
                     });
-                    let small = |letter: &Letter| letter.body.len() <= KEPT_BYTES;
-                    letter.into_iter().filter(small).for_each(|letter| node.recycle(letter));
+
+                    if let Ok(message) = message
+                        && message.body.len() <= KEPT_BYTES
+                    {
+                        runtime.recycle(message);
+                    }
                 }
             }
         }
@@ -141,39 +145,45 @@ impl<P: Post> Roster<P> {
                 .filter_map(|step| if let Step::Send(to) = *step { Some(to) } else { None })
         };
         for peer in readers() {
-            let departed = node.see_mail_off(ranks[peer]).inspect_err(note);
+            let departed = runtime.flush_messages_local(ranks[peer]).inspect_err(note);
             held = held.and_then(|held| departed.map(|()| held));
         }
         // A death can let some members finish this collective. They will wait for this rank in the
         // next one, which it may never call, so it answers that one now.
         if let Some(death) = self.death.get() {
             for peer in readers() {
-                let _may_be_the_dead_one =
-                    send(peer, &Err(death.clone())).and_then(|()| node.see_mail_off(ranks[peer]));
+                // The peer may be the dead one.
+                let _ = send(peer, &Err(death.clone()))
+                    .and_then(|()| runtime.flush_messages_local(ranks[peer]));
             }
         }
         held
     }
 
-    /// The data in a letter from `peer`, or the failure that it tells of.
-    fn read<'a>(&self, call: Call, peer: usize, letter: &'a Letter) -> Result<&'a [u8]> {
-        let [kind, bytes, detail, status] = letter.envelope;
+    /// The data in a message from `peer`, or the failure that it tells of.
+    fn read<'a>(
+        &self,
+        call: CollectiveCall,
+        peer: usize,
+        message: &'a Message,
+    ) -> Result<&'a [u8]> {
+        let [kind, bytes, detail, status] = message.header;
         if status != 0 {
             let error = Error::new(
                 ErrorKind::from_code(status as u8),
-                String::from_utf8_lossy(&letter.body),
+                String::from_utf8_lossy(&message.body),
             );
             return Err(error.with_peer((status as usize >> 8).checked_sub(1)));
         }
-        let theirs = Call { kind, bytes, detail };
+        let theirs = CollectiveCall { kind, bytes, detail };
         if theirs != call {
             refuse!(Mismatch, "rank {} called {call}, but rank {peer} called {theirs}", self.rank);
         }
-        Ok(&letter.body)
+        Ok(&message.body)
     }
 }
 
-fn envelope(call: Call, held: &Result<Vec<u8>>) -> Envelope {
+fn header(call: CollectiveCall, held: &Result<Vec<u8>>) -> MessageHeader {
     let status = |error: &Error| {
         u64::from(error.kind().code()) | error.peer().map_or(0, |peer| peer as u64 + 1) << 8
     };

@@ -3,7 +3,7 @@
 mod agreement;
 mod collectives;
 mod exchange;
-mod roster;
+mod rank_group;
 mod schedule;
 #[cfg(test)]
 pub(crate) mod simulation;
@@ -11,8 +11,8 @@ mod split;
 
 use std::sync::Arc;
 
-pub(crate) use roster::{Post, Roster};
-use sateen_transport::{self as transport, Node, Result};
+pub(crate) use rank_group::{Messenger, RankGroup};
+use sateen_transport::{self as transport, Result, Runtime};
 pub use split::Level;
 
 use crate::Context;
@@ -28,37 +28,37 @@ pub struct Team(Arc<Members>);
 struct Members {
     /// The rank's default context.
     context: Context,
-    roster: Roster,
+    rank_group: RankGroup,
 }
 
 impl Team {
-    pub(crate) fn world(node: &Arc<Node>) -> Self {
-        let context = Context(Arc::new(transport::Context::home(node)));
-        Self::new(context, 0, (0..node.size()).collect(), node.rank())
+    pub(crate) fn world(runtime: &Arc<Runtime>) -> Self {
+        let context = Context(Arc::new(transport::Context::primary(runtime)));
+        Self::new(context, 0, (0..runtime.size()).collect(), runtime.rank())
     }
 
     fn new(context: Context, tag: u64, world_ranks: Arc<[usize]>, rank: usize) -> Self {
-        let node = Arc::clone(context.0.node());
-        let placement = Placement::new(world_ranks.iter().map(|&rank| node.place(rank).host));
-        let roster = Roster::new(node, tag, (world_ranks, &placement), rank);
-        Self(Arc::new(Members { context, roster }))
+        let runtime = Arc::clone(context.0.runtime());
+        let placement = Placement::new(world_ranks.iter().map(|&rank| runtime.place(rank).host));
+        let rank_group = RankGroup::new(runtime, tag, (world_ranks, &placement), rank);
+        Self(Arc::new(Members { context, rank_group }))
     }
 
     /// This process's rank in the team, from 0.
     #[inline]
     pub fn rank(&self) -> usize {
-        self.0.roster.rank
+        self.0.rank_group.rank
     }
 
     /// The number of ranks.
     #[inline]
     pub fn size(&self) -> usize {
-        self.0.roster.size()
+        self.0.rank_group.size()
     }
 
     /// The rank in the whole job of the member `rank`.
     pub fn world_rank(&self, rank: usize) -> Result<usize> {
-        self.0.roster.world_rank(rank)
+        self.0.rank_group.world_rank(rank)
     }
 
     /// This rank's default context, which every window starts on.
@@ -67,16 +67,16 @@ impl Team {
     }
 
     #[inline]
-    pub(crate) fn node(&self) -> &Arc<Node> {
-        self.0.context.0.node()
+    pub(crate) fn runtime(&self) -> &Arc<Runtime> {
+        self.0.context.0.runtime()
     }
 
-    pub(crate) fn roster(&self) -> &Roster {
-        &self.0.roster
+    pub(crate) fn rank_group(&self) -> &RankGroup {
+        &self.0.rank_group
     }
 
     pub(crate) fn world_ranks(&self) -> &[usize] {
-        &self.0.roster.world_ranks
+        &self.0.rank_group.world_ranks
     }
 
     /// For a wait on no member in particular: each call checks that the next few still live.
@@ -87,7 +87,7 @@ impl Team {
             members
                 .by_ref()
                 .take(PER_CALL.min(self.size()))
-                .try_for_each(|&rank| self.node().check_alive(rank))
+                .try_for_each(|&rank| self.runtime().check_alive(rank))
         }
     }
 }

@@ -108,18 +108,18 @@ mod tests {
         let mut steps: Vec<VecDeque<Step>> =
             ranks.clone().map(|rank| placement.steps(rank).into()).collect();
         let mut held: Vec<Vec<usize>> = ranks.clone().map(|rank| vec![rank]).collect();
-        let (mut mail, mut crossings) = (HashMap::new(), 0);
+        let (mut in_transit, mut crossings) = (HashMap::new(), 0);
         while steps.iter().any(|steps| !steps.is_empty()) {
             let left: usize = steps.iter().map(VecDeque::len).sum();
             for rank in ranks.clone() {
                 match steps[rank].front().copied() {
                     None => continue,
                     Some(Step::Send(to)) => {
-                        assert!(mail.insert((rank, to), held[rank].clone()).is_none());
+                        assert!(in_transit.insert((rank, to), held[rank].clone()).is_none());
                         crossings += usize::from(hosts[rank] != hosts[to]);
                     }
                     Some(step @ (Step::Append(from) | Step::Prepend(from) | Step::Adopt(from))) => {
-                        let Some(theirs) = mail.remove(&(from, rank)) else { continue };
+                        let Some(theirs) = in_transit.remove(&(from, rank)) else { continue };
                         let ours = held[rank].clone();
                         held[rank] = match step {
                             Step::Append(_) => [ours, theirs].concat(),

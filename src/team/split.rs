@@ -37,9 +37,10 @@ impl Team {
     /// # job.finalize() }
     /// ```
     pub fn split(&self, colour: Option<u64>, key: i64) -> Result<Option<Team>> {
-        let (joins, tag) = (colour.is_some().into(), self.node().unique_id());
+        let (joins, tag) = (colour.is_some().into(), self.runtime().unique_id());
         let mine = Choice { joins, colour: colour.unwrap_or(0), key, tag };
-        let choices = self.roster().agree(Ok(mine)).map_err(|error| error.during("split"))?;
+        let choices =
+            self.rank_group().all_gather_value(Ok(mine)).map_err(|error| error.during("split"))?;
         let alike =
             |&rank: &usize| choices[rank].joins == 1 && Some(choices[rank].colour) == colour;
         let mut members: Vec<usize> = (0..self.size()).filter(alike).collect();
@@ -72,7 +73,7 @@ impl Team {
     }
 
     fn colour(&self, level: Level, rank: usize) -> u64 {
-        let place = self.node().place(self.world_ranks()[rank]);
+        let place = self.runtime().place(self.world_ranks()[rank]);
         (place.host as u64) << 32
             | if level == Level::NumaNode { place.numa_node.into() } else { 0 }
     }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use sateen_transport::shared::{FileHandle, Pages, SharedMemory};
 use sateen_transport::{Atomicity, Error, Result, Segment, host, refuse};
 
-use crate::team::{Post, Roster};
+use crate::team::{Messenger, RankGroup};
 
 /// A header holds the lock table of the piece, then the word of the shared and exclusive lock.
 const HEADER_BYTES: usize = (Segment::LOCK_BYTES + size_of::<u64>()).next_multiple_of(128);
 
 /// A member's offsets in an arena.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct ArenaEntry {
     /// In the team.
     pub(super) rank: usize,
     header: usize,
@@ -24,37 +24,44 @@ pub(super) struct Place {
 pub(super) struct Arena {
     memory: Arc<SharedMemory>,
     /// Of the members that share memory with this one, by ascending rank.
-    pub(super) places: Vec<Place>,
+    pub(super) places: Vec<ArenaEntry>,
 }
 
 impl Arena {
     /// The first of the ranks that share memory creates their arena, with `bytes` for this rank,
     /// and the others open it. Collective.
-    pub(super) fn map(roster: &Roster<impl Post>, bytes: usize, sparse: bool) -> Result<Self> {
-        let plan = roster.agree_on_host(bytes).and_then(|sizes| {
+    pub(super) fn map(
+        rank_group: &RankGroup<impl Messenger>,
+        bytes: usize,
+        sparse: bool,
+    ) -> Result<Self> {
+        let plan = rank_group.all_gather_on_host(bytes).and_then(|sizes| {
             require_memory(&sizes, sparse)?;
-            let members = roster.on_host.iter().copied().zip(sizes);
-            Ok(plan(&members.filter(|&(rank, _)| shares(roster, rank)).collect::<Vec<_>>()))
+            let members = rank_group.on_host.iter().copied().zip(sizes);
+            Ok(plan(&members.filter(|&(rank, _)| shares(rank_group, rank)).collect::<Vec<_>>()))
         });
         let small = sparse || !plan.as_ref().is_ok_and(|plan| plan.1 >= SharedMemory::HUGE_PAGE);
-        let make =
-            |pages| share(roster, plan.as_ref().map(|plan| plan.1).map_err(Error::clone), pages);
+        let make = |pages| {
+            share(rank_group, plan.as_ref().map(|plan| plan.1).map_err(Error::clone), pages)
+        };
         let mut memory = make(if small { Pages::Small } else { Pages::Reserved });
         let refused = match (&memory, &plan) {
-            (Ok(Some(memory)), Ok((places, _))) => !small && !commit(memory, places, roster.rank),
+            (Ok(Some(memory)), Ok((places, _))) => {
+                !small && !commit(memory, places, rank_group.rank)
+            }
             _ => false,
         };
         let vote = memory.as_ref().map(|_| u8::from(refused)).map_err(Error::clone);
-        if roster.reduce(vote, u8::max)? != 0 {
+        if rank_group.reduce(vote, u8::max)? != 0 {
             // A host where no rank was refused keeps its pages.
-            memory = roster.agree_on_host(u8::from(refused)).and_then(|votes| {
+            memory = rank_group.all_gather_on_host(u8::from(refused)).and_then(|votes| {
                 if !votes.contains(&1) {
                     return memory;
                 }
                 drop(memory);
                 make(if small { Pages::Small } else { Pages::Transparent })
             });
-            roster.all_succeed(memory.as_ref().map(drop).map_err(Error::clone))?;
+            rank_group.all_succeed(memory.as_ref().map(drop).map_err(Error::clone))?;
         }
         let Some(mut memory) = memory? else {
             refuse!(Protocol, "this host's first rank made no shared memory and gave no reason")
@@ -63,13 +70,13 @@ impl Arena {
         Ok(Self { memory: Arc::new(memory), places: plan?.0 })
     }
 
-    pub(super) fn lock_word(&self, place: Place) -> Segment {
+    pub(super) fn lock_word(&self, place: ArenaEntry) -> Segment {
         let start = place.header + Segment::LOCK_BYTES;
-        self.piece(Place { start, bytes: size_of::<u64>(), ..place }, Atomicity::Words)
+        self.piece(ArenaEntry { start, bytes: size_of::<u64>(), ..place }, Atomicity::Words)
     }
 
     /// `place` is one of this arena's.
-    pub(super) fn piece(&self, place: Place, atomicity: Atomicity) -> Segment {
+    pub(super) fn piece(&self, place: ArenaEntry, atomicity: Atomicity) -> Segment {
         let at = |offset| self.memory.start().wrapping_add(offset);
         // SAFETY: `plan` put the aligned header and piece inside the zeroed mapping, which the
         // segment keeps alive.
@@ -85,27 +92,29 @@ impl Arena {
     }
 }
 
-fn shares(roster: &Roster<impl Post>, rank: usize) -> bool {
-    roster.node.shares_memory_with(roster.world_ranks[rank])
+fn shares(rank_group: &RankGroup<impl Messenger>, rank: usize) -> bool {
+    rank_group.runtime.shares_memory_with(rank_group.world_ranks[rank])
 }
 
 /// Creates the arena's memory, or opens the creator's. Collective on the host.
 fn share(
-    roster: &Roster<impl Post>,
+    rank_group: &RankGroup<impl Messenger>,
     bytes: Result<usize>,
     pages: Pages,
 ) -> Result<Option<SharedMemory>> {
-    let first = roster.on_host.iter().position(|&rank| shares(roster, rank)).unwrap_or(0);
-    let creator = roster.on_host[first];
+    let first = rank_group.on_host.iter().position(|&rank| shares(rank_group, rank)).unwrap_or(0);
+    let creator = rank_group.on_host[first];
     let created = bytes.clone().and_then(|bytes| {
-        (creator == roster.rank).then(|| SharedMemory::create(bytes, pages)).transpose()
+        (creator == rank_group.rank).then(|| SharedMemory::create(bytes, pages)).transpose()
     });
     let handle = created.iter().flatten().next().map(SharedMemory::handle);
-    let handles = roster.agree_on_host(handle.unwrap_or_default());
+    let handles = rank_group.all_gather_on_host(handle.unwrap_or_default());
     match (created?, handles?[first]) {
         (None, handle) if handle != FileHandle::default() => {
             let opened = SharedMemory::open(&handle, bytes?, pages);
-            opened.map(Some).map_err(|e| roster.node.blame(roster.world_ranks[creator], e))
+            opened
+                .map(Some)
+                .map_err(|e| rank_group.runtime.attribute_error(rank_group.world_ranks[creator], e))
         }
         // A creator with no memory to offer tells why itself.
         (created, _) => Ok(created),
@@ -113,7 +122,7 @@ fn share(
 }
 
 /// Each rank commits its own header and piece, which so lie on its NUMA node.
-fn commit(memory: &SharedMemory, places: &[Place], rank: usize) -> bool {
+fn commit(memory: &SharedMemory, places: &[ArenaEntry], rank: usize) -> bool {
     places.iter().filter(|place| place.rank == rank).all(|place| {
         memory.commit(place.header..place.header + HEADER_BYTES)
             && memory.commit(place.start..place.start + place.bytes)
@@ -133,7 +142,7 @@ fn require_memory(sizes: &[usize], sparse: bool) -> Result<()> {
 }
 
 /// The place of each member, given by rank and size, and the arena's size.
-fn plan(members: &[(usize, usize)]) -> (Vec<Place>, usize) {
+fn plan(members: &[(usize, usize)]) -> (Vec<ArenaEntry>, usize) {
     let mut end = members.len() * HEADER_BYTES;
     let places = members.iter().enumerate().map(|(index, &(rank, bytes))| {
         // Pieces share no page, so that each can lie on its owner's NUMA node.
@@ -141,7 +150,7 @@ fn plan(members: &[(usize, usize)]) -> (Vec<Place>, usize) {
         let page = if huge { SharedMemory::HUGE_PAGE } else { rustix::param::page_size() };
         let start = end.next_multiple_of(page);
         end = start + bytes;
-        Place { rank, header: index * HEADER_BYTES, start, bytes }
+        ArenaEntry { rank, header: index * HEADER_BYTES, start, bytes }
     });
     (places.collect(), end)
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use sateen_datatype::Element;
-use sateen_transport::{After, Atomicity, Error, Result, Segment, host, refuse};
+use sateen_transport::{Atomicity, Error, OrderedAfter, Result, Segment, host, refuse};
 
 use super::arena::Arena;
 use super::members::{Members, Offer};
 use super::{LocalMemory, Shared, Window};
 use crate::Team;
 use crate::device::{Buffer, piece::segment_of};
-use crate::team::{Post, Roster};
+use crate::team::{Messenger, RankGroup};
 
 /// How to make a window. All ranks choose the same options.
 ///
@@ -32,15 +32,15 @@ pub struct WindowOptions {
 }
 
 /// Where a rank's piece comes from.
-pub(crate) enum Piece {
+pub(crate) enum PieceSource {
     Allocated(usize),
     /// The start and size of the caller's memory, and what keeps it alive.
     Callers(*mut u8, usize, Box<dyn Any + Send + Sync>),
     /// The caller's memory on a device.
-    OffHost(Segment),
+    DeviceMemory(Segment),
 }
 
-impl Piece {
+impl PieceSource {
     pub(super) fn of_vector<T: Element>(mut data: Vec<T>) -> Self {
         Self::Callers(data.as_mut_ptr().cast(), size_of_val(&data[..]), Box::new(data))
     }
@@ -62,8 +62,10 @@ impl Piece {
         let (start, bytes, owner) = match self {
             Self::Allocated(_) => return Ok(None),
             Self::Callers(start, bytes, owner) => (start, bytes, owner),
-            Self::OffHost(segment) if atomicity == Atomicity::Locks => return Ok(Some(segment)),
-            Self::OffHost(_) => refuse!(
+            Self::DeviceMemory(segment) if atomicity == Atomicity::Locks => {
+                return Ok(Some(segment));
+            }
+            Self::DeviceMemory(_) => refuse!(
                 Unsupported,
                 "lock-free atomics do not reach device memory; use the default atomicity"
             ),
@@ -121,13 +123,13 @@ impl WindowOptions {
 
     /// As [`Window::allocate`], with these options.
     pub fn allocate(&self, team: &Team, bytes: usize) -> Result<Window> {
-        self.create(team, Ok(Piece::Allocated(bytes)))
+        self.create(team, Ok(PieceSource::Allocated(bytes)))
     }
 
     /// Makes a window over `data`, which it keeps. Collective. Other ranks reach such memory through
     /// its owner or the fabric, never directly, so an allocated window is quicker within a host.
     pub fn adopt<T: Element>(&self, team: &Team, data: Vec<T>) -> Result<Window> {
-        self.create(team, Ok(Piece::of_vector(data)))
+        self.create(team, Ok(PieceSource::of_vector(data)))
     }
 
     /// As [`adopt`](Self::adopt), over memory that stays the caller's.
@@ -137,68 +139,79 @@ impl WindowOptions {
     /// freed without an error or the job is finalised, and for as long as any handle to the window is used.
     pub unsafe fn over(&self, team: &Team, start: *mut u8, bytes: usize) -> Result<Window> {
         // SAFETY: as the caller promises.
-        self.create(team, unsafe { Piece::of_raw(start, bytes) })
+        self.create(team, unsafe { PieceSource::of_raw(start, bytes) })
     }
 
     /// Makes a window over a device's `buffer`, which it shares. Collective; other ranks may
     /// [`adopt`](Self::adopt) host memory instead. Operations on the piece are ordered on the
     /// buffer's queue as they arrive, so they wait for the kernels that are already there.
     pub fn on_device<T: Element>(&self, team: &Team, buffer: &Buffer<T>) -> Result<Window> {
-        self.create(team, Ok(Piece::OffHost(segment_of(buffer))))
+        self.create(team, Ok(PieceSource::DeviceMemory(segment_of(buffer))))
     }
 
     /// An error in place of the piece fails the call on every rank.
-    pub(crate) fn create(&self, team: &Team, piece: Result<Piece>) -> Result<Window> {
+    pub(crate) fn create(&self, team: &Team, piece: Result<PieceSource>) -> Result<Window> {
         let shared = self.build(team, piece).map_err(|error| error.during("window"))?;
         Ok(Window { shared: Arc::new(shared), context: team.default_context().clone() })
     }
 
-    fn build(&self, team: &Team, piece: Result<Piece>) -> Result<Shared> {
-        let (node, mut exposures) = (team.node(), Vec::new());
-        let expose = |own: &Segment, lock_word: &Segment| {
+    fn build(&self, team: &Team, piece: Result<PieceSource>) -> Result<Shared> {
+        let (runtime, mut registrations) = (team.runtime(), Vec::new());
+        let register_segment = |own: &Segment, lock_word: &Segment| {
             let atomics = self.atomicity == Atomicity::Provider;
             if atomics {
-                node.learn_names(team.world_ranks(), &team.roster().agree(node.open_atomics())?)?;
+                runtime.learn_names(
+                    team.world_ranks(),
+                    &team.rank_group().all_gather_value(runtime.open_atomics())?,
+                )?;
             }
-            exposures.push(node.expose(own, atomics || node.registers_windows(self.sparse))?);
-            exposures.push(node.expose(lock_word, false)?);
-            Ok(Offer { memory: exposures[0].location(), lock: exposures[1].location().region })
+            registrations.push(
+                runtime.register_segment(own, atomics || runtime.registers_windows(self.sparse))?,
+            );
+            registrations.push(runtime.register_segment(lock_word, false)?);
+            Ok(Offer {
+                memory: registrations[0].descriptor(),
+                lock: registrations[1].descriptor().region,
+            })
         };
-        let Agreed { own, allocated, arena, mut members } = self
-            .negotiate(team.roster(), piece, expose)
-            .inspect_err(|_| exposures.iter().for_each(|exposure| node.conceal(exposure, false)))?;
+        let Agreed { own, allocated, arena, mut members } =
+            self.negotiate(team.rank_group(), piece, register_segment).inspect_err(|_| {
+                registrations
+                    .iter()
+                    .for_each(|registration| runtime.deregister_segment(registration, false))
+            })?;
         let before = members.offers[..team.rank()].iter().map(|offer| &offer.memory);
-        exposures[0].warn_if_unpinned(before);
-        members.costs = node.costs();
+        registrations[0].warn_if_unpinned(before);
+        members.costs = runtime.costs();
         for &place in &arena.places {
             let mapped = match allocated {
                 true => Some(arena.piece(place, self.atomicity)),
                 false => (place.rank == team.rank()).then(|| own.clone()),
             };
-            members.meet(place.rank, team, [mapped, Some(arena.lock_word(place))]);
+            members.resolve(place.rank, team, [mapped, Some(arena.lock_word(place))]);
         }
         Ok(Shared {
             members,
             freed: AtomicBool::new(false),
-            after: if self.relaxed_order { After::Fence } else { After::Overlapping },
+            after: if self.relaxed_order { OrderedAfter::Fence } else { OrderedAfter::Overlapping },
             local: LocalMemory { segment: own, team: team.clone() },
-            exposures: exposures.try_into().ok(),
+            registrations: registrations.try_into().ok(),
         })
     }
 
-    /// The collective steps. Unless one before it fails, every rank calls `expose` on its piece and
+    /// The collective steps. Unless one before it fails, every rank calls `register_segment` on its piece and
     /// its lock word.
     pub(super) fn negotiate(
         &self,
-        roster: &Roster<impl Post>,
-        piece: Result<Piece>,
-        expose: impl FnOnce(&Segment, &Segment) -> Result<Offer>,
+        rank_group: &RankGroup<impl Messenger>,
+        piece: Result<PieceSource>,
+        register_segment: impl FnOnce(&Segment, &Segment) -> Result<Offer>,
     ) -> Result<Agreed> {
-        let bytes = if let Ok(Piece::Allocated(bytes)) = piece { bytes } else { 0 };
+        let bytes = if let Ok(PieceSource::Allocated(bytes)) = piece { bytes } else { 0 };
         let callers = piece.and_then(|piece| piece.into_segment(self.atomicity));
-        self.require_same(roster, callers.as_ref().map(Option::is_some).map_err(Error::clone))?;
-        let (callers, arena) = (callers?, Arena::map(roster, bytes, self.sparse)?);
-        let Some(&place) = arena.places.iter().find(|place| place.rank == roster.rank) else {
+        self.require_same(rank_group, callers.as_ref().map(Option::is_some).map_err(Error::clone))?;
+        let (callers, arena) = (callers?, Arena::map(rank_group, bytes, self.sparse)?);
+        let Some(&place) = arena.places.iter().find(|place| place.rank == rank_group.rank) else {
             refuse!(Protocol, "this rank is missing from its own host");
         };
         let allocated = callers.is_none();
@@ -206,18 +219,23 @@ impl WindowOptions {
         if allocated {
             host::prefer_local_node(own.start(), own.bytes());
         }
-        let offers = roster.agree(expose(&own, &arena.lock_word(place)))?;
+        let offers =
+            rank_group.all_gather_value(register_segment(&own, &arena.lock_word(place)))?;
         Ok(Agreed { own, allocated, arena, members: Members::new(offers, self.atomicity) })
     }
 
-    fn require_same(&self, roster: &Roster<impl Post>, over_callers: Result<bool>) -> Result<()> {
+    fn require_same(
+        &self,
+        rank_group: &RankGroup<impl Messenger>,
+        over_callers: Result<bool>,
+    ) -> Result<()> {
         let wish = over_callers.map(|over_callers| {
             let flags = [over_callers, self.sparse, self.relaxed_order];
             let add = |bits: usize, flag| bits << 1 | usize::from(flag);
-            [[flags.into_iter().fold(self.atomicity as usize, add), roster.rank]; 2]
+            [[flags.into_iter().fold(self.atomicity as usize, add), rank_group.rank]; 2]
         });
         let extremes = |a: [[usize; 2]; 2], b: [[usize; 2]; 2]| [a[0].min(b[0]), a[1].max(b[1])];
-        let [[lowest, one], [highest, other]] = roster.reduce(wish, extremes)?;
+        let [[lowest, one], [highest, other]] = rank_group.reduce(wish, extremes)?;
         if lowest != highest {
             refuse!(
                 Mismatch,

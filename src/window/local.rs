@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
 use sateen_datatype::{Element, Layout, Primitive};
-use sateen_transport::{Action, OffHost, Result, Segment, Wake, refuse};
+use sateen_transport::{Action, DeviceMemory, Result, Segment, Wake, refuse};
 
 use crate::Team;
 
@@ -64,7 +64,7 @@ impl LocalMemory {
     pub fn read<T: Element>(&self, offset: usize, data: &mut [T]) -> Result<()> {
         let bytes = size_of_val(data);
         let from = self.locate("read", offset, bytes)?;
-        if let Some(memory) = self.segment.as_off_host() {
+        if let Some(memory) = self.segment.as_device_memory() {
             return copy(&**memory, Action::Get, offset, (&[], bytemuck::cast_slice_mut(data)));
         }
         // SAFETY: the bytes lie in the segment, and any bits are a `T`.
@@ -76,7 +76,7 @@ impl LocalMemory {
     pub fn write<T: Element>(&self, offset: usize, data: &[T]) -> Result<()> {
         let bytes = size_of_val(data);
         let to = self.locate("write", offset, bytes)?;
-        if let Some(memory) = self.segment.as_off_host() {
+        if let Some(memory) = self.segment.as_device_memory() {
             return copy(&**memory, Action::Put, offset, (bytemuck::cast_slice(data), &mut []));
         }
         // SAFETY: the bytes lie in the segment, which no reference covers.
@@ -94,7 +94,7 @@ impl LocalMemory {
         value: T,
     ) -> Result<T> {
         let look = self.looker("wait", offset, comparison, value)?;
-        let waited = self.team.node().wait_until(Wake::Polled, look, self.team.watch_members());
+        let waited = self.team.runtime().wait_until(Wake::Polled, look, self.team.watch_members());
         waited.flatten().map_err(|error| error.during("wait"))
     }
 
@@ -107,7 +107,7 @@ impl LocalMemory {
     ) -> Result<Option<T>> {
         let look = self.looker("test", offset, comparison, value)?;
         let again = || {
-            self.team.node().progress();
+            self.team.runtime().progress();
             look()
         };
         look().or_else(again).transpose()
@@ -128,7 +128,7 @@ impl LocalMemory {
         // This rank's earlier stores must be visible before it waits for an answer to them.
         fence(SeqCst);
         Ok(move || {
-            if self.segment.as_off_host().is_some() {
+            if self.segment.as_device_memory().is_some() {
                 let mut seen = [value];
                 let read = self.read(offset, &mut seen).map(|()| seen[0]);
                 return read.map(|seen| comparison.holds(seen, value).then_some(seen)).transpose();
@@ -158,7 +158,7 @@ impl LocalMemory {
 
 /// A put or a get of whichever side of `packed` is not empty.
 fn copy(
-    memory: &dyn OffHost,
+    memory: &dyn DeviceMemory,
     action: Action,
     offset: usize,
     packed: (&[u8], &mut [u8]),
@@ -168,7 +168,7 @@ fn copy(
         let layout = Layout::contiguous(Primitive::U8, bytes)?;
         memory.apply(&action, (offset, &layout), 0..bytes, packed)?;
     }
-    memory.settle()
+    memory.synchronize()
 }
 
 impl std::fmt::Debug for LocalMemory {

@@ -2,7 +2,7 @@
 
 use sateen_datatype::{Layout, Op, Primitive};
 use sateen_transport::shared::LockWord;
-use sateen_transport::{After, Completion, Depth, Result, refuse};
+use sateen_transport::{Completion, CompletionLevel, OrderedAfter, Result, refuse};
 
 use super::Window;
 use super::start::{Verb, explain};
@@ -37,7 +37,8 @@ impl Lock<'_> {
 
 impl Drop for Lock<'_> {
     fn drop(&mut self) {
-        let _unlock_reports_errors = self.window.release(self.rank, self.mode);
+        // Only `unlock` reports errors.
+        let _ = self.window.release(self.rank, self.mode);
     }
 }
 
@@ -58,7 +59,8 @@ impl Window {
     }
 
     pub(crate) fn release(&self, rank: usize, mode: LockMode) -> Result<()> {
-        let (flushed, word) = (self.flush_to(rank, Depth::Remote), Word { window: self, rank });
+        let (flushed, word) =
+            (self.flush_to(rank, CompletionLevel::Remote), Word { window: self, rank });
         let released = match mode {
             LockMode::Shared => word.unlock_shared(),
             LockMode::Exclusive => word.unlock_exclusive(),
@@ -76,7 +78,7 @@ struct Word<'a> {
 impl LockWord for Word<'_> {
     fn until(&self, holds: impl FnMut() -> Result<bool>) -> Result<()> {
         let team = self.window.team();
-        team.node().retry_until(holds, team.watch_members())
+        team.runtime().retry_until(holds, team.watch_members())
     }
 
     fn update(&self, op: Op, operand: u64) -> Result<u64> {
@@ -97,7 +99,7 @@ impl LockWord for Word<'_> {
                 target,
                 verb,
                 (rank, 0, &word),
-                After::Overlapping,
+                OrderedAfter::Overlapping,
                 Completion::Blocking,
             )
         }?;

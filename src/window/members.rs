@@ -5,14 +5,14 @@ use std::sync::OnceLock;
 
 use bytemuck::{Pod, Zeroable};
 use sateen_transport::planner::Costs;
-use sateen_transport::{Atomicity, Location, Segment, Target};
+use sateen_transport::{Atomicity, RemoteDescriptor, Segment, Target};
 
 use crate::Team;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Offer {
-    pub(super) memory: Location,
+    pub(super) memory: RemoteDescriptor,
     /// The region of its lock word.
     pub(super) lock: u64,
 }
@@ -56,25 +56,25 @@ impl Members {
     pub(super) fn get(&self, rank: usize, team: &Team) -> Option<&Member> {
         match self.known.get(rank.wrapping_sub(self.first))?.get() {
             Some(member) => Some(member),
-            None => Some(self.meet(rank, team, [None, None])),
+            None => Some(self.resolve(rank, team, [None, None])),
         }
     }
 
     /// Works out the way to a member, given its memory and its lock word if they are mapped here.
     #[cold]
-    pub(super) fn meet(
+    pub(super) fn resolve(
         &self,
         rank: usize,
         team: &Team,
         [mapped, lock_word]: [Option<Segment>; 2],
     ) -> &Member {
         self.known[rank].get_or_init(|| {
-            let (node, owner) = (team.node(), team.world_ranks()[rank]);
+            let (runtime, owner) = (team.runtime(), team.world_ranks()[rank]);
             let Offer { memory, lock } = self.offers[rank];
-            let lock = Location::unregistered(lock, size_of::<u64>() as u64);
+            let lock = RemoteDescriptor::unregistered(lock, size_of::<u64>() as u64);
             Box::new(Member {
-                memory: node.target(owner, &memory, self.atomicity, mapped.clone(), self.costs),
-                lock: Some(node.target(owner, &lock, Atomicity::Words, lock_word, None)),
+                memory: runtime.target(owner, &memory, self.atomicity, mapped.clone(), self.costs),
+                lock: Some(runtime.target(owner, &lock, Atomicity::Words, lock_word, None)),
                 mapped,
             })
         })

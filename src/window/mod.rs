@@ -27,7 +27,9 @@ pub use local::{Comparison, LocalMemory};
 pub use lock::{Lock, LockMode};
 pub use region::{Region, RegionHandle};
 pub use request::Request;
-use sateen_transport::{After, Depth, Exposure, Result, Segment, refuse};
+use sateen_transport::{
+    CompletionLevel, OrderedAfter, Result, Segment, SegmentRegistration, refuse,
+};
 pub use scope::Scope;
 pub use shape::Shape;
 pub use signal::Signal;
@@ -54,10 +56,10 @@ struct Shared {
     members: Members,
     freed: AtomicBool,
     /// What an operation is ordered after.
-    after: After,
+    after: OrderedAfter,
     local: LocalMemory,
     /// This rank's memory and lock word. A region's window has neither.
-    exposures: Option<[Exposure; 2]>,
+    registrations: Option<[SegmentRegistration; 2]>,
 }
 
 impl Window {
@@ -82,16 +84,16 @@ impl Window {
     }
 
     /// The first byte of the piece of `rank`, if this process maps it: this rank's own, and in an
-    /// allocated window those on the same host; never a device's. It stays valid while this handle lives and the
-    /// window is not freed. Loads and stores through it are neither atomic nor ordered.
+    /// allocated window those on the same host; never a device's. It stays valid while this handle
+    /// lives and the window is not freed. Loads and stores through it are neither atomic nor ordered.
     pub fn direct_pointer(&self, rank: usize) -> Result<Option<*mut u8>> {
         let mapped = self.member(rank)?.mapped.as_ref();
-        Ok(mapped.filter(|segment| segment.as_off_host().is_none()).map(Segment::start))
+        Ok(mapped.filter(|segment| segment.as_device_memory().is_none()).map(Segment::start))
     }
 
     /// Another handle to this window, whose operations go through `context`. Not collective.
     pub fn on(&self, context: &Context) -> Result<Window> {
-        if !Arc::ptr_eq(context.0.node(), self.team().node()) {
+        if !Arc::ptr_eq(context.0.runtime(), self.team().runtime()) {
             refuse!(Argument, "the context belongs to another job than the window");
         }
         Ok(Self { shared: Arc::clone(&self.shared), context: context.clone() })
@@ -101,18 +103,18 @@ impl Window {
     /// After that and a barrier, the owner sees them with plain loads.
     #[inline]
     pub fn flush(&self, rank: usize) -> Result<()> {
-        self.flush_to(rank, Depth::Remote).map_err(|error| error.during("flush"))
+        self.flush_to(rank, CompletionLevel::Remote).map_err(|error| error.during("flush"))
     }
 
     /// Waits until this context's earlier operations on the piece of `rank` no longer need their
     /// origin buffers.
     pub fn flush_local(&self, rank: usize) -> Result<()> {
-        self.flush_to(rank, Depth::Local).map_err(|error| error.during("local flush"))
+        self.flush_to(rank, CompletionLevel::Local).map_err(|error| error.during("local flush"))
     }
 
     #[inline(always)]
-    fn flush_to(&self, rank: usize, depth: Depth) -> Result<()> {
-        self.context.0.flush(&self.member(rank)?.memory, depth)
+    fn flush_to(&self, rank: usize, level: CompletionLevel) -> Result<()> {
+        self.context.0.flush(&self.member(rank)?.memory, level)
     }
 
     /// As [`flush`](Self::flush), for all ranks: this is [`Context::flush`] on the handle's context.
@@ -141,10 +143,12 @@ impl Window {
         let all = shared.members.first..shared.members.first + shared.members.len();
         let mut ranks = team.world_ranks()[all].to_vec();
         ranks.sort_unstable();
-        let mut outcome = team.node().flush_contexts(|rank| ranks.binary_search(&rank).is_ok());
-        if let Some(exposures) = &shared.exposures {
-            outcome = team.roster().all_free(shared.members.offers[0].memory.region, outcome);
-            exposures.iter().for_each(|exposure| team.node().conceal(exposure, outcome.is_ok()));
+        let mut outcome = team.runtime().flush_contexts(|rank| ranks.binary_search(&rank).is_ok());
+        if let Some(registrations) = &shared.registrations {
+            outcome = team.rank_group().all_free(shared.members.offers[0].memory.region, outcome);
+            registrations.iter().for_each(|registration| {
+                team.runtime().deregister_segment(registration, outcome.is_ok())
+            });
         }
         outcome.map_err(|error| error.during("free"))
     }
@@ -155,7 +159,7 @@ impl Window {
         match shared.members.get(rank, &shared.local.team) {
             Some(member) if !shared.freed.load(Relaxed) => Ok(member),
             Some(_) => refuse!(Closed, "the window has been freed"),
-            None if shared.exposures.is_none() => {
+            None if shared.registrations.is_none() => {
                 refuse!(Rank, "the region belongs to rank {}, not {rank}", shared.members.first)
             }
             None => refuse!(Rank, "there is no rank {rank} in a team of {}", shared.members.len()),

@@ -7,9 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use sateen_datatype::Element;
-use sateen_transport::{After, Atomicity, Exposure, Location, Result, Segment, refuse};
+use sateen_transport::{
+    Atomicity, OrderedAfter, RemoteDescriptor, Result, Segment, SegmentRegistration, refuse,
+};
 
-use super::create::Piece;
+use super::create::PieceSource;
 use super::{LocalMemory, Members, Shared, Window};
 use crate::Team;
 
@@ -29,7 +31,7 @@ use crate::Team;
 /// ```
 pub struct Region {
     local: LocalMemory,
-    exposure: Exposure,
+    registration: SegmentRegistration,
 }
 
 /// Names a region within its job. Any message, put or collective can carry its bytes.
@@ -73,7 +75,7 @@ impl RegionHandle {
 impl Region {
     /// Attaches `data` to the job that `team` is in, and keeps it. Not collective.
     pub fn attach<T: Element>(team: &Team, data: Vec<T>) -> Result<Self> {
-        Self::new(team, Piece::of_vector(data))
+        Self::new(team, PieceSource::of_vector(data))
     }
 
     /// As [`attach`](Self::attach), over memory that stays the caller's.
@@ -83,20 +85,20 @@ impl Region {
     /// dropped.
     pub unsafe fn over(team: &Team, start: *mut u8, bytes: usize) -> Result<Self> {
         // SAFETY: as the caller promises.
-        Self::new(team, unsafe { Piece::of_raw(start, bytes) }?)
+        Self::new(team, unsafe { PieceSource::of_raw(start, bytes) }?)
     }
 
-    fn new(team: &Team, piece: Piece) -> Result<Self> {
+    fn new(team: &Team, piece: PieceSource) -> Result<Self> {
         let segment = piece.into_segment(Atomicity::Locks)?.unwrap_or_else(Segment::empty);
-        let exposure = team.node().expose(&segment, false)?;
-        Ok(Self { local: LocalMemory { segment, team: team.clone() }, exposure })
+        let registration = team.runtime().register_segment(&segment, false)?;
+        Ok(Self { local: LocalMemory { segment, team: team.clone() }, registration })
     }
 
     /// What other ranks open it by.
     pub fn handle(&self) -> RegionHandle {
-        let (node, Location { region, bytes, .. }) =
-            (self.local.team.node(), self.exposure.location());
-        RegionHandle::sealed(node.job_id(), [node.rank() as u64, region, bytes])
+        let (runtime, RemoteDescriptor { region, bytes, .. }) =
+            (self.local.team.runtime(), self.registration.descriptor());
+        RegionHandle::sealed(runtime.job_id(), [runtime.rank() as u64, region, bytes])
     }
 
     /// The memory.
@@ -107,7 +109,7 @@ impl Region {
 
 impl Drop for Region {
     fn drop(&mut self) {
-        self.local.team.node().conceal(&self.exposure, true);
+        self.local.team.runtime().deregister_segment(&self.registration, true);
     }
 }
 
@@ -121,9 +123,9 @@ impl Window {
     /// A window whose only piece is a region, at its owner's rank in `team`. Not collective, and it
     /// sends nothing. The owner reaches the memory itself through [`Region::local`].
     pub fn open(team: &Team, handle: &RegionHandle) -> Result<Window> {
-        let node = team.node();
+        let runtime = team.runtime();
         if *handle
-            != RegionHandle::sealed(node.job_id(), [handle.rank, handle.region, handle.bytes])
+            != RegionHandle::sealed(runtime.job_id(), [handle.rank, handle.region, handle.bytes])
         {
             refuse!(Argument, "open: these bytes are not the handle of a region of this job");
         }
@@ -135,14 +137,14 @@ impl Window {
                 handle.rank
             );
         };
-        let location = Location::unregistered(handle.region, handle.bytes);
-        let memory = node.target(handle.world_rank(), &location, Atomicity::Locks, None, None);
+        let descriptor = RemoteDescriptor::unregistered(handle.region, handle.bytes);
+        let memory = runtime.target(handle.world_rank(), &descriptor, Atomicity::Locks, None, None);
         let shared = Shared {
             members: Members::of_region(first, memory),
             freed: AtomicBool::new(false),
-            after: After::Overlapping,
+            after: OrderedAfter::Overlapping,
             local: LocalMemory { segment: Segment::empty(), team: team.clone() },
-            exposures: None,
+            registrations: None,
         };
         Ok(Window { shared: Arc::new(shared), context: team.default_context().clone() })
     }

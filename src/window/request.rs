@@ -1,9 +1,9 @@
 //! Nonblocking operations with a request, which owns its buffers: leaking it only leaks them.
 
 use sateen_datatype::{Element, Layout};
-use sateen_transport::{Completion, Result, Ticket};
+use sateen_transport::{Completion, OperationId, Result};
 
-use super::start::{Place, Verb};
+use super::start::{TargetElements, Verb};
 use super::{Reduction, Window};
 use crate::{Context, Owned};
 
@@ -11,7 +11,7 @@ use crate::{Context, Owned};
 #[derive(Debug)]
 pub(crate) struct Pending {
     context: Context,
-    ticket: Option<Ticket>,
+    operation_id: Option<OperationId>,
     outcome: Result<()>,
     /// Whether a test or a wait has told its caller that it is finished.
     reported: bool,
@@ -19,21 +19,23 @@ pub(crate) struct Pending {
 
 impl Pending {
     /// Tracks what [`Window::start`] returned.
-    pub(crate) fn new(window: &Window, started: Result<Option<Ticket>>) -> Self {
-        let ticket = started.as_ref().ok().copied().flatten();
+    pub(crate) fn new(window: &Window, started: Result<Option<OperationId>>) -> Self {
+        let operation_id = started.as_ref().ok().copied().flatten();
         Self {
             context: window.context.clone(),
-            ticket,
+            operation_id,
             outcome: started.map(drop),
             reported: false,
         }
     }
 
     fn poll(&mut self) -> bool {
-        if let Some(outcome) = self.ticket.and_then(|ticket| self.context.0.test(ticket)) {
-            (self.ticket, self.outcome) = (None, outcome);
+        if let Some(outcome) =
+            self.operation_id.and_then(|operation_id| self.context.0.test(operation_id))
+        {
+            (self.operation_id, self.outcome) = (None, outcome);
         }
-        self.ticket.is_none()
+        self.operation_id.is_none()
     }
 
     pub(crate) fn test(&mut self) -> Result<bool> {
@@ -41,8 +43,8 @@ impl Pending {
     }
 
     pub(crate) fn wait(&mut self) -> Result<()> {
-        if let Some(ticket) = self.ticket.take() {
-            self.outcome = self.context.0.wait(ticket);
+        if let Some(operation_id) = self.operation_id.take() {
+            self.outcome = self.context.0.wait(operation_id);
         }
         self.reported = true;
         self.outcome.clone()
@@ -50,8 +52,8 @@ impl Pending {
 
     /// Leaves the operation, and its refusal, to a flush of its context.
     pub(crate) fn leave_to_flush(self) {
-        if let Some(ticket) = self.ticket {
-            self.context.0.untrack(ticket);
+        if let Some(operation_id) = self.operation_id {
+            self.context.0.untrack(operation_id);
         }
     }
 
@@ -71,7 +73,8 @@ impl Pending {
                 pending(one).is_some_and(|pending| !pending.reported && pending.poll())
             };
             let look = || Ok((found = all.iter_mut().position(finished), found.is_some()).1);
-            let _looks_again = context.0.node().retry_until(look, || Ok(()));
+            // After an error, the loop polls again.
+            let _ = context.0.runtime().retry_until(look, || Ok(()));
         }
         pending(&mut all[found?])?.reported = true;
         found
@@ -128,7 +131,8 @@ impl<T> Request<T> {
     /// Waits, and gives the vector back. Only [`wait`](Self::wait) and [`test`](Self::test) tell
     /// whether the operation succeeded.
     pub fn into_vec(mut self) -> Vec<T> {
-        let _wait_reports_it = self.wait();
+        // Only `wait` and `test` report the outcome.
+        let _ = self.wait();
         std::mem::take(&mut self.data)
     }
 }
@@ -142,7 +146,8 @@ impl<T> std::fmt::Debug for Request<T> {
 
 impl<T> Drop for Request<T> {
     fn drop(&mut self) {
-        let _wait_reports_it = self.wait();
+        // Only `wait` and `test` report the outcome.
+        let _ = self.wait();
     }
 }
 
@@ -210,14 +215,14 @@ impl Window {
         &self,
         mut buffer: Owned<T>,
         operands: Option<Owned<T>>,
-        place: Place<'_>,
+        place: TargetElements<'_>,
         verb: impl for<'a> FnOnce(&'a mut Owned<T>, &'a mut Owned<T>) -> Verb<'a>,
     ) -> Request<T> {
         let mut operands = operands.unwrap_or_else(|| Vec::new().into());
         // SAFETY: the vectors move into the request, which leaves their memory in place, and it
         // waits before it lets go of them.
         let started =
-            unsafe { self.start(verb(&mut buffer, &mut operands), place, Completion::Ticket) };
+            unsafe { self.start(verb(&mut buffer, &mut operands), place, Completion::Tracked) };
         Request {
             pending: Pending::new(self, started),
             data: buffer.data,

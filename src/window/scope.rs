@@ -4,22 +4,22 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use sateen_datatype::{Element, Layout};
-use sateen_transport::{Completion, Result, Ticket};
+use sateen_transport::{Completion, OperationId, Result};
 
 use super::request::Pending;
-use super::start::{Place, Verb};
+use super::start::{TargetElements, Verb};
 use super::{Detached, Reduction, Shape, Signal, Window};
 use crate::{Sink, Source};
 
 /// Many times what one channel leaves unfinished.
-const MOST_TICKETS: usize = 1 << 18;
+const MAX_UNFINISHED: usize = 1 << 18;
 
 /// Starts operations that borrow their buffers until [`Window::scope`] returns. Each is the
 /// nonblocking form of the [`Window`] method of the same name.
 #[derive(Debug)]
 pub struct Scope<'env> {
     window: &'env Window,
-    unfinished: RefCell<Vec<Ticket>>,
+    unfinished: RefCell<Vec<OperationId>>,
     /// Invariant, so that no shorter borrow can pass for `'env`.
     borrows: PhantomData<&'env mut &'env ()>,
 }
@@ -120,10 +120,11 @@ impl<'env> Scope<'env> {
         signal: Signal,
     ) -> Result<()> {
         let (source, place) = (source.into().0, (rank, offset, layout));
-        // SAFETY: the source is borrowed for `'env`, and the scope waits for the ticket before that ends.
-        let ticket =
-            unsafe { self.window.start_signalled(source, place, signal, Completion::Ticket) }?;
-        ticket.map_or(Ok(()), |ticket| self.track(ticket))
+        // SAFETY: the source is borrowed for `'env`, and the scope waits for the operation before that
+        // ends.
+        let operation_id =
+            unsafe { self.window.start_signalled(source, place, signal, Completion::Tracked) }?;
+        operation_id.map_or(Ok(()), |operation_id| self.track(operation_id))
     }
 
     pub fn put_shaped<T: Element>(
@@ -192,30 +193,31 @@ impl<'env> Scope<'env> {
         if self.unfinished.borrow().is_empty() {
             return Detached::default();
         }
-        let track = |ticket| Pending::new(self.window, Ok(Some(ticket)));
+        let track = |operation_id| Pending::new(self.window, Ok(Some(operation_id)));
         Detached(self.unfinished.take().into_iter().map(track).collect())
     }
 
     /// The verb's memory must be borrowed for `'env`; its layouts need not be.
     #[inline(always)]
-    fn start(&self, verb: Verb<'_>, place: Place<'_>) -> Result<()> {
+    fn start(&self, verb: Verb<'_>, place: TargetElements<'_>) -> Result<()> {
         // SAFETY: every caller above borrows the memory for `'env`, and the scope waits for the
-        // ticket before that ends.
-        let ticket = unsafe { self.window.start(verb, place, Completion::Ticket) }?;
-        ticket.map_or(Ok(()), |ticket| self.track(ticket))
+        // operation before that ends.
+        let operation_id = unsafe { self.window.start(verb, place, Completion::Tracked) }?;
+        operation_id.map_or(Ok(()), |operation_id| self.track(operation_id))
     }
 
     /// A long scope waits for its oldest operations as it goes, so that it stays small.
     /// The error of one of those then comes from this later call.
-    fn track(&self, ticket: Ticket) -> Result<()> {
+    fn track(&self, operation_id: OperationId) -> Result<()> {
         let mut unfinished = self.unfinished.borrow_mut();
-        unfinished.push(ticket);
-        let oldest = if unfinished.len() < MOST_TICKETS { 0 } else { MOST_TICKETS / 2 };
+        unfinished.push(operation_id);
+        let oldest = if unfinished.len() < MAX_UNFINISHED { 0 } else { MAX_UNFINISHED / 2 };
         self.wait_for(unfinished.drain(..oldest))
     }
 
-    fn wait_for(&self, tickets: impl IntoIterator<Item = Ticket>) -> Result<()> {
-        let outcomes = tickets.into_iter().map(|ticket| self.window.context.0.wait(ticket));
+    fn wait_for(&self, operation_ids: impl IntoIterator<Item = OperationId>) -> Result<()> {
+        let outcomes =
+            operation_ids.into_iter().map(|operation_id| self.window.context.0.wait(operation_id));
         outcomes.fold(Ok(()), Result::and)
     }
 
@@ -232,6 +234,7 @@ impl<'env> Scope<'env> {
 impl Drop for Scope<'_> {
     #[inline]
     fn drop(&mut self) {
-        let _only_when_unwinding = self.finish();
+        // There is something left to finish only when unwinding.
+        let _ = self.finish();
     }
 }

@@ -72,7 +72,7 @@ impl<'a> Shape<'a> {
         match self.form {
             Form::Strided { block, counts } => {
                 let layout = |strides| Layout::strided_bytes(primitive, block, counts, strides);
-                act(lend(&layout(self.origin))?, lend(&layout(self.target))?)
+                act(borrow_layout(&layout(self.origin))?, borrow_layout(&layout(self.target))?)
             }
             Form::Iovec { blocks } => {
                 let empty = || Layout::contiguous(primitive, 0);
@@ -84,7 +84,8 @@ impl<'a> Shape<'a> {
                 raw::refill(origin, primitive, blocks, self.origin)?;
                 raw::refill(target, primitive, blocks, self.target)?;
                 let outcome = act(origin, target);
-                let _thread_is_ending = LISTS.try_with(|kept| kept.set(Some(lists)));
+                // It fails only while the thread is ending.
+                let _ = LISTS.try_with(|kept| kept.set(Some(lists)));
                 outcome
             }
         }
@@ -93,7 +94,7 @@ impl<'a> Shape<'a> {
 
 /// Borrows a new layout where it lies. Moving it out costs as much as a small put.
 #[inline(always)]
-fn lend(built: &sateen_datatype::Result<Layout>) -> Result<&Layout> {
+fn borrow_layout(built: &sateen_datatype::Result<Layout>) -> Result<&Layout> {
     built.as_ref().map_err(|error| error.clone().into())
 }
 
@@ -112,7 +113,7 @@ pub(crate) fn interleaved(
         );
     }
     let layout = |stride| Layout::vector(primitive, count, 1, stride);
-    act(lend(&layout(origin))?, lend(&layout(target))?)
+    act(borrow_layout(&layout(origin))?, borrow_layout(&layout(target))?)
 }
 
 /// Blocking operations with no layout object. The origin's displacements count from the start of

@@ -1,12 +1,12 @@
 //! Put-with-signal: data, then a word that says that they have landed.
 
 use sateen_datatype::{Layout, Op, Primitive};
-use sateen_transport::{After, Completion, Result, Ticket, refuse};
+use sateen_transport::{Completion, OperationId, OrderedAfter, Result, refuse};
 
 use super::Window;
-use super::start::{Place, Verb, explain};
+use super::start::{TargetElements, Verb, explain};
 use crate::Source;
-use crate::buffer::Side;
+use crate::buffer::OriginBuffer;
 
 /// An atomic update of an aligned `u64` in the target's piece of the window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,17 +65,17 @@ impl Window {
         .map(drop)
     }
 
-    /// Starts a put and its signal. The signal finishes last, so its ticket stands for both.
+    /// Starts a put and its signal. The signal finishes last, so its operation id stands for both.
     ///
     /// # Safety
     /// As for [`start`](Self::start).
     pub(crate) unsafe fn start_signalled(
         &self,
-        source: Side<'_>,
-        place: Place<'_>,
+        source: OriginBuffer<'_>,
+        place: TargetElements<'_>,
         signal: Signal,
         completion: Completion,
-    ) -> Result<Option<Ticket>> {
+    ) -> Result<Option<OperationId>> {
         let start = || {
             let target = &self.member(place.0)?.memory;
             let (Signal { offset, value, op }, bytes) = (signal, target.bytes());
@@ -100,9 +100,15 @@ impl Window {
                     self.shared.after,
                     Completion::Flush,
                 )?;
-                let signalled =
-                    self.start_on(target, verb, (place.0, offset, &word), After::All, completion);
-                signalled.inspect_err(|_| _ = put.map(|ticket| self.context.0.wait(ticket)))
+                let signalled = self.start_on(
+                    target,
+                    verb,
+                    (place.0, offset, &word),
+                    OrderedAfter::All,
+                    completion,
+                );
+                signalled
+                    .inspect_err(|_| _ = put.map(|operation_id| self.context.0.wait(operation_id)))
             }
         };
         start().map_err(|error| explain(error, "put with signal", place.0))

@@ -4,10 +4,10 @@
 use std::ops::Range;
 
 use sateen_datatype::Layout;
-use sateen_transport::{Action, After, Completion, Operation, Result, Target};
+use sateen_transport::{Action, Completion, Operation, OrderedAfter, Result, Target};
 
 use super::Window;
-use crate::buffer::Side;
+use crate::buffer::OriginBuffer;
 use crate::device::end::End;
 
 impl Window {
@@ -20,8 +20,8 @@ impl Window {
     pub(super) unsafe fn run_staged(
         &self,
         target: &Target,
-        (action, after): (Action, After),
-        [source, result]: [Option<Side<'_>>; 2],
+        (action, after): (Action, OrderedAfter),
+        [source, result]: [Option<OriginBuffer<'_>>; 2],
         (offset, layout): (usize, &Layout),
     ) -> Result<()> {
         let (mut source_spare, mut result_spare) = (None, None);

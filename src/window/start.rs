@@ -2,23 +2,23 @@
 
 use sateen_datatype::Layout;
 use sateen_transport::{
-    Action, After, Completion, Error, ErrorKind, Operation, Result, Target, Ticket,
+    Action, Completion, Error, ErrorKind, Operation, OperationId, OrderedAfter, Result, Target,
 };
 
 use super::{Reduction, Window};
-use crate::buffer::Side;
+use crate::buffer::OriginBuffer;
 
 /// What an operation does, with the origin buffers that it uses.
 #[derive(Clone, Copy)]
 pub(crate) enum Verb<'a> {
-    Put(Side<'a>),
-    Get(Side<'a>),
-    Accumulate(Side<'a>, Reduction),
+    Put(OriginBuffer<'a>),
+    Get(OriginBuffer<'a>),
+    Accumulate(OriginBuffer<'a>, Reduction),
     /// The operands, then the room for the previous values.
-    FetchAccumulate(Side<'a>, Side<'a>, Reduction),
-    AtomicGet(Side<'a>),
+    FetchAccumulate(OriginBuffer<'a>, OriginBuffer<'a>, Reduction),
+    AtomicGet(OriginBuffer<'a>),
     /// The new value, the room for the previous one, and the bytes of the expected one.
-    CompareSwap(Side<'a>, Side<'a>, [u8; 16]),
+    CompareSwap(OriginBuffer<'a>, OriginBuffer<'a>, [u8; 16]),
 }
 
 impl Verb<'_> {
@@ -35,10 +35,10 @@ impl Verb<'_> {
 }
 
 /// The elements that an operation acts on: a rank, a byte offset into its piece, and a layout.
-pub(crate) type Place<'a> = (usize, usize, &'a Layout);
+pub(crate) type TargetElements<'a> = (usize, usize, &'a Layout);
 
 impl Window {
-    /// Starts an operation. With no ticket, it is finished.
+    /// Starts an operation. If it returns no id, the operation is finished.
     ///
     /// # Safety
     /// The verb's buffers stay valid until the operation is finished, as `completion` tells.
@@ -46,9 +46,9 @@ impl Window {
     pub(crate) unsafe fn start(
         &self,
         verb: Verb<'_>,
-        place: Place<'_>,
+        place: TargetElements<'_>,
         completion: Completion,
-    ) -> Result<Option<Ticket>> {
+    ) -> Result<Option<OperationId>> {
         let started = self.member(place.0).and_then(|member| {
             // SAFETY: as the caller promises.
             unsafe { self.start_on(&member.memory, verb, place, self.shared.after, completion) }
@@ -58,7 +58,7 @@ impl Window {
 
     /// Carries out an operation, and returns when its buffers are free.
     #[inline(always)]
-    pub(crate) fn run(&self, verb: Verb<'_>, place: Place<'_>) -> Result<()> {
+    pub(crate) fn run(&self, verb: Verb<'_>, place: TargetElements<'_>) -> Result<()> {
         // SAFETY: every caller borrows the sides' memory for the call, and a blocking operation is
         // finished on return.
         unsafe { self.start(verb, place, Completion::Blocking) }.map(drop)
@@ -71,10 +71,10 @@ impl Window {
         &self,
         target: &Target,
         verb: Verb<'_>,
-        (_, offset, layout): Place<'_>,
-        after: After,
+        (_, offset, layout): TargetElements<'_>,
+        after: OrderedAfter,
         completion: Completion,
-    ) -> Result<Option<Ticket>> {
+    ) -> Result<Option<OperationId>> {
         let combine = |reduction: Reduction| reduction.on(layout.primitive());
         let (action, source, result) = match verb {
             Verb::Put(source) => (Action::Put, Some(source), None),

@@ -35,6 +35,8 @@ fn a_strided_gibibyte_needs_under_16_mib() {
             assert_same(&if me.rank() == 0 { back } else { contents(&window) }, &expected, name);
             me.job.finalize().unwrap();
         });
-        outcome.into_iter().for_each(|outcome| print!("{}", outcome.success().stdout));
+        if let Some(outcome) = outcome {
+            print!("{}", outcome.success().stdout);
+        }
     }
 }

@@ -236,7 +236,8 @@ fn a_death_reaches_ranks_beyond_its_neighbours() {
             assert_eq!((error.kind(), error.peer()), (PeerFailed, Some(0)), "{error}");
             println!("noticed");
             // Rank 1 stays until rank 2 has heard; rank 2 may be gone before the barrier's end.
-            let _either = survivors.unwrap().unwrap().barrier();
+            // It may succeed or fail.
+            let _ = survivors.unwrap().unwrap().barrier();
         });
         outcome.inspect(|outcome| {
             assert_eq!(outcome.stdout.matches("noticed").count(), 2, "{outcome}")

@@ -46,9 +46,9 @@ macro_rules! with {
 }
 
 /// Puts each array on the host or on one of two queues, by a choice of this rank's own.
-struct Homes(Random, [Queue; 2]);
+struct ArrayPlacement(Random, [Queue; 2]);
 
-impl Homes {
+impl ArrayPlacement {
     fn buffer<T: Element>(&mut self, values: &[T]) -> Buffer<T> {
         self.1[self.0.below(2)].buffer_from(values).unwrap()
     }
@@ -61,12 +61,12 @@ impl Homes {
     }
 }
 
-fn whole<T: Sample + Element>(forest: &Forest, case: &Case<T>, homes: &mut Homes) {
+fn whole<T: Sample + Element>(forest: &Forest, case: &Case<T>, placement: &mut ArrayPlacement) {
     let (rank, width, op) = (forest.team().rank(), case.width, case.op);
     let (first, second) = (&case.first[rank], &case.second[rank]);
-    let from = homes.any(first);
+    let from = placement.any(first);
     for to_roots in [false, true] {
-        let (mut to, both) = (homes.any(second), homes.buffer(first));
+        let (mut to, both) = (placement.any(second), placement.buffer(first));
         if to_roots {
             with!(from, with!(mut to, forest.reduce_on_device(width, from, to, op))).unwrap();
             forest.reduce_on_device(width, &both, &both, op).unwrap();
@@ -79,13 +79,14 @@ fn whole<T: Sample + Element>(forest: &Forest, case: &Case<T>, homes: &mut Homes
     }
 
     let gathered = case.gathered(rank);
-    let (mut all, mut to) = (homes.any(&vec![T::zeroed(); gathered.len()]), homes.any(second));
+    let (mut all, mut to) =
+        (placement.any(&vec![T::zeroed(); gathered.len()]), placement.any(second));
     with!(from, with!(mut all, forest.gather_on_device(width, from, all))).unwrap();
     with!(all, with!(mut to, forest.scatter_on_device(width, all, to))).unwrap();
     all.assert_is(&gathered);
     to.assert_is(&case.scattered(rank));
 
-    let (mut roots, mut met) = (homes.any(second), homes.any(first));
+    let (mut roots, mut met) = (placement.any(second), placement.any(first));
     let fetched = with!(
         from,
         with!(mut roots, with!(mut met, forest.fetch_op_on_device(width, from, roots, met, op)))
@@ -96,10 +97,10 @@ fn whole<T: Sample + Element>(forest: &Forest, case: &Case<T>, homes: &mut Homes
 }
 
 /// Begins every kind, spoils the source, and ends them in the opposite order.
-fn split(forest: &Forest, case: &Case<f32>, homes: &mut Homes) {
+fn split(forest: &Forest, case: &Case<f32>, placement: &mut ArrayPlacement) {
     let (rank, width, op) = (forest.team().rank(), case.width, case.op);
     let (first, second) = (&case.first[rank], &case.second[rank]);
-    let (from, gathered) = (homes.buffer(first), case.gathered(rank));
+    let (from, gathered) = (placement.buffer(first), case.gathered(rank));
     let to_roots = case.combined(rank, &case.second, true);
     let exchanges = [
         (
@@ -108,21 +109,21 @@ fn split(forest: &Forest, case: &Case<f32>, homes: &mut Homes) {
         ),
         (forest.begin_reduce_on_device(width, &from, op), to_roots.clone()),
         (forest.begin_reduce(width, first, op), to_roots),
-        (forest.begin_scatter_on_device(width, &homes.buffer(&gathered)), case.scattered(rank)),
+        (forest.begin_scatter_on_device(width, &placement.buffer(&gathered)), case.scattered(rank)),
         (forest.begin_gather_on_device(width, &from), gathered),
     ];
     drop(forest.begin_broadcast_on_device(width, &from, op).unwrap());
     let fetch = forest.begin_fetch_op_on_device(width, &from, op).unwrap();
     from.upload(0, second).unwrap();
 
-    let (mut roots, mut met) = (homes.any(second), homes.any(first));
+    let (mut roots, mut met) = (placement.any(second), placement.any(first));
     with!(mut roots, with!(mut met, fetch.end_on_device(roots, met))).unwrap();
     roots.assert_is(&case.fetched(rank).0);
     met.assert_is(&case.fetched(rank).1);
     for (exchange, expected) in exchanges.into_iter().rev() {
         let mut start = second.clone();
         start.resize(expected.len(), 0.);
-        let mut to = homes.any(&start);
+        let mut to = placement.any(&start);
         match &mut to {
             Held::Host(to) => exchange.unwrap().end(to).unwrap(),
             Held::Device(to) => exchange.unwrap().end_on_device(to).unwrap(),
@@ -136,16 +137,17 @@ fn every_exchange_on_a_device_matches_the_model() {
     let [shared, tcp] = transports(3);
     for (launch, seeds) in [(job(1), 0..3), (shared, 3..9), (tcp, 9..13)] {
         in_job(launch, |job| {
-            let homes = &mut Homes(Random(job.rank() as u64), [device_queue(), device_queue()]);
+            let placement =
+                &mut ArrayPlacement(Random(job.rank() as u64), [device_queue(), device_queue()]);
             for seed in seeds {
                 let random = &mut Random(seed);
                 let model = &Model::random(random, job.size(), [60, 12, 3][seed as usize % 3]);
                 let forest = &model.build(job);
-                whole::<u8>(forest, &Case::new(model, random), homes);
-                whole::<i32>(forest, &Case::new(model, random), homes);
-                whole::<f64>(forest, &Case::new(model, random), homes);
-                whole::<Complex<f64>>(forest, &Case::new(model, random), homes);
-                split(forest, &Case::new(model, random), homes);
+                whole::<u8>(forest, &Case::new(model, random), placement);
+                whole::<i32>(forest, &Case::new(model, random), placement);
+                whole::<f64>(forest, &Case::new(model, random), placement);
+                whole::<Complex<f64>>(forest, &Case::new(model, random), placement);
+                split(forest, &Case::new(model, random), placement);
             }
         });
     }

@@ -257,7 +257,7 @@ fn every_exchange_matches_the_model() {
 }
 
 #[test]
-fn exchanges_that_arrive_in_many_pieces_match_the_model() {
+fn exchanges_that_arrive_in_many_fragments_match_the_model() {
     let launch = crate::support::job(2).over_tcp().env("SATEEN_CHUNK_BYTES", "4K");
     crate::in_job(launch, |job| {
         let random = &mut Random(1);

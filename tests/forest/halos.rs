@@ -75,7 +75,7 @@ fn random_halo(team: &Team, random: &mut Random) {
             }
         }
     }
-    // The first rounds go by letter, the last through a tray.
+    // The first rounds go through the packed protocol, the last through a slot buffer.
     for _ in 0..2 {
         let mut data = start.clone();
         halo.broadcast_in_place(width, &mut data, Op::Replace).unwrap();

@@ -5,7 +5,7 @@ use sateen::{ErrorKind, Forest, Job, Op, Root};
 use crate::support::{self, job};
 use crate::{fails, in_job, transports};
 
-/// More than a tray's ring or a fabric's credit holds, and no multiple of a word.
+/// More than a slot buffer's ring or a fabric's credit holds, and no multiple of a word.
 const LONG: usize = 5_600_003;
 
 /// Both transports, with and without the progress thread, and a job that needs both.

@@ -41,7 +41,7 @@ fn bursts_of_short_messages_do_not_multiply_long_ones() {
             (0..66).for_each(|_| forest.broadcast(bytes, &root, &mut leaf, Op::Replace).unwrap());
             memory("RssShmem").saturating_sub(before)
         };
-        // Each rank maps a tray for each direction.
+        // Each rank maps a slot buffer for each direction.
         burst();
         let grown = growth_by(5 * MIB);
         assert!(grown < 40 * MIB, "{grown} bytes after an earlier burst");

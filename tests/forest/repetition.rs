@@ -80,7 +80,7 @@ fn sum_repeatedly(team: &Team, model: &Model, width: usize, runs: usize) {
     }
 }
 
-/// More exchanges in flight than any tray has slots, while the neighbours read none.
+/// More exchanges in flight than any slot buffer has slots, while the neighbours read none.
 fn begin_never_waits(team: &Team) {
     let next = Root { rank: (team.rank() + 1) % team.size(), index: 0 };
     let forest = Forest::new(team, 1, None, &[next]).unwrap();

@@ -59,7 +59,8 @@ fn a_message_to_a_dead_rank_holds_up_no_collective_of_the_others() {
         let Some(survivors) = survivors else { std::process::exit(3) };
         refused(me.barrier(), ErrorKind::PeerFailed, &["rank 2"]);
         // Rank 1 has never connected to rank 2, so its put can only wait in a queue.
-        let _may_be_refused_at_once = window.put(&[1_u8], 2, 0, &dense::<u8>(1));
+        // It may be refused at once.
+        let _ = window.put(&[1_u8], 2, 0, &dense::<u8>(1));
         survivors.barrier().unwrap();
     });
 }

@@ -128,7 +128,7 @@ fn a_message_too_large_for_one_rank_fails_on_every_rank() {
             me.broadcast(0, &mut data)
         });
         if me.rank() == 0 {
-            // It hears of the refusal, unless its own letter came first.
+            // It hears of the refusal, unless its own message came first.
             outcome.unwrap_err();
             return names(1, me.barrier());
         }

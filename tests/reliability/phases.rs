@@ -166,7 +166,7 @@ fn a_rank_killed_at_any_step_of_start_up_is_named() {
     });
 }
 
-/// The victim dies after its first letter of a barrier, which then fails for only one of the others.
+/// The victim dies after its first message of a barrier, which then fails for only one of the others.
 #[test]
 fn a_member_that_has_met_a_death_is_not_awaited_in_the_next_collective() {
     survive(job(4, &[]), 3, || {

@@ -22,7 +22,8 @@ fn lose_a_message(told: bool) {
         let found = is_tcp && rustix::io::ioctl_fionread(socket).is_ok_and(|bytes| bytes > 0);
         if found {
             rustix::net::connect_unspec(socket).unwrap();
-            let _not_connected = told.then(|| rustix::net::shutdown(socket, Shutdown::Both));
+            // The socket may not be connected.
+            let _ = told.then(|| rustix::net::shutdown(socket, Shutdown::Both));
         }
         found
     };

@@ -20,7 +20,7 @@ fn two_hosts() -> support::Job {
     job(2, &[TCP[0], DEADLINE]).hosts(2)
 }
 
-/// With `watched`, rank 1 waits long enough to have a lifeline before the cut.
+/// With `watched`, rank 1 waits long enough to have a keepalive connection before the cut.
 fn cut_during_transfers(job: support::Job, watched: bool) {
     crate::harm::measure(job, || {
         let me = Rank::join();

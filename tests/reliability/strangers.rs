@@ -13,7 +13,7 @@ use std::time::Duration;
 use sateen::{Job, Op, Region, RegionHandle, Window, WindowOptions};
 use sateen_transport::bootstrap;
 use sateen_transport::fabric::{
-    Event, Local, LocalSegment, Port, Provider, RemoteSegment, Selection,
+    Event, FabricEndpoint, Local, LocalSegment, Provider, RemoteSegment, Selection,
 };
 
 use crate::harm::{job, measure};
@@ -120,7 +120,8 @@ fn send_raw_junk(to: SocketAddr, turns: usize) -> Vec<TcpStream> {
     for turn in 0..turns {
         let mut stream = connect();
         stream.set_write_timeout(Some(Duration::from_millis(100))).unwrap();
-        let _may_be_hung_up_on = stream.write_all(&junk(turn));
+        // The peer may hang up.
+        let _ = stream.write_all(&junk(turn));
         kept.extend((turn % 3 == 0 && turn < 48).then_some(stream));
     }
     kept
@@ -139,28 +140,28 @@ fn send_fabric_junk(to: SocketAddr, turns: usize) {
     let name = [&family[..], &to.port().to_be_bytes(), &to.ip().octets(), &[0; 8]].concat();
     let mut ones = [0xff_u8; 64];
     for key in 0..4 {
-        let mut port = Port::open(&provider, 4096).unwrap();
-        let peer = port.connect(&name).unwrap();
+        let mut endpoint = FabricEndpoint::open(&provider, 4096).unwrap();
+        let peer = endpoint.connect(&name).unwrap();
         let local = [LocalSegment { start: ones.as_mut_ptr(), bytes: ones.len() }];
         let remote = [RemoteSegment { address: 0, bytes: ones.len() }];
-        // SAFETY: the source outlives the port, and the target must refuse the key.
+        // SAFETY: the source outlives the endpoint, and the target must refuse the key.
         eventually(|| unsafe {
-            let local = Local::Segments(&local, port.register(local[0], true).unwrap());
-            port.transfer(peer, true, local, &remote, key, 0).unwrap()
-                || port.next_event().is_some()
+            let local = Local::Segments(&local, endpoint.register(local[0], true).unwrap());
+            endpoint.transfer(peer, true, local, &remote, key, 0).unwrap()
+                || endpoint.next_event().is_some()
         });
         let mut event = None;
-        eventually(|| (event = port.next_event(), event.is_some()).1);
+        eventually(|| (event = endpoint.next_event(), event.is_some()).1);
         assert!(matches!(event, Some(Event::Failed { .. })), "key {key} was accepted");
     }
-    let mut port = Port::open(&provider, MIB).unwrap();
-    let peer = port.connect(&name).unwrap();
+    let mut endpoint = FabricEndpoint::open(&provider, MIB).unwrap();
+    let peer = endpoint.connect(&name).unwrap();
     // The last is longer than any message of the job.
     for bytes in (0..turns).map(junk).chain([vec![1; MIB]]) {
-        let mut message = port.buffer(bytes.len()).unwrap();
+        let mut message = endpoint.buffer(bytes.len()).unwrap();
         message.append(bytes.len()).copy_from_slice(&bytes);
-        port.send(peer, message);
-        eventually(|| (port.next_event(), port.sends_in_flight() == 0).1);
+        endpoint.send(peer, message);
+        eventually(|| (endpoint.next_event(), endpoint.sends_in_flight() == 0).1);
     }
 }
 

@@ -7,7 +7,7 @@ use crate::planner::Path;
 
 /// Something counted beside the paths.
 #[derive(Clone, Copy)]
-pub(crate) enum Tally {
+pub(crate) enum Counter {
     Messages,
     ProviderOperations,
     ListsSent,
@@ -28,8 +28,8 @@ impl LiveCounters {
         self.add(2 * path as usize + 1, bytes as u64);
     }
 
-    pub(crate) fn count(&self, tally: Tally) {
-        self.add(2 * PATHS + tally as usize, 1);
+    pub(crate) fn count(&self, counter: Counter) {
+        self.add(2 * PATHS + counter as usize, 1);
     }
 
     // No locked instruction: it would cost as much as a small direct put. Only the direct path
@@ -65,18 +65,18 @@ impl Counters {
 
     /// Messages sent: requests, replies, and those of collectives and forests.
     pub fn messages(&self) -> u64 {
-        self.0[2 * PATHS + Tally::Messages as usize]
+        self.0[2 * PATHS + Counter::Messages as usize]
     }
 
     /// Segment lists handed to the provider, or within a host to the kernel, as writes, reads or
     /// atomics.
     pub fn provider_operations(&self) -> u64 {
-        self.0[2 * PATHS + Tally::ProviderOperations as usize]
+        self.0[2 * PATHS + Counter::ProviderOperations as usize]
     }
 
     /// Long lists sent to a target's cache.
     pub fn lists_sent(&self) -> u64 {
-        self.0[2 * PATHS + Tally::ListsSent as usize]
+        self.0[2 * PATHS + Counter::ListsSent as usize]
     }
 }
 

@@ -8,7 +8,6 @@ pub mod buffer;
 #[cfg(test)]
 mod checker;
 mod counters;
-mod endpoint;
 mod error;
 pub mod fabric;
 #[cfg(any(test, feature = "fuzzing"))]
@@ -16,23 +15,25 @@ pub mod fabric;
 pub mod fuzzing;
 pub mod host;
 pub mod log;
-pub mod mailbox;
 mod memory;
-mod node;
 mod operation;
+pub mod peer_channel;
 pub mod planner;
 mod protocol;
+mod runtime;
 pub mod settings;
 pub mod shared;
 mod text;
 pub mod tuning;
+mod worker;
 
 pub use counters::Counters;
 pub use error::{Error, ErrorKind, Result};
-pub use memory::{Atomicity, OffHost, Segment};
-pub use node::{
-    Context, Depth, Exposure, FabricName, Location, Node, Place, Ticket, Wake, interfaces, locked,
-};
-pub use operation::{Action, After, Completion, Operation, Target};
+pub use memory::{Atomicity, DeviceMemory, Segment};
+pub use operation::{Action, Completion, Operation, OrderedAfter, Target};
 pub use planner::Path;
-pub use protocol::{Envelope, Letter};
+pub use protocol::{Message, MessageHeader};
+pub use runtime::{
+    CompletionLevel, Context, FabricName, OperationId, RankLocation, RemoteDescriptor, Runtime,
+    SegmentRegistration, Wake, interfaces, locked,
+};

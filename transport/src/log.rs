@@ -11,7 +11,8 @@ static PRINTS_WARNINGS: AtomicBool = AtomicBool::new(true);
 macro_rules! log {
     ($level:ident, $($event:tt)+) => {{
         let event = std::panic::AssertUnwindSafe(|| tracing::$level!($($event)+));
-        let _the_panic_hook_has_told = std::panic::catch_unwind(event);
+        // The panic hook has already reported a panic.
+        let _ = std::panic::catch_unwind(event);
     }};
 }
 

@@ -52,7 +52,7 @@ impl Action {
 
 /// Which earlier operations of the same context and target an operation takes effect after.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum After {
+pub enum OrderedAfter {
     /// Those before the last fence.
     Fence,
     /// Also those on the same bytes.
@@ -66,8 +66,8 @@ pub enum After {
 pub enum Completion {
     /// The call returns.
     Blocking,
-    /// By waiting for its ticket.
-    Ticket,
+    /// By waiting on the [`OperationId`](crate::OperationId) that the start returns.
+    Tracked,
     /// By a flush.
     Flush,
 }
@@ -87,7 +87,7 @@ pub struct Operation<'a> {
     /// The room for fetched data, and where they go relative to that address.
     pub result: (*mut u8, &'a Layout),
     /// What it is ordered after.
-    pub after: After,
+    pub after: OrderedAfter,
     /// How the caller learns that it is finished.
     pub completion: Completion,
 }

@@ -106,7 +106,7 @@ pub const SETTINGS: &[Setting] = &[
         default: "300",
         help: "seconds that start-up waits for the other ranks under mpirun or srun, 1 or more",
         store: |s, v| {
-            set(&mut s.join_patience, v.parse().ok().filter(|&n| n > 0).map(Duration::from_secs))
+            set(&mut s.join_timeout, v.parse().ok().filter(|&n| n > 0).map(Duration::from_secs))
         },
     },
     Setting {
@@ -151,7 +151,7 @@ pub struct Settings {
     /// What that file holds.
     pub tuning: Tuning,
     pub topology: Option<String>,
-    pub join_patience: Duration,
+    pub join_timeout: Duration,
     pub timeout: Duration,
     pub log: Option<tracing::Level>,
     pub stats: bool,

@@ -10,7 +10,7 @@ use sateen::{Layout, Primitive};
 use crate::call::{Result, array, natural};
 
 /// Each level that repeats doubles the size, so a patch that fits in memory has fewer.
-const MOST_LEVELS: usize = 64;
+const MAX_LEVELS: usize = 64;
 /// Global Arrays has at most seven dimensions.
 const KEPT_LEVELS: usize = 7;
 /// A thread keeps two to the power of this many patches.
@@ -70,8 +70,8 @@ impl<'a> Patch<'a> {
 
     /// The local layout for side 0, and the remote one for side 1.
     pub fn layout(&self, side: usize) -> Result<Layout> {
-        let mut counts = ArrayVec::<usize, MOST_LEVELS>::new();
-        let mut strides = ArrayVec::<i64, MOST_LEVELS>::new();
+        let mut counts = ArrayVec::<usize, MAX_LEVELS>::new();
+        let mut strides = ArrayVec::<i64, MAX_LEVELS>::new();
         for (&count, &stride) in self.counts.iter().zip(self.strides[side]) {
             if count != 1 {
                 if counts.try_push(natural(count, "a count")?).is_err() {

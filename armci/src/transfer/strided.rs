@@ -10,7 +10,7 @@ use crate::call::{Result, Status, buffer};
 use crate::completion::Handle;
 
 /// The first byte of one side, and its strides.
-type Side = (*mut u8, *const c_int);
+type StridedBuffer = (*mut u8, *const c_int);
 
 calls!(
     fn ARMCI_PutS(
@@ -143,7 +143,13 @@ impl Transfer {
     /// # Safety
     /// ARMCI's contract.
     #[inline(always)]
-    unsafe fn patch(&self, from: Side, to: Side, counts: *const c_int, depth: c_int) -> Result<()> {
+    unsafe fn patch(
+        &self,
+        from: StridedBuffer,
+        to: StridedBuffer,
+        counts: *const c_int,
+        depth: c_int,
+    ) -> Result<()> {
         let ((local, origin), (remote, target)) = self.sides(from, to);
         // SAFETY: as the caller promises.
         let patch = unsafe { Patch::read((counts, depth), [origin, target], self.primitive()) }?;
@@ -169,7 +175,7 @@ impl LocalPatch {
     /// # Safety
     /// The strides and counts are null, or as many as `depth` says.
     unsafe fn new(
-        patch: Side,
+        patch: StridedBuffer,
         counts: *const c_int,
         depth: c_int,
         packed: *mut u8,

@@ -109,7 +109,8 @@ impl Transfer {
             }
             piece.map_or(Ok(()), |piece| run.send(self, &piece))?;
         }
-        let _thread_is_ending = SPARE.try_with(|spare| spare.set(run));
+        // It fails only while the thread is ending.
+        let _ = SPARE.try_with(|spare| spare.set(run));
         Ok(())
     }
 }

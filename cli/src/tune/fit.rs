@@ -57,9 +57,9 @@ fn prices(points: &[Point]) -> Prices {
             pull += weight * factors[which] * (point.native - point.packed - predicted);
             stiffness += weight * factors[which].powi(2);
         }
-        prices[which] = (prices[which] + pull / stiffness).clamp(0.0, Prices::MOST);
+        prices[which] = (prices[which] + pull / stiffness).clamp(0.0, Prices::MAX);
     }
-    prices[0] += MARGIN * points.iter().map(|point| point.packed).fold(Prices::MOST, f64::min);
+    prices[0] += MARGIN * points.iter().map(|point| point.packed).fold(Prices::MAX, f64::min);
     let [start, operation, packing] = prices.map(|price| (price * 10.0).round() / 10.0);
     Prices { start, operation, packing }
 }

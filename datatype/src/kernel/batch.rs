@@ -3,13 +3,13 @@
 //! A batch is *valid* if it has at least one block, each block is a whole, non-zero number of
 //! elements and is accessible on both sides, and each list has an entry for each block.
 
-use super::places::{Listed, Places, Side, Strided};
+use super::places::{AnyPlaces, Listed, Places, Strided};
 
 /// `count` blocks of `block` bytes, at least one of whose sides is a list.
 #[derive(Clone, Copy)]
 pub(super) struct Equal {
-    pub target: Side,
-    pub source: Side,
+    pub target: AnyPlaces,
+    pub source: AnyPlaces,
     pub block: usize,
     pub count: usize,
 }
@@ -43,10 +43,10 @@ impl Plane {
 /// `count` blocks of differing lengths.
 #[derive(Clone, Copy)]
 pub(super) struct Ragged {
-    pub target: Side,
-    pub source: Side,
+    pub target: AnyPlaces,
+    pub source: AnyPlaces,
     /// `count + 1` places, whose differences are the lengths.
-    pub starts: Side,
+    pub starts: AnyPlaces,
     pub count: usize,
     /// The element size, which divides every length.
     pub grain: usize,
@@ -68,7 +68,7 @@ impl Ragged {
     #[inline(always)]
     pub fn narrow_sides(&self) -> Option<[Listed<i32>; 3]> {
         match (self.target, self.source, self.starts) {
-            (Side::Narrow(target), Side::Narrow(source), Side::Narrow(starts)) => {
+            (AnyPlaces::Narrow(target), AnyPlaces::Narrow(source), AnyPlaces::Narrow(starts)) => {
                 Some([target, source, starts])
             }
             _ => None,

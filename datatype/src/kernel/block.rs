@@ -1,10 +1,10 @@
-//! One block, as a few pieces that may overlap. No piece reaches outside the block.
+//! One block, as a few chunks that may overlap. No chunk reaches outside the block.
 //!
 //! In every function here, both pointers are valid for the block, whose length is a whole number
-//! of the action's elements, as is each piece's. The `# Safety` sections add to that.
+//! of the action's elements, as is each chunk's. The `# Safety` sections add to that.
 
 use super::batch::keep_loop;
-use super::piece::{Action, Bytes16, Pair, Piece, Registers};
+use super::chunk::{Action, Bytes16, Chunk, Pair, Registers};
 use super::{is_amd, policy};
 
 /// The longest block that takes no loop.
@@ -13,19 +13,19 @@ pub(super) const SHORT: usize = 128;
 pub(super) const LOOPED: usize = 4096;
 
 /// # Safety
-/// The block is one piece long.
+/// The block is one chunk long.
 #[inline(always)]
-pub(super) unsafe fn exact<P: Piece>(action: impl Action, target: *mut u8, source: *const u8) {
+pub(super) unsafe fn exact<P: Chunk>(action: impl Action, target: *mut u8, source: *const u8) {
     // SAFETY: the caller's contract.
     unsafe { P::compute(action, target, source).store(target) }
 }
 
-/// Covers a block without a branch, by `N` pieces of which the last ends where the block does.
+/// Covers a block without a branch, by `N` chunks of which the last ends where the block does.
 ///
 /// # Safety
-/// The block is from one to `N` pieces long, and `N` is 2, 3 or 4.
+/// The block is from one to `N` chunks long, and `N` is 2, 3 or 4.
 #[inline(always)]
-pub(super) unsafe fn covered<P: Piece, const N: usize>(
+pub(super) unsafe fn covered<P: Chunk, const N: usize>(
     action: impl Action,
     target: *mut u8,
     source: *const u8,
@@ -34,44 +34,44 @@ pub(super) unsafe fn covered<P: Piece, const N: usize>(
     let last = bytes - P::BYTES;
     let second = if P::BYTES < last { P::BYTES } else { last };
     let third = if 2 * P::BYTES < last { 2 * P::BYTES } else { last };
-    // SAFETY: no piece starts after `last`.
+    // SAFETY: no chunk starts after `last`.
     unsafe {
-        let first_piece = P::compute(action, target, source);
-        let last_piece = P::compute(action, target.wrapping_add(last), source.wrapping_add(last));
+        let first_chunk = P::compute(action, target, source);
+        let last_chunk = P::compute(action, target.wrapping_add(last), source.wrapping_add(last));
         if N > 2 {
-            let second_piece =
+            let second_chunk =
                 P::compute(action, target.wrapping_add(second), source.wrapping_add(second));
             if N > 3 {
                 exact::<P>(action, target.wrapping_add(third), source.wrapping_add(third));
             }
-            first_piece.store(target);
-            second_piece.store(target.wrapping_add(second));
+            first_chunk.store(target);
+            second_chunk.store(target.wrapping_add(second));
         } else {
-            first_piece.store(target);
+            first_chunk.store(target);
         }
-        last_piece.store(target.wrapping_add(last));
+        last_chunk.store(target.wrapping_add(last));
     }
 }
 
-/// A loop whose stores are aligned, between a first and a last piece that need not be.
+/// A loop whose stores are aligned, between a first and a last chunk that need not be.
 ///
 /// # Safety
 /// The block is longer than a `Step`, which is at least the widest register.
 #[inline(always)]
-pub(super) unsafe fn long<A: Action, R: Registers, Step: Piece>(
+pub(super) unsafe fn long<A: Action, R: Registers, Step: Chunk>(
     action: A,
     target: *mut u8,
     source: *const u8,
     bytes: usize,
 ) {
     let (last, widest) = (bytes - Step::BYTES, R::Widest::BYTES);
-    // SAFETY: no piece starts after `last`, and none is longer than a step.
+    // SAFETY: no chunk starts after `last`, and none is longer than a step.
     unsafe {
-        let first_piece = R::Widest::compute(action, target, source);
+        let first_chunk = R::Widest::compute(action, target, source);
         let (last_target, last_source) = (target.wrapping_add(last), source.wrapping_add(last));
         // A sum reads the elements that the loop shares with these, but a copy's moves can ascend.
         let last_sum = if A::COPIES {
-            first_piece.store(target);
+            first_chunk.store(target);
             None
         } else {
             Some(Step::compute(action, last_target, last_source))
@@ -83,9 +83,9 @@ pub(super) unsafe fn long<A: Action, R: Registers, Step: Piece>(
             at += Step::BYTES;
         }
         match last_sum {
-            Some(last_piece) => {
-                last_piece.store(last_target);
-                first_piece.store(target);
+            Some(last_chunk) => {
+                last_chunk.store(last_target);
+                first_chunk.store(target);
             }
             None => exact::<Step>(action, last_target, last_source),
         }
@@ -143,7 +143,7 @@ pub(super) unsafe fn any<A: Action, R: Registers>(
                 ..8 if A::WIDTH <= 4 => covered::<u32, 2>(action, target, source, bytes),
                 _ => covered::<u64, 2>(action, target, source, bytes),
             }
-        } else if A::COPIES && policy::strings(1, bytes) {
+        } else if A::COPIES && policy::uses_rep_movsb(1, bytes) {
             move_string(target, source, bytes);
         } else if A::COPIES && is_for_the_system(bytes) {
             std::ptr::copy(source, target, bytes);
@@ -166,9 +166,9 @@ mod tests {
     use std::cell::RefCell;
 
     use super::*;
-    use crate::kernel::piece::{Portable, Register};
+    use crate::kernel::chunk::{Portable, Register};
 
-    /// Copies, and records the size of each piece.
+    /// Copies, and records the size of each chunk.
     impl Action for &RefCell<Vec<usize>> {
         const WIDTH: usize = 1;
         const COPIES: bool = false;
@@ -186,10 +186,10 @@ mod tests {
     #[test]
     fn a_word_is_one_store() {
         for bytes in [1, 2, 4, 8] {
-            let (pieces, mut target) = (RefCell::new(Vec::new()), vec![0; bytes]);
+            let (chunks, mut target) = (RefCell::new(Vec::new()), vec![0; bytes]);
             // SAFETY: both sides hold at least `bytes`.
-            unsafe { any::<_, Portable>(&pieces, target.as_mut_ptr(), [7; 8].as_ptr(), bytes) };
-            assert_eq!((pieces.take(), target), (vec![bytes], vec![7; bytes]));
+            unsafe { any::<_, Portable>(&chunks, target.as_mut_ptr(), [7; 8].as_ptr(), bytes) };
+            assert_eq!((chunks.take(), target), (vec![bytes], vec![7; bytes]));
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::{mem::MaybeUninit, ops::Range};
 
-use super::places::{Side, Strided};
+use super::places::{AnyPlaces, Strided};
 use super::{Placed, policy};
-use crate::layout::{Kind, Layout, Numbers, Schedule, Tile};
+use crate::layout::{DescriptorKind, Layout, Numbers, Schedule, Tile};
 
 /// Room on the stack for the tile of a layout that keeps none.
 pub(super) type TileRoom = [MaybeUninit<i32>; 128];
@@ -15,9 +15,9 @@ pub(super) fn rows_within(rows: usize, count: usize, available: usize) -> usize 
     if rows * count <= available { rows } else { available / count }
 }
 
-/// The blocks that one [`Side`] reaches: `count` in a row, and `rows` such rows.
+/// The blocks that one [`AnyPlaces`] reaches: `count` in a row, and `rows` such rows.
 pub(super) struct Stretch {
-    pub side: Side,
+    pub side: AnyPlaces,
     pub count: usize,
     pub rows: usize,
     /// The bytes from one row to the next.
@@ -29,12 +29,12 @@ impl Stretch {
     #[inline(always)]
     pub fn fold(&mut self, count: usize, rows: usize) -> usize {
         match self.side {
-            Side::Strided(_) if self.count == count => rows.min(self.rows),
-            Side::Strided(side) => {
+            AnyPlaces::Strided(_) if self.count == count => rows.min(self.rows),
+            AnyPlaces::Strided(side) => {
                 self.pitch = side.stride.wrapping_mul(count as isize);
                 rows_within(rows, count, self.count)
             }
-            Side::Narrow(_) | Side::Wide(_) => 1,
+            AnyPlaces::Narrow(_) | AnyPlaces::Wide(_) => 1,
         }
     }
 }
@@ -45,7 +45,7 @@ pub(super) trait End: Copy {
     fn address(self, block: usize, within: usize, position: usize) -> *mut u8;
 
     /// Every block, if all are `block` bytes long and are one row or one list.
-    fn single_side(self, block: usize, only_written: bool) -> Option<Side>;
+    fn single_side(self, block: usize, only_written: bool) -> Option<AnyPlaces>;
 
     /// The first row and the pitch, if there is one plane, with rows of `count` blocks of `block` bytes.
     fn single_plane(self, block: usize, count: usize) -> Option<(Strided, isize)>;
@@ -69,7 +69,7 @@ pub(super) trait End: Copy {
     fn column(self, schedule: &Schedule) -> (*mut u8, &[i32]);
 
     /// The places of `blocks`, whose lengths are in the ragged `guide`.
-    fn ragged_side(self, guide: &Layout, blocks: &Range<usize>) -> Side;
+    fn ragged_side(self, guide: &Layout, blocks: &Range<usize>) -> AnyPlaces;
 }
 
 /// Packed data, by where position 0 would be.
@@ -90,8 +90,8 @@ impl End for Packed {
     }
 
     #[inline(always)]
-    fn single_side(self, block: usize, _: bool) -> Option<Side> {
-        Some(Side::Strided(Strided { start: self.0, stride: block as isize }))
+    fn single_side(self, block: usize, _: bool) -> Option<AnyPlaces> {
+        Some(AnyPlaces::Strided(Strided { start: self.0, stride: block as isize }))
     }
 
     #[inline(always)]
@@ -113,13 +113,13 @@ impl End for Packed {
     fn stretch(self, blocks: &Range<usize>, block: usize, _: bool) -> Stretch {
         let side =
             Strided { start: self.0.wrapping_add(blocks.start * block), stride: block as isize };
-        Stretch { side: Side::Strided(side), count: blocks.len(), rows: 1, pitch: 0 }
+        Stretch { side: AnyPlaces::Strided(side), count: blocks.len(), rows: 1, pitch: 0 }
     }
 
     #[inline(always)]
-    fn ragged_side(self, guide: &Layout, blocks: &Range<usize>) -> Side {
+    fn ragged_side(self, guide: &Layout, blocks: &Range<usize>) -> AnyPlaces {
         let starts = guide.list().expect("a ragged layout has a list").starts();
-        Side::listed(self.0, starts.slice(blocks.start..blocks.end + 1), false)
+        AnyPlaces::listed(self.0, starts.slice(blocks.start..blocks.end + 1), false)
     }
 }
 
@@ -132,19 +132,20 @@ impl Placed<'_> {
     /// Where the range starts, if the layout is one block.
     #[inline(always)]
     pub fn single_block(self, bytes: &Range<usize>) -> Option<*mut u8> {
-        (self.layout.kind() == Kind::Contiguous).then(|| self.origin().wrapping_add(bytes.start))
+        (self.layout.kind() == DescriptorKind::Contiguous)
+            .then(|| self.origin().wrapping_add(bytes.start))
     }
 }
 
 impl End for Placed<'_> {
     #[inline(always)]
-    fn single_side(self, _: usize, only_written: bool) -> Option<Side> {
+    fn single_side(self, _: usize, only_written: bool) -> Option<AnyPlaces> {
         if let Some(list) = self.layout.list() {
             let prefetch = policy::prefetches(self.layout, only_written);
-            return Some(Side::listed(self.origin(), list.offsets(), prefetch));
+            return Some(AnyPlaces::listed(self.origin(), list.offsets(), prefetch));
         }
         let stride = self.layout.single_level()?.stride as isize;
-        Some(Side::Strided(Strided { start: self.origin(), stride }))
+        Some(AnyPlaces::Strided(Strided { start: self.origin(), stride }))
     }
 
     #[inline(always)]
@@ -190,7 +191,7 @@ impl End for Placed<'_> {
         let (layout, origin) = (self.layout, self.origin());
         if let Some(list) = layout.list() {
             let prefetch = policy::prefetches(layout, only_written);
-            let side = Side::listed(origin, list.offsets().slice(blocks.clone()), prefetch);
+            let side = AnyPlaces::listed(origin, list.offsets().slice(blocks.clone()), prefetch);
             return Stretch { side, count: blocks.len(), rows: 1, pitch: 0 };
         }
         let (row, plane) = (layout.levels()[0], layout.levels().get(1));
@@ -209,7 +210,7 @@ impl End for Placed<'_> {
         };
         let side = Strided { start, stride: row.stride as isize };
         Stretch {
-            side: Side::Strided(side),
+            side: AnyPlaces::Strided(side),
             count: blocks.len().min(row.count - column),
             rows,
             pitch: pitch as isize,
@@ -217,9 +218,9 @@ impl End for Placed<'_> {
     }
 
     #[inline(always)]
-    fn ragged_side(self, _: &Layout, blocks: &Range<usize>) -> Side {
+    fn ragged_side(self, _: &Layout, blocks: &Range<usize>) -> AnyPlaces {
         let offsets = self.layout.list().expect("a ragged layout has a list").offsets();
-        Side::listed(self.origin(), offsets.slice(blocks.clone()), false)
+        AnyPlaces::listed(self.origin(), offsets.slice(blocks.clone()), false)
     }
 }
 
@@ -240,7 +241,7 @@ impl Tiled<'_> {
         let origin = self.placed.at(self.placed.layout.offset_of(blocks.start - within));
         let offsets = &offsets[within..];
         Stretch {
-            side: Side::listed(origin, Numbers::Narrow(offsets), false),
+            side: AnyPlaces::listed(origin, Numbers::Narrow(offsets), false),
             count: blocks.len().min(offsets.len()).min(period - passed),
             rows: 1,
             pitch: 0,

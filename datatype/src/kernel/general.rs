@@ -3,8 +3,8 @@
 use super::Kernel;
 use super::arithmetic::Operation;
 use super::batch::{Equal, Plane, Ragged, each_equal, each_ragged, keep_loop};
-use super::piece::{Action, Arithmetic};
-use super::places::{Places, Side};
+use super::chunk::{Action, Arithmetic};
+use super::places::{AnyPlaces, Places};
 use crate::Element;
 
 /// Up to this many elements, a block is quicker in a scalar loop than by a call.
@@ -65,10 +65,10 @@ pub(super) unsafe fn equal<T: Element, O: Operation<T>>(batch: &Equal, kernel: K
     // SAFETY: the caller's contract.
     unsafe {
         match (batch.target, batch.source) {
-            (Side::Narrow(target), Side::Strided(source)) => {
+            (AnyPlaces::Narrow(target), AnyPlaces::Strided(source)) => {
                 by_length::<T, O>(count, block, (target, source), &kernel)
             }
-            (Side::Narrow(target), Side::Narrow(source)) => {
+            (AnyPlaces::Narrow(target), AnyPlaces::Narrow(source)) => {
                 by_length::<T, O>(count, block, (target, source), &kernel)
             }
             _ => equal_by_runs(batch, kernel),
@@ -172,10 +172,10 @@ pub(super) unsafe fn equal_by_runs(batch: &Equal, kernel: Kernel<'_>) {
     // SAFETY: the caller's contract.
     unsafe {
         match (batch.target, batch.source) {
-            (Side::Wide(target), Side::Strided(source)) => {
+            (AnyPlaces::Wide(target), AnyPlaces::Strided(source)) => {
                 by_runs(count, block, target, source, &kernel)
             }
-            (Side::Strided(target), Side::Wide(source)) => {
+            (AnyPlaces::Strided(target), AnyPlaces::Wide(source)) => {
                 by_runs(count, block, target, source, &kernel)
             }
             (target, source) => by_runs(count, block, target, source, &kernel),

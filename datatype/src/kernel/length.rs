@@ -5,7 +5,7 @@ use std::mem::transmute_copy;
 
 use super::batch::{each_equal, keep_loop};
 use super::block::{self, LOOPED, SHORT};
-use super::piece::{Action, Bytes16, Pair, Piece, Registers};
+use super::chunk::{Action, Bytes16, Chunk, Pair, Registers};
 use super::places::{Dense, Places, UNROLLED, halves};
 use super::policy;
 
@@ -55,7 +55,7 @@ pub(super) trait Length {
 /// Just the length of `P`.
 struct Exact<P>(PhantomData<P>);
 
-impl<P: Piece> Length for Exact<P> {
+impl<P: Chunk> Length for Exact<P> {
     #[inline(always)]
     fn known(_: usize) -> usize {
         P::BYTES
@@ -96,7 +96,7 @@ const PACKING: u8 = 1;
 /// Blocks of 4 or 8 bytes from a dense source. In a copy, the shorter share their loads.
 const UNPACKING: u8 = 2;
 
-impl<P: Piece> Exact<P> {
+impl<P: Chunk> Exact<P> {
     /// # Safety
     /// `count` blocks are valid, and suit `WAY`.
     #[inline(always)]
@@ -141,7 +141,7 @@ impl<P: Piece> Exact<P> {
         action: A,
         (target, source): (Target, Source),
     ) -> (Target, Source) {
-        // SAFETY: the caller's contract. Pieces of 4 and 8 bytes are integers, which fill a vector.
+        // SAFETY: the caller's contract. Chunks of 4 and 8 bytes are integers, which fill a vector.
         unsafe {
             let (to, from) = (target.group(), source.group());
             if WAY == UNPACKING && A::COPIES && P::BYTES == 4 {
@@ -150,13 +150,13 @@ impl<P: Piece> Exact<P> {
                     words[index / 2][index % 2].store(to[index]);
                 }
             } else if WAY == PACKING {
-                let piece = |index: usize| P::compute(action, to[index], from[index]);
-                let pieces = [piece(0), piece(1), piece(2), piece(3)];
+                let chunk = |index: usize| P::compute(action, to[index], from[index]);
+                let chunks = [chunk(0), chunk(1), chunk(2), chunk(3)];
                 if P::BYTES == 4 {
-                    transmute_copy::<_, Bytes16>(&pieces).store(to[0]);
+                    transmute_copy::<_, Bytes16>(&chunks).store(to[0]);
                 } else if P::BYTES == 8 {
-                    transmute_copy::<_, Bytes16>(&[pieces[0], pieces[1]]).store(to[0]);
-                    transmute_copy::<_, Bytes16>(&[pieces[2], pieces[3]])
+                    transmute_copy::<_, Bytes16>(&[chunks[0], chunks[1]]).store(to[0]);
+                    transmute_copy::<_, Bytes16>(&[chunks[2], chunks[3]])
                         .store(to[0].wrapping_add(16));
                 }
             } else {
@@ -172,7 +172,7 @@ impl<P: Piece> Exact<P> {
 /// From one to two times the length of `P`.
 struct Two<P>(PhantomData<P>);
 
-impl<P: Piece> Length for Two<P> {
+impl<P: Chunk> Length for Two<P> {
     const PAIRED: bool = P::BYTES <= 16;
 
     #[inline(always)]
@@ -249,9 +249,9 @@ impl<R: Registers> Length for Long<R> {
 }
 
 /// Any length, for a copy by the CPU's string instruction.
-pub(super) struct Strung;
+pub(super) struct RepMovsb;
 
-impl Length for Strung {
+impl Length for RepMovsb {
     #[inline(always)]
     unsafe fn one(_: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
         // SAFETY: the trait's contract.

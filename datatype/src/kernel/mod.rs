@@ -5,7 +5,7 @@
 //! | [`walk`], [`step`], [`ends`] | Cuts a range of one or two layouts into [`batch`]es of [`places`], whatever the type or operation |
 //! | [`table`] | Finds the functions that run a batch, by operation and level |
 //! | [`general`] | Those functions in compact form, for any operation |
-//! | [`tuned`], [`length`], [`block`], [`piece`] | The same, specialized by block length, for copies and sums |
+//! | [`tuned`], [`length`], [`block`], [`chunk`] | The same, specialized by block length, for copies and sums |
 //! | [`shortcut`] | Whole packs and unpacks that skip the walk |
 //! | [`policy`] | The thresholds between all these |
 //! | [`pacing`] | Holds the core back where strides crowd into a few cache sets |
@@ -18,11 +18,11 @@ mod arithmetic;
 mod atomic;
 mod batch;
 mod block;
+mod chunk;
 mod ends;
 mod general;
 mod length;
 mod pacing;
-mod piece;
 mod places;
 mod policy;
 pub(crate) mod shortcut;

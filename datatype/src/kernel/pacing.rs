@@ -64,7 +64,7 @@ pub(super) fn drains(plane: &Plane, only_written: bool) -> bool {
 /// How often to hold the core back after each block that collides only where it is read. That has
 /// the purpose of a [`burst`], and gains a third more, since the core never drains.
 #[inline]
-pub(super) fn dawdles(plane: &Plane) -> usize {
+pub(super) fn throttles(plane: &Plane) -> usize {
     let blocks = plane.count * plane.rows;
     let wanted = match plane.source.stride {
         _ if blocks <= WAYS || !is_amd() => 0,
@@ -97,7 +97,7 @@ pub(super) fn await_stores() {
 
 /// Fills a sixteenth of the core's window of instructions, so that it runs less far ahead.
 #[inline(always)]
-pub(super) fn dawdle() {
+pub(super) fn throttle() {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: these instructions do nothing.
     unsafe {

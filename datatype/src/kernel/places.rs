@@ -241,13 +241,13 @@ impl<N: Copy + Into<i64>, const MAY_PREFETCH: bool> Places for Listed<N, MAY_PRE
 
 /// Any kind of places. Tuned loops are compiled for each kind; the others decide at each block.
 #[derive(Clone, Copy)]
-pub(super) enum Side {
+pub(super) enum AnyPlaces {
     Strided(Strided),
     Narrow(Listed<i32>),
     Wide(Listed<i64>),
 }
 
-impl Side {
+impl AnyPlaces {
     #[inline(always)]
     pub fn listed(origin: *mut u8, offsets: Numbers<'_>, prefetch: bool) -> Self {
         match offsets {
@@ -257,7 +257,7 @@ impl Side {
     }
 }
 
-impl Places for Side {
+impl Places for AnyPlaces {
     #[inline(always)]
     unsafe fn at(self, index: usize) -> *mut u8 {
         // SAFETY: the caller's contract.

@@ -3,10 +3,10 @@
 
 use super::places::PREFETCH_DISTANCE;
 use super::{is_amd, is_zen5};
-use crate::layout::{FEWEST_GROUPED, Layout, Way};
+use crate::layout::{Layout, MIN_GROUPED, Way};
 
 /// Fewer blocks than these do not repay working out permutes.
-pub(super) const FEWEST_PERMUTED: usize = 512;
+pub(super) const MIN_PERMUTED: usize = 512;
 /// The longest stride of which the widest vector holds two.
 pub(super) const WIDEST_PERMUTED: i64 = 32;
 /// The mean length of ragged blocks up to which masks cover each by one 64-byte vector, or by two.
@@ -20,7 +20,7 @@ pub(super) const LINE: usize = 64;
 /// from L2, and a fifth or more faster than the C library beyond; a loop wins within L1. Earlier
 /// Zens take three times as long.
 #[inline(always)]
-pub(super) fn strings(count: usize, block: usize) -> bool {
+pub(super) fn uses_rep_movsb(count: usize, block: usize) -> bool {
     block > 2048 && count.saturating_mul(block) >= 24 << 10 && is_zen5()
 }
 
@@ -102,7 +102,7 @@ pub(super) fn groups(layout: &Layout, has_masks: bool) -> bool {
         (false, true) => 12,
         (false, false) => 24,
     };
-    count >= FEWEST_GROUPED && bytes <= count.saturating_mul(longest_mean)
+    count >= MIN_GROUPED && bytes <= count.saturating_mul(longest_mean)
 }
 
 /// Whether to follow the [schedule](Layout::reordered) of a list of equal blocks, for a whole

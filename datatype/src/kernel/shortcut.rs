@@ -5,16 +5,16 @@
 
 use std::marker::PhantomData;
 
+use super::chunk::{Copying, Portable, Registers};
 use super::length::{ForLength, Length, by_class};
-use super::piece::{Copying, Portable, Registers};
 use super::places::{Dense, Listed, Places, Strided};
-use super::policy::{self, FEWEST_PERMUTED, WIDEST_PERMUTED};
+use super::policy::{self, MIN_PERMUTED, WIDEST_PERMUTED};
 use super::{Kernel, pacing, tuned};
 use crate::SimdLevel;
-use crate::layout::{FEWEST_GROUPED, Kind, Layout, Numbers, Shortcut, Way};
+use crate::layout::{DescriptorKind, Layout, MIN_GROUPED, Numbers, Shortcut, Way};
 
 /// Longer blocks have no shortcut: they may be left to the C library.
-pub(crate) const LONGEST_BLOCK: usize = super::block::LOOPED;
+pub(crate) const MAX_BLOCK: usize = super::block::LOOPED;
 
 /// The body of a [`Shortcut`].
 pub(super) trait Body {
@@ -85,14 +85,15 @@ fn at_level<C: Compiler>(layout: &Layout, way: Way) -> Option<&'static Shortcut>
 /// Leaves out every layout for which the general way knows something better than a plain loop.
 fn choose<C: Compiler, const PACKS: bool>(layout: &Layout, way: Way) -> Option<&'static Shortcut> {
     let (block, listed) = (layout.block(), layout.narrow_offsets().len());
-    if layout.is_empty() || block > LONGEST_BLOCK || policy::strings(count_equal(layout), block) {
+    if layout.is_empty() || block > MAX_BLOCK || policy::uses_rep_movsb(count_equal(layout), block)
+    {
         return None;
     }
     match (layout.kind(), layout.levels()) {
-        (Kind::Contiguous, _) => with_shape::<C, Single, PACKS>(block),
-        (Kind::Strided, [row]) => {
+        (DescriptorKind::Contiguous, _) => with_shape::<C, Single, PACKS>(block),
+        (DescriptorKind::Strided, [row]) => {
             let is_close = (0..=WIDEST_PERMUTED.min(5 * block as i64 - 1)).contains(&row.stride);
-            let permutes = is_close && row.count >= FEWEST_PERMUTED;
+            let permutes = is_close && row.count >= MIN_PERMUTED;
             // Pacing repays the general way sooner for stores than for loads.
             let is_many = match block {
                 _ if pacing::stays_in_l1(row.count, row.stride as isize) => false,
@@ -104,24 +105,26 @@ fn choose<C: Compiler, const PACKS: bool>(layout: &Layout, way: Way) -> Option<&
             let prefetches = PACKS && policy::outruns_tlb(row.count, block, row.stride as isize);
             (!permutes && !collides && !prefetches).then(|| with_shape::<C, Row, PACKS>(block))?
         }
-        (Kind::Strided, _) => {
+        (DescriptorKind::Strided, _) => {
             let whole = layout.kept_tile(true)?.offsets.len() * block == layout.bytes();
             whole.then(|| with_shape::<C, List, PACKS>(block))?
         }
-        (Kind::Offsets, _) => {
+        (DescriptorKind::Offsets, _) => {
             let plain = policy::needs_no_trick(layout, way);
             (listed > 0 && plain).then(|| with_shape::<C, List, PACKS>(block))?
         }
-        (Kind::Ragged, _) => {
-            (1..FEWEST_GROUPED).contains(&listed).then(C::compile::<Ragged<C, PACKS>>)
+        (DescriptorKind::Ragged, _) => {
+            (1..MIN_GROUPED).contains(&listed).then(C::compile::<Ragged<C, PACKS>>)
         }
     }
 }
 
-fn with_shape<C: Compiler, S: Shape, const PACKS: bool>(block: usize) -> Option<&'static Shortcut> {
+fn with_shape<C: Compiler, S: BlockPattern, const PACKS: bool>(
+    block: usize,
+) -> Option<&'static Shortcut> {
     struct Compile<C, S, const PACKS: bool>(PhantomData<(C, S)>);
 
-    impl<C: Compiler, S: Shape, const PACKS: bool> ForLength for Compile<C, S, PACKS> {
+    impl<C: Compiler, S: BlockPattern, const PACKS: bool> ForLength for Compile<C, S, PACKS> {
         type Output = &'static Shortcut;
 
         unsafe fn with<L: Length>(self) -> &'static Shortcut {
@@ -145,7 +148,7 @@ fn directed<T>(keep: bool, (first, second): (T, T)) -> (T, T) {
 }
 
 /// Where equal blocks lie.
-trait Shape {
+trait BlockPattern {
     /// The number of blocks and their places.
     ///
     /// # Safety
@@ -160,14 +163,14 @@ struct Row;
 /// A list of 32-bit offsets, or a kept tile that holds every block.
 struct List;
 
-impl Shape for Single {
+impl BlockPattern for Single {
     #[inline(always)]
     unsafe fn blocks(_: &Layout, start: *mut u8) -> (usize, impl Places) {
         (1, Strided { start, stride: 0 })
     }
 }
 
-impl Shape for Row {
+impl BlockPattern for Row {
     #[inline(always)]
     unsafe fn blocks(layout: &Layout, start: *mut u8) -> (usize, impl Places) {
         // SAFETY: the caller's contract.
@@ -176,7 +179,7 @@ impl Shape for Row {
     }
 }
 
-impl Shape for List {
+impl BlockPattern for List {
     #[inline(always)]
     unsafe fn blocks(layout: &Layout, origin: *mut u8) -> (usize, impl Places) {
         let offsets = layout.narrow_offsets();
@@ -186,7 +189,7 @@ impl Shape for List {
 
 struct Equal<S, L, const PACKS: bool>(PhantomData<(S, L)>);
 
-impl<S: Shape, L: Length, const PACKS: bool> Body for Equal<S, L, PACKS> {
+impl<S: BlockPattern, L: Length, const PACKS: bool> Body for Equal<S, L, PACKS> {
     #[inline(always)]
     unsafe fn copy(source: *const u8, layout: &Layout, target: *mut u8) {
         let ((origin, start), block) =

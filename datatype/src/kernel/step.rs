@@ -4,9 +4,9 @@ use std::{mem::MaybeUninit, ops::Range};
 
 use super::batch::{Equal, Plane, Ragged};
 use super::ends::{End, Packed, TileRoom, rows_within};
-use super::places::Side;
+use super::places::AnyPlaces;
 use super::{Kernel, policy};
-use crate::layout::{Kind, Layout, Numbers, Way};
+use crate::layout::{DescriptorKind, Layout, Numbers, Way};
 
 impl Kernel<'_> {
     /// Runs two ends whose blocks both have the lengths of those in `guide`. Without a `way`,
@@ -26,7 +26,7 @@ impl Kernel<'_> {
         unsafe {
             let done = match guide.kind() {
                 _ if bytes.len() != guide.bytes() => None,
-                Kind::Strided => self.whole_plane(target, source, guide),
+                DescriptorKind::Strided => self.whole_plane(target, source, guide),
                 _ => self.whole_list(target, source, guide, way),
             };
             if done.is_none() {
@@ -51,7 +51,7 @@ impl Kernel<'_> {
         let (target, target_pitch) = target.single_plane(block, count)?;
         let (source, source_pitch) = source.single_plane(block, count)?;
         let plane = Plane { target, source, block, count, rows, target_pitch, source_pitch };
-        let is_small = guide.bytes() <= policy::FEWEST_PERMUTED;
+        let is_small = guide.bytes() <= policy::MIN_PERMUTED;
         let run = if is_small { self.functions.rows } else { self.functions.plane };
         // SAFETY: the plane is the range.
         unsafe { run(&plane, self) };
@@ -72,7 +72,7 @@ impl Kernel<'_> {
     ) -> Option<()> {
         let (block, list) = (guide.block(), guide.list()?);
         let reorders = match guide.kind() {
-            Kind::Ragged => policy::groups(guide, self.functions.masks_ragged),
+            DescriptorKind::Ragged => policy::groups(guide, self.functions.masks_ragged),
             _ => policy::reorders(guide, way),
         };
         if reorders
@@ -85,7 +85,7 @@ impl Kernel<'_> {
                 let (block, count) = (group.block as usize, group.count as usize);
                 let side = |which: usize| {
                     let (origin, numbers) = columns[which];
-                    Side::listed(origin, Numbers::Narrow(&numbers[first..]), false)
+                    AnyPlaces::listed(origin, Numbers::Narrow(&numbers[first..]), false)
                 };
                 let (target, source) = (side(0), side(1));
                 // SAFETY: the groups together are the range.
@@ -94,7 +94,7 @@ impl Kernel<'_> {
             }
             return Some(());
         }
-        if guide.kind() == Kind::Ragged {
+        if guide.kind() == DescriptorKind::Ragged {
             return None;
         }
         let target = target.single_side(block, !self.functions.reads_target)?;
@@ -130,7 +130,9 @@ impl Kernel<'_> {
             }
             if first < last {
                 match guide.kind() {
-                    Kind::Ragged => self.ragged_blocks(target, source, guide, first..last),
+                    DescriptorKind::Ragged => {
+                        self.ragged_blocks(target, source, guide, first..last)
+                    }
                     _ => self.equal_blocks(target, source, guide.block(), first..last),
                 }
             }
@@ -177,7 +179,7 @@ impl Kernel<'_> {
             unsafe {
                 let (target_pitch, source_pitch) = (target.pitch, source.pitch);
                 match (target.side, source.side) {
-                    (Side::Strided(target), Side::Strided(source)) => {
+                    (AnyPlaces::Strided(target), AnyPlaces::Strided(source)) => {
                         let plane = Plane {
                             target,
                             source,

@@ -2,7 +2,7 @@
 
 use super::arithmetic::*;
 use super::batch::{Equal, Plane, Ragged};
-use super::piece::{Action, Arithmetic, Copying, Portable};
+use super::chunk::{Action, Arithmetic, Copying, Portable};
 use super::{Kernel, general, tuned};
 use crate::{Combine, Complex, Element, Op, Primitive, SimdLevel};
 

@@ -5,10 +5,10 @@
 
 use super::batch::{Equal, Plane, Ragged, each_ragged, keep_loop};
 use super::block::{self, LOOPED};
-use super::length::{ForLength, Length, Strung, by_class};
-use super::pacing::{self, await_loads, await_stores, dawdle};
-use super::piece::{Action, Bytes16, Piece, Registers};
-use super::places::{Places, Side, Strided, prefetch};
+use super::chunk::{Action, Bytes16, Chunk, Registers};
+use super::length::{ForLength, Length, RepMovsb, by_class};
+use super::pacing::{self, await_loads, await_stores, throttle};
+use super::places::{AnyPlaces, Places, Strided, prefetch};
 use super::{Kernel, general, policy};
 
 /// # Safety
@@ -44,13 +44,13 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
                 if pacing::collides(plane.target.stride, block, true) {
                     in_bursts::<A, L>(action, plane);
                 } else if pacing::collides(plane.source.stride, block, false) {
-                    match pacing::dawdles(&plane) {
+                    match pacing::throttles(&plane) {
                         0 => spaced::<A, L, 0>(action, plane),
                         1 => spaced::<A, L, 1>(action, plane),
                         _ => spaced::<A, L, 2>(action, plane),
                     }
                 } else if outruns(plane.source) || !A::COPIES && outruns(plane.target) {
-                    foreseen::<A, L>(action, plane);
+                    prefetched::<A, L>(action, plane);
                 } else {
                     for sides in plane.rows() {
                         L::each(action, (plane.count, plane.block), sides);
@@ -62,9 +62,9 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
     // SAFETY: the caller's contract.
     unsafe {
         let action = A::new(kernel.scale);
-        if A::COPIES && policy::strings(plane.count * plane.rows, plane.block) {
+        if A::COPIES && policy::uses_rep_movsb(plane.count * plane.rows, plane.block) {
             for sides in plane.rows() {
-                Strung::each(action, (plane.count, plane.block), sides);
+                RepMovsb::each(action, (plane.count, plane.block), sides);
             }
         } else if by_class::<A, R, _>(plane.block, Rows(action, plane)).is_none() {
             general::plane_by_runs(plane, kernel);
@@ -104,15 +104,15 @@ unsafe fn in_bursts<A: Action, L: Length>(action: A, plane: Plane) {
 /// # Safety
 /// The plane is valid, and its blocks are of the class `L`.
 #[inline(always)]
-unsafe fn spaced<A: Action, L: Length, const DAWDLES: usize>(action: A, plane: Plane) {
+unsafe fn spaced<A: Action, L: Length, const THROTTLES: usize>(action: A, plane: Plane) {
     for (mut target, mut source) in plane.rows() {
         for _ in 0..plane.count {
             keep_loop();
             // SAFETY: the caller's contract.
             unsafe { L::one(action, target.start, source.start, plane.block) };
             (target, source) = (target.skip(1), source.skip(1));
-            for _ in 0..DAWDLES {
-                dawdle();
+            for _ in 0..THROTTLES {
+                throttle();
             }
         }
     }
@@ -123,7 +123,7 @@ unsafe fn spaced<A: Action, L: Length, const DAWDLES: usize>(action: A, plane: P
 /// # Safety
 /// The plane is valid, and its blocks are of the class `L`.
 #[inline(always)]
-unsafe fn foreseen<A: Action, L: Length>(action: A, plane: Plane) {
+unsafe fn prefetched<A: Action, L: Length>(action: A, plane: Plane) {
     const AHEAD: usize = 16;
     let fetch = |side: Strided| {
         let start = side.skip(AHEAD).start;
@@ -151,13 +151,13 @@ pub(super) unsafe fn equal<A: Action, R: Registers>(batch: &Equal, kernel: Kerne
     // SAFETY: the caller's contract.
     unsafe {
         match (batch.target, batch.source) {
-            (Side::Strided(target), Side::Narrow(source)) => {
+            (AnyPlaces::Strided(target), AnyPlaces::Narrow(source)) => {
                 by_length::<A, R>(count, block, (target, source), &kernel)
             }
-            (Side::Narrow(target), Side::Strided(source)) => {
+            (AnyPlaces::Narrow(target), AnyPlaces::Strided(source)) => {
                 by_length::<A, R>(count, block, (target, source), &kernel)
             }
-            (Side::Narrow(target), Side::Narrow(source)) => {
+            (AnyPlaces::Narrow(target), AnyPlaces::Narrow(source)) => {
                 by_length::<A, R>(count, block, (target, source), &kernel)
             }
             // A list that spans gigabytes waits for memory, not for a call.
@@ -190,8 +190,8 @@ unsafe fn by_length<A: Action, R: Registers>(
     // SAFETY: the caller's contract.
     unsafe {
         let blocks = Blocks(A::new(kernel.scale), (count, bytes), sides);
-        if A::COPIES && policy::strings(count, bytes) {
-            blocks.with::<Strung>();
+        if A::COPIES && policy::uses_rep_movsb(count, bytes) {
+            blocks.with::<RepMovsb>();
         } else if by_class::<A, R, _>(bytes, blocks).is_none() {
             general::by_runs(count, bytes, sides.0, sides.1, kernel);
         }
@@ -219,7 +219,7 @@ pub(super) unsafe fn by_grain<A: Action, R: Registers>(
     sides: [impl Places; 3],
     kernel: Kernel<'_>,
 ) {
-    // SAFETY: the caller's contract, and each arm's first piece divides the grain.
+    // SAFETY: the caller's contract, and each arm's first chunk divides the grain.
     unsafe {
         match grain {
             1 if A::WIDTH == 1 => in_classes::<A, R, u8, u32>(count, sides, kernel),
@@ -236,7 +236,7 @@ pub(super) unsafe fn by_grain<A: Action, R: Registers>(
 /// # Safety
 /// As [`ragged`]. `One` divides every length, and `Four` is four times as long.
 #[inline(always)]
-unsafe fn in_classes<A: Action, R: Registers, One: Piece, Four: Piece>(
+unsafe fn in_classes<A: Action, R: Registers, One: Chunk, Four: Chunk>(
     count: usize,
     sides: [impl Places; 3],
     kernel: Kernel<'_>,

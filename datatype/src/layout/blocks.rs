@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::list::reserve;
-use super::{Kind, Layout};
+use super::{DescriptorKind, Layout};
 
 /// A run of bytes that a layout touches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,7 +63,7 @@ impl Layout {
             None if position == self.bytes => {
                 (self.levels().iter().map(|level| level.count).product(), 0)
             }
-            Some(list) if self.kind == Kind::Ragged => {
+            Some(list) if self.kind == DescriptorKind::Ragged => {
                 let index = list.starts().last_at_most(position as i64);
                 (index, position - list.starts().get(index) as usize)
             }
@@ -92,7 +92,7 @@ impl Layout {
     #[inline]
     pub(crate) fn length_of(&self, index: usize) -> usize {
         match self.list() {
-            Some(list) if self.kind == Kind::Ragged => {
+            Some(list) if self.kind == DescriptorKind::Ragged => {
                 (list.starts().get(index + 1) - list.starts().get(index)) as usize
             }
             _ => self.block,
@@ -107,7 +107,7 @@ impl Layout {
         if bytes.len() == self.bytes || self.list().is_some_and(|list| !list.ascending) {
             return self.bounds();
         }
-        if self.kind == Kind::Strided {
+        if self.kind == DescriptorKind::Strided {
             let bounds = self.strided_bounds(self.levels().len(), self.bytes, bytes);
             return self.origin + bounds.start..self.origin + bounds.end;
         }

@@ -7,7 +7,7 @@ use super::levels::LevelStack;
 use super::list::{List, Number, Table, reserve};
 use super::nest::Nest;
 use super::scan::{self, Summary};
-use super::{Kind, Layout, MAX_BYTES, checked_bounds, overflow};
+use super::{DescriptorKind, Layout, MAX_BYTES, checked_bounds, overflow};
 use crate::{Primitive, Result};
 
 /// What a table's numbers leave unsaid.
@@ -28,7 +28,7 @@ impl Layout {
     ) -> Result<Layout> {
         let (mut list, mut layout) = (List::default(), Layout::empty(primitive));
         build(&mut list, &mut layout)?;
-        if matches!(layout.kind, Kind::Offsets | Kind::Ragged) {
+        if matches!(layout.kind, DescriptorKind::Offsets | DescriptorKind::Ragged) {
             if list.wide.offsets.is_empty() {
                 list.wide = Table::default();
             }
@@ -77,8 +77,8 @@ impl<N: Number> Table<N> {
             summary = self.summarize(primitive, 0).ok_or_else(|| overflow("size"))?;
         }
         let (kind, bytes) = match summary.block {
-            Some(block) => (Kind::Offsets, (block * self.offsets.len()) as i64),
-            None => (Kind::Ragged, self.starts[self.offsets.len()].into()),
+            Some(block) => (DescriptorKind::Offsets, (block * self.offsets.len()) as i64),
+            None => (DescriptorKind::Ragged, self.starts[self.offsets.len()].into()),
         };
         if bytes > MAX_BYTES as i64 {
             return Err(overflow("size"));

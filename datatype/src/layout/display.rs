@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Kind, Layout, Numbers};
+use super::{DescriptorKind, Layout, Numbers};
 
 /// One line that names the compiled descriptor. The wording is for people and may change.
 ///
@@ -20,14 +20,14 @@ impl fmt::Display for Layout {
             let count = list.offsets().len();
             let bits = if matches!(list.offsets(), Numbers::Narrow(_)) { 32 } else { 64 };
             match self.kind {
-                Kind::Ragged => {
+                DescriptorKind::Ragged => {
                     write!(formatter, "iovec: {count} blocks, {elements} {primitive} in all")?
                 }
                 _ => write!(formatter, "offset list: {count} blocks of {block} {primitive}")?,
             }
             return write!(formatter, ", {bits}-bit offsets");
         }
-        if self.kind == Kind::Contiguous {
+        if self.kind == DescriptorKind::Contiguous {
             write!(formatter, "contiguous: {elements} {primitive}")?;
         } else {
             let (counts, strides): (Vec<_>, Vec<_>) =

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use super::compile::Heading;
 use super::list::{List, Numbers, reserve};
-use super::{Block, Kind, Layout, Levels, checked_bytes, overflow, scan};
+use super::{Block, DescriptorKind, Layout, Levels, checked_bytes, overflow, scan};
 use crate::{Primitive, Result, error::error};
 
 impl Layout {
@@ -135,7 +135,7 @@ impl Layout {
                 part.starts.push(0);
                 let (inner, skipped) = (first + 1..last + 1, bytes.start as i32);
                 match self.kind {
-                    Kind::Ragged => {
+                    DescriptorKind::Ragged => {
                         part.starts.extend(starts[inner].iter().map(|start| start - skipped))
                     }
                     _ => {

@@ -2,11 +2,11 @@
 
 use std::{mem::MaybeUninit, sync::Arc};
 
-use super::{Kind, Layout, List};
+use super::{DescriptorKind, Layout, List};
 
 /// `count` copies, `stride` bytes apart, of the level below. Compiled counts are at least 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Level {
+pub(crate) struct StrideLevel {
     pub count: usize,
     pub stride: i64,
 }
@@ -14,7 +14,7 @@ pub(crate) struct Level {
 /// Left unset beyond the layout's depth, because a contiguous layout is built for every call on a
 /// plain slice and must not pay for clearing them.
 #[derive(Clone, Copy)]
-pub(super) struct Levels([MaybeUninit<Level>; Self::INLINE]);
+pub(super) struct Levels([MaybeUninit<StrideLevel>; Self::INLINE]);
 
 impl Levels {
     pub const INLINE: usize = 8;
@@ -27,7 +27,7 @@ impl Levels {
     /// # Safety
     /// The first `depth` levels, or all if there are fewer, are set.
     #[inline(always)]
-    unsafe fn first(&self, depth: usize) -> Option<&[Level]> {
+    unsafe fn first(&self, depth: usize) -> Option<&[StrideLevel]> {
         // SAFETY: the caller's contract.
         self.0
             .get(..depth)
@@ -40,7 +40,7 @@ pub(super) struct LevelStack {
     inline: Levels,
     depth: usize,
     /// All the levels, once there are too many for `inline`.
-    deep: Vec<Level>,
+    deep: Vec<StrideLevel>,
 }
 
 impl LevelStack {
@@ -50,7 +50,7 @@ impl LevelStack {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, level: Level) {
+    pub fn push(&mut self, level: StrideLevel) {
         match self.inline.0.get_mut(self.depth) {
             Some(slot) => *slot = MaybeUninit::new(level),
             None => self.push_deep(level),
@@ -59,7 +59,7 @@ impl LevelStack {
     }
 
     #[cold]
-    fn push_deep(&mut self, level: Level) {
+    fn push_deep(&mut self, level: StrideLevel) {
         // SAFETY: `push` sets each level that it counts.
         self.deep.extend_from_slice(unsafe { self.inline.first(self.depth) }.unwrap_or_default());
         self.deep.push(level);
@@ -68,7 +68,8 @@ impl LevelStack {
     /// Gives the levels to `layout`, which has none. Each doubles the size, so there are under 64.
     #[inline(always)]
     pub fn attach_to(&mut self, layout: Layout) -> Layout {
-        let kind = if self.depth == 0 { Kind::Contiguous } else { Kind::Strided };
+        let kind =
+            if self.depth == 0 { DescriptorKind::Contiguous } else { DescriptorKind::Strided };
         let list =
             (self.depth > Levels::INLINE).then(|| List::of_levels(std::mem::take(&mut self.deep)));
         Layout { kind, depth: self.depth as u8, list, levels: self.inline, ..layout }
@@ -77,7 +78,7 @@ impl LevelStack {
 
 impl List {
     #[cold]
-    fn of_levels(levels: Vec<Level>) -> Arc<List> {
+    fn of_levels(levels: Vec<StrideLevel>) -> Arc<List> {
         let mut list = List::default();
         list.deep_levels = levels;
         Arc::new(list)
@@ -87,13 +88,13 @@ impl List {
 impl Layout {
     /// The level of a plain vector.
     #[inline(always)]
-    pub(crate) fn single_level(&self) -> Option<Level> {
+    pub(crate) fn single_level(&self) -> Option<StrideLevel> {
         (self.depth == 1).then(|| self.levels()[0])
     }
 
     /// The levels, from the innermost; none unless the descriptor is strided.
     #[inline]
-    pub(crate) fn levels(&self) -> &[Level] {
+    pub(crate) fn levels(&self) -> &[StrideLevel] {
         // SAFETY: a depth other than 0 comes only from `attach_to`, with the levels that it counts.
         let inline = unsafe { self.levels.first(self.depth.into()) };
         inline.unwrap_or_else(|| self.list.as_ref().map_or(&[], |list| &list.deep_levels))

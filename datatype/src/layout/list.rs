@@ -4,7 +4,7 @@ use std::ops::{BitOr, BitXor, Range};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::Level;
+use super::StrideLevel;
 use crate::{Result, error::error};
 
 /// The part of a layout that lives on the heap and that clones share.
@@ -21,7 +21,7 @@ pub(crate) struct List {
     pub(super) repeats: OnceLock<bool>,
     id: OnceLock<u64>,
     /// The levels of a stride that has too many to store inline.
-    pub(super) deep_levels: Vec<Level>,
+    pub(super) deep_levels: Vec<StrideLevel>,
 }
 
 #[derive(Default)]

@@ -21,11 +21,11 @@ use std::{ops::Range, sync::Arc};
 
 use crate::{Error, Primitive, Result, error::error};
 pub use blocks::Block;
-use levels::{Level, Levels};
+use levels::{Levels, StrideLevel};
 pub(crate) use list::{List, Numbers};
 use memo::Memo;
 pub use memo::{Shortcut, Way};
-pub(crate) use schedule::{FEWEST_GROUPED, Schedule, Tile};
+pub(crate) use schedule::{MIN_GROUPED, Schedule, Tile};
 pub use strided::Order;
 
 /// Where data lie: an ordered list of blocks of one [`Primitive`], at offsets from a base.
@@ -36,7 +36,7 @@ pub use strided::Order;
 /// gets faster, so keep it rather than build or clone it for each call.
 pub struct Layout {
     primitive: Primitive,
-    kind: Kind,
+    kind: DescriptorKind,
     /// Whether every block's offset is a multiple of the element size.
     aligned: bool,
     /// How many of `levels` are set: none unless the kind is `Strided`.
@@ -59,7 +59,7 @@ pub struct Layout {
 
 /// The descriptors, from the cheapest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum DescriptorKind {
     /// One block, or none.
     Contiguous,
     /// Equal blocks, at offsets given by nested strides.
@@ -88,7 +88,7 @@ impl Layout {
     fn one_block(primitive: Primitive, offset: i64, bytes: usize) -> Layout {
         Layout {
             primitive,
-            kind: Kind::Contiguous,
+            kind: DescriptorKind::Contiguous,
             aligned: offset & (primitive.size() as i64 - 1) == 0,
             depth: 0,
             bytes,
@@ -146,7 +146,7 @@ impl Layout {
     }
 
     #[inline]
-    pub(crate) fn kind(&self) -> Kind {
+    pub(crate) fn kind(&self) -> DescriptorKind {
         self.kind
     }
 
@@ -182,8 +182,8 @@ impl Layout {
     #[inline]
     pub(crate) fn list(&self) -> Option<&List> {
         match self.kind {
-            Kind::Offsets | Kind::Ragged => self.list.as_deref(),
-            Kind::Contiguous | Kind::Strided => None,
+            DescriptorKind::Offsets | DescriptorKind::Ragged => self.list.as_deref(),
+            DescriptorKind::Contiguous | DescriptorKind::Strided => None,
         }
     }
 

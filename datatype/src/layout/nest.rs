@@ -1,6 +1,6 @@
 //! Builds a strided descriptor from the inside out, merging levels that continue the one below.
 
-use super::levels::{Level, LevelStack};
+use super::levels::{LevelStack, StrideLevel};
 use super::{Layout, MAX_BYTES, checked_bounds, overflow};
 use crate::{Primitive, Result};
 
@@ -18,7 +18,7 @@ pub(super) struct Nest<'a> {
     /// The bitwise or of the strides.
     stride_bits: i64,
     /// Kept back from `inner`, since the next level may extend it.
-    outermost: Option<Level>,
+    outermost: Option<StrideLevel>,
     inner: &'a mut LevelStack,
 }
 
@@ -60,13 +60,13 @@ impl<'a> Nest<'a> {
                 self.block = self.bytes;
                 return Ok(());
             }
-            None => Some(Level { count, stride }),
+            None => Some(StrideLevel { count, stride }),
             Some(below) if below.stride.checked_mul(below.count as i64) == Some(stride) => {
-                Some(Level { count: below.count * count, ..below })
+                Some(StrideLevel { count: below.count * count, ..below })
             }
             Some(below) => {
                 self.inner.push(below);
-                Some(Level { count, stride })
+                Some(StrideLevel { count, stride })
             }
         };
         self.last += reach;

@@ -5,12 +5,12 @@
 
 use std::mem::MaybeUninit;
 
-use super::{Kind, Layout, Level};
+use super::{DescriptorKind, Layout, StrideLevel};
 
 /// The most blocks in the tile that a strided layout keeps.
 const KEPT_TILE: usize = 1024;
 /// A shorter ragged list has too few blocks of each length to group them.
-pub(crate) const FEWEST_GROUPED: usize = 64;
+pub(crate) const MIN_GROUPED: usize = 64;
 
 /// A list's blocks in another order, or just the `offsets` of a strided layout's first tile.
 #[derive(Default)]
@@ -43,7 +43,10 @@ pub(crate) struct Tile<'a> {
 /// The levels that a tile of at most `room` blocks covers, each with the tile's unit, period and
 /// length if it were the last.
 #[inline(always)]
-fn tile_levels(levels: &[Level], room: usize) -> impl Iterator<Item = (Level, [usize; 3])> {
+fn tile_levels(
+    levels: &[StrideLevel],
+    room: usize,
+) -> impl Iterator<Item = (StrideLevel, [usize; 3])> {
     levels.iter().scan(1, move |period, &level| {
         let unit = *period;
         (2 * unit <= room).then(|| {
@@ -120,7 +123,7 @@ impl Layout {
         let table = &self.list()?.narrow;
         self.memo.schedule(|| match self.kind {
             _ if table.offsets.is_empty() => None,
-            Kind::Ragged => self.by_length(&table.offsets, &table.starts),
+            DescriptorKind::Ragged => self.by_length(&table.offsets, &table.starts),
             _ => self.by_address(&table.offsets),
         })
     }
@@ -145,9 +148,9 @@ impl Layout {
     /// Groups blocks only within sections that stay in L1, since each group sweeps its section.
     fn by_length(&self, offsets: &[i32], starts: &[i32]) -> Option<Schedule> {
         /// Blocks of more elements than this stay in their order.
-        const LONGEST: usize = 32;
+        const MAX_LENGTH: usize = 32;
         /// A smaller mean group does not repay its call.
-        const LEAST_GROUP: usize = 12;
+        const MIN_GROUP: usize = 12;
         let (count, shift) = (offsets.len(), self.primitive.shift());
         let mean = self.bytes / count;
         if mean > 48 || self.may_repeat() {
@@ -157,13 +160,13 @@ impl Layout {
         let section = (64 * (mean >> shift)).clamp(128, 1024);
         let (mut order, mut groups) = (zeroes(count)?, Vec::<Group>::new());
         for (number, part) in order.chunks_mut(section).enumerate() {
-            let key = |index| LONGEST.min((length(index) >> shift) as usize - 1);
-            sort_by_key::<{ LONGEST + 1 }>(part, number * section, key);
+            let key = |index| MAX_LENGTH.min((length(index) >> shift) as usize - 1);
+            sort_by_key::<{ MAX_LENGTH + 1 }>(part, number * section, key);
         }
-        let most_groups = count / LEAST_GROUP;
-        groups.try_reserve_exact(most_groups).ok()?;
+        let max_groups = count / MIN_GROUP;
+        groups.try_reserve_exact(max_groups).ok()?;
         for run in order.chunk_by(|&one, &next| length(one as usize) == length(next as usize)) {
-            if groups.len() == most_groups {
+            if groups.len() == max_groups {
                 return None;
             }
             groups.push(Group { block: length(run[0] as usize), count: run.len() as u32 });

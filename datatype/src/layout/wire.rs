@@ -6,7 +6,7 @@ use super::compile::Heading;
 use super::levels::LevelStack;
 use super::list::{Number, Table, reserve};
 use super::nest::Nest;
-use super::{Kind, Layout, MAX_BYTES, Numbers};
+use super::{DescriptorKind, Layout, MAX_BYTES, Numbers};
 use crate::{Error, ErrorKind, Primitive, Result, error::error};
 
 const VERSION: u8 = 1;
@@ -70,7 +70,7 @@ impl Layout {
                         Numbers::Wide(numbers) => write_numbers(out, numbers),
                     }
                 }
-                (if self.kind == Kind::Ragged { RAGGED } else { OFFSETS }, width as u8)
+                (if self.kind == DescriptorKind::Ragged { RAGGED } else { OFFSETS }, width as u8)
             }
         };
         header[..8].copy_from_slice(&[VERSION, self.primitive.code(), form, width, 0, 0, 0, 0]);

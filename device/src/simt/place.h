@@ -14,15 +14,15 @@ typedef struct {
 typedef struct {
     Divisor count;
     u64 stride;
-} Level;
+} StrideLevel;
 
 typedef struct {
     u64 kind, origin;
     Divisor block;
-    Level levels[INLINE_LEVELS];
+    StrideLevel levels[INLINE_LEVELS];
     u64 inline_levels, listed_levels, outer_stride;
     u64 wide, blocks, cell_shift;
-} Place;
+} Addressing;
 
 // GPUs have no integer divider. Exact for dividends under 2^63.
 FUNCTION u64 divide(u64 dividend, Divisor by) {
@@ -34,7 +34,7 @@ FUNCTION u64 entry(GLOBAL const u8 *table, u64 wide, u64 index) {
 }
 
 // Takes one level's digit off `index`, and gives the offset that it stands for.
-FUNCTION u64 descend(u64 *index, Level level) {
+FUNCTION u64 descend(u64 *index, StrideLevel level) {
     u64 above = divide(*index, level.count), digit = *index - above * level.count.value;
     *index = above;
     return digit * level.stride;
@@ -42,7 +42,7 @@ FUNCTION u64 descend(u64 *index, Level level) {
 
 // The table holds each block's offset, each block's start in the packed data, and then the block
 // at which each cell of the packed data starts. A cell has about one block, so the search is short.
-FUNCTION u64 locate_ragged(const Place *place, GLOBAL const u8 *table, u64 position) {
+FUNCTION u64 locate_ragged(const Addressing *place, GLOBAL const u8 *table, u64 position) {
     u64 starts = place->blocks, cell = 2 * starts + (position >> (u32)place->cell_shift);
     u64 low = entry(table, place->wide, cell), high = entry(table, place->wide, cell + 1);
     while (low < high) {
@@ -54,7 +54,7 @@ FUNCTION u64 locate_ragged(const Place *place, GLOBAL const u8 *table, u64 posit
 }
 
 // `kind` is a constant in a specialised kernel.
-FUNCTION u64 locate(u64 kind, const Place *place, GLOBAL const u8 *table, u64 position) {
+FUNCTION u64 locate(u64 kind, const Addressing *place, GLOBAL const u8 *table, u64 position) {
     if (kind == CONTIGUOUS) return place->origin + position;
     if (kind == RAGGED) return place->origin + locate_ragged(place, table, position);
     u64 index = divide(position, place->block);
@@ -65,6 +65,6 @@ FUNCTION u64 locate(u64 kind, const Place *place, GLOBAL const u8 *table, u64 po
         if (level < (u32)place->inline_levels) offset += descend(&index, place->levels[level]);
 #pragma unroll 1
     for (u32 level = 0; level < (u32)place->listed_levels; level++)
-        offset += descend(&index, ((GLOBAL const Level *)table)[level]);
+        offset += descend(&index, ((GLOBAL const StrideLevel *)table)[level]);
     return offset + index * place->outer_stride;
 }

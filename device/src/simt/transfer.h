@@ -4,8 +4,8 @@
 //   REPEATS                   whether the target touches some byte twice
 //   WORK                      the units that one item moves
 
-KERNEL void transfer(GLOBAL u8 *target, GLOBAL const u8 *target_table, Place to,
-                     GLOBAL const u8 *source, GLOBAL const u8 *source_table, Place from,
+KERNEL void transfer(GLOBAL u8 *target, GLOBAL const u8 *target_table, Addressing to,
+                     GLOBAL const u8 *source, GLOBAL const u8 *source_table, Addressing from,
                      GLOBAL u8 *previous, GLOBAL const u8 *links, Job job) {
     u32 width = (u32)job.width, access = (u32)job.access;
 #if REPEATS

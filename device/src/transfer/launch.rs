@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use bytemuck::{Pod, Zeroable, bytes_of};
 use sateen_datatype::{Combine, Op, Primitive};
 
-use super::place::{Described, Kind};
+use super::place::{AddressingKind, Described};
 use super::tables::Table;
 use super::variant::{Mode, SCALED_SUM, Variant};
 use super::{Placed, chains::chains, check_types};
@@ -13,7 +13,7 @@ use crate::driver::{Allocation, Function, Value};
 use crate::{Device, Queue, Result, lock, memory::Memory, shape::Shape};
 
 /// Keeps a launch within every driver's limits on items and groups.
-const MOST_UNITS: usize = 1 << 30;
+const MAX_UNITS: usize = 1 << 30;
 
 /// Mirrors the structure in `simt/unit.h`.
 #[repr(C)]
@@ -55,7 +55,7 @@ impl Job {
 }
 
 #[derive(Clone, Copy)]
-enum Side<'a> {
+enum Operand<'a> {
     Spread(Placed<'a>),
     /// Starts at the range's first element.
     Packed(&'a Memory),
@@ -67,7 +67,7 @@ struct Bound<'a> {
     described: Described,
 }
 
-impl<'a> Side<'a> {
+impl<'a> Operand<'a> {
     /// `bytes` is a range of the packed data that is not empty and is within the layout.
     fn bind(self, device: &Device, bytes: &Range<usize>) -> Result<Bound<'a>> {
         Ok(match self {
@@ -91,7 +91,7 @@ impl Bound<'_> {
         let Described { place, grain, kind, .. } = &self.described;
         let origin = (self.allocation.address_bits as u64).wrapping_add(place.origin as u64);
         match kind {
-            Kind::Contiguous => origin.wrapping_add(first as u64),
+            AddressingKind::Contiguous => origin.wrapping_add(first as u64),
             _ => origin | grain | first as u64,
         }
     }
@@ -109,8 +109,8 @@ impl Bound<'_> {
 
 /// Any of the operations, not yet checked.
 pub(crate) struct Transfer<'a> {
-    target: Side<'a>,
-    source: Side<'a>,
+    target: Operand<'a>,
+    source: Operand<'a>,
     /// One of the sides.
     spread: Placed<'a>,
     range: Range<usize>,
@@ -122,16 +122,16 @@ pub(crate) struct Transfer<'a> {
 
 impl<'a> Transfer<'a> {
     pub fn between(spread: Placed<'a>, source: Placed<'a>, range: Range<usize>) -> Self {
-        let (target, source) = (Side::Spread(spread), Side::Spread(source));
+        let (target, source) = (Operand::Spread(spread), Operand::Spread(source));
         Self { target, source, spread, range, combine: None, previous: None, rehearses: false }
     }
 
     pub fn pack(packed: &'a Memory, source: Placed<'a>, range: Range<usize>) -> Self {
-        Self { target: Side::Packed(packed), ..Self::between(source, source, range) }
+        Self { target: Operand::Packed(packed), ..Self::between(source, source, range) }
     }
 
     pub fn unpack(target: Placed<'a>, packed: &'a Memory, range: Range<usize>) -> Self {
-        Self { source: Side::Packed(packed), ..Self::between(target, target, range) }
+        Self { source: Operand::Packed(packed), ..Self::between(target, target, range) }
     }
 
     pub fn combining(self, combine: &'a Combine) -> Self {
@@ -152,7 +152,7 @@ impl<'a> Transfer<'a> {
 
     fn check(&self, device: &Device) -> Result<()> {
         for side in [self.target, self.source] {
-            if let Side::Spread(placed) = side {
+            if let Operand::Spread(placed) = side {
                 check_types(self.spread.layout.primitive(), placed.layout.primitive())?;
                 placed.check(device, &self.range)?;
             }
@@ -168,10 +168,11 @@ impl<'a> Transfer<'a> {
         }
         let bytes = self.range.start * primitive.size()..self.range.end * primitive.size();
         let (to, from) = (self.target.bind(device, &bytes)?, self.source.bind(device, &bytes)?);
-        let previous = self.previous.map(|it| Side::Packed(it).bind(device, &bytes)).transpose()?;
+        let previous =
+            self.previous.map(|it| Operand::Packed(it).bind(device, &bytes)).transpose()?;
         let links = match self.target {
-            Side::Spread(placed) => chains(device, placed.layout)?,
-            Side::Packed(_) => None,
+            Operand::Spread(placed) => chains(device, placed.layout)?,
+            Operand::Packed(_) => None,
         };
         let mut job = Job::new(primitive, self.combine);
         let mode = match links {
@@ -182,7 +183,10 @@ impl<'a> Transfer<'a> {
         let kinds = (to.described.kind, from.described.kind);
         // The driver's copy is wide at any alignment, but refuses to overlap.
         let apart = to.allocation.object.handle() != from.allocation.object.handle();
-        if mode == Mode::Move && kinds == (Kind::Contiguous, Kind::Contiguous) && apart {
+        if mode == Mode::Move
+            && kinds == (AddressingKind::Contiguous, AddressingKind::Contiguous)
+            && apart
+        {
             let start = |side: &Bound| (side.described.place.origin + bytes.start as i64) as usize;
             let (to, from) = ((to.allocation, start(&to)), (from.allocation, start(&from)));
             // SAFETY: `Placed::new` or `bind` checked each side's bounds.
@@ -212,8 +216,8 @@ impl<'a> Transfer<'a> {
             return Ok(());
         }
         let size = shape.group_size().min(function.largest_group);
-        for first in bytes.clone().step_by(MOST_UNITS * width) {
-            let units = MOST_UNITS.min((bytes.end - first) / width);
+        for first in bytes.clone().step_by(MAX_UNITS * width) {
+            let units = MAX_UNITS.min((bytes.end - first) / width);
             job.first = if mode == Mode::Chain { first / width } else { first } as u64;
             job.units = units as u64;
             let arguments = [

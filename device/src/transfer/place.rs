@@ -12,15 +12,16 @@ use crate::{Device, Result};
 const INLINE_LEVELS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Kind {
+pub(super) enum AddressingKind {
     Contiguous,
     Strided,
     Offsets,
     Ragged,
 }
 
-impl Kind {
-    pub const ALL: [Kind; 4] = [Self::Contiguous, Self::Strided, Self::Offsets, Self::Ragged];
+impl AddressingKind {
+    pub const ALL: [AddressingKind; 4] =
+        [Self::Contiguous, Self::Strided, Self::Offsets, Self::Ragged];
 }
 
 /// Division as a multiplication and a shift, after Granlund and Montgomery.
@@ -43,19 +44,19 @@ impl Divisor {
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-struct Level {
+struct StrideLevel {
     count: Divisor,
     stride: i64,
 }
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-pub(super) struct Place {
+pub(super) struct Addressing {
     kind: u64,
     /// From the start of the allocation to what the strides or the table's offsets are added to.
     pub origin: i64,
     block: Divisor,
-    levels: [Level; INLINE_LEVELS],
+    levels: [StrideLevel; INLINE_LEVELS],
     inline_levels: u64,
     listed_levels: u64,
     outer_stride: i64,
@@ -66,8 +67,8 @@ pub(super) struct Place {
 
 /// A place, and what the host needs to launch with it.
 pub(super) struct Described {
-    pub place: Place,
-    pub kind: Kind,
+    pub place: Addressing,
+    pub kind: AddressingKind,
     pub table: Option<Arc<Table>>,
     /// The bitwise or of every block's length and its distance from the origin.
     pub grain: u64,
@@ -76,8 +77,8 @@ pub(super) struct Described {
 impl Described {
     /// One block, whose first byte would be at `origin`.
     pub fn contiguous(origin: i64) -> Self {
-        let place = Place { origin, ..Place::zeroed() };
-        Self { place, kind: Kind::Contiguous, table: None, grain: 0 }
+        let place = Addressing { origin, ..Addressing::zeroed() };
+        Self { place, kind: AddressingKind::Contiguous, table: None, grain: 0 }
     }
 
     /// A layout that is not empty, whose base is at `base`.
@@ -95,12 +96,13 @@ impl Described {
         let mut described = Self::contiguous(descriptor::origin(layout));
         let (levels, block) = (descriptor::levels(layout), descriptor::block(layout));
         let Some((_, outer_stride)) = levels.clone().last() else { return Ok(described) };
-        described.kind = Kind::Strided;
+        described.kind = AddressingKind::Strided;
         described.grain = levels.clone().fold(block as u64, |bits, level| bits | level.1 as u64);
 
         let (place, depth) = (&mut described.place, levels.len() - 1);
-        let mut inner =
-            levels.take(depth).map(|(count, stride)| Level { count: Divisor::new(count), stride });
+        let mut inner = levels
+            .take(depth)
+            .map(|(count, stride)| StrideLevel { count: Divisor::new(count), stride });
         place.levels.iter_mut().zip(&mut inner).for_each(|(slot, level)| *slot = level);
         place.block = Divisor::new(block);
         place.outer_stride = outer_stride;
@@ -108,7 +110,7 @@ impl Described {
         place.listed_levels = depth.saturating_sub(INLINE_LEVELS) as u64;
         if place.listed_levels > 0 {
             described.table = Some(device.table(Key::Blocks(Identity::of(layout)), || {
-                let listed: Vec<Level> = inner.clone().collect();
+                let listed: Vec<StrideLevel> = inner.clone().collect();
                 Table::upload(device, &Entries::Wide(bytemuck::cast_slice(&listed).to_vec()))
             })?);
         }
@@ -119,15 +121,15 @@ impl Described {
         let table =
             device.table(Key::Blocks(Identity::of(layout)), || list_table(device, layout))?;
         let block = descriptor::block(layout);
-        let place = Place {
+        let place = Addressing {
             origin: layout.bounds().start,
             block: Divisor::new(block.max(1)),
             wide: table.wide.into(),
             blocks: table.blocks as u64,
             cell_shift: cell_shift(layout, table.blocks).into(),
-            ..Place::zeroed()
+            ..Addressing::zeroed()
         };
-        let kind = if block == 0 { Kind::Ragged } else { Kind::Offsets };
+        let kind = if block == 0 { AddressingKind::Ragged } else { AddressingKind::Offsets };
         Ok(Self { place, kind, grain: table.grain, table: Some(table) })
     }
 }

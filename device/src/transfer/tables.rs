@@ -9,9 +9,9 @@ use crate::driver::Allocation;
 use crate::{Device, ErrorKind, Result, error::with_room, lock};
 
 /// A device keeps tables in a sixteenth of its memory, and in no more than this.
-const MOST_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 256 << 20;
 /// What a table counts as at least, which bounds their number too.
-const LEAST_CHARGE: usize = 64 << 10;
+const MIN_CHARGE: usize = 64 << 10;
 const SHORT_BLOCKS: usize = 64;
 
 /// A table's numbers, in 32 bits if they fit, which halves what a kernel reads.
@@ -65,7 +65,7 @@ impl Table {
     }
 
     fn charge(&self) -> usize {
-        self.allocation.as_ref().map_or(0, |allocation| allocation.bytes).max(LEAST_CHARGE)
+        self.allocation.as_ref().map_or(0, |allocation| allocation.bytes).max(MIN_CHARGE)
     }
 }
 
@@ -162,7 +162,7 @@ impl Device {
             }
             made => made,
         }?);
-        let budget = MOST_BYTES.min(self.info().memory / 16) as usize;
+        let budget = MAX_BYTES.min(self.info().memory / 16) as usize;
         // Dropped after the lock is released.
         let _evicted = lock(tables).keep(key, table.clone(), budget);
         Ok(table)
@@ -187,7 +187,7 @@ mod tests {
     fn the_least_recently_used_tables_go_when_the_budget_is_exceeded() {
         let (mut tables, key) = (Tables::default(), |id| Key::Blocks(Identity::List(id)));
         for id in 0..100 {
-            tables.keep(key(id), Arc::default(), 8 * LEAST_CHARGE);
+            tables.keep(key(id), Arc::default(), 8 * MIN_CHARGE);
             assert!(tables.kept.len() <= 8);
             assert!(tables.find(&key(0)).is_some(), "a table in use stays");
         }

@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use sateen_datatype::Op;
 
-use super::place::Kind;
+use super::place::AddressingKind;
 use crate::shape::Shape;
 
 const SOURCE: &str = concat!(
@@ -34,16 +34,23 @@ pub(super) enum Mode {
 pub struct Variant {
     mode: Mode,
     /// The target's and the source's, or `None` to read them at run time.
-    kinds: Option<(Kind, Kind)>,
+    kinds: Option<(AddressingKind, AddressingKind)>,
     pub(super) work: usize,
 }
 
 impl Variant {
     /// Windows and forests pack, unpack and accumulate packed data, so those are specialised.
-    pub(super) fn new(mode: Mode, target: Kind, source: Kind, work: usize) -> Self {
+    pub(super) fn new(
+        mode: Mode,
+        target: AddressingKind,
+        source: AddressingKind,
+        work: usize,
+    ) -> Self {
         let specialised = match mode {
-            Mode::Move => source == Kind::Contiguous || target == Kind::Contiguous,
-            Mode::Combine => source == Kind::Contiguous,
+            Mode::Move => {
+                source == AddressingKind::Contiguous || target == AddressingKind::Contiguous
+            }
+            Mode::Combine => source == AddressingKind::Contiguous,
             Mode::Chain => return Self { mode, kinds: None, work: 1 },
         };
         Self { mode, kinds: specialised.then_some((target, source)), work }
@@ -54,7 +61,9 @@ impl Variant {
         let mut all = Vec::new();
         for work in Shape::WORKS {
             for mode in [Mode::Move, Mode::Combine, Mode::Chain] {
-                for (target, source) in Kind::ALL.iter().flat_map(|&a| Kind::ALL.map(|b| (a, b))) {
+                for (target, source) in
+                    AddressingKind::ALL.iter().flat_map(|&a| AddressingKind::ALL.map(|b| (a, b)))
+                {
                     let variant = Self::new(mode, target, source, work);
                     if !all.contains(&variant) {
                         all.push(variant);

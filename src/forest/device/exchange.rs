@@ -5,7 +5,7 @@ use sateen_device::Buffer;
 use sateen_transport::Result;
 
 use crate::forest::arrays::Array;
-use crate::forest::call::{Kind, Values};
+use crate::forest::call::{ExchangeKind, Values};
 use crate::forest::exchange::values;
 use crate::forest::{Exchange, Fetch, Forest, Neighbourhood};
 
@@ -67,7 +67,12 @@ impl Forest {
     ) -> Result<()> {
         // SAFETY: the arrays are borrowed, and a target on the host mutably.
         unsafe {
-            self.whole(Kind::Broadcast, values::<T>(width, op), roots.array(), leaves.array())
+            self.whole(
+                ExchangeKind::Broadcast,
+                values::<T>(width, op),
+                roots.array(),
+                leaves.array(),
+            )
         }
     }
 
@@ -80,7 +85,9 @@ impl Forest {
         op: Op,
     ) -> Result<()> {
         // SAFETY: the arrays are borrowed, and a target on the host mutably.
-        unsafe { self.whole(Kind::Reduce, values::<T>(width, op), leaves.array(), roots.array()) }
+        unsafe {
+            self.whole(ExchangeKind::Reduce, values::<T>(width, op), leaves.array(), roots.array())
+        }
     }
 
     /// [`fetch_op`](Self::fetch_op), with any of the arrays on a device.
@@ -106,7 +113,7 @@ impl Forest {
     ) -> Result<()> {
         let values = values::<T>(width, Op::Replace);
         // SAFETY: the arrays are borrowed, and a target on the host mutably.
-        unsafe { self.whole(Kind::Gather, values, leaves.array(), gathered.array()) }
+        unsafe { self.whole(ExchangeKind::Gather, values, leaves.array(), gathered.array()) }
     }
 
     /// [`scatter`](Self::scatter), with either array on a device.
@@ -118,7 +125,7 @@ impl Forest {
     ) -> Result<()> {
         let values = values::<T>(width, Op::Replace);
         // SAFETY: the arrays are borrowed, and a target on the host mutably.
-        unsafe { self.whole(Kind::Scatter, values, gathered.array(), leaves.array()) }
+        unsafe { self.whole(ExchangeKind::Scatter, values, gathered.array(), leaves.array()) }
     }
 
     /// [`begin_broadcast`](Self::begin_broadcast) from a device.
@@ -128,7 +135,7 @@ impl Forest {
         roots: &Buffer<T>,
         op: Op,
     ) -> Result<Exchange<'_, T>> {
-        self.start_on_device(Kind::Broadcast, values::<T>(width, op), roots)
+        self.start_on_device(ExchangeKind::Broadcast, values::<T>(width, op), roots)
     }
 
     /// [`begin_reduce`](Self::begin_reduce) from a device.
@@ -138,7 +145,7 @@ impl Forest {
         leaves: &Buffer<T>,
         op: Op,
     ) -> Result<Exchange<'_, T>> {
-        self.start_on_device(Kind::Reduce, values::<T>(width, op), leaves)
+        self.start_on_device(ExchangeKind::Reduce, values::<T>(width, op), leaves)
     }
 
     /// [`begin_fetch_op`](Self::begin_fetch_op) from a device.
@@ -148,7 +155,7 @@ impl Forest {
         leaves: &Buffer<T>,
         op: Op,
     ) -> Result<Fetch<'_, T>> {
-        self.start_on_device(Kind::Fetch, values::<T>(width, op), leaves).map(Fetch)
+        self.start_on_device(ExchangeKind::Fetch, values::<T>(width, op), leaves).map(Fetch)
     }
 
     /// [`begin_gather`](Self::begin_gather) from a device.
@@ -157,7 +164,7 @@ impl Forest {
         width: usize,
         leaves: &Buffer<T>,
     ) -> Result<Exchange<'_, T>> {
-        self.start_on_device(Kind::Gather, values::<T>(width, Op::Replace), leaves)
+        self.start_on_device(ExchangeKind::Gather, values::<T>(width, Op::Replace), leaves)
     }
 
     /// [`begin_scatter`](Self::begin_scatter) from a device.
@@ -166,12 +173,12 @@ impl Forest {
         width: usize,
         gathered: &Buffer<T>,
     ) -> Result<Exchange<'_, T>> {
-        self.start_on_device(Kind::Scatter, values::<T>(width, Op::Replace), gathered)
+        self.start_on_device(ExchangeKind::Scatter, values::<T>(width, Op::Replace), gathered)
     }
 
     fn start_on_device<T: Element>(
         &self,
-        kind: Kind,
+        kind: ExchangeKind,
         values: Result<Values>,
         source: &Buffer<T>,
     ) -> Result<Exchange<'_, T>> {
@@ -210,7 +217,7 @@ impl Neighbourhood {
     ) -> Result<()> {
         let values = self.values(Some(T::PRIMITIVE), op);
         // SAFETY: the arrays are borrowed, and a target on the host mutably.
-        unsafe { self.forest.whole(Kind::Reduce, values, send.array(), receive.array()) }
+        unsafe { self.forest.whole(ExchangeKind::Reduce, values, send.array(), receive.array()) }
     }
 
     /// [`begin_reduce`](Self::begin_reduce) from a device.
@@ -219,6 +226,6 @@ impl Neighbourhood {
         send: &Buffer<T>,
         op: Op,
     ) -> Result<Exchange<'_, T>> {
-        self.forest.start_on_device(Kind::Reduce, self.values(Some(T::PRIMITIVE), op), send)
+        self.forest.start_on_device(ExchangeKind::Reduce, self.values(Some(T::PRIMITIVE), op), send)
     }
 }

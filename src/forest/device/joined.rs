@@ -9,7 +9,7 @@ use crate::forest::graph::{Compiled, total_bytes};
 
 pub(super) struct Joined {
     /// The edges within this rank.
-    pub(super) own: Layout,
+    pub(super) local_edges: Layout,
     /// The neighbours' edges.
     pub(super) remote: Layout,
     /// Where each neighbour's packed bytes begin, and where the last one's end.
@@ -22,7 +22,7 @@ impl Joined {
         for parts in &side[1..] {
             starts.push(starts[starts.len() - 1] + total_bytes(parts));
         }
-        Ok(Self { own: join(&side[..1])?, remote: join(&side[1..])?, starts })
+        Ok(Self { local_edges: join(&side[..1])?, remote: join(&side[1..])?, starts })
     }
 }
 

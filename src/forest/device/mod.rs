@@ -1,15 +1,15 @@
 //! Exchanges whose arrays lie on a device.
 
 mod exchange;
-mod inlet;
 mod joined;
-mod mover;
-mod own;
+mod local_edges;
+mod stager;
+mod uploader;
 
 pub use exchange::{SourceArray, TargetArray};
-pub(super) use mover::Mover;
-pub(super) use own::Own;
+pub(super) use local_edges::LocalEdges;
 use sateen_transport::{Result, refuse};
+pub(super) use stager::DeviceStager;
 
 /// Lets `items` take `count` more, so that too many is an error and not an abort.
 fn reserve<T>(items: &mut Vec<T>, count: usize) -> Result<()> {

@@ -5,25 +5,25 @@ mod steps;
 use std::sync::{Arc, MutexGuard};
 
 use sateen_datatype::Primitive;
-use sateen_transport::mailbox::LEAST_LENT;
+use sateen_transport::peer_channel::MIN_BORROWED_BYTES;
 use sateen_transport::{Error, ErrorKind, Result, locked, refuse};
 
 use super::Forest;
 use super::arrays::{Array, check_array, check_room, check_targets};
-use super::call::{Call, Kind, Side, Values};
-use super::device::{Mover, Own};
+use super::call::{ExchangeHeader, ExchangeKind, Side, Values};
+use super::device::{DeviceStager, LocalEdges};
 use super::graph::{Compiled, Graph, span, total_bytes};
 use super::merge::Merge;
 use super::neighbours::Neighbours;
 
-/// The compiled sides that a forest keeps; the oldest makes way.
-const MOST_COMPILED: usize = 24;
+/// The most compiled sides that a forest caches. The oldest is evicted first.
+const MAX_COMPILED: usize = 24;
 
 /// The arguments of an exchange, checked and compiled.
 struct Task {
     /// How many exchanges were begun or refused before it.
     ordinal: u64,
-    kind: Kind,
+    kind: ExchangeKind,
     values: Values,
     merge: Merge,
     source: Arc<Compiled>,
@@ -32,15 +32,15 @@ struct Task {
 
 impl Task {
     #[inline]
-    fn call(&self) -> Call {
-        Call::new(self.kind, self.values, self.ordinal)
+    fn call(&self) -> ExchangeHeader {
+        ExchangeHeader::new(self.kind, self.values, self.ordinal)
     }
 
     /// Whether arrays that overlap have a long message, and no source among the targets: as when
     /// ghosts follow the points that a rank owns.
     #[inline]
-    fn may_lend_in_place(&self, source: *const u8, target: *const u8) -> bool {
-        self.source[1..].iter().any(|parts| total_bytes(parts) >= LEAST_LENT) && {
+    fn may_borrow_in_place(&self, source: *const u8, target: *const u8) -> bool {
+        self.source[1..].iter().any(|parts| total_bytes(parts) >= MIN_BORROWED_BYTES) && {
             let (read, written) = (span(&self.source, source), span(&self.target, target));
             read.end <= written.start || written.end <= read.start
         }
@@ -48,10 +48,10 @@ impl Task {
 }
 
 /// An exchange that has begun.
-struct Flight {
+struct PendingExchange {
     number: u64,
     task: Task,
-    own: Own,
+    local_edges: LocalEdges,
 }
 
 type Cached = ((Side, (Primitive, usize)), Arc<Compiled>);
@@ -63,16 +63,16 @@ pub(super) struct Engine {
     /// Keeps this forest's handles far from any other's.
     salt: u64,
     compiled: Vec<Cached>,
-    flights: Vec<Flight>,
+    pending_exchanges: Vec<PendingExchange>,
     /// For each group, the previous values of the fetch-op that is ending.
     replies: Vec<Vec<u8>>,
-    mover: Mover,
+    stager: DeviceStager,
 }
 
 impl Forest {
     #[inline]
     fn engine(&self) -> Result<MutexGuard<'_, Engine>> {
-        self.team.node().check_open()?;
+        self.team.runtime().check_open()?;
         let engine = locked(&self.engine);
         engine.neighbours.check().map(|()| engine)
     }
@@ -83,7 +83,7 @@ impl Forest {
     /// Each array is null or as long as it says, or else as its side needs. They may overlap.
     pub(crate) unsafe fn run(
         &self,
-        kind: Kind,
+        kind: ExchangeKind,
         values: Result<Values>,
         source: Array,
         target: Array,
@@ -94,7 +94,7 @@ impl Forest {
                 Ok(task) => unsafe { engine.run(&self.graph, &task, source, target) },
                 Err(error) => Err(error),
             };
-            outcome.inspect_err(|_| engine.neighbours.see_failure_off())
+            outcome.inspect_err(|_| engine.neighbours.flush_failure())
         };
         self.engine().and_then(run)
     }
@@ -106,7 +106,7 @@ impl Forest {
     /// As [`run`](Self::run).
     pub(crate) unsafe fn begin(
         &self,
-        kind: Kind,
+        kind: ExchangeKind,
         values: Result<Values>,
         source: Array,
         targets: &[Array],
@@ -114,12 +114,12 @@ impl Forest {
         let begin = |mut engine: MutexGuard<'_, Engine>| {
             let task = engine.prepare(&self.graph, kind, values, source, targets);
             if task.is_err() && !targets.is_empty() {
-                engine.neighbours.see_failure_off();
+                engine.neighbours.flush_failure();
             }
             let task = task?;
             // SAFETY: `prepare` has checked the source.
-            let (number, own) = unsafe { engine.begin(&task, source) }?;
-            engine.flights.push(Flight { number, task, own });
+            let (number, local_edges) = unsafe { engine.begin(&task, source) }?;
+            engine.pending_exchanges.push(PendingExchange { number, task, local_edges });
             Ok(engine.handle(number))
         };
         self.engine().and_then(begin)
@@ -131,42 +131,44 @@ impl Forest {
     /// As [`run`](Self::run).
     pub(crate) unsafe fn end(&self, handle: u64, targets: &[Array]) -> Result<()> {
         let mut engine = self.engine()?;
-        let Some(Flight { number, task, mut own }) = engine.take_flight(handle) else {
+        let Some(PendingExchange { number, task, mut local_edges }) = engine.take_pending(handle)
+        else {
             refuse!(Argument, "exchange {handle:#x} has ended or never began on this forest");
         };
         let outcome = match (check_targets(&self.graph, task.kind, task.values, targets), targets) {
             // SAFETY: the arrays have just been checked.
             (Ok(()), &[roots, previous]) => unsafe {
-                engine.end_fetch(number, &task, &mut own, [roots, previous])
+                engine.end_fetch(number, &task, &mut local_edges, [roots, previous])
             },
             // SAFETY: as above.
-            (Ok(()), _) => unsafe { engine.end(number, &task, &mut own, targets[0]) },
+            (Ok(()), _) => unsafe { engine.end(number, &task, &mut local_edges, targets[0]) },
             (Err(error), _) => {
                 engine.neighbours.discard(number);
-                engine.let_go(Some(&task));
+                engine.drop_unread(Some(&task));
                 Err(engine.refuse_reply(task.kind, task.ordinal, error))
             }
         };
-        engine.recycle(own);
-        outcome.inspect_err(|_| engine.neighbours.see_failure_off())
+        engine.recycle(local_edges);
+        outcome.inspect_err(|_| engine.neighbours.flush_failure())
     }
 
     /// The side that an exchange in flight will write.
     pub(crate) fn target_of(&self, handle: u64) -> Option<Side> {
         let engine = locked(&self.engine);
-        let flight = engine.flights.iter().find(|it| engine.handle(it.number) == handle)?;
-        Some(flight.task.kind.sides().1)
+        let pending =
+            engine.pending_exchanges.iter().find(|it| engine.handle(it.number) == handle)?;
+        Some(pending.task.kind.sides().1)
     }
 
-    /// Lets an exchange go without its result. It waits only for a neighbour that is far behind.
+    /// Abandons an exchange without its result. It waits only for a neighbour that is far behind.
     pub(crate) fn abandon(&self, handle: u64) {
         if let Ok(mut engine) = self.engine()
-            && let Some(Flight { number, task, own }) = engine.take_flight(handle)
+            && let Some(PendingExchange { number, task, local_edges }) = engine.take_pending(handle)
         {
             let reason = Error::new(ErrorKind::Closed, "a fetch-op was dropped before its end");
             engine.give_up(number, task.kind, reason);
-            engine.let_go(Some(&task));
-            engine.recycle(own);
+            engine.drop_unread(Some(&task));
+            engine.recycle(local_edges);
         }
     }
 }
@@ -175,8 +177,8 @@ impl Engine {
     pub(super) fn new(neighbours: Neighbours, tag: u64) -> Self {
         // Multiples of the golden ratio stay evenly spread.
         let salt = tag.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 1;
-        let (compiled, flights, replies, mover) = Default::default();
-        Self { neighbours, calls: 0, salt, compiled, flights, replies, mover }
+        let (compiled, pending_exchanges, replies, stager) = Default::default();
+        Self { neighbours, calls: 0, salt, compiled, pending_exchanges, replies, stager }
     }
 
     /// The caller's name for exchange `number`, never 0.
@@ -187,7 +189,7 @@ impl Engine {
 
     /// The exchanges that could still be ended.
     pub(super) fn unfinished(&self) -> usize {
-        self.neighbours.check().map_or(0, |()| self.flights.len())
+        self.neighbours.check().map_or(0, |()| self.pending_exchanges.len())
     }
 
     /// Checks the arguments. If they are bad, the neighbours get the refusal in place of data.
@@ -195,7 +197,7 @@ impl Engine {
     fn prepare(
         &mut self,
         graph: &Graph,
-        kind: Kind,
+        kind: ExchangeKind,
         values: Result<Values>,
         source: Array,
         targets: &[Array],
@@ -204,7 +206,7 @@ impl Engine {
         self.calls += 1;
         let task = values.and_then(|values| {
             let (merge, (from, to)) = (Merge::new(values)?, kind.sides());
-            if values.located && kind == Kind::Fetch {
+            if values.located && kind == ExchangeKind::Fetch {
                 refuse!(Argument, "a fetch-op takes no locations");
             }
             check_array(graph, from, values, source)?;
@@ -220,38 +222,39 @@ impl Engine {
 
     /// A `split` fetch-op poisons the forest: only its end could have told its reply's turn.
     #[cold]
-    fn refuse(&mut self, kind: Kind, ordinal: u64, split: bool, error: Error) -> Error {
-        if split && kind == Kind::Fetch {
+    fn refuse(&mut self, kind: ExchangeKind, ordinal: u64, split: bool, error: Error) -> Error {
+        if split && kind == ExchangeKind::Fetch {
             return self.neighbours.poison(error);
         }
         let error = self.neighbours.refuse(kind, ordinal, error);
-        self.let_go(None);
+        self.drop_unread(None);
         self.refuse_reply(kind, ordinal, error)
     }
 
     #[cold]
-    fn refuse_reply(&mut self, kind: Kind, ordinal: u64, error: Error) -> Error {
+    fn refuse_reply(&mut self, kind: ExchangeKind, ordinal: u64, error: Error) -> Error {
         match kind {
-            Kind::Fetch => self.neighbours.refuse(Kind::Reply, ordinal, error),
+            ExchangeKind::Fetch => self.neighbours.refuse(ExchangeKind::Reply, ordinal, error),
             _ => error,
         }
     }
 
-    /// Lets go of an exchange that has sent its data and will not end. A fetch-op poisons the
+    /// Abandons an exchange that has sent its data and will not end. A fetch-op poisons the
     /// forest, as in [`refuse`](Self::refuse).
     #[cold]
-    fn give_up(&mut self, number: u64, kind: Kind, error: Error) -> Error {
+    fn give_up(&mut self, number: u64, kind: ExchangeKind, error: Error) -> Error {
         self.neighbours.discard(number);
-        if kind == Kind::Fetch { self.neighbours.poison(error) } else { error }
+        if kind == ExchangeKind::Fetch { self.neighbours.poison(error) } else { error }
     }
 
     /// Keeps the messages of exchanges that are dropped or refused from piling up.
     #[cold]
-    fn let_go(&mut self, task: Option<&Task>) {
+    fn drop_unread(&mut self, task: Option<&Task>) {
         let sides = task.into_iter().flat_map(|task| [&task.source[1..], &task.target[1..]]);
         let bytes = sides.flatten().map(|parts| total_bytes(parts)).sum();
-        let flights = &self.flights;
-        self.neighbours.let_go(bytes, |number| flights.iter().any(|it| it.number == number));
+        let pending_exchanges = &self.pending_exchanges;
+        self.neighbours
+            .drop_unread(bytes, |number| pending_exchanges.iter().any(|it| it.number == number));
     }
 
     #[inline]
@@ -262,15 +265,18 @@ impl Engine {
         }
         let compiled = graph.compile(side, key.1)?;
         check_room(&compiled, values.width)?;
-        if self.compiled.len() == MOST_COMPILED {
+        if self.compiled.len() == MAX_COMPILED {
             self.compiled.remove(0);
         }
         self.compiled.push((key, Arc::clone(&compiled)));
         Ok(compiled)
     }
 
-    fn take_flight(&mut self, handle: u64) -> Option<Flight> {
-        let place = self.flights.iter().position(|flight| self.handle(flight.number) == handle)?;
-        Some(self.flights.swap_remove(place))
+    fn take_pending(&mut self, handle: u64) -> Option<PendingExchange> {
+        let place = self
+            .pending_exchanges
+            .iter()
+            .position(|pending| self.handle(pending.number) == handle)?;
+        Some(self.pending_exchanges.swap_remove(place))
     }
 }

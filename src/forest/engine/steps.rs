@@ -4,23 +4,23 @@ use std::sync::Arc;
 
 use sateen_datatype::{Combine, Op};
 use sateen_transport::Result;
-use sateen_transport::mailbox::pack_parts;
+use sateen_transport::peer_channel::pack_parts;
 
-use super::{Engine, Flight, Task};
+use super::{Engine, PendingExchange, Task};
 use crate::forest::arrays::{Array, bytes_of};
-use crate::forest::call::{Call, Kind, Values};
-use crate::forest::device::Own;
+use crate::forest::call::{ExchangeHeader, ExchangeKind, Values};
+use crate::forest::device::LocalEdges;
 use crate::forest::graph::{Compiled, Graph, total_bytes};
 use crate::forest::merge::Merge;
 use crate::forest::neighbours::{Neighbours, send_bytes};
 
-/// Calls the loans in however an exchange ends.
-struct Lender<'a>(&'a mut Engine);
+/// Waits for the pending sends on drop, so that no exchange returns while its source is borrowed.
+struct SendGuard<'a>(&'a mut Engine);
 
-impl Drop for Lender<'_> {
+impl Drop for SendGuard<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.neighbours.call_in_loans();
+        self.0.neighbours.wait_for_sends();
     }
 }
 
@@ -41,34 +41,40 @@ impl Engine {
             let apart = end(source.addr(), from) <= target.addr()
                 || end(target.addr(), to) <= source.addr();
             if task.source[0].is_empty() || apart && task.merge.has_direct_kernel() {
-                let lends = apart || task.may_lend_in_place(source, target);
-                let lender = Lender(self);
-                // SAFETY: as the caller promises. The direct kernel gets arrays that are apart, and
-                // nothing writes what is lent before the lender has it back.
+                let borrows = apart || task.may_borrow_in_place(source, target);
+                let guard = SendGuard(self);
+                // SAFETY: as the caller promises. The direct kernel gets arrays that do not overlap,
+                // and nothing writes the borrowed source before the guard is dropped.
                 return unsafe {
-                    let exchange = (lender.0.send(task, source, lends)?, task.call());
+                    let exchange = (guard.0.send(task, source, borrows)?, task.call());
                     task.merge.direct((target, &task.target[0]), (source, &task.source[0]));
-                    lender.0.deliver_to_host(exchange, &task.merge, &[], (target, &task.target))
+                    guard.0.deliver_to_host(exchange, &task.merge, &[], (target, &task.target))
                 };
             }
         }
         // SAFETY: as the caller promises.
         unsafe {
-            let (number, mut own) = self.begin(task, source)?;
-            let outcome = self.end(number, task, &mut own, target);
-            self.recycle(own);
+            let (number, mut local_edges) = self.begin(task, source)?;
+            let outcome = self.end(number, task, &mut local_edges, target);
+            self.recycle(local_edges);
             outcome
         }
     }
 
     /// # Safety
-    /// The source holds its side, and if it `lends`, goes on to until the neighbours are settled.
+    /// The source holds its side, and if it `borrows`, does so until the pending sends are complete.
     #[inline]
-    unsafe fn send(&mut self, task: &Task, source: *const u8, lends: bool) -> Result<u64> {
+    unsafe fn send(&mut self, task: &Task, source: *const u8, borrows: bool) -> Result<u64> {
         let call = task.call();
-        self.neighbours.send(|i, mailbox, loans| {
+        self.neighbours.send(|i, peer_channel, pending_sends| {
             // SAFETY: as the caller promises.
-            unsafe { mailbox.send(call.0, (source, &task.source[i + 1]), lends.then_some(loans)) }
+            unsafe {
+                peer_channel.send(
+                    call.0,
+                    (source, &task.source[i + 1]),
+                    borrows.then_some(pending_sends),
+                )
+            }
         })
     }
 
@@ -76,30 +82,32 @@ impl Engine {
     ///
     /// # Safety
     /// The source holds its side.
-    pub(super) unsafe fn begin(&mut self, task: &Task, source: Array) -> Result<(u64, Own)> {
-        let mut own = Own::on_host(self.neighbours.spare.pop().unwrap_or_default());
+    pub(super) unsafe fn begin(&mut self, task: &Task, source: Array) -> Result<(u64, LocalEdges)> {
+        let mut local_edges = LocalEdges::on_host(self.neighbours.spare.pop().unwrap_or_default());
         let (number, packed) = if source.device.is_some() {
-            let Self { neighbours, mover, .. } = self;
-            let send = |post: &mut dyn FnMut(&[u8])| mover.read((source, &task.source), post);
+            let Self { neighbours, stager, .. } = self;
+            let send = |emit: &mut dyn FnMut(&[u8])| stager.read((source, &task.source), emit);
             let number = neighbours.send_as_made(task.call(), send)?;
-            (number, mover.keep((source, &task.source), &mut own))
+            (number, stager.keep((source, &task.source), &mut local_edges))
         } else {
             let source = source.start;
             // SAFETY: as the caller promises.
             unsafe {
                 (
                     self.send(task, source, false)?,
-                    pack_parts(&mut own.packed, source, &task.source[0]),
+                    pack_parts(&mut local_edges.packed, source, &task.source[0]),
                 )
             }
         };
-        packed.map(|()| (number, own)).map_err(|error| self.give_up(number, task.kind, error))
+        packed
+            .map(|()| (number, local_edges))
+            .map_err(|error| self.give_up(number, task.kind, error))
     }
 
     #[inline]
-    pub(super) fn recycle(&mut self, own: Own) {
-        self.neighbours.spare.push(own.packed);
-        self.mover.recycle(own.scratch);
+    pub(super) fn recycle(&mut self, local_edges: LocalEdges) {
+        self.neighbours.spare.push(local_edges.packed);
+        self.stager.recycle(local_edges.scratch);
     }
 
     /// # Safety
@@ -109,34 +117,37 @@ impl Engine {
         &mut self,
         number: u64,
         task: &Task,
-        own: &mut Own,
+        local_edges: &mut LocalEdges,
         target: Array,
     ) -> Result<()> {
         // SAFETY: as the caller promises.
-        unsafe { self.deliver((number, task.call()), &task.merge, own, (target, &task.target)) }
+        unsafe {
+            self.deliver((number, task.call()), &task.merge, local_edges, (target, &task.target))
+        }
     }
 
-    /// Merges `own`, and then the neighbours' messages.
+    /// Merges `local_edges`, and then the neighbours' messages.
     ///
     /// # Safety
     /// The target holds `side`.
     #[inline]
     unsafe fn deliver(
         &mut self,
-        exchange: (u64, Call),
+        exchange: (u64, ExchangeHeader),
         merge: &Merge,
-        own: &mut Own,
+        local_edges: &mut LocalEdges,
         (target, side): (Array, &Arc<Compiled>),
     ) -> Result<()> {
         if target.device.is_some() {
-            let Self { neighbours, flights, mover, .. } = self;
-            return mover.deliver((target, side), merge.combine(), own, &mut |take| {
-                receive(neighbours, flights, exchange, side, take)
+            let Self { neighbours, pending_exchanges, stager, .. } = self;
+            return stager.deliver((target, side), merge.combine(), local_edges, &mut |take| {
+                receive(neighbours, pending_exchanges, exchange, side, take)
             });
         }
-        let own = own.bring_to_host().inspect_err(|_| self.neighbours.discard(exchange.0))?;
+        let local_edges =
+            local_edges.bring_to_host().inspect_err(|_| self.neighbours.discard(exchange.0))?;
         // SAFETY: as the caller promises.
-        unsafe { self.deliver_to_host(exchange, merge, own, (target.start, side)) }
+        unsafe { self.deliver_to_host(exchange, merge, local_edges, (target.start, side)) }
     }
 
     /// # Safety
@@ -144,17 +155,17 @@ impl Engine {
     #[inline]
     unsafe fn deliver_to_host(
         &mut self,
-        exchange: (u64, Call),
+        exchange: (u64, ExchangeHeader),
         merge: &Merge,
-        own: &[u8],
+        local_edges: &[u8],
         (target, side): (*mut u8, &Compiled),
     ) -> Result<()> {
         // SAFETY: as the caller promises.
         let merge = |group: usize, body: &[u8], first| unsafe {
             merge.packed((target, &side[group]), (body, first), None)
         };
-        merge(0, own, 0);
-        receive(&mut self.neighbours, &self.flights, exchange, side, merge)
+        merge(0, local_edges, 0);
+        receive(&mut self.neighbours, &self.pending_exchanges, exchange, side, merge)
     }
 
     /// # Safety
@@ -163,28 +174,36 @@ impl Engine {
         &mut self,
         number: u64,
         task: &Task,
-        own: &mut Own,
+        local_edges: &mut LocalEdges,
         [roots, previous]: [Array; 2],
     ) -> Result<()> {
         // SAFETY: the caller vouches for the roots.
-        let mut met = unsafe { self.fetch(number, task, own, roots) }.map_err(|error| {
-            self.neighbours.discard(number);
-            self.neighbours.refuse(Kind::Reply, task.ordinal, error)
-        })?;
+        let mut previous_values =
+            unsafe { self.fetch(number, task, local_edges, roots) }.map_err(|error| {
+                self.neighbours.discard(number);
+                self.neighbours.refuse(ExchangeKind::Reply, task.ordinal, error)
+            })?;
 
-        let call = Call::new(Kind::Reply, Values { op: Op::Replace, ..task.values }, task.ordinal);
+        let call = ExchangeHeader::new(
+            ExchangeKind::Reply,
+            Values { op: Op::Replace, ..task.values },
+            task.ordinal,
+        );
         let Self { neighbours, replies, .. } = self;
-        let number = neighbours.send(|i, mailbox, _| send_bytes(mailbox, call, &replies[i + 1]))?;
+        let number = neighbours
+            .send(|i, peer_channel, _| send_bytes(peer_channel, call, &replies[i + 1]))?;
         let previous = (previous, &task.source);
         // SAFETY: the caller vouches for `previous`.
-        let outcome = unsafe { self.deliver((number, call), &Merge::Replace, &mut met, previous) };
-        self.replies[0] = met.packed;
-        self.mover.recycle(met.scratch);
+        let outcome = unsafe {
+            self.deliver((number, call), &Merge::Replace, &mut previous_values, previous)
+        };
+        self.replies[0] = previous_values.packed;
+        self.stager.recycle(previous_values.scratch);
         outcome
     }
 
-    /// Combines the operands into the roots. What the neighbours' met is left in the replies, and
-    /// what this rank's own met is returned.
+    /// Combines the operands into the roots. The previous values for the neighbours are left in the
+    /// replies, and those for the local edges are returned.
     ///
     /// # Safety
     /// `roots` holds the roots.
@@ -192,10 +211,10 @@ impl Engine {
         &mut self,
         number: u64,
         task: &Task,
-        own: &mut Own,
+        local_edges: &mut LocalEdges,
         roots: Array,
-    ) -> Result<Own> {
-        let Self { neighbours, flights, replies, mover, .. } = self;
+    ) -> Result<LocalEdges> {
+        let Self { neighbours, pending_exchanges, replies, stager, .. } = self;
         let (exchange, side) = ((number, task.call()), &task.target);
         let combine = Combine::new(task.values.primitive, task.values.op)?;
         replies.resize_with(side.len(), Vec::new);
@@ -203,8 +222,8 @@ impl Engine {
             reply.resize(total_bytes(parts), 0);
         }
         let scratch = if roots.device.is_some() {
-            mover.fetch((roots, side), &combine, own, replies, &mut |take| {
-                receive(neighbours, flights, exchange, side, take)
+            stager.fetch((roots, side), &combine, local_edges, replies, &mut |take| {
+                receive(neighbours, pending_exchanges, exchange, side, take)
             })?
         } else {
             let mut fetch = |group: usize, body: &[u8], first| {
@@ -212,27 +231,27 @@ impl Engine {
                 // SAFETY: the caller vouches for the roots, and the reply has their size.
                 unsafe { task.merge.packed((roots.start, &side[group]), (body, first), reply) }
             };
-            fetch(0, own.bring_to_host()?, 0);
-            receive(neighbours, flights, exchange, side, fetch)?;
+            fetch(0, local_edges.bring_to_host()?, 0);
+            receive(neighbours, pending_exchanges, exchange, side, fetch)?;
             None
         };
-        Ok(Own { packed: std::mem::take(&mut replies[0]), scratch })
+        Ok(LocalEdges { packed: std::mem::take(&mut replies[0]), scratch })
     }
 }
 
-/// Hands `take` each piece of the neighbours' data in the order of combining, with its group and
+/// Hands `take` each fragment of the neighbours' data in the order of combining, with its group and
 /// the byte at which it begins.
 #[inline]
 fn receive(
     neighbours: &mut Neighbours,
-    flights: &[Flight],
-    exchange: (u64, Call),
+    pending_exchanges: &[PendingExchange],
+    exchange: (u64, ExchangeHeader),
     side: &Compiled,
     mut take: impl FnMut(usize, &[u8], usize),
 ) -> Result<()> {
     neighbours.receive(
         exchange,
-        |number| flights.iter().any(|flight| flight.number == number),
+        |number| pending_exchanges.iter().any(|pending| pending.number == number),
         |i| total_bytes(&side[i + 1]),
         |i, body, first| take(i + 1, body, first),
     )

@@ -1,7 +1,7 @@
 //! Runs a collective call on thousands of ranks in one thread, and measures what it costs a rank.
 
 mod heap;
-mod post;
+mod messenger;
 mod tests;
 
 use std::cell::RefCell;
@@ -13,9 +13,9 @@ use corosensei::stack::DefaultStack;
 use sateen_transport::Result;
 
 use self::heap::HEAP;
-pub(crate) use self::post::Simulated;
-use self::post::{Rank, World};
-use super::Roster;
+pub(crate) use self::messenger::Simulated;
+use self::messenger::{Rank, World};
+use super::RankGroup;
 use super::schedule::Placement;
 
 pub(crate) const RANKS_PER_HOST: usize = 50;
@@ -24,9 +24,9 @@ const STACK_BYTES: usize = 256 << 10;
 /// Each figure is the highest over all ranks, unless it says otherwise.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Cost {
-    /// The longest chain of letters, each sent after the one before it came.
+    /// The longest chain of messages, each sent after the one before it came.
     pub(crate) steps: usize,
-    pub(crate) letters: usize,
+    pub(crate) messages: usize,
     /// The ranks that it sends to, each of which takes a channel.
     pub(crate) peers: usize,
     pub(crate) bytes_sent: usize,
@@ -40,7 +40,7 @@ pub(crate) struct Cost {
 /// Makes `call` on every rank, until all have returned or died.
 fn run<T: 'static>(
     ranks: Vec<Rank>,
-    call: impl Fn(&Roster<Simulated<'_>>) -> T + Copy + 'static,
+    call: impl Fn(&RankGroup<Simulated<'_>>) -> T + Copy + 'static,
 ) -> Vec<Rank> {
     let size = ranks.len();
     let placement = Rc::new(Placement::new((0..size).map(|rank| rank / RANKS_PER_HOST)));
@@ -51,10 +51,10 @@ fn run<T: 'static>(
             (world.clone(), placement.clone(), world_ranks.clone());
         let stack = DefaultStack::new(STACK_BYTES).expect("there is room for a stack");
         Coroutine::with_stack(stack, move |yielder, ()| {
-            let node = Simulated { rank, world: &world, yielder };
-            let roster = Roster::new(node, 0, (world_ranks, &placement), rank);
+            let runtime = Simulated { rank, world: &world, yielder };
+            let rank_group = RankGroup::new(runtime, 0, (world_ranks, &placement), rank);
             HEAP.set((0, 0));
-            let _kept = call(&roster);
+            let _kept = call(&rank_group);
             let ((kept, peak), cost) = (HEAP.get(), &mut world.borrow_mut().ranks[rank].cost);
             (cost.kept_heap, cost.peak_heap) = (kept as usize, peak as usize);
         })
@@ -70,16 +70,16 @@ fn run<T: 'static>(
 }
 
 /// Repeats `call` on three hosts while a leader, an inner rank or a leaf dies, before each of its
-/// letters in turn. Every other rank must get an error that names it, and then calls no more.
-pub(crate) fn survive(call: fn(&Roster<Simulated<'_>>) -> Result<()>) {
+/// messages in turn. Every other rank must get an error that names it, and then calls no more.
+pub(crate) fn survive(call: fn(&RankGroup<Simulated<'_>>) -> Result<()>) {
     let size = 2 * RANKS_PER_HOST + 4;
-    let letters = run((0..size).map(|_| Rank::default()).collect(), move |r| call(r).unwrap());
+    let messages = run((0..size).map(|_| Rank::default()).collect(), move |r| call(r).unwrap());
     for victim in [size - 4, size - 2, 1] {
-        for lifetime in 0..=letters[victim].cost.letters {
+        for lifetime in 0..=messages[victim].cost.messages {
             let mut ranks: Vec<Rank> = (0..size).map(|_| Rank::default()).collect();
             ranks[victim].lifetime = Some(lifetime);
-            run(ranks, move |roster| {
-                let error = (0..4).find_map(|_| call(roster).err()).expect("no call failed");
+            run(ranks, move |rank_group| {
+                let error = (0..4).find_map(|_| call(rank_group).err()).expect("no call failed");
                 assert_eq!(error.peer(), Some(victim), "{error}");
             });
         }
@@ -90,15 +90,18 @@ pub(crate) fn survive(call: fn(&Roster<Simulated<'_>>) -> Result<()>) {
 pub(crate) fn measure<T: 'static>(
     name: &str,
     size: usize,
-    call: fn(&Roster<Simulated<'_>>) -> T,
+    call: fn(&RankGroup<Simulated<'_>>) -> T,
 ) -> Cost {
     let ranks = run((0..size).map(|_| Rank::default()).collect(), call);
-    assert!(ranks.iter().all(|rank| rank.inbox.is_empty()), "{name}: a letter was never read");
+    assert!(
+        ranks.iter().all(|rank| rank.unexpected.is_empty()),
+        "{name}: a message was never read"
+    );
     let costs = || ranks.iter().map(|rank| &rank.cost);
     let most = |figure: fn(&Cost) -> usize| costs().map(figure).max().unwrap_or(0);
     let cost = Cost {
         steps: most(|cost| cost.steps),
-        letters: most(|cost| cost.letters),
+        messages: most(|cost| cost.messages),
         peers: most(|cost| cost.peers),
         bytes_sent: most(|cost| cost.bytes_sent),
         peak_heap: most(|cost| cost.peak_heap),
@@ -109,7 +112,7 @@ pub(crate) fn measure<T: 'static>(
     cost
 }
 
-/// The most steps, and letters of a rank, that one collective may take on `size` ranks.
+/// The most steps, and messages of a rank, that one collective may take on `size` ranks.
 pub(crate) fn logarithmic(size: usize) -> usize {
     size.ilog2() as usize + RANKS_PER_HOST.ilog2() as usize + 2
 }

@@ -3,16 +3,16 @@
 use super::{logarithmic, measure, survive};
 
 fn check_collectives(size: usize) {
-    let barrier = measure("barrier", size, |roster| roster.barrier().unwrap());
-    assert!(barrier.steps.max(barrier.letters) <= logarithmic(size));
+    let barrier = measure("barrier", size, |rank_group| rank_group.barrier().unwrap());
+    assert!(barrier.steps.max(barrier.messages) <= logarithmic(size));
     assert!(barrier.peak_heap <= 256 && barrier.kept_heap == 0);
 
     const BYTES: usize = 1000;
-    let broadcast = measure("broadcast of 1000 bytes", size, |roster| {
-        let root = roster.size() - 1;
-        let data = [u8::from(roster.rank == root); BYTES];
-        let received = roster.broadcast(root, Ok(&data)).unwrap();
-        assert_eq!(received, (roster.rank != root).then(|| vec![1; BYTES]));
+    let broadcast = measure("broadcast of 1000 bytes", size, |rank_group| {
+        let root = rank_group.size() - 1;
+        let data = [u8::from(rank_group.rank == root); BYTES];
+        let received = rank_group.broadcast(root, Ok(&data)).unwrap();
+        assert_eq!(received, (rank_group.rank != root).then(|| vec![1; BYTES]));
     });
     // Only the ranks between the root and its host's partner get the data twice.
     assert!(broadcast.all_bytes_sent <= (size + logarithmic(size)) * BYTES);
@@ -31,5 +31,5 @@ fn soak_a_barrier_and_a_broadcast_on_30_000_ranks() {
 
 #[test]
 fn no_barrier_hangs_wherever_a_rank_dies() {
-    survive(|roster| roster.barrier());
+    survive(|rank_group| rank_group.barrier());
 }

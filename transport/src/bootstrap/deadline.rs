@@ -11,8 +11,8 @@ use rustix::net::{self, SendFlags};
 pub(super) struct Deadline(Option<Instant>);
 
 impl Deadline {
-    pub(super) fn after(patience: Duration) -> Self {
-        Self(Instant::now().checked_add(patience))
+    pub(super) fn after(timeout: Duration) -> Self {
+        Self(Instant::now().checked_add(timeout))
     }
 
     pub(super) fn left(self) -> Duration {

@@ -35,25 +35,25 @@ pub trait Bootstrap: Send {
 
 /// Joins the launcher's job; without a launcher, this process is a job of one rank.
 ///
-/// `patience` limits each wait for the other ranks. Most launchers do not say that a rank left before
+/// `timeout` limits each wait for the other ranks. Most launchers do not say that a rank left before
 /// it joined, so only a deadline can end that wait; `sateen run` does, and gets none.
-pub fn from_environment(patience: Duration) -> Result<Box<dyn Bootstrap>> {
+pub fn from_environment(timeout: Duration) -> Result<Box<dyn Bootstrap>> {
     let pmi = variable("PMI_FD").map(|number| pmi::inherited_socket(&number));
     let has_pmix = variable("PMIX_NAMESPACE").is_some() && variable("PMIX_RANK").is_some();
     match pmi {
         Some(Ok(socket)) => {
             claim_launcher()?;
-            let client = pmi::Client::join(socket, pmi::rank_and_size()?, patience)?;
+            let client = pmi::Client::join(socket, pmi::rank_and_size()?, timeout)?;
             Ok(if client.launcher_gathers() {
                 Box::new(client)
             } else {
-                Box::new(Tree::new(client, patience))
+                Box::new(Tree::new(client, timeout))
             })
         }
         // `mpirun` inside a Slurm step passes on the step's PMI_FD, but not the socket.
         _ if has_pmix => {
             claim_launcher()?;
-            Ok(Box::new(Tree::new(pmix::Client::join(patience)?, patience)))
+            Ok(Box::new(Tree::new(pmix::Client::join(timeout)?, timeout)))
         }
         Some(Err(unusable)) => Err(unusable),
         None => {
@@ -79,13 +79,13 @@ fn claim_launcher() -> Result<()> {
     Ok(())
 }
 
-fn absent_ranks(patience: Duration) -> Error {
+fn absent_ranks(timeout: Duration) -> Error {
     Error::new(
         ErrorKind::Launcher,
         format_args!(
             "the other ranks did not join within {} s: one may have exited before it started Sateen. If \
              they are only slow, raise SATEEN_JOIN_SECONDS",
-            patience.as_secs()
+            timeout.as_secs()
         ),
     )
 }

@@ -8,7 +8,7 @@ use sateen_datatype::Op;
 
 use super::{Plain, Subject, is_sabotaged, race};
 use crate::Result;
-use crate::shared::{GRANULE, Holder, LockWord, Stripes};
+use crate::shared::{GRANULE, LockOwner, LockWord, Stripes};
 
 pub(super) const STRIPES: Subject = Subject {
     files: "stripes.rs",
@@ -32,7 +32,7 @@ pub(super) const LOCK_WORD: Subject = Subject {
 
 struct Living(usize);
 
-impl Holder for Living {
+impl LockOwner for Living {
     fn rank(&self) -> usize {
         self.0
     }

@@ -1,4 +1,4 @@
-//! The board that waiters sleep on, and the ring whose reader parks.
+//! The control block that waiters sleep on, and the ring whose reader parks.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::words::AtomicU32;
 use super::{Plain, Subject, race};
-use crate::shared::{Board, FileHandle, RingPair};
+use crate::shared::{ControlBlock, FileHandle, RingPair};
 
-pub(super) const BOARD: Subject = Subject {
-    files: "board.rs",
+pub(super) const CONTROL_BLOCK: Subject = Subject {
+    files: "control_block.rs",
     models: &[two_sleepers, announcement],
     preemptions: [2, 4],
     sites: 7,
@@ -26,14 +26,17 @@ pub(super) const RING: Subject = Subject {
     redundant: 1,
 };
 
-/// As a node waits once it has stopped spinning.
-pub(super) fn sleep_until<T>(board: &Board, mut ready: impl FnMut() -> Option<T>) -> T {
+/// Waits as the runtime does once it has stopped spinning.
+pub(super) fn sleep_until<T>(
+    control_block: &ControlBlock,
+    mut ready: impl FnMut() -> Option<T>,
+) -> T {
     let mut found = ready();
     loop {
         if let Some(value) = found {
             return value;
         }
-        board.sleep_unless(Duration::MAX, || {
+        control_block.sleep_unless(Duration::MAX, || {
             found = ready();
             found.is_some()
         });
@@ -41,7 +44,7 @@ pub(super) fn sleep_until<T>(board: &Board, mut ready: impl FnMut() -> Option<T>
 }
 
 fn two_sleepers() {
-    let shared = Arc::new((Board::new().unwrap(), AtomicU32::default()));
+    let shared = Arc::new((ControlBlock::new().unwrap(), AtomicU32::default()));
     let sleeper = || {
         let shared = Arc::clone(&shared);
         move || sleep_until(&shared.0, || (shared.1.load(Relaxed) == 1).then_some(()))
@@ -54,12 +57,14 @@ fn two_sleepers() {
 }
 
 fn announcement() {
-    let board = Arc::new(Board::new().unwrap());
+    let control_block = Arc::new(ControlBlock::new().unwrap());
     let handle: FileHandle = bytemuck::cast([1u64, 2, 3]);
-    let theirs = Arc::clone(&board);
+    let theirs = Arc::clone(&control_block);
     let read = || {
-        let notice = (board.notices() == 1).then(|| board.notice(0)).flatten();
-        assert!(notice.is_none_or(|notice| notice == (5, handle)));
+        let connect_request = (control_block.connect_requests() == 1)
+            .then(|| control_block.connect_request(0))
+            .flatten();
+        assert!(connect_request.is_none_or(|connect_request| connect_request == (5, handle)));
     };
     race(read, move || theirs.announce(5, handle).unwrap());
 }
@@ -124,7 +129,7 @@ fn wrapping_ring() {
 
 #[test]
 fn a_sleeper_on_the_board_misses_no_wake() {
-    BOARD.check();
+    CONTROL_BLOCK.check();
 }
 
 #[test]

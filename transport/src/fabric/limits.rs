@@ -19,7 +19,7 @@ pub struct Limits {
     pub message_bytes: usize,
     /// Whether it really has atomics; some providers only claim them.
     pub atomics: bool,
-    /// Whether its ports are expected to have a descriptor to sleep on.
+    /// Whether its endpoints are expected to have a descriptor to sleep on.
     pub can_sleep: bool,
     /// Whether it drives an RDMA adapter.
     pub hardware: bool,
@@ -32,12 +32,12 @@ pub struct Limits {
 }
 
 bitflags::bitflags! {
-    /// The `mode` and `mr_mode` bits that a port can obey, under libfabric's names.
+    /// The `mode` and `mr_mode` bits that an endpoint can obey, under libfabric's names.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Modes: u32 {
-        /// Each operation lends the provider four words until it completes.
+        /// Each operation gives the provider four words until it completes.
         const CONTEXT = 1 << 0;
-        /// Each operation lends the provider eight words until it completes.
+        /// Each operation gives the provider eight words until it completes.
         const CONTEXT2 = 1 << 1;
         /// Segment and descriptor lists stay in place until the operation completes.
         const ASYNC_IOV = 1 << 2;

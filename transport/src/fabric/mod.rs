@@ -1,4 +1,4 @@
-//! A safe layer over libfabric: choose a [`Provider`], open a [`Port`], post work, read [`Event`]s.
+//! A safe layer over libfabric: choose a [`Provider`], open a [`FabricEndpoint`], post work, read [`Event`]s.
 //!
 //! Everything that differs between providers ends here: mode bits, memory registration, busy
 //! queues and known faults. Messages are reliable but may arrive in any order, and nothing here
@@ -14,15 +14,17 @@ mod limits;
 mod object;
 mod operation;
 mod pinning;
-mod port;
 mod provider;
+mod raw_endpoint;
 mod registry;
 mod shm;
 
 pub use adapter::{Adapter, Locality};
+pub(crate) use endpoint::ConnectivityCheck;
+pub use endpoint::{
+    Address, AtomicKind, Event, FabricEndpoint, Incoming, Local, LocalSegment, RemoteSegment,
+};
 pub use limits::{Limits, MAX_SEGMENTS, Modes};
-pub(crate) use port::Trial;
-pub use port::{Address, AtomicKind, Event, Incoming, Local, LocalSegment, Port, RemoteSegment};
 pub use provider::{Provider, Selection};
-pub use registry::{ExposureId, Registration, RemoteKey};
+pub use registry::{Registration, RemoteKey, RemoteRegistrationId};
 pub use shm::sweep_shm_files;

@@ -1,4 +1,4 @@
-//! The operations in flight: the memory that each lends the provider, and what it was for.
+//! The operations in flight: the `fi_context` of each, and what it was posted for.
 
 use super::{Address, MAX_SEGMENTS, Registration};
 use crate::buffer::Buffer;
@@ -6,10 +6,10 @@ use libfabric_sys as sys;
 use std::ffi::c_void;
 
 /// Everything that `FI_CONTEXT2` and `FI_ASYNC_IOV` let a provider use until the completion. Its
-/// address is the operation's context. It is lent whether or not the provider asks.
+/// address is the operation's context. It is passed whether or not the provider asks for those modes.
 #[repr(C)]
 #[derive(Default)]
-pub(super) struct Loan {
+pub(super) struct OperationContext {
     context: sys::fi_context2,
     slot: usize,
     pub descriptors: [*mut c_void; MAX_SEGMENTS],
@@ -43,14 +43,14 @@ pub(super) enum Purpose {
 
 struct Slot {
     /// From `Box::into_raw`: a box would claim that nobody else writes to it.
-    loan: *mut Loan,
+    op_context: *mut OperationContext,
     purpose: Option<Purpose>,
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
         // SAFETY: it came from a box, and slots are dropped only after their endpoint has closed.
-        drop(unsafe { Box::from_raw(self.loan) });
+        drop(unsafe { Box::from_raw(self.op_context) });
     }
 }
 
@@ -62,10 +62,10 @@ pub(super) struct Operations {
 }
 
 impl Operations {
-    /// The loan of the next operation, to fill and post. It stays free until [`begin`](Self::begin).
+    /// The context of the next operation, to fill and post. It stays free until [`begin`](Self::begin).
     #[inline]
-    pub fn next_loan(&mut self) -> *mut Loan {
-        self.next_slot().loan
+    pub fn next_context(&mut self) -> *mut OperationContext {
+        self.next_slot().op_context
     }
 
     /// Records that the provider has accepted the next operation.
@@ -79,26 +79,27 @@ impl Operations {
     fn next_slot(&mut self) -> &mut Slot {
         if self.free.is_empty() {
             let slot = self.slots.len();
-            let loan = Box::into_raw(Box::new(Loan { slot, ..Loan::default() }));
-            self.slots.push(Slot { loan, purpose: None });
+            let op_context =
+                Box::into_raw(Box::new(OperationContext { slot, ..OperationContext::default() }));
+            self.slots.push(Slot { op_context, purpose: None });
             self.free.push(slot);
         }
         &mut self.slots[self.free[self.free.len() - 1]]
     }
 
-    /// Whether `context` is one of these loans. Slow.
+    /// Whether `context` belongs to one of these slots. Slow.
     pub fn contains(&self, context: *mut c_void) -> bool {
-        self.slots.iter().any(|slot| slot.loan.cast() == context)
+        self.slots.iter().any(|slot| slot.op_context.cast() == context)
     }
 
     /// Frees the slot of an operation that has ended.
     ///
     /// # Safety
-    /// `context` is one of these loans, and the provider has returned it.
+    /// `context` belongs to one of these slots, and the provider has returned it.
     #[inline]
     pub unsafe fn end(&mut self, context: *mut c_void) -> Option<Purpose> {
         // SAFETY: the caller's promise.
-        let index = unsafe { (*context.cast::<Loan>()).slot };
+        let index = unsafe { (*context.cast::<OperationContext>()).slot };
         let slot = &mut self.slots[index];
         let purpose = slot.purpose.take()?;
         self.free.push(index);

@@ -3,7 +3,7 @@
 use super::adapter::{self, Adapter, Locality};
 use super::family::{Family, OLDEST_LIBRARY, is_unfit_fabric};
 use super::info::{Info, Query};
-use super::{Limits, Port, library::Library};
+use super::{FabricEndpoint, Limits, library::Library};
 use crate::host::addresses;
 use crate::{Error, ErrorKind, Result};
 use libfabric_sys as sys;
@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 /// Endpoints limited to shorter messages are passed over.
-const LEAST_MESSAGE_BYTES: usize = 1 << 20;
+const MIN_MESSAGE_BYTES: usize = 1 << 20;
 
 /// What the user and the job's shape say about the provider to use.
 #[derive(Clone, Debug, Default)]
@@ -59,11 +59,11 @@ impl Selection {
     }
 }
 
-/// A provider on one adapter or interface, ready to open ports.
+/// A provider on one adapter or interface, ready to open endpoints.
 #[derive(Clone)]
 pub struct Provider {
     pub(super) info: Arc<Info>,
-    /// Where its ports must listen, if it runs over IP.
+    /// Where its endpoints must listen, if it runs over IP.
     pub(super) address: Option<IpAddr>,
     adapter: Adapter,
     limits: Limits,
@@ -123,9 +123,10 @@ impl Provider {
         Ok(each.filter_map(|selection| Self::select(&selection).ok()).collect())
     }
 
-    /// Opens a port, which may show that the provider can do less than it said.
-    pub fn open(&mut self, message_bytes: usize) -> Result<Port> {
-        Port::open(self, message_bytes).inspect(|port| self.limits = port.limits().clone())
+    /// Opens an endpoint, which may show that the provider can do less than it said.
+    pub fn open(&mut self, message_bytes: usize) -> Result<FabricEndpoint> {
+        FabricEndpoint::open(self, message_bytes)
+            .inspect(|endpoint| self.limits = endpoint.limits().clone())
     }
 
     /// The name that selects it.
@@ -164,7 +165,7 @@ impl Provider {
             info.provider_name() == name
                 && !is_unfit_fabric(info.fabric_name())
                 && info.link().is_none_or(|link| link.state != sys::FI_LINK_DOWN)
-                && info.limits().message_bytes >= LEAST_MESSAGE_BYTES
+                && info.limits().message_bytes >= MIN_MESSAGE_BYTES
         };
         let mut found: Vec<Self> = Vec::new();
         for atomics in [true, false] {

@@ -2,7 +2,7 @@
 
 use super::pinning::check_pinning;
 use super::{Limits, LocalSegment, Modes};
-use super::{endpoint::Endpoint, object::Object};
+use super::{object::Object, raw_endpoint::RawEndpoint};
 use crate::buffer::{Allocation, Buffer};
 use crate::host::Mapping;
 use crate::log::log;
@@ -14,15 +14,16 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-/// An exposure also serves transfers from and into its memory.
-const EXPOSED: u64 = sys::FI_REMOTE_READ | sys::FI_REMOTE_WRITE | sys::FI_READ | sys::FI_WRITE;
+/// A remote registration also serves transfers from and into its memory.
+const REMOTE_ACCESS: u64 =
+    sys::FI_REMOTE_READ | sys::FI_REMOTE_WRITE | sys::FI_READ | sys::FI_WRITE;
 
 /// What must stay free of `ulimit -l` beside a window, in halves of what an endpoint pins: room for
 /// more peers and messages, which have no other way. Beside a transfer, for a new context too.
 const WINDOW_RESERVE: usize = 1;
 const SPAN_RESERVE: usize = 4;
 
-/// How a peer names exposed memory: the remote address of a byte is `base` plus its offset.
+/// How a peer names registered memory: the remote address of a byte is `base` plus its offset.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RemoteKey {
     /// The provider's key.
@@ -31,7 +32,7 @@ pub struct RemoteKey {
     pub base: u64,
 }
 
-/// Names registered memory to the port that registered it. It is never used again.
+/// Names registered memory to the endpoint that registered it. It is never used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Registration(u64);
 
@@ -40,9 +41,9 @@ impl Registration {
     pub const NONE: Self = Self(0);
 }
 
-/// Names one exposure to the port that made it.
+/// Names one remote registration to the endpoint that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ExposureId {
+pub struct RemoteRegistrationId {
     start: usize,
     registration: Registration,
 }
@@ -65,12 +66,12 @@ impl Region {
     }
 }
 
-/// The exposures with one key. A provider's cache gives all that lies within an old registration
+/// The remote registrations with one key. A provider's cache gives all that lies within an old registration
 /// that one's key, and `ofi_rxm` keeps one record for each key, by which it admits atomics. To
 /// open or close any region with the key loses that record.
 #[derive(Default)]
 struct Keyed {
-    exposures: Vec<ExposureId>,
+    remote_registrations: Vec<RemoteRegistrationId>,
     /// A region over all of them, opened last to make the record again.
     record: Option<Region>,
 }
@@ -83,44 +84,44 @@ pub(super) struct Registry {
     regions: FxHashMap<Registration, (Region, usize)>,
     last: Registration,
     /// With the address just past each.
-    exposures: BTreeMap<ExposureId, usize>,
+    remote_registrations: BTreeMap<RemoteRegistrationId, usize>,
     keys: FxHashMap<u64, Keyed>,
     /// By first byte. Holding the allocation lets a buffer be dropped anywhere, on any thread,
     /// without its registration outliving its memory.
     buffers: FxHashMap<*mut u8, (Registration, Arc<Allocation>)>,
-    /// Something to register, once an exposure has been concealed on a provider that pins.
+    /// Something to register, once a remote registration has ended on a provider that pins.
     idle_byte: Option<Box<u8>>,
 }
 
 impl Registry {
     pub fn new(limits: &Limits) -> Self {
-        let (regions, exposures, keys, buffers) = Default::default();
+        let (regions, remote_registrations, keys, buffers) = Default::default();
         let (modes, pins, last) = (limits.modes, limits.pins, Registration::NONE);
-        Self { modes, pins, regions, last, exposures, keys, buffers, idle_byte: None }
+        Self { modes, pins, regions, last, remote_registrations, keys, buffers, idle_byte: None }
     }
 
     /// # Safety
-    /// The memory stays mapped, and open to peers' reads and writes, until it is concealed.
-    pub unsafe fn expose(
+    /// The memory stays mapped, and open to peers' reads and writes, until it is deregistered.
+    pub unsafe fn register_remote(
         &mut self,
-        endpoint: &Endpoint,
+        endpoint: &RawEndpoint,
         start: *mut u8,
         bytes: usize,
-    ) -> Result<(ExposureId, RemoteKey)> {
+    ) -> Result<(RemoteRegistrationId, RemoteKey)> {
         if start.is_null() || bytes == 0 {
-            refuse!(Argument, "cannot expose {bytes} bytes at {start:p} to the fabric");
+            refuse!(Argument, "cannot register {bytes} bytes at {start:p} with the fabric");
         }
         self.leave_room(endpoint, bytes, WINDOW_RESERVE)?;
         // SAFETY: the caller's promise.
-        let region = unsafe { self.open(endpoint, LocalSegment { start, bytes }, EXPOSED) }?;
+        let region = unsafe { self.open(endpoint, LocalSegment { start, bytes }, REMOTE_ACCESS) }?;
         let base = if self.modes.contains(Modes::MR_VIRT_ADDR) { start as u64 } else { 0 };
         let key = RemoteKey { key: region.key(), base };
         if key.key == sys::FI_KEY_NOTAVAIL {
             refuse!(Fabric, "the provider gave no key for {bytes} registered bytes");
         }
-        let id = ExposureId { start: start.addr(), registration: self.keep(region) };
-        self.exposures.insert(id, start.addr() + bytes);
-        let sharers = &mut self.keys.entry(key.key).or_default().exposures;
+        let id = RemoteRegistrationId { start: start.addr(), registration: self.keep(region) };
+        self.remote_registrations.insert(id, start.addr() + bytes);
+        let sharers = &mut self.keys.entry(key.key).or_default().remote_registrations;
         sharers.push(id);
         if sharers.len() > 1 {
             self.restore(endpoint, key.key);
@@ -128,12 +129,12 @@ impl Registry {
         Ok((id, key))
     }
 
-    pub fn conceal(&mut self, endpoint: &Endpoint, id: ExposureId) {
-        let region = self.exposures.remove(&id).and(self.regions.get(&id.registration));
+    pub fn deregister_remote(&mut self, endpoint: &RawEndpoint, id: RemoteRegistrationId) {
+        let region = self.remote_registrations.remove(&id).and(self.regions.get(&id.registration));
         let Some(key) = region.map(|(region, _)| region.key()) else { return };
         if let Some(mut keyed) = self.keys.remove(&key) {
-            keyed.exposures.retain(|&other| other != id);
-            self.keys.extend((!keyed.exposures.is_empty()).then_some((key, keyed)));
+            keyed.remote_registrations.retain(|&other| other != id);
+            self.keys.extend((!keyed.remote_registrations.is_empty()).then_some((key, keyed)));
         }
         self.release(endpoint, id.registration);
         if self.pins {
@@ -141,14 +142,14 @@ impl Registry {
         }
     }
 
-    /// Registers the caller's memory, or adds a user to the exposure that it lies in.
+    /// Registers the caller's memory, or adds a user to the remote registration that it lies in.
     ///
     /// # Safety
     /// The registration is used only for memory that stays mapped, and fit for `access`.
     #[inline]
     pub unsafe fn register(
         &mut self,
-        endpoint: &Endpoint,
+        endpoint: &RawEndpoint,
         span: LocalSegment,
         access: u64,
     ) -> Result<Registration> {
@@ -156,9 +157,9 @@ impl Registry {
             return Ok(Registration::NONE);
         }
         let start = span.start.addr();
-        let before = ..=ExposureId { start, registration: self.last };
-        if let Some((&ExposureId { registration, .. }, &end)) =
-            self.exposures.range(before).next_back()
+        let before = ..=RemoteRegistrationId { start, registration: self.last };
+        if let Some((&RemoteRegistrationId { registration, .. }, &end)) =
+            self.remote_registrations.range(before).next_back()
             && start + span.bytes <= end
         {
             self.share(registration);
@@ -179,7 +180,7 @@ impl Registry {
 
     /// Takes a user away, and closes the region with the last.
     #[inline]
-    pub fn release(&mut self, endpoint: &Endpoint, registration: Registration) {
+    pub fn release(&mut self, endpoint: &RawEndpoint, registration: Registration) {
         let Some((region, users)) = self.regions.get_mut(&registration) else { return };
         *users -= 1;
         if *users == 0 {
@@ -197,7 +198,7 @@ impl Registry {
 
     /// The descriptor to post `buffer` with. Registers it on first use, where memory is pinned.
     #[inline]
-    pub fn describe(&mut self, endpoint: &Endpoint, buffer: &Buffer) -> Result<*mut c_void> {
+    pub fn describe(&mut self, endpoint: &RawEndpoint, buffer: &Buffer) -> Result<*mut c_void> {
         if !self.pins {
             return Ok(null_mut());
         }
@@ -211,7 +212,7 @@ impl Registry {
     #[cold]
     fn register_allocation(
         &mut self,
-        endpoint: &Endpoint,
+        endpoint: &RawEndpoint,
         allocation: &Arc<Allocation>,
     ) -> Result<Registration> {
         // Let go of the buffers that were dropped instead of recycled.
@@ -231,7 +232,7 @@ impl Registry {
     /// As for [`register`](Self::register).
     unsafe fn open_local(
         &mut self,
-        endpoint: &Endpoint,
+        endpoint: &RawEndpoint,
         span: LocalSegment,
         access: u64,
     ) -> Result<Registration> {
@@ -241,7 +242,7 @@ impl Registry {
         Ok(self.keep(region))
     }
 
-    fn leave_room(&self, endpoint: &Endpoint, bytes: usize, reserve: usize) -> Result<()> {
+    fn leave_room(&self, endpoint: &RawEndpoint, bytes: usize, reserve: usize) -> Result<()> {
         let reserve = endpoint.info.family().pinned_bytes() / 2 * reserve;
         let check = || check_pinning(bytes.saturating_add(reserve));
         if reserve == 0 || check().is_ok() {
@@ -259,7 +260,7 @@ impl Registry {
 
     /// Has the provider unpin the windows that have been unmapped. A cache does so only when it is
     /// next asked for something.
-    pub fn unpin_unmapped(&mut self, endpoint: &Endpoint) {
+    pub fn unpin_unmapped(&mut self, endpoint: &RawEndpoint) {
         let Some(start) = self.idle_byte.as_deref_mut().map(std::ptr::from_mut) else { return };
         let span = LocalSegment { start, bytes: 1 };
         // SAFETY: the registration is used for nothing.
@@ -274,16 +275,17 @@ impl Registry {
         self.last
     }
 
-    /// Makes the provider's record of the exposures with `key` again; see [`Keyed`].
-    fn restore(&mut self, endpoint: &Endpoint, key: u64) {
+    /// Makes the provider's record of the remote registrations with `key` again; see [`Keyed`].
+    fn restore(&mut self, endpoint: &RawEndpoint, key: u64) {
         let Some(mut keyed) = self.keys.remove(&key) else { return };
         keyed.record = None;
-        let spans = || keyed.exposures.iter().map(|id| self.regions[&id.registration].0.span);
+        let spans =
+            || keyed.remote_registrations.iter().map(|id| self.regions[&id.registration].0.span);
         let start = spans().map(|span| span.start).min().unwrap_or(null_mut());
         let end = spans().map(|span| span.start.addr() + span.bytes).max().unwrap_or(0);
         let hull = LocalSegment { start, bytes: end - start.addr() };
         // SAFETY: the region is used for nothing, and peers reach through its key what they could.
-        let opened = unsafe { self.open(endpoint, hull, EXPOSED) };
+        let opened = unsafe { self.open(endpoint, hull, REMOTE_ACCESS) };
         keyed.record = opened.inspect_err(|error| log!(debug, %error, "lost a key's record")).ok();
         // A cache that has dropped the old registration gives another key, which has its own record.
         if let Some(other) = keyed.record.take_if(|record| record.key() != key).map(|it| it.key()) {
@@ -294,7 +296,12 @@ impl Registry {
 
     /// # Safety
     /// As for [`register`](Self::register).
-    unsafe fn open(&self, endpoint: &Endpoint, span: LocalSegment, access: u64) -> Result<Region> {
+    unsafe fn open(
+        &self,
+        endpoint: &RawEndpoint,
+        span: LocalSegment,
+        access: u64,
+    ) -> Result<Region> {
         let (library, domain) = (endpoint.library(), endpoint.domain());
         let LocalSegment { start, bytes } = span;
         // A random key may be taken, and so may one from a cache, which the refusal frees.
@@ -326,8 +333,8 @@ impl Registry {
         Ok(Region { object, span })
     }
 
-    /// A key is all that stands between a stranger and exposed memory, so it is random.
-    fn requested_key(&self, endpoint: &Endpoint) -> Result<u64> {
+    /// A key is the only protection of registered memory against other programs, so it is random.
+    fn requested_key(&self, endpoint: &RawEndpoint) -> Result<u64> {
         if self.modes.contains(Modes::MR_PROV_KEY) {
             return Ok(0);
         }
@@ -343,7 +350,7 @@ impl Registry {
     /// Closes every region.
     pub fn clear(&mut self) {
         self.keys.clear();
-        self.exposures.clear();
+        self.remote_registrations.clear();
         self.regions.clear();
     }
 }

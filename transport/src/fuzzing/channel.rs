@@ -1,63 +1,64 @@
-//! Both ends of a channel, with the messages and the provider's operations in the caller's hands.
+//! Both ends of a channel, with the packets and the provider's operations in the caller's hands.
 
 use std::ops::Range;
 
 use sateen_datatype::{Layout, Primitive};
 
 use crate::buffer::{Buffer, Pool};
-use crate::counters::Tally;
+use crate::counters::Counter;
 use crate::fabric::{AtomicKind, Local, LocalSegment, RemoteKey, RemoteSegment};
 use crate::operation::{Link, Target};
 use crate::planner::{Path, Reach};
 use crate::protocol::{
-    Identity, Message, Offload, Origin, OutgoingLetter, Outlet, Owned, Part, Session, Sizes,
+    Identity, Initiator, OutgoingMessage, Packet, PacketSink, Part, Responder, RmaProvider, Sizes,
+    TargetState,
 };
-use crate::shared::Holder;
+use crate::shared::LockOwner;
 use crate::{Operation, Result, Segment};
 
 /// All zeros, so that a fuzzer need not guess the secret.
 const IDENTITY: Identity = Identity { secret: [0; 2], rank: 0, context: 0 };
-const MESSAGE_BYTES: usize = 4 << 10;
+const PACKET_BYTES: usize = 4 << 10;
 const TAG: u64 = 1;
 
-/// The end that a message goes to.
+/// The end that a packet goes to.
 #[derive(Clone, Copy)]
-pub enum Side {
+pub enum ChannelEnd {
     /// It takes replies.
-    Origin,
+    Initiator,
     /// It takes requests.
-    Target,
+    Responder,
 }
 
-/// An origin and the session that serves it.
+/// An initiator and the responder that serves it.
 pub struct Channel {
-    origin: Origin,
-    session: Session,
-    owned: Owned,
-    requests: Tray,
-    replies: Tray,
+    initiator: Initiator,
+    responder: Responder,
+    target_state: TargetState,
+    requests: Recorder,
+    replies: Recorder,
 }
 
 impl Channel {
-    /// The most bytes in a message.
-    pub const MESSAGE_BYTES: usize = MESSAGE_BYTES;
+    /// The most bytes in a packet.
+    pub const PACKET_BYTES: usize = PACKET_BYTES;
 
     /// A channel to `regions`, numbered from 0, whose target caches `list_bytes` of lists.
     pub fn new(regions: impl IntoIterator<Item = Segment>, list_bytes: usize) -> Self {
-        let mut sizes = Sizes::new(MESSAGE_BYTES);
-        (sizes.longest, sizes.credit, sizes.lists) = (MESSAGE_BYTES, 4 * MESSAGE_BYTES, list_bytes);
-        let mut owned = Owned::default();
-        owned.regions.extend((0..).zip(regions));
+        let mut sizes = Sizes::new(PACKET_BYTES);
+        (sizes.longest, sizes.credit, sizes.lists) = (PACKET_BYTES, 4 * PACKET_BYTES, list_bytes);
+        let mut target_state = TargetState::default();
+        target_state.regions.extend((0..).zip(regions));
         Self {
-            origin: Origin::new(IDENTITY, b"origin", 1, sizes),
-            session: Session::new(IDENTITY, sizes),
-            owned,
-            requests: Tray::default(),
-            replies: Tray::default(),
+            initiator: Initiator::new(IDENTITY, b"origin", 1, sizes),
+            responder: Responder::new(IDENTITY, sizes),
+            target_state,
+            requests: Recorder::default(),
+            replies: Recorder::default(),
         }
     }
 
-    /// Starts an operation over `span` of a region, and returns its ticket.
+    /// Starts an operation over `span` of a region, and returns its id.
     ///
     /// # Safety
     /// It is not empty, and its source and result stay valid until it has an
@@ -68,7 +69,8 @@ impl Channel {
         operation: &Operation<'_>,
         (span, path): (Range<usize>, Path),
     ) -> Result<u64> {
-        let segment = self.owned.regions.get(&region).cloned().unwrap_or_else(Segment::empty);
+        let segment =
+            self.target_state.regions.get(&region).cloned().unwrap_or_else(Segment::empty);
         let part = Part { elements: 0..operation.layout.elements(), span, path, pooled: false };
         let target = Target {
             rank: 1,
@@ -81,48 +83,53 @@ impl Channel {
             direct: None,
         };
         // SAFETY: as the caller promises.
-        unsafe { self.origin.start(&target, operation, part, false, &mut self.requests) }
+        unsafe { self.initiator.start(&target, operation, part, false, &mut self.requests) }
     }
 
-    /// Sends a letter.
-    pub fn post(&mut self, body: &[u8], confirmed: bool, in_pieces: bool) -> Result<()> {
+    /// Sends a message.
+    pub fn send(&mut self, body: &[u8], confirmed: bool, fragmented: bool) -> Result<()> {
         let layout = Layout::contiguous(Primitive::U8, body.len())?;
-        let letter = OutgoingLetter::new(TAG, [0; 4], (body.as_ptr(), &layout), confirmed);
-        let letter = if in_pieces { letter.in_pieces() } else { letter };
+        let message = OutgoingMessage::new(TAG, [0; 4], (body.as_ptr(), &layout), confirmed);
+        let message = if fragmented { message.fragmented() } else { message };
         // SAFETY: the body outlives the call.
-        unsafe { self.origin.post(letter, &mut self.requests) }
+        unsafe { self.initiator.send(message, &mut self.requests) }
     }
 
     /// Orders earlier work before later work.
     pub fn fence(&mut self) {
-        self.origin.fence(&mut self.requests);
+        self.initiator.fence(&mut self.requests);
     }
 
     /// Sends what is held back. Returns whether the provider was too busy for some of it.
     pub fn advance(&mut self) -> bool {
-        self.origin.advance(true, &mut self.requests);
-        self.origin.is_busy()
+        self.initiator.advance(true, &mut self.requests);
+        self.initiator.is_busy()
     }
 
-    /// The messages on their way to `side`.
-    pub fn messages(&mut self, side: Side) -> &mut Vec<Vec<u8>> {
+    /// The packets on their way to `side`.
+    pub fn packets(&mut self, side: ChannelEnd) -> &mut Vec<Vec<u8>> {
         match side {
-            Side::Origin => &mut self.replies.messages,
-            Side::Target => &mut self.requests.messages,
+            ChannelEnd::Initiator => &mut self.replies.packets,
+            ChannelEnd::Responder => &mut self.requests.packets,
         }
     }
 
-    /// Hands any bytes to `side`. Returns the number of letters that they complete.
-    pub fn receive(&mut self, side: Side, bytes: &[u8]) -> Result<usize> {
-        match (side, Message::authenticate(bytes, IDENTITY.secret)) {
+    /// Hands any bytes to `side`. Returns the number of messages that they complete.
+    pub fn receive(&mut self, side: ChannelEnd, bytes: &[u8]) -> Result<usize> {
+        match (side, Packet::authenticate(bytes, IDENTITY.secret)) {
             (_, None) => {}
-            (Side::Origin, Some(message)) => self.origin.receive(&message, &mut self.requests),
-            (Side::Target, Some(message)) => {
-                self.session.receive(&message, &mut self.owned, &Alone, &mut self.replies)?
+            (ChannelEnd::Initiator, Some(packet)) => {
+                self.initiator.receive(&packet, &mut self.requests)
             }
+            (ChannelEnd::Responder, Some(packet)) => self.responder.receive(
+                &packet,
+                &mut self.target_state,
+                &Alone,
+                &mut self.replies,
+            )?,
         }
-        let letters = self.owned.inbox.drain(TAG).into_iter();
-        Ok(letters.filter(|letter| letter.first + letter.body.len() == letter.total).count())
+        let messages = self.target_state.unexpected.drain(TAG).into_iter();
+        Ok(messages.filter(|message| message.first + message.body.len() == message.total).count())
     }
 
     /// Ends one of the provider's operations, if there is any.
@@ -133,25 +140,25 @@ impl Channel {
             // SAFETY: the origin promises that they lie in the caller's buffers and the region.
             _ = unsafe { (start.read_volatile(), start.add(bytes - 1).read_volatile()) };
         }
-        self.origin.complete(slot, buffer, &mut self.requests);
+        self.initiator.complete(slot, buffer, &mut self.requests);
         true
     }
 
-    /// How the operation with `ticket` ended, once it needs none of the caller's memory.
-    pub fn outcome(&mut self, ticket: u64) -> Option<Result<()>> {
-        self.origin.outcome(ticket)
+    /// How the operation with `operation_id` ended, once it needs none of the caller's memory.
+    pub fn outcome(&mut self, operation_id: u64) -> Option<Result<()>> {
+        self.initiator.outcome(operation_id)
     }
 
     /// Whether a flush would have nothing to wait for, or the error that broke the channel.
     pub fn is_flushed(&mut self) -> Result<bool> {
-        self.origin.forget_refusals();
-        self.origin.check().map(|()| self.origin.is_flushed())
+        self.initiator.forget_refusals();
+        self.initiator.check().map(|()| self.initiator.is_flushed())
     }
 }
 
 struct Alone;
 
-impl Holder for Alone {
+impl LockOwner for Alone {
     fn rank(&self) -> usize {
         0
     }
@@ -163,9 +170,9 @@ impl Holder for Alone {
 
 /// What one end has sent or posted.
 #[derive(Default)]
-struct Tray {
+struct Recorder {
     pool: Pool,
-    messages: Vec<Vec<u8>>,
+    packets: Vec<Vec<u8>>,
     posted: Vec<Posted>,
     offers: usize,
 }
@@ -177,7 +184,7 @@ struct Posted {
     segments: Vec<LocalSegment>,
 }
 
-impl Tray {
+impl Recorder {
     fn offer(
         &mut self,
         slot: usize,
@@ -197,7 +204,7 @@ impl Tray {
     }
 }
 
-impl Outlet for Tray {
+impl PacketSink for Recorder {
     fn buffer(&mut self, capacity: usize) -> Result<Buffer> {
         self.pool.take(capacity)
     }
@@ -206,16 +213,16 @@ impl Outlet for Tray {
         self.pool.give(buffer);
     }
 
-    fn send(&mut self, message: Buffer) {
-        assert!(message.len() <= MESSAGE_BYTES);
-        self.messages.push(message.to_vec());
-        self.recycle(message);
+    fn send(&mut self, packet: Buffer) {
+        assert!(packet.len() <= PACKET_BYTES);
+        self.packets.push(packet.to_vec());
+        self.recycle(packet);
     }
 
-    fn count(&self, _: Tally) {}
+    fn count(&self, _: Counter) {}
 }
 
-impl Offload for Tray {
+impl RmaProvider for Recorder {
     fn limits(&self) -> (usize, usize, usize) {
         (3, 2, 1000)
     }

@@ -5,7 +5,7 @@ mod channel;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-pub use channel::{Channel, Side};
+pub use channel::{Channel, ChannelEnd};
 
 use crate::Result;
 use crate::bootstrap::{Bootstrap, pmi};
@@ -21,17 +21,17 @@ pub fn parse_tuning(bytes: &[u8]) -> Result<Tuning, String> {
 pub fn pmi_client(
     socket: BorrowedFd<'_>,
     (rank, size): (usize, usize),
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<impl Bootstrap> {
-    pmi::Client::join(socket, (rank, size), patience)
+    pmi::Client::join(socket, (rank, size), timeout)
 }
 
-/// Start-up as far as the last card. It forces the direct path, so it opens no socket, and it
-/// stops before anything that a card names is used.
-pub fn exchange_cards(
+/// Start-up as far as the exchange of peer addresses. It forces the direct path, so it opens no socket,
+/// and it stops before any address is used.
+pub fn exchange_addresses(
     (rank, size): (usize, usize),
     all_gather: &mut dyn FnMut(&[u8]) -> Result<Vec<u8>>,
 ) -> Result<()> {
     let settings = Settings::parse([("SATEEN_PATH".into(), "direct".into())]);
-    crate::node::join::join(rank, size, settings, all_gather).map(drop)
+    crate::runtime::join::join(rank, size, settings, all_gather).map(drop)
 }

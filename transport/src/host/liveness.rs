@@ -1,4 +1,4 @@
-//! Tells whether a peer still lives. Death takes the kernel's evidence, never silence alone.
+//! Tells whether a peer is still alive. Only the kernel's evidence counts as a death, never silence alone.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use bytemuck::{Pod, Zeroable};
 
 use super::addresses::{from_octets, to_octets};
-use super::lifeline::{Anchor, Lifeline};
+use super::keepalive::{KeepaliveListener, KeepaliveProbe};
 use super::process::{ProcessWatch, Status};
 use super::socket::SocketWatch;
 use super::{NamedSocket, SocketName, Visibility};
@@ -19,7 +19,7 @@ use crate::{Error, Result, locked, refuse};
 /// What others need to watch a rank.
 #[repr(C)]
 #[derive(Pod, Zeroable, Clone, Copy, PartialEq, Eq, Debug)]
-pub struct Contact {
+pub struct LivenessAddress {
     start_time: u64,
     /// 0 where the host's ranks are in several pid namespaces.
     pid: u32,
@@ -33,7 +33,7 @@ pub struct Contact {
     padding: u32,
 }
 
-impl Contact {
+impl LivenessAddress {
     /// The rank's process id, on its own host, or 0 if peers there know it by none.
     pub fn pid(&self) -> u32 {
         self.pid
@@ -70,16 +70,16 @@ struct Signs {
     _pipe: Option<OwnedFd>,
     _socket: Option<NamedSocket>,
     /// For other hosts.
-    anchor: Option<Anchor>,
+    keepalive_listener: Option<KeepaliveListener>,
 }
 
 /// Watches peers, and lets them watch this process until it is withdrawn or dropped.
 pub struct Liveness {
-    contact: Contact,
+    liveness_address: LivenessAddress,
     signs: Mutex<Option<Signs>>,
     peers: Mutex<Peers>,
     /// A watch holds a descriptor or two, so their number stays well under the process's limit.
-    most_watches: usize,
+    max_watches: usize,
     /// How long another host may stay silent.
     deadline: Duration,
 }
@@ -88,29 +88,29 @@ pub struct Liveness {
 struct Peers {
     /// Each watch with the time of its last use.
     watched: HashMap<usize, (Watch, Instant)>,
-    /// Lifelines that had to make way while their hosts were silent.
-    paused: HashMap<usize, Lifeline>,
+    /// Probes that were evicted while their hosts were silent.
+    paused: HashMap<usize, KeepaliveProbe>,
     dead: HashMap<usize, Error>,
 }
 
 enum Watch {
     Near(ProcessWatch, SocketWatch),
-    Far(Lifeline),
+    Far(KeepaliveProbe),
 }
 
 impl Peers {
-    /// Drops the stalest watch. What its line has learnt is kept, or a caller that goes round more
-    /// peers than there are watches would never hear of a death.
-    fn make_way(&mut self) {
+    /// Evicts the least recently used watch. Its probe's state is kept, or a caller that cycles through
+    /// more peers than there are watches would never detect a death.
+    fn evict_oldest(&mut self) {
         let stalest = self.watched.iter().min_by_key(|(_, (_, used))| *used).map(|(&rank, _)| rank);
-        let Some((rank, (Watch::Far(mut lifeline), _))) =
+        let Some((rank, (Watch::Far(mut keepalive), _))) =
             stalest.and_then(|rank| self.watched.remove_entry(&rank))
         else {
             return;
         };
-        match lifeline.check() {
+        match keepalive.check() {
             Err(evidence) => drop(self.dead.insert(rank, Error::peer_failed(rank, evidence))),
-            Ok(()) if lifeline.pause() => drop(self.paused.insert(rank, lifeline)),
+            Ok(()) if keepalive.pause() => drop(self.paused.insert(rank, keepalive)),
             Ok(()) => {}
         }
     }
@@ -119,72 +119,72 @@ impl Peers {
 impl Liveness {
     /// `listen` is where other hosts reach this one. With `None`, no port is opened.
     pub fn new(listen: Option<IpAddr>, visibility: Visibility, deadline: Duration) -> Result<Self> {
-        let mut contact = Contact::zeroed();
+        let mut liveness_address = LivenessAddress::zeroed();
         if visibility != Visibility::Hidden {
             let pid = std::process::id();
             let Some(Status { start_time, .. }) = Status::of(pid) else {
                 refuse!(System, "cannot read /proc/{pid}/stat: mount this pid namespace's /proc");
             };
-            (contact.pid, contact.start_time) = (pid, start_time);
+            (liveness_address.pid, liveness_address.start_time) = (pid, start_time);
         }
         let (_pipe, _socket) = if visibility == Visibility::Files {
             let (pipe, _) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)
                 .map_err(|it| Error::system("create a pipe", it))?;
-            contact.pipe = FileHandle::of(&pipe)?;
+            liveness_address.pipe = FileHandle::of(&pipe)?;
             (Some(pipe), None)
         } else {
             let socket = NamedSocket::new()?;
-            contact.socket = socket.name();
+            liveness_address.socket = socket.name();
             (None, Some(socket))
         };
-        let mut anchor = None;
+        let mut keepalive_listener = None;
         if let Some(ip) = listen {
-            let made =
-                Anchor::new(ip).map_err(|it| Error::system(format_args!("listen on {ip}"), it))?;
-            contact.address = to_octets(ip);
-            (contact.port, contact.closed_port) = (made.port, made.closed_port);
-            anchor = Some(made);
+            let made = KeepaliveListener::new(ip)
+                .map_err(|it| Error::system(format_args!("listen on {ip}"), it))?;
+            liveness_address.address = to_octets(ip);
+            (liveness_address.port, liveness_address.closed_port) = (made.port, made.closed_port);
+            keepalive_listener = Some(made);
         }
         Ok(Self {
-            contact,
-            signs: Mutex::new(Some(Signs { _pipe, _socket, anchor })),
+            liveness_address,
+            signs: Mutex::new(Some(Signs { _pipe, _socket, keepalive_listener })),
             peers: Mutex::default(),
-            most_watches: super::descriptors::limit() / 4,
+            max_watches: super::descriptors::limit() / 4,
             deadline,
         })
     }
 
     /// What to tell the other ranks.
-    pub fn contact(&self) -> Contact {
-        self.contact
+    pub fn address(&self) -> LivenessAddress {
+        self.liveness_address
     }
 
     /// Fails once the kernel shows that `rank` is dead or unreachable, and always after that.
     /// It never blocks, so evidence from another host takes several calls.
-    pub fn check(&self, rank: usize, peer: &Contact, same_host: bool) -> Result<()> {
+    pub fn check(&self, rank: usize, peer: &LivenessAddress, same_host: bool) -> Result<()> {
         let peers = &mut *locked(&self.peers);
         if let Some(error) = peers.dead.get(&rank) {
             return Err(error.clone());
         }
-        if peers.watched.len() >= self.most_watches && !peers.watched.contains_key(&rank) {
-            peers.make_way();
+        if peers.watched.len() >= self.max_watches && !peers.watched.contains_key(&rank) {
+            peers.evict_oldest();
         }
         let (watch, used) = peers.watched.entry(rank).or_insert_with(|| {
             let address = SocketAddr::new(from_octets(peer.address), peer.port);
             let watch = match peers.paused.remove(&rank) {
-                Some(lifeline) => Watch::Far(lifeline),
+                Some(keepalive) => Watch::Far(keepalive),
                 None if same_host => Watch::Near(
                     ProcessWatch::new(peer.pid, peer.start_time),
                     SocketWatch::new(peer.socket),
                 ),
-                None => Watch::Far(Lifeline::new(address, peer.closed_port, self.deadline)),
+                None => Watch::Far(KeepaliveProbe::new(address, peer.closed_port, self.deadline)),
             };
             (watch, Instant::now())
         });
         *used = Instant::now();
         let verdict = match watch {
             Watch::Near(process, socket) => peer.check_near(process, socket),
-            Watch::Far(lifeline) => lifeline.check(),
+            Watch::Far(keepalive) => keepalive.check(),
         };
         verdict.map_err(|evidence| {
             peers.watched.remove(&rank);
@@ -192,10 +192,13 @@ impl Liveness {
         })
     }
 
-    /// Looks after the lifelines that others have made to this process. Call it now and then.
-    pub fn tend(&self) {
-        if let Some(Signs { anchor: Some(anchor), .. }) = &mut *locked(&self.signs) {
-            anchor.tend(self.deadline);
+    /// Accepts and reaps the keepalive connections that others have made to this process. Call it
+    /// periodically.
+    pub fn maintain(&self) {
+        if let Some(Signs { keepalive_listener: Some(keepalive_listener), .. }) =
+            &mut *locked(&self.signs)
+        {
+            keepalive_listener.maintain(self.deadline);
         }
     }
 
@@ -230,7 +233,7 @@ mod tests {
     fn a_stopped_process_lives_and_a_zombie_does_not() {
         let mut child = Command::new("sleep").arg("30").spawn().unwrap();
         let start_time = Status::of(child.id()).unwrap().start_time;
-        let peer = Contact { pid: child.id(), start_time, ..Contact::zeroed() };
+        let peer = LivenessAddress { pid: child.id(), start_time, ..LivenessAddress::zeroed() };
         let liveness = listening_on(None);
         kill_process(Pid::from_child(&child), Signal::STOP).unwrap();
         let while_stopped = first_failure(5, || liveness.check(3, &peer, true));
@@ -245,15 +248,19 @@ mod tests {
     #[test]
     fn a_reused_pid_is_not_the_peer() {
         let liveness = listening_on(None);
-        let me = liveness.contact();
+        let me = liveness.address();
         liveness.check(0, &me, true).unwrap();
-        assert!(liveness.check(1, &Contact { start_time: me.start_time + 1, ..me }, true).is_err());
+        assert!(
+            liveness
+                .check(1, &LivenessAddress { start_time: me.start_time + 1, ..me }, true)
+                .is_err()
+        );
     }
 
     #[test]
     fn a_rank_that_has_withdrawn_is_gone_though_its_process_lives() {
         let (watcher, peer) = (listening_on(LOOPBACK), listening_on(LOOPBACK));
-        let check = |rank| watcher.check(rank, &peer.contact(), rank == 1);
+        let check = |rank| watcher.check(rank, &peer.address(), rank == 1);
         assert!(first_failure(5, || check(1).and(check(2))).is_none());
         peer.withdraw();
         assert!(check(1).unwrap_err().to_string().contains("left the job"));
@@ -262,29 +269,30 @@ mod tests {
 
     #[test]
     fn watches_stay_within_their_share_of_descriptors() {
-        let liveness = Liveness { most_watches: 4, ..listening_on(None) };
-        (0..20).for_each(|rank| liveness.check(rank, &liveness.contact(), true).unwrap());
+        let liveness = Liveness { max_watches: 4, ..listening_on(None) };
+        (0..20).for_each(|rank| liveness.check(rank, &liveness.address(), true).unwrap());
         assert_eq!(locked(&liveness.peers).watched.len(), 4);
     }
 
     #[test]
     fn a_death_is_seen_among_more_peers_than_there_are_watches() {
-        let watcher = Liveness { most_watches: 2, ..listening_on(LOOPBACK) };
-        let gone = listening_on(LOOPBACK).contact();
-        let contact = |rank| if rank == 3 { gone } else { watcher.contact() };
-        let round = || (0..6).try_for_each(|rank| watcher.check(rank, &contact(rank), false));
+        let watcher = Liveness { max_watches: 2, ..listening_on(LOOPBACK) };
+        let gone = listening_on(LOOPBACK).address();
+        let liveness_address = |rank| if rank == 3 { gone } else { watcher.address() };
+        let round =
+            || (0..6).try_for_each(|rank| watcher.check(rank, &liveness_address(rank), false));
         assert_eq!(first_failure(200, round).unwrap().peer(), Some(3));
     }
 
     #[test]
-    fn a_lifeline_holds_until_the_peer_goes_whether_or_not_it_was_accepted() {
+    fn a_keepalive_holds_until_the_peer_goes_whether_or_not_it_was_accepted() {
         for accepts in [false, true] {
             let (watcher, peer) = (listening_on(LOOPBACK), listening_on(LOOPBACK));
-            let contact = peer.contact();
-            let check = |rank| watcher.check(rank, &contact, false);
+            let liveness_address = peer.address();
+            let check = |rank| watcher.check(rank, &liveness_address, false);
             assert!(first_failure(5, || check(1)).is_none());
             if accepts {
-                peer.tend();
+                peer.maintain();
             }
             assert!(first_failure(5, || check(1)).is_none());
             drop(peer);

@@ -93,7 +93,7 @@ impl NamedSocket {
     /// Refuses senders from now on, even if a forked child holds the socket, and wakes its reader.
     pub(crate) fn shut(&self) {
         if !self.is_inherited() {
-            let _cannot_fail = net::shutdown(&self.socket, Shutdown::Read);
+            let _ = net::shutdown(&self.socket, Shutdown::Read);
         }
     }
 }
@@ -128,8 +128,8 @@ mod tests {
             assert!((0..2000).all(|_| !watch.is_closed()));
             drop(socket);
             let successor = datagram_socket().unwrap();
-            // Another test's fork may hold the name for a moment, too.
-            let _in_use_if_copied = net::bind(&successor, &name.address().unwrap());
+            // The name is still in use if the socket was copied, or if another test's fork holds it.
+            let _ = net::bind(&successor, &name.address().unwrap());
             assert!(watch.is_closed());
         }
     }

@@ -11,12 +11,13 @@ pub(crate) fn spawn_thread(
     let builder = std::thread::Builder::new().name(name.into());
     let (started, start) = mpsc::sync_channel(1);
     let body = move || {
-        let _the_spawner_waits = started.send(());
+        let _ = started.send(());
         body();
     };
     let thread = without_signals(|| builder.spawn(body))?;
     // A new thread maps its signal stack, and aborts if the program has used up its memory by then.
-    let _it_runs_or_has_ended = start.recv();
+    // Either way, the thread has started.
+    let _ = start.recv();
     Ok(thread)
 }
 

@@ -8,7 +8,7 @@ use sateen_datatype::{Combine, Layout, raw};
 use super::{Atomicity, Segment};
 use crate::Result;
 use crate::operation::{Action, Operation};
-use crate::shared::Holder;
+use crate::shared::LockOwner;
 
 /// An accumulate lets go of its locks after this many bytes, so that others get a turn.
 const LOCKED_BYTES: usize = 64 << 10;
@@ -27,7 +27,7 @@ impl Segment {
     pub(crate) unsafe fn apply(
         &self,
         operation: &Operation<'_>,
-        holder: &impl Holder,
+        lock_owner: &impl LockOwner,
     ) -> Result<()> {
         let &Operation { offset, layout, source, result, .. } = operation;
         let base = self.start.wrapping_add(offset);
@@ -41,7 +41,7 @@ impl Segment {
                     let element = (offset.wrapping_add_signed(start(layout)), layout.bytes());
                     let operand = source.0.wrapping_offset(start(source.1));
                     let previous = result.0.wrapping_offset(start(result.1));
-                    self.apply_one(action, element, (operand, previous), holder)?;
+                    self.apply_one(action, element, (operand, previous), lock_owner)?;
                 }
                 Action::Accumulate(combine) if self.atomicity == Atomicity::Locks => {
                     let turn = if raw::is_list(layout) { LOCKED_LIST_BYTES } else { LOCKED_BYTES };
@@ -50,21 +50,21 @@ impl Segment {
                             (offset, layout),
                             source,
                             *combine,
-                            holder,
+                            lock_owner,
                         );
                     }
                     let all = 0..layout.elements();
                     self.locked(
                         (offset, layout),
                         &all,
-                        holder,
+                        lock_owner,
                         #[inline(always)]
                         || {
                             raw::accumulate(base, layout, source.0, source.1, all.clone(), combine);
                         },
                     )?;
                 }
-                _ => self.apply_staged(&{ *operation }, holder)?,
+                _ => self.apply_staged(&{ *operation }, lock_owner)?,
             }
         }
         Ok(())
@@ -78,12 +78,12 @@ impl Segment {
         (offset, layout): (usize, &Layout),
         source: (*const u8, &Layout),
         combine: Combine,
-        holder: &impl Holder,
+        lock_owner: &impl LockOwner,
     ) -> Result<()> {
         let base = self.start.wrapping_add(offset);
         chunks(layout, LOCKED_BYTES).try_for_each(|range| {
             // SAFETY: the caller vouches for both sides.
-            self.locked((offset, layout), &range, holder, || unsafe {
+            self.locked((offset, layout), &range, lock_owner, || unsafe {
                 raw::accumulate(base, layout, source.0, source.1, range.clone(), &combine);
             })
         })
@@ -91,7 +91,11 @@ impl Segment {
 
     /// # Safety
     /// As for [`apply`](Self::apply).
-    unsafe fn apply_staged(&self, operation: &Operation<'_>, holder: &impl Holder) -> Result<()> {
+    unsafe fn apply_staged(
+        &self,
+        operation: &Operation<'_>,
+        lock_owner: &impl LockOwner,
+    ) -> Result<()> {
         let &Operation { ref action, offset, layout, source, result, .. } = operation;
         let mut staging = MaybeUninit::<[u8; 2 * STAGED_BYTES]>::uninit();
         let operands = staging.as_mut_ptr().cast::<u8>();
@@ -107,7 +111,7 @@ impl Segment {
                     (offset, layout),
                     range.clone(),
                     (operands, previous),
-                    holder,
+                    lock_owner,
                 )?;
                 if action.fetches() {
                     raw::unpack(result.0, result.1, previous, range);

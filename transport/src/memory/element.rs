@@ -5,7 +5,7 @@ use sateen_datatype::raw;
 use super::Segment;
 use crate::Result;
 use crate::operation::Action;
-use crate::shared::Holder;
+use crate::shared::LockOwner;
 
 impl Segment {
     /// Does the atomic `action` to the element of `size` bytes at `offset`.
@@ -19,9 +19,9 @@ impl Segment {
         action: &Action,
         (offset, size): (usize, usize),
         buffers: (*const u8, *mut u8),
-        holder: &impl Holder,
+        lock_owner: &impl LockOwner,
     ) -> Result<()> {
-        let _guard = self.stripes().lock(offset..offset + size, holder)?;
+        let _guard = self.stripes().lock(offset..offset + size, lock_owner)?;
         // SAFETY: as the caller promises.
         unsafe { apply_to_element(action, (self.start.wrapping_add(offset), size), buffers) };
         Ok(())

@@ -1,14 +1,14 @@
-//! Exposed memory, and the one place where operations take effect on it.
+//! The memory of windows and regions, and the one place where operations take effect on it.
 
 mod atomicity;
+mod device_memory;
 mod direct;
 mod element;
-mod off_host;
 mod segment;
 #[cfg(test)]
 mod tests;
 mod word;
 
 pub use atomicity::Atomicity;
-pub use off_host::OffHost;
+pub use device_memory::DeviceMemory;
 pub use segment::Segment;

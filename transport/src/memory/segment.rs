@@ -1,4 +1,4 @@
-//! One rank's exposed bytes with their atomicity mechanism, and operations on packed data.
+//! One rank's bytes of a window or region with their atomicity mechanism, and operations on packed data.
 
 use std::any::Any;
 use std::ops::Range;
@@ -7,9 +7,9 @@ use std::sync::Arc;
 use sateen_datatype::{Combine, Layout, Op, raw};
 
 use super::element::apply_to_element;
-use super::{Atomicity, OffHost, word};
+use super::{Atomicity, DeviceMemory, word};
 use crate::operation::Action;
-use crate::shared::{Holder, Stripes};
+use crate::shared::{LockOwner, Stripes};
 use crate::{Result, refuse};
 
 /// Memory that operations act on, mapped in this process. Clones share it and keep it alive.
@@ -20,7 +20,7 @@ pub struct Segment {
     stripes: *const Stripes,
     pub(super) atomicity: Atomicity,
     /// If set, `start` is null and the segment is never mapped or registered.
-    off_host: Option<Arc<dyn OffHost>>,
+    device_memory: Option<Arc<dyn DeviceMemory>>,
     _owner: Arc<dyn Any + Send + Sync>,
 }
 
@@ -46,7 +46,7 @@ impl Segment {
         atomicity: Atomicity,
         owner: Arc<dyn Any + Send + Sync>,
     ) -> Self {
-        Self { start, bytes, stripes: locks.cast(), atomicity, off_host: None, _owner: owner }
+        Self { start, bytes, stripes: locks.cast(), atomicity, device_memory: None, _owner: owner }
     }
 
     /// A segment that only this process maps, with locks of its own.
@@ -60,7 +60,14 @@ impl Segment {
         owner: impl Any + Send + Sync,
     ) -> Self {
         let owner = Arc::new((Stripes::default(), owner));
-        Self { start, bytes, stripes: &raw const owner.0, atomicity, off_host: None, _owner: owner }
+        Self {
+            start,
+            bytes,
+            stripes: &raw const owner.0,
+            atomicity,
+            device_memory: None,
+            _owner: owner,
+        }
     }
 
     /// A segment of no bytes.
@@ -70,17 +77,17 @@ impl Segment {
     }
 
     /// A segment whose `bytes` only `memory` can reach.
-    pub fn off_host(memory: Arc<dyn OffHost>, bytes: usize) -> Self {
-        Self { bytes, off_host: Some(memory), ..Self::empty() }
+    pub fn on_device(memory: Arc<dyn DeviceMemory>, bytes: usize) -> Self {
+        Self { bytes, device_memory: Some(memory), ..Self::empty() }
     }
 
     /// What reaches the memory, if the CPU does not.
     #[inline]
-    pub fn as_off_host(&self) -> Option<&Arc<dyn OffHost>> {
-        self.off_host.as_ref()
+    pub fn as_device_memory(&self) -> Option<&Arc<dyn DeviceMemory>> {
+        self.device_memory.as_ref()
     }
 
-    /// The first byte; null off the host.
+    /// The first byte; null for device memory.
     #[inline]
     pub fn start(&self) -> *mut u8 {
         self.start
@@ -108,13 +115,13 @@ impl Segment {
         &self,
         (offset, layout): (usize, &Layout),
         range: &Range<usize>,
-        holder: &impl Holder,
+        lock_owner: &impl LockOwner,
         kernel: impl FnOnce(),
     ) -> Result<()> {
         let whole = range.len() == layout.elements();
         let bounds = if whole { layout.bounds() } else { raw::bounds_of(layout, range.clone()) };
         let at = |bound: i64| offset.wrapping_add_signed(bound as isize);
-        let _guard = self.stripes().lock(at(bounds.start)..at(bounds.end), holder)?;
+        let _guard = self.stripes().lock(at(bounds.start)..at(bounds.end), lock_owner)?;
         kernel();
         Ok(())
     }
@@ -131,7 +138,7 @@ impl Segment {
         (offset, layout): (usize, &Layout),
         range: Range<usize>,
         (operands, previous): (*const u8, *mut u8),
-        holder: &impl Holder,
+        lock_owner: &impl LockOwner,
     ) -> Result<()> {
         let base = self.start.wrapping_add(offset);
         let (element, size) =
@@ -143,7 +150,7 @@ impl Segment {
                 (Action::Put, _) => raw::unpack(base, layout, operands, range),
                 (Action::Get, _) => raw::pack(previous, base, layout, range),
                 (_, Atomicity::Locks) => {
-                    self.locked((offset, layout), &all, holder, || match action {
+                    self.locked((offset, layout), &all, lock_owner, || match action {
                         Action::Accumulate(combine) => {
                             raw::accumulate_packed(base, layout, operands, range, combine)
                         }

@@ -1,17 +1,17 @@
-//! Every way to an atomic takes the lock over its bytes. A race would show that only by luck; a
-//! dead holder of that lock shows it every time.
+//! Every code path of an atomic takes the lock over its bytes. A race would show that only by luck; a
+//! dead owner of that lock shows it every time.
 
 use sateen_datatype::{Combine, Layout, Op, Primitive::U64};
 
 use super::{Atomicity, Segment};
-use crate::operation::{Action, After, Completion, Operation};
-use crate::shared::{GRANULE, Holder};
+use crate::operation::{Action, Completion, Operation, OrderedAfter};
+use crate::shared::{GRANULE, LockOwner};
 use crate::{Error, ErrorKind, Result};
 
 /// A rank that believes every other one dead.
 struct Rank(usize);
 
-impl Holder for Rank {
+impl LockOwner for Rank {
     fn rank(&self) -> usize {
         self.0
     }
@@ -24,7 +24,7 @@ impl Holder for Rank {
 /// The byte whose lock is held. Each operation ends with the word that begins there.
 const HELD: usize = 2 * GRANULE;
 
-fn meets_the_holder(action: Action, words: usize, by_the_owner: bool) {
+fn meets_the_lock_owner(action: Action, words: usize, by_the_owner: bool) {
     let mut memory = vec![0_u64; HELD / 8 + 1];
     let (start, bytes) = (memory.as_mut_ptr().cast(), HELD + 8);
     // SAFETY: the memory outlives the segment, and is not touched before the operation is over.
@@ -35,7 +35,7 @@ fn meets_the_holder(action: Action, words: usize, by_the_owner: bool) {
     let (operands, mut previous) = (vec![1_u64; words], vec![0_u64; words]);
     let (from, to) = (operands.as_ptr().cast(), previous.as_mut_ptr().cast());
     let (source, result) = ((from, layout), (to, layout));
-    let (after, completion) = (After::Overlapping, Completion::Blocking);
+    let (after, completion) = (OrderedAfter::Overlapping, Completion::Blocking);
     let operation = Operation { action, offset, layout, source, result, after, completion };
     // SAFETY: all three sides hold the layout.
     let outcome = unsafe {
@@ -55,11 +55,11 @@ fn meets_the_holder(action: Action, words: usize, by_the_owner: bool) {
 fn every_atomic_takes_the_lock_over_its_last_word() {
     let sum = Combine::new(U64, Op::Sum).unwrap();
     for by_the_owner in [false, true] {
-        meets_the_holder(Action::CompareSwap([0; 16]), 1, by_the_owner);
+        meets_the_lock_owner(Action::CompareSwap([0; 16]), 1, by_the_owner);
         for action in [Action::Accumulate(sum), Action::Fetch(sum), Action::Read] {
             // One element, one turn under the locks, and several.
             for words in [1, 16, GRANULE / 8] {
-                meets_the_holder(action, words, by_the_owner);
+                meets_the_lock_owner(action, words, by_the_owner);
             }
         }
     }

@@ -25,7 +25,7 @@ const FEW_OPERATIONS: usize = 8;
 /// A span is registered only if at least this part of it is data. Its gaps get pinned too.
 const MAX_SPAN_PER_BYTE: u64 = 4;
 
-/// The constants for one direction, in nanoseconds from 0 to [`MOST`](Self::MOST).
+/// The constants for one direction, in nanoseconds from 0 to [`MAX`](Self::MAX).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Prices {
     /// By how much a transfer's first provider operation costs more than a message.
@@ -38,7 +38,7 @@ pub struct Prices {
 
 impl Prices {
     /// The highest price.
-    pub const MOST: f64 = 1e12;
+    pub const MAX: f64 = 1e12;
 
     fn threshold(&self) -> Threshold {
         let bytes = |price: f64| match self.packing {

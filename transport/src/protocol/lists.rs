@@ -10,7 +10,7 @@ use crate::Result;
 /// One bit each in a frame's mask of slots to empty.
 const SLOTS: usize = u64::BITS as usize;
 
-/// Names a cached list. The generation tells it from earlier tenants of the slot.
+/// Names a cached list. The generation tells it from earlier lists in the same slot.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct ListName {
@@ -18,7 +18,7 @@ pub(super) struct ListName {
     generation: u32,
 }
 
-struct Tenant {
+struct CacheEntry {
     list: u64,
     name: ListName,
     bytes: usize,
@@ -28,30 +28,30 @@ struct Tenant {
 #[derive(Default)]
 pub(super) struct ListSlots {
     /// The least recently used first.
-    tenants: Vec<Tenant>,
+    entries: Vec<CacheEntry>,
     generation: u32,
 }
 
 impl ListSlots {
     pub(super) fn find(&mut self, list: u64) -> Option<ListName> {
-        let index = self.tenants.iter().rposition(|tenant| tenant.list == list)?;
-        self.tenants[index..].rotate_left(1);
-        self.tenants.last().map(|tenant| tenant.name)
+        let index = self.entries.iter().rposition(|entry| entry.list == list)?;
+        self.entries[index..].rotate_left(1);
+        self.entries.last().map(|entry| entry.name)
     }
 
     /// A slot for a list of `bytes` within `budget`, and the mask of slots to empty for it.
     pub(super) fn assign(&mut self, list: u64, bytes: usize, budget: usize) -> (ListName, u64) {
-        let mut held: usize = self.tenants.iter().map(|tenant| tenant.bytes).sum();
+        let mut held: usize = self.entries.iter().map(|entry| entry.bytes).sum();
         let mut evicted = 0;
-        while self.tenants.len() == SLOTS || held + bytes > budget {
-            let oldest = self.tenants.remove(0);
+        while self.entries.len() == SLOTS || held + bytes > budget {
+            let oldest = self.entries.remove(0);
             held -= oldest.bytes;
             evicted |= 1 << oldest.name.slot;
         }
-        let taken = self.tenants.iter().fold(0u64, |mask, tenant| mask | 1 << tenant.name.slot);
+        let taken = self.entries.iter().fold(0u64, |mask, entry| mask | 1 << entry.name.slot);
         self.generation = self.generation.wrapping_add(1);
         let name = ListName { slot: taken.trailing_ones(), generation: self.generation };
-        self.tenants.push(Tenant { list, name, bytes });
+        self.entries.push(CacheEntry { list, name, bytes });
         (name, evicted)
     }
 }
@@ -61,7 +61,7 @@ impl ListSlots {
 pub(super) struct ListCache {
     /// Each list with its generation and wire bytes.
     slots: Vec<Option<(Layout, u32, usize)>>,
-    /// The pieces so far of a list longer than one message.
+    /// The fragments so far of a list longer than one packet.
     partial: Vec<u8>,
 }
 
@@ -71,30 +71,30 @@ impl ListCache {
         &mut self,
         frame: &Frame,
         name: &[u8],
-        piece: &[u8],
+        fragment: &[u8],
         budget: usize,
     ) -> Result<()> {
         let (name, total) = (read_name(name)?, frame.offset as usize);
         if frame.first == 0 {
             self.partial.clear();
             self.slots.resize(self.slots.len().max(name.slot as usize + 1), None);
-            for (slot, tenant) in self.slots.iter_mut().enumerate() {
+            for (slot, entry) in self.slots.iter_mut().enumerate() {
                 if frame.subject >> slot & 1 == 1 {
-                    *tenant = None;
+                    *entry = None;
                 }
             }
         }
-        let held: usize = self.slots.iter().flatten().map(|tenant| tenant.2).sum();
-        let received = self.partial.len() + piece.len();
+        let held: usize = self.slots.iter().flatten().map(|entry| entry.2).sum();
+        let received = self.partial.len() + fragment.len();
         if frame.first as usize != self.partial.len() || received > total || total > budget - held {
             return Err(malformed("a list out of order or over its budget"));
         }
-        if piece.len() < total {
-            self.partial.extend_from_slice(piece);
+        if fragment.len() < total {
+            self.partial.extend_from_slice(fragment);
         }
         if received == total {
             let layout =
-                Layout::from_bytes(if piece.len() == total { piece } else { &self.partial })?;
+                Layout::from_bytes(if fragment.len() == total { fragment } else { &self.partial })?;
             let slot =
                 self.slots.get_mut(name.slot as usize).ok_or_else(|| malformed("a stray list"))?;
             *slot = Some((layout, name.generation, total));

@@ -1,38 +1,38 @@
 //! The packed protocol and the ordering of paths, as state machines with no I/O and no clock.
 //!
-//! A *channel* runs from one context (its [`Origin`]) to one rank (a [`Session`] there). Requests
-//! and replies are two numbered streams, so a link may reorder messages but not lose them. The
-//! origin alone does flow control: it bounds the bytes of requests not yet acknowledged and of
-//! replies not yet received. A target therefore never waits, and floods cannot deadlock.
+//! A *channel* runs from one context (its [`Initiator`]) to one rank (a [`Responder`] there). Requests
+//! and replies are two numbered streams of *packets*, so a link may reorder packets but not lose them.
+//! The initiator alone does flow control: it bounds the bytes of requests not yet acknowledged and of
+//! replies not yet received. A responder therefore never waits, and floods cannot deadlock.
 
-mod inbox;
+mod initiator;
 mod lists;
-mod origin;
+mod responder;
 mod sequence;
 #[cfg(test)]
 mod simulation;
-mod target;
+mod unexpected;
 mod wire;
 
-pub(crate) use inbox::{Body, FAREWELL, PIECE_ALIGNMENT};
-pub use inbox::{Envelope, Letter};
-pub(crate) use origin::{Origin, OutgoingLetter, Part};
-pub(crate) use target::{Owned, Session};
-pub(crate) use wire::{Identity, Message};
+pub(crate) use initiator::{Initiator, OutgoingMessage, Part};
+pub(crate) use responder::{Responder, TargetState};
+pub(crate) use unexpected::{Body, CLOSE, FRAGMENT_ALIGNMENT};
+pub use unexpected::{Message, MessageHeader};
+pub(crate) use wire::{Identity, Packet};
 
 use sateen_datatype::Primitive;
 
 use crate::Result;
 use crate::buffer::Buffer;
-use crate::counters::Tally;
+use crate::counters::Counter;
 use crate::fabric::{AtomicKind, Local, LocalSegment, Registration, RemoteSegment};
 
 /// The sizes that all ranks of a job agree on.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sizes {
-    /// The largest message, but for those that begin with a piece of a letter.
-    pub(crate) message: usize,
-    /// The largest of all. An exchange keeps both ends busy anyway, so fewer messages serve it
+    /// The largest packet, except for those that begin with a fragment of a message.
+    pub(crate) packet: usize,
+    /// The largest of all. An exchange keeps both ends busy anyway, so fewer packets serve it
     /// better than an early start. At most half the credit.
     pub(crate) longest: usize,
     /// The credit of a channel, for requests and again for replies.
@@ -43,27 +43,27 @@ pub(crate) struct Sizes {
 
 impl Sizes {
     pub(crate) fn new(chunk_bytes: usize) -> Self {
-        let message = chunk_bytes / 64 * 64;
-        let longest = (2 * message).min(512 << 10).max(message);
-        Self { message, longest, credit: (4 * message).max(4 << 20), lists: 8 << 20 }
+        let packet = chunk_bytes / 64 * 64;
+        let longest = (2 * packet).min(512 << 10).max(packet);
+        Self { packet, longest, credit: (4 * packet).max(4 << 20), lists: 8 << 20 }
     }
 
-    /// For a link that holds room for its largest messages, used or not.
+    /// For a link that holds room for its largest packets, used or not.
     pub(crate) fn for_rings(self) -> Self {
-        Self { longest: self.message, ..self }
+        Self { longest: self.packet, ..self }
     }
 }
 
-/// Where one end of a channel puts its messages. Nothing here waits.
-pub(crate) trait Outlet {
+/// Where one end of a channel puts its packets. Nothing here waits.
+pub(crate) trait PacketSink {
     fn buffer(&mut self, capacity: usize) -> Result<Buffer>;
     fn recycle(&mut self, buffer: Buffer);
-    fn send(&mut self, message: Buffer);
-    fn count(&self, tally: Tally);
+    fn send(&mut self, packet: Buffer);
+    fn count(&self, counter: Counter);
 }
 
 /// The provider's own operations. Each one that is taken completes later, under its `slot`.
-pub(crate) trait Offload: Outlet {
+pub(crate) trait RmaProvider: PacketSink {
     /// The most local segments, remote segments and bytes in one operation.
     fn limits(&self) -> (usize, usize, usize);
 
@@ -75,11 +75,11 @@ pub(crate) trait Offload: Outlet {
     /// Whether sending is this core's copy into a socket, from any memory.
     fn is_socket(&self) -> bool;
 
-    /// Sends `message` followed by `tail`, which is read where it lies.
+    /// Sends `packet` followed by `tail`, which is read where it lies.
     ///
     /// # Safety
     /// The link [is a socket](Self::is_socket), and the tail stays valid until the completion.
-    unsafe fn send_with_tail(&mut self, message: Buffer, tail: LocalSegment, slot: usize);
+    unsafe fn send_with_tail(&mut self, packet: Buffer, tail: LocalSegment, slot: usize);
 
     /// Readies the caller's memory for writes from it, or else for reads into it.
     ///

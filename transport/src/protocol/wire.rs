@@ -1,4 +1,4 @@
-//! The bytes of a message: a header, the sender's name in a channel's first request, then frames.
+//! The bytes of a packet: a header, the sender's name in a channel's first request, then frames.
 
 use bytemuck::{Pod, Zeroable};
 use sateen_datatype::{Combine, Op, Primitive};
@@ -10,7 +10,7 @@ use crate::{Error, ErrorKind, Result};
 
 const VERSION: u16 = 1;
 
-/// Who sends: stamped on every message.
+/// Who sends: stamped on every packet.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Identity {
@@ -21,7 +21,7 @@ pub(crate) struct Identity {
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug)]
-    pub(super) struct MessageFlags: u16 {
+    pub(super) struct PacketFlags: u16 {
         const REPLY = 1;
         /// The target must answer even if it has no data to return.
         const ACKNOWLEDGE = 2;
@@ -30,69 +30,69 @@ bitflags::bitflags! {
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Header {
+pub(crate) struct PacketHeader {
     pub(crate) sender: Identity,
-    /// The message's place in its stream, from 0.
+    /// The packet's place in its stream, from 0.
     pub(super) sequence: u64,
-    /// In a reply: how many request messages have been applied.
+    /// In a reply: how many request packets have been applied.
     pub(super) applied: u64,
     version: u16,
     flags: u16,
     name_bytes: u32,
 }
 
-impl Header {
+impl PacketHeader {
     pub(super) const BYTES: usize = size_of::<Self>();
 
-    /// Leaves room for the header at the start of an empty `message`, and appends `name`.
-    pub(super) fn begin(message: &mut Buffer, name: &[u8]) {
+    /// Leaves room for the header at the start of an empty `packet`, and appends `name`.
+    pub(super) fn begin(packet: &mut Buffer, name: &[u8]) {
         let header = Self { name_bytes: name.len() as u32, version: VERSION, ..Self::zeroed() };
-        message.append(Self::BYTES).copy_from_slice(bytemuck::bytes_of(&header));
-        append_padded(message, name.len()).copy_from_slice(name);
+        packet.append(Self::BYTES).copy_from_slice(bytemuck::bytes_of(&header));
+        append_padded(packet, name.len()).copy_from_slice(name);
     }
 
     pub(super) fn seal(
-        message: &mut [u8],
+        packet: &mut [u8],
         sender: Identity,
         sequence: u64,
         applied: u64,
-        flags: MessageFlags,
+        flags: PacketFlags,
     ) {
-        let begun = bytemuck::pod_read_unaligned(&message[..Self::BYTES]);
+        let begun = bytemuck::pod_read_unaligned(&packet[..Self::BYTES]);
         let header = Self { sender, sequence, applied, flags: flags.bits(), ..begun };
-        message[..Self::BYTES].copy_from_slice(bytemuck::bytes_of(&header));
+        packet[..Self::BYTES].copy_from_slice(bytemuck::bytes_of(&header));
     }
 
-    pub(super) fn has(&self, flag: MessageFlags) -> bool {
+    pub(super) fn has(&self, flag: PacketFlags) -> bool {
         self.flags & flag.bits() != 0
     }
 
     pub(crate) fn is_reply(&self) -> bool {
-        self.has(MessageFlags::REPLY)
+        self.has(PacketFlags::REPLY)
     }
 }
 
-/// A received message from a holder of the job's secret.
-pub(crate) struct Message<'a> {
-    pub(crate) header: Header,
+/// A received packet from a holder of the job's secret.
+pub(crate) struct Packet<'a> {
+    pub(crate) header: PacketHeader,
     /// The sender's fabric name, or nothing.
     pub(crate) name: &'a [u8],
     pub(super) frames: &'a [u8],
     /// What holds these bytes, if parts of them can be kept with no copy.
-    pub(crate) holder: Option<&'a Incoming>,
+    pub(crate) incoming: Option<&'a Incoming>,
 }
 
-impl<'a> Message<'a> {
+impl<'a> Packet<'a> {
     pub(crate) fn authenticate(bytes: &'a [u8], secret: [u64; 2]) -> Option<Self> {
-        let (header, mut rest) = bytes.split_at_checked(Header::BYTES)?;
-        let header: Header = bytemuck::pod_read_unaligned(header);
+        let (header, mut rest) = bytes.split_at_checked(PacketHeader::BYTES)?;
+        let header: PacketHeader = bytemuck::pod_read_unaligned(header);
         let theirs = header.sender.secret;
         // No early exit, so that timing tells nothing about a guess.
         if (theirs[0] ^ secret[0]) | (theirs[1] ^ secret[1]) != 0 || header.version != VERSION {
             return None;
         }
         let name = take_padded(&mut rest, header.name_bytes)?;
-        Some(Self { header, name, frames: rest, holder: None })
+        Some(Self { header, name, frames: rest, incoming: None })
     }
 }
 
@@ -107,10 +107,10 @@ pub(super) mod kind {
     pub const COMPARE_SWAP: u8 = 6;
     /// Bytes from `first` of a list's wire form of `offset` bytes. `subject` marks slots to empty.
     pub const LIST: u8 = 7;
-    /// Bytes from `first` of a letter of `offset` bytes with tag `subject`.
-    pub const LETTER: u8 = 8;
-    /// As `LETTER`, but each frame is delivered on its own.
-    pub const LETTER_PIECE: u8 = 12;
+    /// Bytes from `first` of a message of `offset` bytes with tag `subject`.
+    pub const MESSAGE: u8 = 8;
+    /// As `MESSAGE`, but each frame is delivered on its own.
+    pub const MESSAGE_FRAGMENT: u8 = 12;
     /// The answer to the oldest unanswered fetching frame.
     pub const DATA: u8 = 9;
     /// In place of that answer: why there is none.
@@ -142,7 +142,7 @@ pub(super) struct Frame {
     pub(super) subject: u64,
     pub(super) offset: u64,
     pub(super) first: u64,
-    /// The sizes of the three parts: a scale, a compare value or an envelope; then the others.
+    /// The sizes of the three parts: a scale, a compare value or a message header; then the others.
     pub(super) parts: [u32; 3],
     pub(super) reserved: u32,
 }
@@ -155,15 +155,15 @@ impl Frame {
     #[inline(always)]
     pub(super) fn append_to<'a>(
         self,
-        message: &'a mut Buffer,
+        packet: &'a mut Buffer,
         constant: &[u8],
         descriptor_bytes: usize,
         payload_bytes: usize,
     ) -> (&'a mut [u8], &'a mut [u8]) {
-        self.announce(message, constant, descriptor_bytes, payload_bytes);
+        self.announce(packet, constant, descriptor_bytes, payload_bytes);
         let padded = descriptor_bytes.next_multiple_of(8);
         let (descriptor, payload) =
-            append_padded(message, padded + payload_bytes).split_at_mut(padded);
+            append_padded(packet, padded + payload_bytes).split_at_mut(padded);
         (&mut descriptor[..descriptor_bytes], payload)
     }
 
@@ -171,15 +171,15 @@ impl Frame {
     #[inline(always)]
     pub(super) fn announce(
         mut self,
-        message: &mut Buffer,
+        packet: &mut Buffer,
         constant: &[u8],
         descriptor_bytes: usize,
         payload_bytes: usize,
     ) {
         self.parts = [constant.len(), descriptor_bytes, payload_bytes].map(|bytes| bytes as u32);
-        message.append(size_of::<Self>()).copy_from_slice(bytemuck::bytes_of(&self));
+        packet.append(size_of::<Self>()).copy_from_slice(bytemuck::bytes_of(&self));
         if !constant.is_empty() {
-            append_padded(message, constant.len()).copy_from_slice(constant);
+            append_padded(packet, constant.len()).copy_from_slice(constant);
         }
     }
 
@@ -249,8 +249,8 @@ pub(super) fn malformed(what: &str) -> Error {
     )
 }
 
-fn append_padded(message: &mut Buffer, bytes: usize) -> &mut [u8] {
-    &mut message.append(bytes.next_multiple_of(8))[..bytes]
+fn append_padded(packet: &mut Buffer, bytes: usize) -> &mut [u8] {
+    &mut packet.append(bytes.next_multiple_of(8))[..bytes]
 }
 
 fn take_padded<'a>(rest: &mut &'a [u8], bytes: u32) -> Option<&'a [u8]> {

@@ -27,11 +27,13 @@ impl Doorbell {
     }
 
     pub(crate) fn ring(&self) {
-        let _a_full_pipe_wakes_too = rustix::io::write(self, &[0]);
+        // If the pipe is full, the reader wakes anyway.
+        let _ = rustix::io::write(self, &[0]);
     }
 
     pub(crate) fn silence(&self) {
-        let _empty_is_fine = rustix::io::read(self, &mut [0; 4096]);
+        // The pipe may be empty.
+        let _ = rustix::io::read(self, &mut [0; 4096]);
     }
 }
 

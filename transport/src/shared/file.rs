@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
-use super::file_server::{Claim, FileServer, Ticket};
+use super::file_server::{Claim, FileServer, FileTicket};
 use crate::{Error, Result};
 
 /// An open file of some process. It is valid while that process keeps the descriptor.
@@ -51,7 +51,7 @@ impl FileHandle {
     /// Whether opening it takes an answer from its owner.
     #[inline]
     pub(crate) fn is_ticket(&self) -> bool {
-        bytemuck::cast::<_, Ticket>(*self).socket.is_some()
+        bytemuck::cast::<_, FileTicket>(*self).socket.is_some()
     }
 
     fn open_path(&self) -> Result<OwnedFd> {
@@ -141,6 +141,8 @@ impl SharedFile {
 
 impl Drop for SharedFile {
     fn drop(&mut self) {
-        self.server.upgrade().iter().for_each(|server| server.revoke(&bytemuck::cast(self.handle)));
+        if let Some(server) = self.server.upgrade() {
+            server.revoke(&bytemuck::cast(self.handle));
+        }
     }
 }

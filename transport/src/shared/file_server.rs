@@ -33,7 +33,7 @@ static RUNNING: Mutex<Weak<FileServer>> = Mutex::new(Weak::new());
 /// The right to a file. Tickets travel only between the job's ranks.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Ticket {
+pub(super) struct FileTicket {
     /// The server's pid, or 0 if it means nothing to clients.
     process: u32,
     pub(super) socket: SocketName,
@@ -109,7 +109,7 @@ impl FileServer {
     }
 
     /// Serves `file` until its ticket is revoked.
-    pub(super) fn issue(&self, file: Arc<OwnedFd>) -> Ticket {
+    pub(super) fn issue(&self, file: Arc<OwnedFd>) -> FileTicket {
         let State { socket, key, countersign, files, .. } = &*self.state;
         let mut files = locked(files);
         let number = loop {
@@ -120,7 +120,7 @@ impl FileServer {
         };
         files.insert(number, file);
         let process = self.process.load(SeqCst);
-        Ticket {
+        FileTicket {
             process,
             socket: socket.name(),
             key: *key,
@@ -129,7 +129,7 @@ impl FileServer {
         }
     }
 
-    pub(super) fn revoke(&self, ticket: &Ticket) {
+    pub(super) fn revoke(&self, ticket: &FileTicket) {
         // A fork may have caught the lock held.
         if !self.state.socket.is_inherited() {
             locked(&self.state.files).remove(&ticket.file);
@@ -151,12 +151,13 @@ impl Drop for FileServer {
 impl State {
     fn serve(&self) {
         while !self.stopped.load(SeqCst) {
-            let mut request = Ticket::zeroed();
+            let mut request = FileTicket::zeroed();
             let received = receive(&self.socket, bytes_of_mut(&mut request), RecvFlags::empty());
             if let (Ok(Some(client)), true) = (received, request.key == self.key) {
                 let file = locked(&self.files).get(&request.file).cloned();
                 let file = file.as_ref().map(AsFd::as_fd);
-                let _the_client_sees_the_end = send(client, bytes_of(&self.countersign), file);
+                // If this fails, the client sees its socket close.
+                let _ = send(client, bytes_of(&self.countersign), file);
             }
         }
     }
@@ -164,13 +165,13 @@ impl State {
 
 /// A request for a ticket's file.
 pub(super) struct Claim {
-    ticket: Ticket,
+    ticket: FileTicket,
     /// Where the reply will come, once the request has been sent.
     reply: Option<OwnedFd>,
 }
 
 impl Claim {
-    pub(super) fn new(ticket: Ticket) -> Self {
+    pub(super) fn new(ticket: FileTicket) -> Self {
         Self { ticket, reply: None }
     }
 
@@ -192,11 +193,11 @@ impl Claim {
         }
     }
 
-    fn advance(&mut self, patience: &Timespec) -> rustix::io::Result<Option<OwnedFd>> {
+    fn advance(&mut self, timeout: &Timespec) -> rustix::io::Result<Option<OwnedFd>> {
         if self.reply.is_none() {
-            self.reply = self.ask(patience)?;
+            self.reply = self.ask(timeout)?;
         }
-        let Some(reply) = self.reply.take_if(|it| is_ready(it, PollFlags::IN, patience)) else {
+        let Some(reply) = self.reply.take_if(|it| is_ready(it, PollFlags::IN, timeout)) else {
             return Ok(None);
         };
         let mut countersign = !self.ticket.countersign;
@@ -208,9 +209,9 @@ impl Claim {
     }
 
     /// `None` if too many ranks are asking at once.
-    fn ask(&self, patience: &Timespec) -> rustix::io::Result<Option<OwnedFd>> {
+    fn ask(&self, timeout: &Timespec) -> rustix::io::Result<Option<OwnedFd>> {
         let server = self.ticket.socket.connect()?;
-        if !is_ready(&server, PollFlags::OUT, patience) {
+        if !is_ready(&server, PollFlags::OUT, timeout) {
             return Ok(None);
         }
         let (ours, theirs) = net::socketpair(
@@ -219,7 +220,7 @@ impl Claim {
             SocketFlags::CLOEXEC,
             None,
         )?;
-        let request = Ticket { countersign: 0, ..self.ticket };
+        let request = FileTicket { countersign: 0, ..self.ticket };
         match send(server, bytes_of(&request), Some(theirs.as_fd())) {
             Ok(()) => Ok(Some(ours)),
             Err(Errno::AGAIN | Errno::INTR) => Ok(None),
@@ -228,8 +229,8 @@ impl Claim {
     }
 }
 
-fn is_ready(socket: &OwnedFd, event: PollFlags, patience: &Timespec) -> bool {
-    poll(&mut [PollFd::new(socket, event)], Some(patience)) == Ok(1)
+fn is_ready(socket: &OwnedFd, event: PollFlags, timeout: &Timespec) -> bool {
+    poll(&mut [PollFd::new(socket, event)], Some(timeout)) == Ok(1)
 }
 
 fn send(socket: OwnedFd, bytes: &[u8], file: Option<BorrowedFd<'_>>) -> rustix::io::Result<()> {
@@ -266,7 +267,7 @@ fn receive(
 mod tests {
     use super::*;
 
-    fn serving_a_pipe() -> (FileServer, Ticket, OwnedFd) {
+    fn serving_a_pipe() -> (FileServer, FileTicket, OwnedFd) {
         let (server, (reader, writer)) =
             (FileServer::start().unwrap(), rustix::pipe::pipe().unwrap());
         let ticket = server.issue(Arc::new(writer));
@@ -291,8 +292,8 @@ mod tests {
             send(ticket.socket.connect().unwrap(), junk, None).unwrap();
         }
         let forged = [
-            Ticket { key: !ticket.key, ..ticket },
-            Ticket { countersign: !ticket.countersign, ..ticket },
+            FileTicket { key: !ticket.key, ..ticket },
+            FileTicket { countersign: !ticket.countersign, ..ticket },
         ];
         for forged in forged {
             assert_eq!(Claim::new(forged).redeem().unwrap_err(), Errno::CONNRESET);

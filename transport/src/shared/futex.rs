@@ -11,12 +11,14 @@ pub(super) fn sleep(word: &AtomicU32, expected: u32, timeout: Duration) {
     #[cfg(test)]
     let Some(word) = word.sleep_in_model(expected) else { return };
     let timeout = Timespec::try_from(timeout).ok();
-    let _callers_look_again = futex::wait(word, Flags::empty(), expected, timeout.as_ref());
+    // Callers check their condition again, whatever the outcome.
+    let _ = futex::wait(word, Flags::empty(), expected, timeout.as_ref());
 }
 
 #[cfg_attr(test, track_caller)]
 pub(super) fn wake_all(word: &AtomicU32) {
     #[cfg(test)]
     let Some(word) = word.wake_in_model() else { return };
-    let _sleepers_time_out = futex::wake(word, Flags::empty(), i32::MAX as u32);
+    // If this fails, sleepers time out.
+    let _ = futex::wake(word, Flags::empty(), i32::MAX as u32);
 }

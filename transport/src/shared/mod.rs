@@ -1,7 +1,8 @@
 //! Memory shared between the ranks of a host, and what they build in it.
 
 pub(crate) mod atomic;
-mod board;
+mod cma_gate;
+mod control_block;
 mod doorbell;
 mod file;
 mod file_server;
@@ -10,9 +11,8 @@ mod lock_word;
 mod mapping;
 mod ring;
 mod stripes;
-mod visitors;
 
-pub(crate) use board::Board;
+pub(crate) use control_block::ControlBlock;
 pub(crate) use doorbell::Doorbell;
 pub use file::FileHandle;
 pub(crate) use file::Opening;
@@ -22,4 +22,4 @@ pub use mapping::{Pages, SharedMemory};
 pub(crate) use ring::RingPair;
 #[cfg(test)]
 pub(crate) use stripes::GRANULE;
-pub(crate) use stripes::{Holder, Stripes};
+pub(crate) use stripes::{LockOwner, Stripes};

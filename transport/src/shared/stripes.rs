@@ -17,11 +17,11 @@ const SLEEPERS: u32 = 1 << 31;
 const LOOKS: u32 = if cfg!(test) { 1 } else { 12 };
 /// The pause between looks doubles up to this many spins. A busy holder then gets several turns in
 /// a row, and the data cross between cores less often.
-const LONGEST_PAUSE: u32 = 256;
+const MAX_PAUSE: u32 = 256;
 const LIVENESS_PERIOD: Duration = Duration::from_millis(50);
 
 /// Who takes a lock, and how it learns that another holder has died.
-pub(crate) trait Holder {
+pub(crate) trait LockOwner {
     fn rank(&self) -> usize;
     fn check_alive(&self, rank: usize) -> Result<()>;
 }
@@ -48,28 +48,37 @@ pub(crate) struct Guard<'a> {
 impl Stripes {
     /// Takes the locks over the non-empty `span`, in ascending order so that holders cannot deadlock.
     #[inline(always)]
-    pub(crate) fn lock(&self, span: Range<usize>, holder: &impl Holder) -> Result<Guard<'_>> {
+    pub(crate) fn lock(
+        &self,
+        span: Range<usize>,
+        lock_owner: &impl LockOwner,
+    ) -> Result<Guard<'_>> {
         let (first, last) = (span.start / GRANULE, (span.end - 1) / GRANULE);
-        let (stripe, me) = (first % STRIPES, holder.rank() as u32 + 1);
+        let (stripe, me) = (first % STRIPES, lock_owner.rank() as u32 + 1);
         self.check_poison()?;
         let word = &self.locks[stripe].0;
         if first == last && word.compare_exchange(0, me, Acquire, Relaxed).is_ok() {
             return Ok(Guard { stripes: self, held: 1 << stripe });
         }
-        self.lock_granules(first, last, holder)
+        self.lock_granules(first, last, lock_owner)
     }
 
     #[inline(never)]
-    fn lock_granules(&self, first: usize, last: usize, holder: &impl Holder) -> Result<Guard<'_>> {
+    fn lock_granules(
+        &self,
+        first: usize,
+        last: usize,
+        lock_owner: &impl LockOwner,
+    ) -> Result<Guard<'_>> {
         let run = ((1u32 << (last - first + 1).min(STRIPES)) - 1) << (first % STRIPES);
         let mut wanted = (run | run >> STRIPES) & ((1 << STRIPES) - 1);
         let mut guard = Guard { stripes: self, held: 0 };
-        let me = holder.rank() as u32 + 1;
+        let me = lock_owner.rank() as u32 + 1;
         while wanted != 0 {
             let stripe = wanted.trailing_zeros();
             let word = &self.locks[stripe as usize].0;
             if word.compare_exchange(0, me, Acquire, Relaxed).is_err() {
-                self.wait_for(word, me, holder)?;
+                self.wait_for(word, me, lock_owner)?;
             }
             guard.held |= 1 << stripe;
             wanted &= wanted - 1;
@@ -88,7 +97,7 @@ impl Stripes {
     }
 
     #[cold]
-    fn wait_for(&self, word: &AtomicU32, me: u32, holder: &dyn Holder) -> Result<()> {
+    fn wait_for(&self, word: &AtomicU32, me: u32, lock_owner: &dyn LockOwner) -> Result<()> {
         // Signals cut sleeps short, so the time since the last look at the holder adds up over them.
         let (mut looks, mut last_watch) = (0, None);
         loop {
@@ -98,7 +107,7 @@ impl Stripes {
                     return Ok(());
                 }
             } else if looks < LOOKS {
-                (0..LONGEST_PAUSE.min(4 << looks)).for_each(|_| std::hint::spin_loop());
+                (0..MAX_PAUSE.min(4 << looks)).for_each(|_| std::hint::spin_loop());
                 looks += 1;
             } else if word.compare_exchange(seen, seen | SLEEPERS, Relaxed, Relaxed).is_ok() {
                 last_watch.get_or_insert_with(Instant::now);
@@ -106,7 +115,7 @@ impl Stripes {
                 let owner = seen & !SLEEPERS;
                 // A rank may release the lock and then exit, so look at the word after the evidence.
                 if last_watch.take_if(|last| last.elapsed() >= LIVENESS_PERIOD).is_some()
-                    && holder.check_alive(owner as usize - 1).is_err()
+                    && lock_owner.check_alive(owner as usize - 1).is_err()
                     && word.load(Relaxed) & !SLEEPERS == owner
                 {
                     self.poisoned_by.0.store(owner, Relaxed);
@@ -138,7 +147,7 @@ mod tests {
     /// A rank that believes rank 7 dead.
     struct Rank(usize);
 
-    impl Holder for Rank {
+    impl LockOwner for Rank {
         fn rank(&self) -> usize {
             self.0
         }

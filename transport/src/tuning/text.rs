@@ -121,7 +121,7 @@ fn number(value: &Value<'_>) -> Option<f64> {
 }
 
 fn nanoseconds(value: &Value<'_>) -> Result<f64, Fault> {
-    let valid = number(value).filter(|n| (0.0..=Prices::MOST).contains(n));
+    let valid = number(value).filter(|n| (0.0..=Prices::MAX).contains(n));
     valid.ok_or_else(|| expected(value, "a number of nanoseconds from 0 to 1e12"))
 }
 

@@ -1,4 +1,4 @@
-//! Ports on real providers, over loopback: natively, and behind the strict layer that makes the
+//! Endpoints on real providers, over loopback: natively, and behind the strict layer that makes the
 //! demands of RDMA hardware. `SATEEN_LIBFABRIC` names the library, or else it is the system's.
 
 #[macro_use]
@@ -17,7 +17,9 @@ use std::process::Command;
 #[test]
 fn everything_passes_on_libfabric_2() {
     let Some(library) = std::env::var_os("TEST_LIBFABRIC_2").filter(|path| !path.is_empty()) else {
-        return support::skip("ports on libfabric 2.x: set TEST_LIBFABRIC_2 to its libfabric.so.1");
+        return support::skip(
+            "endpoints on libfabric 2.x: set TEST_LIBFABRIC_2 to its libfabric.so.1",
+        );
     };
     support::passes(
         Command::new(std::env::current_exe().unwrap())

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 on_providers!(all:
     every_size_arrives_once_and_whole,
     a_reply_finds_its_way_back,
-    sending_to_a_closed_port_harms_no_other_peer,
+    sending_to_a_closed_endpoint_harms_no_other_peer,
     a_sender_may_close_before_its_messages_are_read,
     held_messages_stay_intact_and_block_nothing,
     a_stuck_peer_blocks_no_other_and_can_be_abandoned,
@@ -49,7 +49,7 @@ fn a_reply_finds_its_way_back(provider: &Provider) {
     pair.run_until(|pair| pair.received.get(1) == Some(&pattern(1, MESSAGE_BYTES)));
 }
 
-fn sending_to_a_closed_port_harms_no_other_peer(provider: &Provider) {
+fn sending_to_a_closed_endpoint_harms_no_other_peer(provider: &Provider) {
     let mut pair = Pair::new(provider, 16);
     pair.warm_up();
     pair.other = None;
@@ -67,7 +67,7 @@ fn a_sender_may_close_before_its_messages_are_read(provider: &Provider) {
     pair.warm_up();
     let inject = provider.limits().inject_bytes;
     [8, inject].into_iter().for_each(|bytes| send(&mut pair.origin, pair.to, &pattern(0, bytes)));
-    pair.origin = Port::open(provider, MESSAGE_BYTES).unwrap();
+    pair.origin = FabricEndpoint::open(provider, MESSAGE_BYTES).unwrap();
     pair.to = pair.origin.connect(pair.other.as_ref().unwrap().name()).unwrap();
     send(&mut pair.origin, pair.to, b"next");
     pair.run_until(|pair| pair.received.iter().any(|message| message == b"next"));
@@ -90,7 +90,7 @@ fn held_messages_stay_intact_and_block_nothing(provider: &Provider) {
 }
 
 fn a_stuck_peer_blocks_no_other_and_can_be_abandoned(provider: &Provider) {
-    let never_polled = Port::open(provider, MESSAGE_BYTES).unwrap();
+    let never_polled = FabricEndpoint::open(provider, MESSAGE_BYTES).unwrap();
     let mut pair = Pair::new(provider, 16);
     let stuck = pair.origin.connect(never_polled.name()).unwrap();
     (0..50).for_each(|seed| send(&mut pair.origin, stuck, &pattern(seed, 5000)));
@@ -105,18 +105,18 @@ fn a_stuck_peer_blocks_no_other_and_can_be_abandoned(provider: &Provider) {
     assert_eq!(pair.origin.sends_in_flight(), 0);
 }
 
-/// The next message, sleeping whenever the port allows it. A lost wake-up exhausts the patience.
-fn sleep_for_message(port: &mut Port, asleep: &AtomicBool) -> Vec<u8> {
+/// The next message, sleeping whenever the endpoint allows it. A lost wake-up runs into the timeout.
+fn sleep_for_message(endpoint: &mut FabricEndpoint, asleep: &AtomicBool) -> Vec<u8> {
     let mut received = None;
     wait_until(|| {
-        if let Some(Event::Received(message)) = port.next_event() {
+        if let Some(Event::Received(message)) = endpoint.next_event() {
             received = Some(message.to_vec());
-        } else if !port.has_backlog() && port.may_sleep() {
-            // SAFETY: the port keeps its descriptor open.
-            let fd = unsafe { BorrowedFd::borrow_raw(port.wait_fd().unwrap()) };
-            let patience = Timespec::try_from(PATIENCE).unwrap();
+        } else if !endpoint.has_backlog() && endpoint.may_sleep() {
+            // SAFETY: the endpoint keeps its descriptor open.
+            let fd = unsafe { BorrowedFd::borrow_raw(endpoint.wait_fd().unwrap()) };
+            let timeout = Timespec::try_from(TIMEOUT).unwrap();
             asleep.store(true, Relaxed);
-            let woken = poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&patience));
+            let woken = poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&timeout));
             asleep.store(false, Relaxed);
             assert_ne!(woken, Ok(0), "slept through a message");
         }
@@ -155,11 +155,11 @@ fn a_sleeper_is_woken_by_each_message(provider: &Provider) {
 }
 
 fn the_descriptor_goes_quiet_after_a_flood_and_after_a_peer_has_gone(provider: &Provider) {
-    let is_quiet = |port: &mut Port| {
-        let Some(fd) = port.wait_fd() else { return !port.may_sleep() };
-        // SAFETY: the port keeps its descriptor open.
+    let is_quiet = |endpoint: &mut FabricEndpoint| {
+        let Some(fd) = endpoint.wait_fd() else { return !endpoint.may_sleep() };
+        // SAFETY: the endpoint keeps its descriptor open.
         let fd = unsafe { BorrowedFd::borrow_raw(fd) };
-        port.may_sleep()
+        endpoint.may_sleep()
             && poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
     };
     let mut pair = Pair::new(provider, 16);
@@ -180,7 +180,7 @@ fn bad_names_and_oversized_messages_are_refused(provider: &Provider) {
     for bad in [&[][..], &name[..name.len() - 1], &[1; 121], &vec![0xff; name.len()]] {
         assert_eq!(pair.origin.connect(bad).unwrap_err().kind(), ErrorKind::Mismatch);
     }
-    assert_eq!(Port::open(provider, 0).err().unwrap().kind(), ErrorKind::Argument);
+    assert_eq!(FabricEndpoint::open(provider, 0).err().unwrap().kind(), ErrorKind::Argument);
 
     send(&mut pair.origin, pair.to, &pattern(0, MESSAGE_BYTES + 1));
     assert!(pair.origin.has_events() && !pair.origin.may_sleep());

@@ -1,4 +1,4 @@
-//! What ports do to their process: signal handlers, descriptors, allocations and leftover files.
+//! What endpoints do to their process: signal handlers, descriptors, allocations and leftover files.
 
 use crate::support::*;
 use sateen_transport::fabric::*;
@@ -50,8 +50,8 @@ fn signal_handlers_stay_as_they_were_and_descriptors_are_closed() {
 
 #[test]
 fn the_shm_file_of_a_dead_process_is_swept_and_a_live_one_is_not() {
-    let port = Port::open(&provider("shm"), MESSAGE_BYTES).unwrap();
-    let own = shm_file(&port).unwrap();
+    let endpoint = FabricEndpoint::open(&provider("shm"), MESSAGE_BYTES).unwrap();
+    let own = shm_file(&endpoint).unwrap();
     let Some(output) = rerun_alone() else {
         eprintln!("left {}", own.display());
         // SAFETY: it only ends the process, without the clean-up that `exit` would run.

@@ -1,4 +1,4 @@
-//! Writes, reads and exposures.
+//! Writes, reads and remote registrations.
 
 use crate::support::*;
 use sateen_transport::fabric::*;
@@ -9,7 +9,7 @@ on_providers!(all:
     pooled_buffers_are_written_and_read_back,
     many_writes_share_a_token_with_one_event_each,
     bad_lists_are_refused,
-    a_port_closes_with_operations_in_flight,
+    an_endpoint_closes_with_operations_in_flight,
 );
 
 fn local(bytes: &mut [u8]) -> LocalSegment {
@@ -141,7 +141,7 @@ fn bad_lists_are_refused(provider: &Provider) {
     assert!(pair.events.is_empty() && pair.memory() == [0; 128]);
 }
 
-fn a_port_closes_with_operations_in_flight(provider: &Provider) {
+fn an_endpoint_closes_with_operations_in_flight(provider: &Provider) {
     let (mut source, mut copy) = (pattern(0, 1 << 20), vec![0; 1 << 20]);
     let mut pair = Pair::new(provider, 2 << 20);
     pair.warm_up();
@@ -160,11 +160,11 @@ fn a_port_closes_with_operations_in_flight(provider: &Provider) {
 }
 
 #[test]
-fn a_concealed_region_takes_no_write() {
+fn a_deregistered_region_takes_no_write() {
     for provider in [provider("tcp"), provider("tcp;ofi_rxm"), strict_provider("tcp")] {
         let mut source = [1; 8];
         let mut pair = Pair::new(&provider, 16);
-        pair.other.as_mut().unwrap().conceal(pair.exposure);
+        pair.other.as_mut().unwrap().deregister_remote(pair.remote_registration);
         let remote = pair.segment(0, 8);
         write(&mut pair, &[local(&mut source)], &[remote], 5);
         let Event::Failed { address, token, error } = pair.next_event() else {
@@ -176,7 +176,7 @@ fn a_concealed_region_takes_no_write() {
 }
 
 #[test]
-fn a_write_to_a_port_that_has_closed_fails() {
+fn a_write_to_an_endpoint_that_has_closed_fails() {
     let mut source = [1; 8];
     let mut pair = Pair::new(&provider("tcp"), 16);
     pair.warm_up();
@@ -189,13 +189,14 @@ fn a_write_to_a_port_that_has_closed_fails() {
 #[test]
 fn keys_are_random_in_all_their_bits() {
     let mut memory = [0; 8];
-    let mut port = Port::open(&provider("tcp"), MESSAGE_BYTES).unwrap();
-    // SAFETY: the memory outlives the port, and nobody learns the keys.
-    let mut expose = |bytes| unsafe { port.expose(memory.as_mut_ptr(), bytes) };
-    let keys: Vec<_> = (0..64).map(|_| expose(8).unwrap().1.key).collect();
+    let mut endpoint = FabricEndpoint::open(&provider("tcp"), MESSAGE_BYTES).unwrap();
+    // SAFETY: the memory outlives the endpoint, and nobody learns the keys.
+    let mut register_remote =
+        |bytes| unsafe { endpoint.register_remote(memory.as_mut_ptr(), bytes) };
+    let keys: Vec<_> = (0..64).map(|_| register_remote(8).unwrap().1.key).collect();
     assert_eq!(
         keys.iter().fold((0, u64::MAX), |(any, all), key| (any | key, all & key)),
         (u64::MAX, 0)
     );
-    assert_eq!(expose(0).unwrap_err().kind(), ErrorKind::Argument);
+    assert_eq!(register_remote(0).unwrap_err().kind(), ErrorKind::Argument);
 }

@@ -1,4 +1,4 @@
-//! The providers under test, and a pair of ports that one thread drives.
+//! The providers under test, and a pair of endpoints that one thread drives.
 
 use sateen_transport::fabric::*;
 use std::collections::VecDeque;
@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 pub const MESSAGE_BYTES: usize = 64 << 10;
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Makes a test of each named `fn(&Provider)` for every provider, or for those with atomics.
 macro_rules! on_providers {
@@ -83,14 +83,14 @@ pub fn pattern(seed: usize, bytes: usize) -> Vec<u8> {
     all
 }
 
-pub fn send(port: &mut Port, to: Address, bytes: &[u8]) {
-    let mut message = port.buffer(bytes.len()).unwrap();
+pub fn send(endpoint: &mut FabricEndpoint, to: Address, bytes: &[u8]) {
+    let mut message = endpoint.buffer(bytes.len()).unwrap();
     message.append(bytes.len()).copy_from_slice(bytes);
-    port.send(to, message);
+    endpoint.send(to, message);
 }
 
 pub fn wait_until(mut done: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     while !done() {
         assert!(Instant::now() < deadline, "gave up waiting");
         // `sockets` works on threads of its own.
@@ -100,12 +100,12 @@ pub fn wait_until(mut done: impl FnMut() -> bool) {
 
 /// An origin, its target, and memory that the target exposes.
 pub struct Pair {
-    pub origin: Port,
+    pub origin: FabricEndpoint,
     /// Absent if the origin is its own target.
-    pub other: Option<Port>,
+    pub other: Option<FabricEndpoint>,
     pub to: Address,
     pub key: RemoteKey,
-    pub exposure: ExposureId,
+    pub remote_registration: RemoteRegistrationId,
     /// The origin's events other than messages.
     pub events: VecDeque<Event>,
     pub received: Vec<Vec<u8>>,
@@ -113,7 +113,7 @@ pub struct Pair {
 }
 
 impl Pair {
-    /// A pair of two ports, then a port paired with itself.
+    /// A pair of two endpoints, then an endpoint paired with itself.
     pub fn both(provider: &Provider, bytes: usize) -> impl Iterator<Item = Self> {
         [false, true].into_iter().map(move |alone| Self::open(provider, bytes, alone))
     }
@@ -123,12 +123,13 @@ impl Pair {
     }
 
     fn open(provider: &Provider, bytes: usize, alone: bool) -> Self {
-        let mut origin = Port::open(provider, MESSAGE_BYTES).unwrap();
-        let mut other = (!alone).then(|| Port::open(provider, MESSAGE_BYTES).unwrap());
+        let mut origin = FabricEndpoint::open(provider, MESSAGE_BYTES).unwrap();
+        let mut other = (!alone).then(|| FabricEndpoint::open(provider, MESSAGE_BYTES).unwrap());
         let mut memory = vec![0_u128; bytes.div_ceil(16)];
         let target = other.as_mut().unwrap_or(&mut origin);
-        // SAFETY: the memory is dropped after the ports, and looked at only between operations.
-        let (exposure, key) = unsafe { target.expose(memory.as_mut_ptr().cast(), bytes) }.unwrap();
+        // SAFETY: the memory is dropped after the endpoints, and looked at only between operations.
+        let (remote_registration, key) =
+            unsafe { target.register_remote(memory.as_mut_ptr().cast(), bytes) }.unwrap();
         let name = target.name().to_vec();
         let to = origin.connect(&name).unwrap();
         Self {
@@ -136,7 +137,7 @@ impl Pair {
             other,
             to,
             key,
-            exposure,
+            remote_registration,
             events: VecDeque::new(),
             received: Vec::new(),
             memory,
@@ -151,15 +152,15 @@ impl Pair {
         RemoteSegment { address: self.key.base + offset as u64, bytes }
     }
 
-    /// Drives both ports until `done`.
+    /// Drives both endpoints until `done`.
     pub fn run_until(&mut self, mut done: impl FnMut(&mut Self) -> bool) {
         wait_until(|| {
             done(self) || {
-                for port in std::iter::once(&mut self.origin).chain(&mut self.other) {
-                    match port.next_event() {
+                for endpoint in std::iter::once(&mut self.origin).chain(&mut self.other) {
+                    match endpoint.next_event() {
                         Some(Event::Received(message)) => {
                             self.received.push(message.to_vec());
-                            port.release(message);
+                            endpoint.release(message);
                         }
                         event => self.events.extend(event),
                     }
@@ -190,8 +191,8 @@ impl Pair {
     }
 }
 
-/// The file behind a port of the `shm` provider.
-pub fn shm_file(port: &Port) -> Option<PathBuf> {
-    let name = str::from_utf8(port.name()).ok()?.strip_prefix("fi_shm://")?;
+/// The file behind an endpoint of the `shm` provider.
+pub fn shm_file(endpoint: &FabricEndpoint) -> Option<PathBuf> {
+    let name = str::from_utf8(endpoint.name()).ok()?.strip_prefix("fi_shm://")?;
     Some(Path::new("/dev/shm").join(name.trim_end_matches('\0')))
 }

@@ -3,19 +3,19 @@
 use super::is_zen5;
 use super::vector::Vector;
 use crate::kernel::batch::{Plane, Ragged, each_ragged, keep_loop};
-use crate::kernel::piece::{Action, Copying, Piece};
+use crate::kernel::chunk::{Action, Chunk, Copying};
 use crate::kernel::places::{Places, Strided};
-use crate::kernel::policy::{FEWEST_PERMUTED, WIDEST_PERMUTED};
+use crate::kernel::policy::{MIN_PERMUTED, WIDEST_PERMUTED};
 use crate::kernel::{Kernel, general};
 
 /// The most vectors of spread data that one vector of packed data may span.
-const MOST_SPREAD: usize = 4;
+const MAX_SPREAD: usize = 4;
 /// The bytes in the widest vector.
 const WIDEST: usize = 64;
 /// Fewer blocks in a row are quicker one by one.
-const FEWEST_IN_ROW: usize = 32;
+const MIN_IN_ROW: usize = 32;
 /// Fewer blocks in a row do not repay aligning its vectors. No step has more.
-const FEWEST_ALIGNED: usize = 256;
+const MIN_ALIGNED: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Direction {
@@ -39,7 +39,7 @@ impl SmallStride {
     #[inline(always)]
     pub fn of<A: Action>(plane: &Plane) -> Option<Self> {
         let Plane { target, source, .. } = *plane;
-        if plane.count < FEWEST_IN_ROW || plane.count * plane.rows < FEWEST_PERMUTED {
+        if plane.count < MIN_IN_ROW || plane.count * plane.rows < MIN_PERMUTED {
             return None;
         }
         let block = plane.block as isize;
@@ -61,7 +61,7 @@ impl SmallStride {
     #[inline(always)]
     fn step<V: Vector>(self) -> (usize, usize) {
         let (block, stride) = (usize::from(self.block), usize::from(self.stride));
-        let (packed, spread) = (V::BYTES / block, MOST_SPREAD * V::BYTES / stride);
+        let (packed, spread) = (V::BYTES / block, MAX_SPREAD * V::BYTES / stride);
         let most = if self.direction == Direction::Parallel { spread } else { packed.min(spread) };
         // Steps of whole vectors keep their alignment, and never store to a vector twice.
         let period = V::BYTES >> (stride | V::BYTES).trailing_zeros();
@@ -116,16 +116,16 @@ impl SmallStride {
             Direction::Gather => blocks >= 2 * vectors,
             _ => V::MASKS_MEMORY && moves > 6 * vectors && !stalls,
         };
-        whole_lanes && vectors <= MOST_SPREAD && gains
+        whole_lanes && vectors <= MAX_SPREAD && gains
     }
 }
 
 /// The permutes and masks of one step, for each vector of its spread data.
 struct Plan<V: Vector> {
     /// For each lane of a permute's result, where it comes from.
-    indices: [V::Register; MOST_SPREAD],
+    indices: [V::Register; MAX_SPREAD],
     /// The lanes that are blocks: after its permute in a plain gather, or else as they lie.
-    masks: [V::Mask; MOST_SPREAD],
+    masks: [V::Mask; MAX_SPREAD],
     blending_pitch: Option<usize>,
     /// How far before the first block the spread vectors start.
     phase: usize,
@@ -136,7 +136,7 @@ impl<V: Vector> Plan<V> {
     /// The CPU has `V`, which suits the shape, and `phase` is 0 or [the shape's](SmallStride::phase).
     #[inline(always)]
     unsafe fn new(shape: SmallStride, phase: usize) -> Self {
-        let (mut indices, mut masks) = ([[0; WIDEST]; MOST_SPREAD], [[0; WIDEST]; MOST_SPREAD]);
+        let (mut indices, mut masks) = ([[0; WIDEST]; MAX_SPREAD], [[0; WIDEST]; MAX_SPREAD]);
         let (block, stride) = (usize::from(shape.block), usize::from(shape.stride));
         let blending_pitch = shape.blending_pitch::<V>();
         for number in 0..shape.step::<V>().0 {
@@ -161,7 +161,7 @@ impl<V: Vector> Plan<V> {
                 blending_pitch,
                 phase,
             };
-            for vector in 1..MOST_SPREAD {
+            for vector in 1..MAX_SPREAD {
                 plan.indices[vector] = load::<V>(indices[vector].as_ptr());
                 plan.masks[vector] = V::mask(load::<V>(masks[vector].as_ptr()));
             }
@@ -282,7 +282,7 @@ pub(super) unsafe fn small_stride<A: Action, V: Vector>(
     let spread_reach = (vectors * V::BYTES - plane.block).div_ceil(shape.stride.into()) + 1;
     let reach = spread_reach.max(blocks.max(V::BYTES / plane.block) + 1);
     let phase =
-        shape.phase::<A, V>(plane.target.start.addr()).filter(|_| plane.count >= FEWEST_ALIGNED);
+        shape.phase::<A, V>(plane.target.start.addr()).filter(|_| plane.count >= MIN_ALIGNED);
     // SAFETY: the caller's contract, and `steps` keeps the vectors within each row.
     unsafe {
         let plan = Plan::<V>::new(shape, phase.unwrap_or(0));
@@ -303,7 +303,7 @@ pub(super) unsafe fn small_stride<A: Action, V: Vector>(
                 1 => plan.run::<A, 1>(work, sides, (steps, blocks)),
                 2 => plan.run::<A, 2>(work, sides, (steps, blocks)),
                 3 => plan.run::<A, 3>(work, sides, (steps, blocks)),
-                _ => plan.run::<A, MOST_SPREAD>(work, sides, (steps, blocks)),
+                _ => plan.run::<A, MAX_SPREAD>(work, sides, (steps, blocks)),
             }
             let done = head + steps * blocks;
             plainly((target.skip(done), source.skip(done)), plane.count - done);

@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 
 use super::arithmetic::Operation;
 use super::batch::{Equal, Plane, Ragged};
-use super::piece::{Action, Copying, Pair, Registers};
+use super::chunk::{Action, Copying, Pair, Registers};
 use super::policy::{MASKED_MEANS, masks, widens};
 use super::shortcut::{Body, Compiler};
 use super::table::{ByLevel, Functions};

@@ -8,8 +8,8 @@ use std::{cell::RefCell, io::Write, ops::Range};
 use super::vector::Vector;
 use super::*;
 use crate::kernel::arithmetic::{ScaledSum, Sum};
-use crate::kernel::piece::{Arithmetic, Register};
-use crate::kernel::places::{Side, Strided};
+use crate::kernel::chunk::{Arithmetic, Register};
+use crate::kernel::places::{AnyPlaces, Strided};
 use crate::{Combine, Op, Primitive, SimdLevel, layout::Numbers};
 
 // SAFETY: an array of bytes has no padding and no invalid bits.
@@ -175,7 +175,7 @@ fn check_ragged(copy: unsafe fn(&Ragged, Kernel<'_>)) {
         let (starts, offsets) = ([0, 3, 3 + length as i32], [0, 5]);
         let (target, source) = (target.last(5 + length, 1), source.last(3 + length, 9));
         let expected = [&source[..3], &target[3..5], &source[3..]].concat();
-        let side = |origin, numbers| Side::listed(origin, Numbers::Narrow(numbers), false);
+        let side = |origin, numbers| AnyPlaces::listed(origin, Numbers::Narrow(numbers), false);
         let batch = Ragged {
             target: side(target.as_mut_ptr(), &offsets),
             source: side(source.as_mut_ptr(), &starts),

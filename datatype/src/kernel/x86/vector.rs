@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use crate::kernel::piece::Register;
+use crate::kernel::chunk::Register;
 
 /// A register that permutes lanes of `LANE` bytes.
 ///

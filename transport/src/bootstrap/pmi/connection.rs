@@ -14,30 +14,30 @@ use crate::bootstrap::pmi_line::field;
 use crate::{Error, ErrorKind, Result};
 
 /// Far above any server's; it stops a socket that is not a launcher's from filling the memory.
-const LONGEST_REPLY: usize = 64 << 10;
+const MAX_REPLY: usize = 64 << 10;
 /// The most of a reply that an error quotes.
 const QUOTED_CHARACTERS: usize = 200;
 
 pub(super) struct Connection<'a> {
     socket: BorrowedFd<'a>,
     received: Vec<u8>,
-    pub(super) patience: Duration,
+    pub(super) timeout: Duration,
 }
 
 impl<'a> Connection<'a> {
-    pub(super) fn new(socket: BorrowedFd<'a>, patience: Duration) -> Self {
-        Self { socket, received: Vec::new(), patience }
+    pub(super) fn new(socket: BorrowedFd<'a>, timeout: Duration) -> Self {
+        Self { socket, received: Vec::new(), timeout }
     }
 
     /// Sends one command and returns the reply, which must be a successful `expected`.
     pub(super) fn ask(&mut self, request: impl Display, expected: &str) -> Result<String> {
-        let deadline = Deadline::after(self.patience);
+        let deadline = Deadline::after(self.timeout);
         let line = format!("cmd={request}\n");
         deadline.send_all(self.socket, line.as_bytes()).map_err(|cause| self.explain(cause))?;
         let end = loop {
             match self.received.iter().position(|&byte| byte == b'\n') {
                 Some(end) => break end,
-                None if self.received.len() > LONGEST_REPLY => {
+                None if self.received.len() > MAX_REPLY => {
                     return Err(lost("it sent a line with no end"));
                 }
                 None => self.receive_more(deadline)?,
@@ -56,7 +56,7 @@ impl<'a> Connection<'a> {
 
     /// The raw bytes that follow a reply.
     pub(super) fn receive_exactly(&mut self, bytes: usize) -> Result<Vec<u8>> {
-        let deadline = Deadline::after(self.patience);
+        let deadline = Deadline::after(self.timeout);
         while self.received.len() < bytes {
             self.receive_more(deadline)?;
         }
@@ -81,7 +81,7 @@ impl<'a> Connection<'a> {
     }
 
     fn explain(&self, cause: Errno) -> Error {
-        if cause == Errno::TIME { absent_ranks(self.patience) } else { lost(cause) }
+        if cause == Errno::TIME { absent_ranks(self.timeout) } else { lost(cause) }
     }
 }
 

@@ -18,7 +18,7 @@ use super::{Bootstrap, variable};
 use crate::{Error, ErrorKind, Result, refuse};
 
 /// The most that servers read as one line.
-const LONGEST_REQUEST: usize = 1024;
+const MAX_REQUEST: usize = 1024;
 /// The most that a `put` takes beside its value and the store's name.
 const PUT_OVERHEAD: usize = 128;
 
@@ -62,29 +62,29 @@ pub(crate) struct Client<'a> {
 /// The launcher's key-value store.
 struct Keys {
     name: String,
-    piece_bytes: usize,
+    fragment_bytes: usize,
     longest_key: usize,
     rounds: usize,
     /// Of each rank's value in this round.
-    pieces: usize,
+    fragments: usize,
 }
 
 impl<'a> Client<'a> {
     pub(crate) fn join(
         socket: BorrowedFd<'a>,
         (rank, size): (usize, usize),
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Self> {
         // A child that inherited the socket could otherwise join as this same rank.
         fcntl_setfd(socket, FdFlags::CLOEXEC).map_err(lost)?;
 
-        let mut connection = Connection::new(socket, patience);
+        let mut connection = Connection::new(socket, timeout);
         let greeting = connection.ask("init pmi_version=1 pmi_subversion=1", "response_to_init")?;
         if field(&greeting, "pmi_version").is_some_and(|version| version != "1") {
             return Err(unexpected(&greeting));
         }
         let keys = if field(&greeting, "all_gather") == Some("1") {
-            connection.patience = Duration::MAX;
+            connection.timeout = Duration::MAX;
             None
         } else {
             Some(Keys::open(&mut connection)?)
@@ -160,20 +160,22 @@ impl Keys {
         let (longest_key, longest_value) = (limit("keylen_max")?, limit("vallen_max")?);
         let reply = connection.ask("get_my_kvsname", "my_kvsname")?;
         let name = required(&reply, "kvsname")?.to_owned();
-        let room = (LONGEST_REQUEST - PUT_OVERHEAD).saturating_sub(name.len());
+        let room = (MAX_REQUEST - PUT_OVERHEAD).saturating_sub(name.len());
         // A byte takes two digits.
         match longest_value.min(room) / 2 {
             0 => Err(unexpected(&reply)),
-            piece_bytes => Ok(Self { name, piece_bytes, longest_key, rounds: 0, pieces: 0 }),
+            fragment_bytes => {
+                Ok(Self { name, fragment_bytes, longest_key, rounds: 0, fragments: 0 })
+            }
         }
     }
 
-    fn key(&self, rank: usize, piece: usize) -> String {
-        format!("sateen-{}-{rank}-{piece}", self.rounds)
+    fn key(&self, rank: usize, fragment: usize) -> String {
+        format!("sateen-{}-{rank}-{fragment}", self.rounds)
     }
 
-    fn place(&self, rank: usize, piece: usize) -> String {
-        format!("kvsname={} key={}", self.name, self.key(rank, piece))
+    fn place(&self, rank: usize, fragment: usize) -> String {
+        format!("kvsname={} key={}", self.name, self.key(rank, fragment))
     }
 }
 
@@ -181,18 +183,18 @@ impl Store for Client<'_> {
     fn publish(&mut self, mine: &[u8]) -> Result<()> {
         let keys = self.keys.as_mut().ok_or_else(no_store)?;
         keys.rounds += 1;
-        keys.pieces = mine.len().div_ceil(keys.piece_bytes);
+        keys.fragments = mine.len().div_ceil(keys.fragment_bytes);
         // A server that cut keys short would give one rank's value for another's.
-        if keys.key(self.size - 1, keys.pieces.saturating_sub(1)).len() > keys.longest_key {
+        if keys.key(self.size - 1, keys.fragments.saturating_sub(1)).len() > keys.longest_key {
             refuse!(
                 Launcher,
                 "the launcher's PMI keys of {} characters are too short: start the job with PMIx",
                 keys.longest_key
             );
         }
-        for (index, piece) in mine.chunks(keys.piece_bytes).enumerate() {
+        for (index, fragment) in mine.chunks(keys.fragment_bytes).enumerate() {
             let request =
-                format_args!("put {} value={}", keys.place(self.rank, index), to_hex(piece));
+                format_args!("put {} value={}", keys.place(self.rank, index), to_hex(fragment));
             self.connection.ask(request, "put_result")?;
         }
         self.barrier()
@@ -204,7 +206,7 @@ impl Store for Client<'_> {
 
     fn fetch(&mut self, rank: usize) -> Result<Vec<u8>> {
         let (keys, mut theirs) = (self.keys.as_ref().ok_or_else(no_store)?, Vec::new());
-        for index in 0..keys.pieces {
+        for index in 0..keys.fragments {
             let reply = self
                 .connection
                 .ask(format_args!("get {}", keys.place(rank, index)), "get_result")?;

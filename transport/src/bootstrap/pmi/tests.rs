@@ -42,7 +42,7 @@ fn requests_fit_a_servers_line_whatever_the_stores_name() {
     let name = format!("cmd=my_kvsname kvsname={}\n", "n".repeat(500));
     let (_, requests) = gather(&[INIT, MAXES, &name, PUT, PUT, PUT], &[7; 400]);
     assert!(requests.ends_with("cmd=barrier_in\n"), "{requests}");
-    assert!(requests.lines().all(|line| line.len() < LONGEST_REQUEST), "{requests}");
+    assert!(requests.lines().all(|line| line.len() < MAX_REQUEST), "{requests}");
 }
 
 #[test]

@@ -138,9 +138,9 @@ impl Session {
         self.check("PMIx_Commit", unsafe { (self.calls.commit)() })
     }
 
-    /// Waits until all ranks have published; false if they have not within `patience`. Servers
+    /// Waits until all ranks have published; false if they have not within `timeout`. Servers
     /// differ in whether they honour a timeout, so this side keeps the time.
-    pub(super) fn fence(&self, patience: Duration) -> Result<bool> {
+    pub(super) fn fence(&self, timeout: Duration) -> Result<bool> {
         struct Pending {
             everyone: Process,
             collect: Info,
@@ -169,7 +169,7 @@ impl Session {
         if status != SUCCESS {
             complete(if status == OPERATION_SUCCEEDED { SUCCESS } else { status }, pending.cast());
         }
-        match outcome.recv_timeout(patience) {
+        match outcome.recv_timeout(timeout) {
             Ok(status) => self.check("waiting for the other ranks", status).map(|()| true),
             Err(_) => Ok(false),
         }

@@ -15,19 +15,19 @@ use library::Session;
 pub(super) struct Client {
     session: Session,
     size: usize,
-    patience: Duration,
+    timeout: Duration,
     rounds: usize,
     finished: bool,
 }
 
 impl Client {
-    pub(super) fn join(patience: Duration) -> Result<Self> {
+    pub(super) fn join(timeout: Duration) -> Result<Self> {
         let session = Session::open()?;
         let size = session.job_size()?;
         if session.rank() >= size {
             refuse!(Launcher, "PMIx gave rank {} in a job of {size}", session.rank());
         }
-        Ok(Self { session, size, patience, rounds: 0, finished: false })
+        Ok(Self { session, size, timeout, rounds: 0, finished: false })
     }
 
     fn key(&self) -> CString {
@@ -65,7 +65,7 @@ impl Store for Client {
     }
 
     fn barrier(&mut self) -> Result<()> {
-        if self.session.fence(self.patience)? { Ok(()) } else { Err(absent_ranks(self.patience)) }
+        if self.session.fence(self.timeout)? { Ok(()) } else { Err(absent_ranks(self.timeout)) }
     }
 
     fn fetch(&mut self, rank: usize) -> Result<Vec<u8>> {

@@ -107,7 +107,8 @@ impl Step {
     fn send(&self, link: &Option<Link>, data: Result<&[u8], Failure>) {
         let Some(link) = link else { return };
         let header = encode(data.map(|_| self.length));
-        let _the_next_receive_fails_too = (link.send(bytes_of(&header), self.deadline))
+        // If this fails, so does the next receive.
+        let _ = (link.send(bytes_of(&header), self.deadline))
             .and_then(|()| link.send(data.unwrap_or_default(), self.deadline));
     }
 

@@ -16,7 +16,7 @@ use crate::text::ShortText;
 use crate::{Error, Result};
 
 /// How many silent callers may hold a descriptor each. The oldest makes way.
-const MOST_CALLERS: usize = 32;
+const MAX_CALLERS: usize = 32;
 
 type Word = [u8; 16];
 
@@ -121,7 +121,7 @@ impl Listener {
             if deadline.left().is_zero() {
                 return Err(failed(Errno::TIME));
             }
-            callers.drain(..callers.len().saturating_sub(MOST_CALLERS));
+            callers.drain(..callers.len().saturating_sub(MAX_CALLERS));
         }
     }
 }
@@ -149,7 +149,8 @@ pub(super) struct Link(OwnedFd);
 
 impl Link {
     fn without_delay(&self) -> &Self {
-        let _a_unix_socket_has_none = net::sockopt::set_tcp_nodelay(&self.0, true);
+        // A unix socket has no such option.
+        let _ = net::sockopt::set_tcp_nodelay(&self.0, true);
         self
     }
 
@@ -192,8 +193,8 @@ mod tests {
         let (invitation, deadline) =
             (listener.invitation(), Deadline::after(Duration::from_secs(10)));
         let connect = || Link(TcpStream::connect(&*invitation.address.text()).unwrap().into());
-        let silent: Vec<_> = (0..2 * MOST_CALLERS).map(|_| connect()).collect();
-        silent[MOST_CALLERS].send(&invitation.key[..5], deadline).unwrap();
+        let silent: Vec<_> = (0..2 * MAX_CALLERS).map(|_| connect()).collect();
+        silent[MAX_CALLERS].send(&invitation.key[..5], deadline).unwrap();
         let parent = invitation.call(deadline).unwrap();
         let _child = listener.answer(deadline).unwrap();
         invitation.confirm(parent, deadline).unwrap();

@@ -21,11 +21,11 @@ use crate::log::{log, warn_once};
 use crate::{Error, Result};
 
 /// How long a link may take to come up. A longer delay costs only the fall-back.
-const LINK_PATIENCE: Duration = Duration::from_secs(5);
+const LINK_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Tree<S> {
     store: S,
-    patience: Duration,
+    timeout: Duration,
     route: Route,
 }
 
@@ -38,12 +38,12 @@ enum Route {
 /// Where a rank runs.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Place {
+struct HostAddresses {
     host: HostId,
     interfaces: Interfaces,
 }
 
-impl Place {
+impl HostAddresses {
     fn current() -> Result<Self> {
         // A name that gives no address is for start-up to judge, once the ranks can tell each other.
         let interfaces = Interfaces::current(variable("SATEEN_INTERFACE").as_deref())
@@ -60,8 +60,8 @@ impl Place {
 }
 
 impl<S: Store> Tree<S> {
-    pub(super) fn new(store: S, patience: Duration) -> Self {
-        Self { store, patience, route: Route::Undecided }
+    pub(super) fn new(store: S, timeout: Duration) -> Self {
+        Self { store, timeout, route: Route::Undecided }
     }
 
     /// `None` if it is not a `T`: the fall-back then tells every rank of the other version.
@@ -72,9 +72,9 @@ impl<S: Store> Tree<S> {
     /// Makes those of this rank's links that can be made. Collective.
     fn link(&mut self) -> Result<Links> {
         let (rank, size) = (self.rank(), self.size());
-        let own = logged(Place::current());
-        self.store.publish(bytes_of(&own.unwrap_or(Place::zeroed())))?;
-        let above = parent(rank).and_then(|parent| self.fetch::<Place>(parent));
+        let own = logged(HostAddresses::current());
+        self.store.publish(bytes_of(&own.unwrap_or(HostAddresses::zeroed())))?;
+        let above = parent(rank).and_then(|parent| self.fetch::<HostAddresses>(parent));
         let listener = own.zip(above).and_then(|(own, above)| logged(own.listen_for(&above)));
         let invitation = listener.as_ref().map_or(Invitation::zeroed(), Listener::invitation);
         self.store.publish(bytes_of(&invitation))?;
@@ -82,13 +82,13 @@ impl<S: Store> Tree<S> {
             children(rank, size).map(|child| self.fetch(child.start)).collect();
 
         // No step waits for a later step of another rank, so the tree's depth adds no time.
-        let patience = LINK_PATIENCE.min(self.patience / 4);
-        let calling = Deadline::after(patience);
+        let timeout = LINK_TIMEOUT.min(self.timeout / 4);
+        let calling = Deadline::after(timeout);
         let calls: Vec<_> =
             invitations.iter().map(|it| logged(it.as_ref()?.call(calling))).collect();
         // A busy store answers some parents long after others, which must not count against a link.
         self.store.barrier()?;
-        let (first, second) = (Deadline::after(patience), Deadline::after(2 * patience));
+        let (first, second) = (Deadline::after(timeout), Deadline::after(2 * timeout));
         let parent = listener.and_then(|listener| logged(listener.answer(first)));
         let confirmed = |(call, invitation): (Option<Link>, Option<Invitation>)| {
             logged(invitation?.confirm(call?, second))
@@ -100,7 +100,7 @@ impl<S: Store> Tree<S> {
     fn choose_route(&mut self) -> Result<Route> {
         let mut links = self.link()?;
         // Each part of a broken tree lacks a link, so all ranks come to the same answer.
-        match links.all_gather(&[], Deadline::after(self.patience)) {
+        match links.all_gather(&[], Deadline::after(self.timeout)) {
             Ok(_) => Ok(Route::Links(links)),
             Err(failure @ Failure::Gone(rank)) => {
                 // A death breaks links too. The network is at fault only if all ranks still answer.
@@ -123,7 +123,7 @@ impl<S: Store> Tree<S> {
             Failure::Gone(rank) => {
                 Error::peer_failed(rank, "it exited, or was cut off, before the job had started")
             }
-            Failure::Late => absent_ranks(self.patience),
+            Failure::Late => absent_ranks(self.timeout),
             Failure::Length { rank, theirs, expected } => different_lengths(rank, theirs, expected),
         }
     }
@@ -151,7 +151,7 @@ impl<S: Store> Bootstrap for Tree<S> {
             self.route = self.choose_route()?;
         }
         let Route::Links(links) = &mut self.route else { return self.store.all_gather(mine) };
-        links.all_gather(mine, Deadline::after(self.patience)).map_err(|it| self.explain(it))
+        links.all_gather(mine, Deadline::after(self.timeout)).map_err(|it| self.explain(it))
     }
 
     fn finish(&mut self) -> Result<()> {

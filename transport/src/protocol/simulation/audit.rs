@@ -1,10 +1,10 @@
-//! Reads a channel's messages as they pass, to hold both ends to their bounds on memory.
+//! Reads a channel's packets as they pass, to hold both ends to their bounds on memory.
 
 use std::collections::BTreeMap;
 
-use super::census::{Census, Sight};
+use super::coverage::{Coverage, Scenario};
 use crate::protocol::wire::{Frame, form, kind};
-use crate::protocol::{Message, Sizes};
+use crate::protocol::{Packet, Sizes};
 
 pub(super) const SECRET: [u64; 2] = [3, 4];
 
@@ -20,33 +20,33 @@ pub(super) struct Audit {
     latest_request: u64,
 }
 
-pub(super) fn open(bytes: &[u8]) -> Message<'_> {
-    Message::authenticate(bytes, SECRET).expect("a message lacks the secret")
+pub(super) fn open(bytes: &[u8]) -> Packet<'_> {
+    Packet::authenticate(bytes, SECRET).expect("a packet lacks the secret")
 }
 
 impl Audit {
-    /// Returns whether the message is a reply.
-    pub(super) fn sent(&mut self, bytes: &[u8], sizes: &Sizes, census: &mut Census) -> bool {
-        let Message { header, frames, .. } = open(bytes);
-        let most = if header.is_reply() { sizes.message } else { sizes.longest };
-        assert!(bytes.len() <= most, "a message of {} bytes", bytes.len());
+    /// Returns whether the packet is a reply.
+    pub(super) fn sent(&mut self, bytes: &[u8], sizes: &Sizes, coverage: &mut Coverage) -> bool {
+        let Packet { header, frames, .. } = open(bytes);
+        let most = if header.is_reply() { sizes.packet } else { sizes.longest };
+        assert!(bytes.len() <= most, "a packet of {} bytes", bytes.len());
         let held: usize = if header.is_reply() {
             self.requests.retain(|&number, _| number >= header.applied);
             self.replies.insert(header.sequence, (bytes.len(), false));
             self.replies.values().map(|(bytes, _)| bytes).sum()
         } else {
-            note_frames(frames, census);
+            note_frames(frames, coverage);
             self.requests.insert(header.sequence, bytes.len());
             self.requests.values().sum()
         };
         assert!(held <= sizes.credit + SLACK, "{held} bytes under way exceed {sizes:?}");
-        census.note_if(held + sizes.message > sizes.credit, Sight::CreditSpent);
+        coverage.note_if(held + sizes.packet > sizes.credit, Scenario::CreditSpent);
         header.is_reply()
     }
 
-    pub(super) fn arrived(&mut self, Message { header, .. }: &Message<'_>, census: &mut Census) {
+    pub(super) fn arrived(&mut self, Packet { header, .. }: &Packet<'_>, coverage: &mut Coverage) {
         if !header.is_reply() {
-            census.note_if(header.sequence < self.latest_request, Sight::RequestOvertook);
+            coverage.note_if(header.sequence < self.latest_request, Scenario::RequestOvertook);
             self.latest_request = self.latest_request.max(header.sequence);
             return;
         }
@@ -54,24 +54,24 @@ impl Audit {
         while let Some(oldest) = self.replies.first_entry().filter(|oldest| oldest.get().1) {
             oldest.remove();
         }
-        census.note_if(self.replies.contains_key(&header.sequence), Sight::ReplyOvertook);
+        coverage.note_if(self.replies.contains_key(&header.sequence), Scenario::ReplyOvertook);
     }
 }
 
-fn note_frames(mut frames: &[u8], census: &mut Census) {
+fn note_frames(mut frames: &[u8], coverage: &mut Coverage) {
     let mut count = 0;
     while !frames.is_empty() {
         let (frame, _) = Frame::take(&mut frames).expect("the origin sent a broken frame");
         count += 1;
         match frame.kind {
-            kind::LIST if frame.first != 0 => census.note(Sight::ListInPieces),
-            kind::LIST if frame.subject != 0 => census.note(Sight::ListEvicted),
-            kind::LIST => census.note(Sight::ListSent),
-            kind::LETTER | kind::LETTER_PIECE => {
-                census.note_if(frame.first != 0, Sight::LetterInPieces)
+            kind::LIST if frame.first != 0 => coverage.note(Scenario::ListFragmented),
+            kind::LIST if frame.subject != 0 => coverage.note(Scenario::ListEvicted),
+            kind::LIST => coverage.note(Scenario::ListSent),
+            kind::MESSAGE | kind::MESSAGE_FRAGMENT => {
+                coverage.note_if(frame.first != 0, Scenario::MessageFragmented)
             }
-            _ => census.note_if(frame.form == form::CACHED, Sight::ListUsed),
+            _ => coverage.note_if(frame.form == form::CACHED, Scenario::ListUsed),
         }
     }
-    census.note_if(count > 1, Sight::SharedMessage);
+    coverage.note_if(count > 1, Scenario::SharedPacket);
 }

@@ -5,14 +5,14 @@
 //! panics if the protocol breaks a promise.
 
 mod audit;
-mod census;
 mod channel;
-mod dice;
+mod coverage;
 mod model;
 mod network;
 mod program;
 mod provider;
 mod rank;
 mod refusals;
+mod rng;
 mod tests;
 mod world;

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use sateen_datatype::Primitive;
 
 use super::audit::Audit;
-use super::census::{Census, Sight};
-use super::dice::Dice;
+use super::coverage::{Coverage, Scenario};
 use super::provider::Native;
 use super::rank::WORD;
+use super::rng::Rng;
 use crate::buffer::{Buffer, Pool};
-use crate::counters::Tally;
+use crate::counters::Counter;
 use crate::fabric::{AtomicKind, Local, LocalSegment, Registration, RemoteSegment};
-use crate::protocol::{Offload, Origin, Outlet, Sizes};
+use crate::protocol::{Initiator, PacketSink, RmaProvider, Sizes};
 use crate::{Result, refuse};
 
 /// Something that happens to a channel.
@@ -31,19 +31,19 @@ pub(super) enum Event {
     Ticks,
     /// The target dies.
     Kill,
-    /// The link starts to lose messages.
+    /// The link starts to lose packets.
     Cut,
     /// One end's next allocation fails.
     Starve,
     /// The origin learns that the target is dead or unreachable.
     Notice,
-    /// The origin closes its port, which a provider that never reports forces it to.
-    ClosePort,
+    /// The origin closes its endpoint, which a provider that never reports forces it to.
+    CloseEndpoint,
 }
 
 pub(super) struct Network {
-    pub(super) dice: Dice,
-    pub(super) census: Census,
+    pub(super) rng: Rng,
+    pub(super) coverage: Coverage,
     pub(super) sizes: Sizes,
     pub(super) pool: Pool,
     /// By channel.
@@ -66,20 +66,20 @@ pub(super) struct Network {
 }
 
 impl Network {
-    pub(super) fn new(mut dice: Dice, channels: usize) -> Self {
-        let message = dice.pick(&[2048, 2048, 4096]);
-        let (credit, lists) = (message * dice.pick(&[4, 4, 6]), dice.pick(&[700, 1500, 1 << 16]));
-        let mut sizes = Sizes::new(message);
+    pub(super) fn new(mut rng: Rng, channels: usize) -> Self {
+        let packet = rng.pick(&[2048, 2048, 4096]);
+        let (credit, lists) = (packet * rng.pick(&[4, 4, 6]), rng.pick(&[700, 1500, 1 << 16]));
+        let mut sizes = Sizes::new(packet);
         (sizes.credit, sizes.lists) = (credit, lists);
-        let mut delay = || dice.pick(&[1, 10, 100, 1000]);
+        let mut delay = || rng.pick(&[1, 10, 100, 1000]);
         let delays = [delay(), delay(), delay(), delay() / 4 + 1, 500];
-        let limits = (dice.pick(&[4, 3, 1]), dice.pick(&[4, 2, 1]), dice.pick(&[1 << 20, 500]));
+        let limits = (rng.pick(&[4, 3, 1]), rng.pick(&[4, 2, 1]), rng.pick(&[1 << 20, 500]));
         Self {
-            atomic_limit: dice.pick(&[1000, 64, 17]),
-            is_socket: !dice.one_in(4),
-            busy_odds: dice.pick(&[1000, 10, 3]),
-            dice,
-            census: Census::new(),
+            atomic_limit: rng.pick(&[1000, 64, 17]),
+            is_socket: !rng.one_in(4),
+            busy_odds: rng.pick(&[1000, 10, 3]),
+            rng,
+            coverage: Coverage::new(),
             sizes,
             pool: Pool::default(),
             audits: (0..channels).map(|_| Audit::default()).collect(),
@@ -102,9 +102,9 @@ impl Network {
             _ => 4,
         }];
         // Such as a send that the provider refused for a while, which later ones overtake.
-        let longest = if self.dice.one_in(16) { 30 * usual } else { usual };
+        let longest = if self.rng.one_in(16) { 30 * usual } else { usual };
         self.scheduled += 1;
-        self.queue.insert((self.now + self.dice.below(longest), self.scheduled), (channel, event));
+        self.queue.insert((self.now + self.rng.below(longest), self.scheduled), (channel, event));
     }
 
     pub(super) fn next_event(&mut self) -> Option<(usize, Event)> {
@@ -114,7 +114,7 @@ impl Network {
     }
 
     /// Ends the provider's operations for `channel` without a word.
-    pub(super) fn close_port(&mut self, channel: usize) {
+    pub(super) fn close_endpoint(&mut self, channel: usize) {
         self.queue.retain(|_, (of, event)| {
             *of != channel || !matches!(event, Event::Native(_) | Event::Tail(..))
         });
@@ -133,24 +133,24 @@ pub(super) struct Wire<'a> {
 
 impl Wire<'_> {
     /// Returns whether the provider took the operation.
-    fn post(&mut self, native: Native, sight: Sight) -> bool {
-        let Network { dice, census, busy_odds, .. } = self.network;
-        if dice.one_in(*busy_odds) {
-            census.note(Sight::ProviderBusy);
+    fn post(&mut self, native: Native, scenario: Scenario) -> bool {
+        let Network { rng, coverage, busy_odds, .. } = self.network;
+        if rng.one_in(*busy_odds) {
+            coverage.note(Scenario::ProviderBusy);
             return false;
         }
-        census.note(sight);
-        census.note_if(native.slot == Origin::SLOTS - 1, Sight::ProviderFull);
-        assert!(native.slot < Origin::SLOTS);
+        coverage.note(scenario);
+        coverage.note_if(native.slot == Initiator::SLOTS - 1, Scenario::ProviderFull);
+        assert!(native.slot < Initiator::SLOTS);
         self.network.schedule(self.channel, Event::Native(native));
         true
     }
 }
 
-impl Outlet for Wire<'_> {
+impl PacketSink for Wire<'_> {
     fn buffer(&mut self, capacity: usize) -> Result<Buffer> {
         if self.network.starving.take_if(|channel| *channel == self.channel).is_some() {
-            self.network.census.note(Sight::NoMemory);
+            self.network.coverage.note(Scenario::NoMemory);
             refuse!(System, "cannot allocate a message");
         }
         self.network.pool.take(capacity)
@@ -160,17 +160,17 @@ impl Outlet for Wire<'_> {
         self.network.pool.give(buffer);
     }
 
-    fn send(&mut self, message: Buffer) {
-        let Network { audits, sizes, census, .. } = self.network;
-        let is_reply = audits[self.channel].sent(&message, sizes, census);
-        let event = if is_reply { Event::Reply(message) } else { Event::Request(message) };
+    fn send(&mut self, packet: Buffer) {
+        let Network { audits, sizes, coverage, .. } = self.network;
+        let is_reply = audits[self.channel].sent(&packet, sizes, coverage);
+        let event = if is_reply { Event::Reply(packet) } else { Event::Request(packet) };
         self.network.schedule(self.channel, event);
     }
 
-    fn count(&self, _: Tally) {}
+    fn count(&self, _: Counter) {}
 }
 
-impl Offload for Wire<'_> {
+impl RmaProvider for Wire<'_> {
     fn limits(&self) -> (usize, usize, usize) {
         self.network.limits
     }
@@ -179,15 +179,15 @@ impl Offload for Wire<'_> {
         self.network.is_socket
     }
 
-    unsafe fn send_with_tail(&mut self, message: Buffer, tail: LocalSegment, slot: usize) {
-        assert!(self.is_socket() && slot < Origin::SLOTS && tail.bytes != 0);
-        self.network.census.note(Sight::TailSent);
-        self.network.schedule(self.channel, Event::Tail(message, tail, slot));
+    unsafe fn send_with_tail(&mut self, packet: Buffer, tail: LocalSegment, slot: usize) {
+        assert!(self.is_socket() && slot < Initiator::SLOTS && tail.bytes != 0);
+        self.network.coverage.note(Scenario::TailSent);
+        self.network.schedule(self.channel, Event::Tail(packet, tail, slot));
     }
 
     unsafe fn register(&mut self, _: LocalSegment, _: bool) -> Result<Registration> {
-        if self.network.dice.one_in(20) {
-            self.network.census.note(Sight::BufferRefused);
+        if self.network.rng.one_in(20) {
+            self.network.coverage.note(Scenario::BufferRefused);
             refuse!(System, "cannot pin the span");
         }
         self.network.registrations[self.channel] += 1;
@@ -207,17 +207,17 @@ impl Offload for Wire<'_> {
         key: u64,
         slot: usize,
     ) -> Result<bool> {
-        let (most_local, most_remote, most_bytes) = self.limits();
+        let (max_local, max_remote, max_bytes) = self.limits();
         let bytes: usize = remote.iter().map(|segment| segment.bytes).sum();
         let segments = if let Local::Segments(local, _) = local { local.len() } else { 1 };
-        self.network.census.note_if(matches!(local, Local::Pooled(_)), Sight::Pooled);
-        assert!(segments <= most_local && remote.len() <= most_remote && bytes <= most_bytes);
-        if self.network.dice.one_in(50) {
-            self.network.census.note(Sight::BufferRefused);
+        self.network.coverage.note_if(matches!(local, Local::Pooled(_)), Scenario::Pooled);
+        assert!(segments <= max_local && remote.len() <= max_remote && bytes <= max_bytes);
+        if self.network.rng.one_in(50) {
+            self.network.coverage.note(Scenario::BufferRefused);
             refuse!(Fabric, "cannot register the buffer");
         }
-        let sight = if write { Sight::NativeWrite } else { Sight::NativeRead };
-        Ok(self.post(Native::transfer(write, local, remote, key, slot), sight))
+        let scenario = if write { Scenario::NativeWrite } else { Scenario::NativeRead };
+        Ok(self.post(Native::transfer(write, local, remote, key, slot), scenario))
     }
 
     fn atomic_limit(&mut self, _: (AtomicKind, Primitive)) -> Option<usize> {
@@ -234,6 +234,6 @@ impl Offload for Wire<'_> {
     ) -> Result<bool> {
         assert!(remote.len() <= self.limits().1);
         assert!(buffer.len() <= 3 * WORD * self.network.atomic_limit);
-        Ok(self.post(Native::atomic(kind, buffer, remote, key, slot), Sight::ProviderAtomic))
+        Ok(self.post(Native::atomic(kind, buffer, remote, key, slot), Scenario::ProviderAtomic))
     }
 }

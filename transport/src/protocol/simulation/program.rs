@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use sateen_datatype::{Combine, Layout, Op, Primitive::U64, raw};
 
-use super::dice::Dice;
 use super::model::Model;
 use super::rank::{CLOCK, COUNTERS, WINDOWS};
+use super::rng::Rng;
 use crate::memory::Atomicity;
 use crate::operation::Action;
 use crate::planner::Path;
@@ -17,36 +17,36 @@ use crate::planner::Path;
 pub(super) const SCRIBBLE: u64 = 0x5c5c_5c5c_5c5c_5c5c;
 
 /// A target layout, and the word that each of its elements is.
-pub(super) struct Shape {
+pub(super) struct TargetPattern {
     pub(super) layout: Layout,
     places: Vec<usize>,
     extent: usize,
 }
 
-impl Shape {
+impl TargetPattern {
     /// A shape within `area` words.
-    pub(super) fn draw(area: usize, dice: &mut Dice) -> Rc<Self> {
-        let block = dice.size(area / 4);
-        match dice.below(6) {
+    pub(super) fn draw(area: usize, rng: &mut Rng) -> Rc<Self> {
+        let block = rng.size(area / 4);
+        match rng.below(6) {
             0 => Self::row(1),
-            1 | 2 => Self::row(1 + dice.below(area)),
+            1 | 2 => Self::row(1 + rng.below(area)),
             3 => {
                 // A stride below the block repeats elements.
-                let stride = block / 2 + dice.below(2 * block);
-                let count = dice.size(((area - block) / stride.max(1)).min(40));
+                let stride = block / 2 + rng.below(2 * block);
+                let count = rng.size(((area - block) / stride.max(1)).min(40));
                 let layout = Layout::vector(U64, count, block, stride as i64);
                 Self::new(layout, (0..count).map(|index| (index * stride, block)))
             }
             4 => {
-                let count = 1 + dice.below(area + area / 2);
-                let starts: Vec<i64> = (0..count).map(|_| dice.below(area) as i64).collect();
+                let count = 1 + rng.below(area + area / 2);
+                let starts: Vec<i64> = (0..count).map(|_| rng.below(area) as i64).collect();
                 let layout = Layout::indexed_block(U64, 1, &starts);
                 Self::new(layout, starts.iter().map(|&start| (start as usize, 1)))
             }
             _ => {
-                let count = dice.size(area / 4);
+                let count = rng.size(area / 4);
                 let pitch = area / count;
-                let lengths: Vec<usize> = (0..count).map(|_| dice.size(pitch)).collect();
+                let lengths: Vec<usize> = (0..count).map(|_| rng.size(pitch)).collect();
                 let starts: Vec<i64> = (0..count).rev().map(|at| (at * pitch) as i64).collect();
                 let blocks = starts.iter().zip(&lengths).map(|(&at, &words)| (at as usize, words));
                 Self::new(Layout::indexed(U64, &lengths, &starts), blocks)
@@ -83,13 +83,13 @@ pub(super) enum Purpose {
 }
 
 /// One operation, with buffers that stay in place until the schedule ends.
-pub(super) struct Call {
+pub(super) struct SimulatedCall {
     pub(super) purpose: Purpose,
     pub(super) action: Action,
     pub(super) window: usize,
     /// The word of the window that the shape is relative to.
     pub(super) start: usize,
-    pub(super) shape: Rc<Shape>,
+    pub(super) shape: Rc<TargetPattern>,
     pub(super) elements: Range<usize>,
     /// The words from one element of the buffers to the next.
     pub(super) pitch: usize,
@@ -98,46 +98,46 @@ pub(super) struct Call {
     pub(super) expected: Vec<u64>,
 }
 
-impl Call {
-    pub(super) fn draw(shapes: &[Rc<Shape>], model: &Model, dice: &mut Dice) -> Self {
+impl SimulatedCall {
+    pub(super) fn draw(shapes: &[Rc<TargetPattern>], model: &Model, rng: &mut Rng) -> Self {
         let combine = |op| Combine::new(U64, op).expect("words take every operation");
         let (sum, replace, area) = (combine(Op::Sum), combine(Op::Replace), &model.area);
-        let (purpose, action, shape) = match dice.below(32) {
+        let (purpose, action, shape) = match rng.below(32) {
             0..24 => {
                 let (add, fetch, swap) =
                     (Action::Accumulate(sum), Action::Fetch(sum), Action::Fetch(replace));
                 let [put, get] = [Action::Put, Action::Get];
-                let action = dice.pick(&[put, put, put, get, get, add, fetch, swap, Action::Read]);
+                let action = rng.pick(&[put, put, put, get, get, add, fetch, swap, Action::Read]);
                 let shape = match shapes.len() {
-                    0 => Shape::draw(area.len(), dice),
-                    count => Rc::clone(&shapes[dice.below(count)]),
+                    0 => TargetPattern::draw(area.len(), rng),
+                    count => Rc::clone(&shapes[rng.below(count)]),
                 };
                 (Purpose::Data, action, shape)
             }
-            24 => (Purpose::Data, Action::CompareSwap([0; 16]), Shape::row(1)),
-            25 | 26 => (Purpose::Signal, Action::Accumulate(sum), Shape::row(1)),
-            27 | 28 => (Purpose::Probe(0), Action::Get, Shape::row(1)),
+            24 => (Purpose::Data, Action::CompareSwap([0; 16]), TargetPattern::row(1)),
+            25 | 26 => (Purpose::Signal, Action::Accumulate(sum), TargetPattern::row(1)),
+            27 | 28 => (Purpose::Probe(0), Action::Get, TargetPattern::row(1)),
             29 | 30 => {
-                let action = dice.pick(&[Action::Fetch(sum), Action::Accumulate(sum)]);
-                (Purpose::Count, action, Shape::row(COUNTERS.len()))
+                let action = rng.pick(&[Action::Fetch(sum), Action::Accumulate(sum)]);
+                (Purpose::Count, action, TargetPattern::row(COUNTERS.len()))
             }
-            _ => (Purpose::Stale, dice.pick(&[Action::Put, Action::Get]), Shape::row(2)),
+            _ => (Purpose::Stale, rng.pick(&[Action::Put, Action::Get]), TargetPattern::row(2)),
         };
         let start = match purpose {
             Purpose::Probe(_) => CLOCK,
             Purpose::Count => COUNTERS.start,
-            _ => area.start + dice.below(area.len() - shape.extent + 1),
+            _ => area.start + rng.below(area.len() - shape.extent + 1),
         };
         let count = shape.places.len();
         let mut elements = 0..count;
-        if purpose == Purpose::Data && dice.one_in(8) {
-            elements.start = dice.below(count);
-            elements.end -= dice.below(elements.len());
+        if purpose == Purpose::Data && rng.one_in(8) {
+            elements.start = rng.below(count);
+            elements.end -= rng.below(elements.len());
         }
-        let pitch = if dice.one_in(4 + count / 8) { 2 } else { 1 };
+        let pitch = if rng.one_in(4 + count / 8) { 2 } else { 1 };
         let buffer = |used: bool| vec![SCRIBBLE; if used { count * pitch } else { 0 }];
         let (source, result) = (buffer(action.sends()), buffer(action.fetches()));
-        let (window, expected) = (dice.pick(&[0, 0, 0, 0, 1, 1, 2]), result.clone());
+        let (window, expected) = (rng.pick(&[0, 0, 0, 0, 1, 1, 2]), result.clone());
         Self { purpose, action, window, start, shape, elements, pitch, source, result, expected }
     }
 
@@ -147,8 +147,8 @@ impl Call {
     }
 
     /// Any path that the planner might choose.
-    pub(super) fn draw_path(&self, dice: &mut Dice) -> Path {
-        let native = self.purpose != Purpose::Stale && dice.one_in(2);
+    pub(super) fn draw_path(&self, rng: &mut Rng) -> Path {
+        let native = self.purpose != Purpose::Stale && rng.one_in(2);
         match self.action {
             Action::Put | Action::Get if native && !raw::may_repeat(&self.shape.layout) => {
                 Path::Native
@@ -160,7 +160,7 @@ impl Call {
     }
 
     /// Fills the source and runs on the model, as the channel's operation `number`.
-    pub(super) fn enact(&mut self, number: usize, model: &mut Model, dice: &mut Dice) {
+    pub(super) fn enact(&mut self, number: usize, model: &mut Model, rng: &mut Rng) {
         match &mut self.purpose {
             Purpose::Data | Purpose::Signal => {}
             Purpose::Probe(barriers) => return *barriers = model.barriers(),
@@ -172,7 +172,7 @@ impl Call {
             matches!(self.action, Action::Accumulate(c) | Action::Fetch(c) if c.op() == Op::Sum);
         let mut writes = sends;
         if let Action::CompareSwap(compared) = &mut self.action {
-            writes = dice.one_in(2);
+            writes = rng.one_in(2);
             compared[..8].copy_from_slice(&(model.words[base] + u64::from(!writes)).to_ne_bytes());
         }
         if self.purpose == Purpose::Signal {

@@ -2,8 +2,8 @@
 
 use sateen_datatype::Op;
 
-use super::dice::Dice;
 use super::rank::{BASE, Rank, WORD};
+use super::rng::Rng;
 use crate::buffer::Buffer;
 use crate::fabric::{AtomicKind, Local, LocalSegment, RemoteSegment};
 
@@ -66,10 +66,10 @@ impl Native {
     }
 
     /// Moves some of the words that are left, perhaps the end of a run before its start.
-    pub(super) fn move_some(&mut self, target: &mut Rank, dice: &mut Dice) {
-        for _ in 0..dice.pick(&[usize::MAX, usize::MAX, 1, 2]).min(self.unmoved.len()) {
-            let run = self.unmoved.swap_remove(dice.below(self.unmoved.len()));
-            let kept = if dice.one_in(8) { dice.below(run.words) } else { 0 };
+    pub(super) fn move_some(&mut self, target: &mut Rank, rng: &mut Rng) {
+        for _ in 0..rng.pick(&[usize::MAX, usize::MAX, 1, 2]).min(self.unmoved.len()) {
+            let run = self.unmoved.swap_remove(rng.below(self.unmoved.len()));
+            let kept = if rng.one_in(8) { rng.below(run.words) } else { 0 };
             let words = &mut target.words_mut(self.window)[run.remote..][..run.words];
             for (index, word) in words.iter_mut().enumerate().skip(kept) {
                 // SAFETY: a schedule keeps all its buffers to its end, and an atomic owns its own.

@@ -9,8 +9,8 @@ use crate::fabric::RemoteKey;
 use crate::memory::{Atomicity, Segment};
 use crate::operation::{Link, Target};
 use crate::planner::Reach;
-use crate::protocol::Owned;
-use crate::shared::Holder;
+use crate::protocol::TargetState;
+use crate::shared::LockOwner;
 
 pub(super) const WORD: usize = size_of::<u64>();
 /// The provider's address of every window's first byte.
@@ -23,7 +23,7 @@ pub(super) const CLOCK: usize = 0;
 pub(super) const COUNTERS: Range<usize> = 1..4;
 
 pub(super) struct Rank {
-    pub(super) owned: Owned,
+    pub(super) target_state: TargetState,
     pub(super) alive: bool,
     windows: [Segment; WINDOWS.len()],
 }
@@ -35,9 +35,9 @@ impl Rank {
             // SAFETY: the segment owns the aligned vector.
             unsafe { Segment::private(memory.as_mut_ptr().cast(), words * WORD, atomicity, memory) }
         });
-        let mut owned = Owned::default();
-        owned.regions.extend((0..).zip(windows.iter().cloned()));
-        Self { owned, alive: true, windows }
+        let mut target_state = TargetState::default();
+        target_state.regions.extend((0..).zip(windows.iter().cloned()));
+        Self { target_state, alive: true, windows }
     }
 
     pub(super) fn words(&self, window: usize) -> &[u64] {
@@ -74,7 +74,7 @@ pub(super) fn far_target(rank: usize, window: usize, stale: bool) -> Target {
 /// One thread runs everything, so no lock is ever contended.
 pub(super) struct Alone;
 
-impl Holder for Alone {
+impl LockOwner for Alone {
     fn rank(&self) -> usize {
         0
     }

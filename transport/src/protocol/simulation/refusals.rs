@@ -3,23 +3,23 @@
 use sateen_datatype::{Combine, Layout, Op, Primitive::U64};
 
 use super::audit::{SECRET, open};
-use super::dice::Dice;
 use super::network::{Event, Network};
-use super::program::Shape;
+use super::program::TargetPattern;
 use super::rank::{Alone, Rank, far_target};
+use super::rng::Rng;
 use crate::ErrorKind;
 use crate::buffer::Buffer;
-use crate::operation::{Action, After, Completion, Operation, span_within};
+use crate::operation::{Action, Completion, Operation, OrderedAfter, span_within};
 use crate::planner::Path;
-use crate::protocol::wire::{Header, kind};
-use crate::protocol::{Identity, Message, Origin, Part, Session};
+use crate::protocol::wire::{PacketHeader, kind};
+use crate::protocol::{Identity, Initiator, Packet, Part, Responder};
 
 const WORDS: usize = 200;
 
 /// Both ends of a channel whose origin believes the window endless.
 struct Pair {
-    origin: Origin,
-    session: Session,
+    initiator: Initiator,
+    responder: Responder,
     target: Rank,
     network: Network,
     buffer: Vec<u64>,
@@ -28,10 +28,10 @@ struct Pair {
 impl Pair {
     fn new(seed: u64) -> Self {
         let identity = Identity { secret: SECRET, rank: 0, context: 0 };
-        let network = Network::new(Dice::seeded(seed), 1);
+        let network = Network::new(Rng::seeded(seed), 1);
         Self {
-            origin: Origin::new(identity, b"name", 1, network.sizes),
-            session: Session::new(identity, network.sizes),
+            initiator: Initiator::new(identity, b"name", 1, network.sizes),
+            responder: Responder::new(identity, network.sizes),
             target: Rank::new(WORDS),
             network,
             buffer: vec![7; 10 * WORDS],
@@ -49,22 +49,22 @@ impl Pair {
             layout,
             source: (buffer, &side),
             result: (buffer, &side),
-            after: After::Overlapping,
-            completion: Completion::Ticket,
+            after: OrderedAfter::Overlapping,
+            completion: Completion::Tracked,
         };
         let span = span_within(layout, 0, target.bytes).unwrap();
         let part = Part { elements: 0..layout.elements(), span, path: Path::Packed, pooled: false };
         let wire = &mut self.network.wire(0);
         // SAFETY: the buffer is long enough, and lives as long as the origin.
-        unsafe { self.origin.start(&target, &operation, part, false, wire) }.unwrap()
+        unsafe { self.initiator.start(&target, &operation, part, false, wire) }.unwrap()
     }
 
     fn serve(&mut self, bytes: &[u8]) {
         let wire = &mut self.network.wire(0);
-        self.session.receive(&open(bytes), &mut self.target.owned, &Alone, wire).unwrap();
+        self.responder.receive(&open(bytes), &mut self.target.target_state, &Alone, wire).unwrap();
     }
 
-    fn next_message(&mut self) -> Option<Buffer> {
+    fn next_packet(&mut self) -> Option<Buffer> {
         self.network.next_event().map(|(_, event)| match event {
             Event::Request(bytes) | Event::Reply(bytes) => bytes,
             _ => panic!("only messages travel here"),
@@ -79,42 +79,45 @@ fn the_target_checks_bounds_again() {
         (Pair::new(2), Layout::vector_bytes(U64, 2, 1, one_byte_over).unwrap());
     pair.start(Action::Put, &outside);
     let get = pair.start(Action::Get, &outside);
-    while let Some(bytes) = pair.next_message() {
+    while let Some(bytes) = pair.next_packet() {
         match open(&bytes) {
             reply if reply.header.is_reply() => {
-                pair.origin.receive(&reply, &mut pair.network.wire(0))
+                pair.initiator.receive(&reply, &mut pair.network.wire(0))
             }
             _ => pair.serve(&bytes),
         }
     }
-    assert_eq!(pair.origin.take_refusal().unwrap_err().kind(), ErrorKind::Bounds);
-    assert_eq!(pair.origin.outcome(get).unwrap().unwrap_err().kind(), ErrorKind::Bounds);
+    assert_eq!(pair.initiator.take_refusal().unwrap_err().kind(), ErrorKind::Bounds);
+    assert_eq!(pair.initiator.outcome(get).unwrap().unwrap_err().kind(), ErrorKind::Bounds);
     assert!(pair.target.words(0) == [0; WORDS] && pair.buffer[..2] == [7, 7]);
 }
 
 #[test]
-fn a_message_needs_the_secret_and_damage_causes_no_panic() {
+fn a_packet_needs_the_secret_and_damage_causes_no_panic() {
     let mut refused = 0;
     for seed in 0..300 {
-        let (mut pair, mut dice) = (Pair::new(seed), Dice::seeded(!seed));
-        pair.start(dice.pick(&[Action::Put, Action::Get]), &Shape::draw(WORDS, &mut dice).layout);
-        let mut requests: Vec<Buffer> = std::iter::from_fn(|| pair.next_message()).collect();
+        let (mut pair, mut rng) = (Pair::new(seed), Rng::seeded(!seed));
+        pair.start(
+            rng.pick(&[Action::Put, Action::Get]),
+            &TargetPattern::draw(WORDS, &mut rng).layout,
+        );
+        let mut requests: Vec<Buffer> = std::iter::from_fn(|| pair.next_packet()).collect();
         requests.sort_by_key(|bytes| open(bytes).header.sequence);
         // The first only names the origin.
         pair.serve(&requests[0]);
         let bytes = &mut requests[1];
         for wrong in [[SECRET[0], 0], [0, SECRET[1]]] {
-            assert!(Message::authenticate(bytes, wrong).is_none());
+            assert!(Packet::authenticate(bytes, wrong).is_none());
         }
 
-        let frames = Header::BYTES;
-        let place = frames + dice.below((bytes.len() - frames).min(100));
-        bytes[place] ^= 1 << dice.below(8);
+        let frames = PacketHeader::BYTES;
+        let place = frames + rng.below((bytes.len() - frames).min(100));
+        bytes[place] ^= 1 << rng.below(8);
         pair.serve(bytes);
         let refuses = |reply: &Buffer| {
-            matches!(reply.get(Header::BYTES), Some(&(kind::REFUSED | kind::REFUSED_FETCH)))
+            matches!(reply.get(PacketHeader::BYTES), Some(&(kind::REFUSED | kind::REFUSED_FETCH)))
         };
-        refused += std::iter::from_fn(|| pair.next_message()).filter(refuses).count();
+        refused += std::iter::from_fn(|| pair.next_packet()).filter(refuses).count();
     }
     assert!(refused > 100, "only {refused} damaged requests were refused");
 }
@@ -124,11 +127,11 @@ fn nothing_is_applied_after_a_fetch_that_found_no_memory_for_its_reply() {
     let (mut pair, word) = (Pair::new(3), Layout::contiguous(U64, 1).unwrap());
     pair.start(Action::Fetch(Combine::new(U64, Op::Sum).unwrap()), &word);
     pair.start(Action::Put, &word);
-    pair.origin.advance(true, &mut pair.network.wire(0));
+    pair.initiator.advance(true, &mut pair.network.wire(0));
     pair.network.starving = Some(0);
-    while let Some(bytes) = pair.next_message() {
+    while let Some(bytes) = pair.next_packet() {
         pair.serve(&bytes);
     }
-    assert_eq!(pair.session.loss().unwrap().kind(), ErrorKind::System);
+    assert_eq!(pair.responder.loss().unwrap().kind(), ErrorKind::System);
     assert_eq!(pair.target.words(0)[0], 0);
 }

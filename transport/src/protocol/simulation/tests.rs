@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::ops::Range;
 
-use super::census::{Census, SIGHTS};
-use super::dice::Dice;
+use super::coverage::{Coverage, SCENARIOS};
+use super::rng::Rng;
 use super::world::World;
 
 /// Names the seed if its schedule panics.
@@ -22,9 +22,9 @@ impl Drop for Running {
     }
 }
 
-fn run(seed: u64) -> Census {
+fn run(seed: u64) -> Coverage {
     let _running = Running(seed);
-    World::new(Dice::seeded(seed)).run()
+    World::new(Rng::seeded(seed)).run()
 }
 
 fn run_all(own_seeds: Range<u64>) {
@@ -32,13 +32,13 @@ fn run_all(own_seeds: Range<u64>) {
         let range = text.split_once("..").and_then(|(a, b)| Some(a.parse().ok()?..b.parse().ok()?));
         range.expect("SIMULATION_SEEDS is a range, such as 7..8")
     });
-    let mut totals = [0; SIGHTS.len()];
+    let mut totals = [0; SCENARIOS.len()];
     for seed in chosen.clone().unwrap_or(own_seeds) {
         totals.iter_mut().zip(run(seed).0).for_each(|(total, count)| *total += count);
     }
-    for (sight, total) in SIGHTS.iter().zip(totals) {
-        println!("{total:>12} {sight:?}");
-        assert!(chosen.is_some() || total >= 5, "{sight:?} came up only {total} times");
+    for (scenario, total) in SCENARIOS.iter().zip(totals) {
+        println!("{total:>12} {scenario:?}");
+        assert!(chosen.is_some() || total >= 5, "{scenario:?} came up only {total} times");
     }
 }
 

@@ -4,15 +4,15 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::audit::open;
-use super::census::{Census, Sight};
 use super::channel::Channel;
-use super::dice::Dice;
+use super::coverage::{Coverage, Scenario};
 use super::network::{Event, Network};
-use super::program::{Purpose, SCRIBBLE, Shape};
+use super::program::{Purpose, SCRIBBLE, TargetPattern};
 use super::provider::Native;
 use super::rank::{Alone, COUNTERS, Rank, WINDOWS};
+use super::rng::Rng;
 use crate::Error;
-use crate::protocol::Outlet;
+use crate::protocol::PacketSink;
 
 /// No schedule needs nearly so many events.
 const LIVELOCK: u64 = 2_000_000;
@@ -21,41 +21,41 @@ pub(super) struct World {
     ranks: Vec<Rank>,
     channels: Vec<Channel>,
     /// The target layouts that operations share. With none, each has its own.
-    shapes: Vec<Rc<Shape>>,
+    shapes: Vec<Rc<TargetPattern>>,
     /// Whether each channel has a retry to come.
     retrying: Vec<bool>,
     network: Network,
 }
 
 impl World {
-    pub(super) fn new(mut dice: Dice) -> Self {
-        let (ranks, channels) = (2 + dice.below(3), 2 + dice.below(3));
-        let area = dice.pick(&[8, 8, 8, 8, 32, 32, 32, 120, 120, 600]);
-        let calls = if dice.one_in(200) { 400 } else { 20 };
-        let shapes = (0..dice.below(7)).map(|_| Shape::draw(area, &mut dice)).collect();
-        let mut network = Network::new(dice, channels);
+    pub(super) fn new(mut rng: Rng) -> Self {
+        let (ranks, channels) = (2 + rng.below(3), 2 + rng.below(3));
+        let area = rng.pick(&[8, 8, 8, 8, 32, 32, 32, 120, 120, 600]);
+        let calls = if rng.one_in(200) { 400 } else { 20 };
+        let shapes = (0..rng.below(7)).map(|_| TargetPattern::draw(area, &mut rng)).collect();
+        let mut network = Network::new(rng, channels);
         let mut words = vec![COUNTERS.end; ranks];
         let channel = |index: usize| {
-            let dice = &mut network.dice;
+            let rng = &mut network.rng;
             // Two ranks always flood each other. Further channels may be other contexts of theirs.
             let ends = [(0, 1), (1, 0)].get(index).copied();
-            let (from, to) = ends.unwrap_or_else(|| (dice.below(ranks), dice.below(ranks)));
+            let (from, to) = ends.unwrap_or_else(|| (rng.below(ranks), rng.below(ranks)));
             words[to] += area;
-            let calls = 1 + dice.below(calls);
+            let calls = 1 + rng.below(calls);
             Channel::new(index, (from, to), words[to] - area..words[to], calls, &mut network)
         };
         let channels: Vec<Channel> = (0..channels).map(channel).collect();
-        while network.dice.one_in(4) {
-            let fault = match network.dice.below(4) {
+        while network.rng.one_in(4) {
+            let fault = match network.rng.below(4) {
                 0 => Event::Cut,
                 1 => Event::Starve,
                 _ => Event::Kill,
             };
-            let victim = network.dice.below(channels.len());
+            let victim = network.rng.below(channels.len());
             network.schedule(victim, fault);
         }
-        while network.dice.one_in(2) {
-            let channel = network.dice.below(channels.len());
+        while network.rng.one_in(2) {
+            let channel = network.rng.below(channels.len());
             network.schedule(channel, Event::Ticks);
         }
         let (ranks, retrying) =
@@ -63,24 +63,26 @@ impl World {
         Self { ranks, channels, shapes, retrying, network }
     }
 
-    pub(super) fn run(mut self) -> Census {
+    pub(super) fn run(mut self) -> Coverage {
         while let Some((index, event)) = self.network.next_event() {
-            self.network.census.note(Sight::Event);
-            let now = self.network.census.0[Sight::Event as usize];
+            self.network.coverage.note(Scenario::Event);
+            let now = self.network.coverage.0[Scenario::Event as usize];
             assert!(now < LIVELOCK, "livelock");
             self.ranks[self.channels[index].to].set_clock(now);
             self.handle(index, event, now);
 
             let channel = &mut self.channels[index];
-            // Short of memory, an origin breaks its channel, and a target resigns from the job.
+            // Short of memory, an origin breaks its channel, and a target fails itself and leaves the job.
             let broken = channel.starved
-                && (channel.origin.check().is_err() || channel.session.loss().is_some());
+                && (channel.initiator.check().is_err() || channel.responder.loss().is_some());
             if broken && !std::mem::replace(&mut channel.severed, true) {
                 self.network.schedule(index, Event::Notice);
             }
             if self.ranks[channel.from].alive {
                 channel.poll(&self.ranks[channel.to], &mut self.network);
-                if channel.origin.is_busy() && !std::mem::replace(&mut self.retrying[index], true) {
+                if channel.initiator.is_busy()
+                    && !std::mem::replace(&mut self.retrying[index], true)
+                {
                     self.network.schedule(index, Event::Retry);
                 }
             }
@@ -90,68 +92,71 @@ impl World {
             assert!(held == 0 || channel.severed, "a registration was never given back");
         }
         (0..self.ranks.len()).for_each(|rank| self.check_counters(rank));
-        self.network.census
+        self.network.coverage
     }
 
     fn handle(&mut self, index: usize, event: Event, now: u64) {
         let (channel, network) = (&mut self.channels[index], &mut self.network);
-        let (origin_lives, to) = (self.ranks[channel.from].alive, channel.to);
+        let (initiator_lives, to) = (self.ranks[channel.from].alive, channel.to);
         let target = &mut self.ranks[to];
         match event {
             Event::Kill => self.kill(to),
             Event::Cut => {
-                network.census.note(Sight::LinkCut);
+                network.coverage.note(Scenario::LinkCut);
                 channel.severed = true;
                 network.schedule(index, Event::Notice);
             }
             Event::Starve => (channel.starved, network.starving) = (true, Some(index)),
-            Event::Request(_) | Event::Reply(_) if channel.severed && network.dice.one_in(3) => {
-                network.census.note(Sight::MessageLost)
+            Event::Request(_) | Event::Reply(_) if channel.severed && network.rng.one_in(3) => {
+                network.coverage.note(Scenario::PacketLost)
             }
             Event::Request(_) if !target.alive => {}
             Event::Request(bytes) => {
-                let message = open(&bytes);
-                network.audits[index].arrived(&message, &mut network.census);
+                let packet = open(&bytes);
+                network.audits[index].arrived(&packet, &mut network.coverage);
                 let wire = &mut network.wire(index);
-                let served = channel.session.receive(&message, &mut target.owned, &Alone, wire);
+                let served =
+                    channel.responder.receive(&packet, &mut target.target_state, &Alone, wire);
                 served.expect("the target dropped a request");
                 network.pool.give(bytes);
-                channel.read_letters(target);
+                channel.read_messages(target);
                 channel.model.observe(target, now);
             }
-            _ if !origin_lives => {}
+            _ if !initiator_lives => {}
             Event::Reply(bytes) => {
-                let message = open(&bytes);
-                network.audits[index].arrived(&message, &mut network.census);
-                channel.origin.receive(&message, &mut network.wire(index));
+                let packet = open(&bytes);
+                network.audits[index].arrived(&packet, &mut network.coverage);
+                channel.initiator.receive(&packet, &mut network.wire(index));
                 network.pool.give(bytes);
             }
             Event::Native(native) => self.advance_native(index, native, now),
             // Towards a dead peer, it may never be heard of again.
-            Event::Tail(..) if channel.severed && network.dice.one_in(3) => {}
-            Event::Tail(mut message, tail, slot) => {
+            Event::Tail(..) if channel.severed && network.rng.one_in(3) => {}
+            Event::Tail(mut packet, tail, slot) => {
                 // SAFETY: a schedule keeps all its buffers to its end.
                 let tail = unsafe { std::slice::from_raw_parts(tail.start, tail.bytes) };
-                message.append(tail.len()).copy_from_slice(tail);
-                network.wire(index).send(message);
-                channel.origin.complete(slot, None, &mut network.wire(index));
+                packet.append(tail.len()).copy_from_slice(tail);
+                network.wire(index).send(packet);
+                channel.initiator.complete(slot, None, &mut network.wire(index));
             }
             Event::Turn => channel.take_turn(&self.shapes, target, network),
             Event::Retry => {
                 self.retrying[index] = false;
-                channel.origin.retry(&mut network.wire(index));
+                channel.initiator.retry(&mut network.wire(index));
             }
-            Event::Ticks => (0..8).for_each(|_| channel.origin.tick(&mut network.wire(index))),
+            Event::Ticks => (0..8).for_each(|_| channel.initiator.tick(&mut network.wire(index))),
             Event::Notice => {
-                channel.origin.fail(Error::peer_failed(to, "the kernel says so"));
-                if channel.origin.holds_callers_memory() {
-                    network.schedule(index, Event::ClosePort);
+                channel.initiator.fail(Error::peer_failed(to, "the kernel says so"));
+                if channel.initiator.holds_callers_memory() {
+                    network.schedule(index, Event::CloseEndpoint);
                 }
             }
-            Event::ClosePort => {
-                network.census.note_if(channel.origin.has_in_flight(), Sight::PortClosed);
-                network.close_port(index);
-                channel.origin.forget_in_flight();
+            Event::CloseEndpoint => {
+                network
+                    .coverage
+                    .note_if(channel.initiator.has_in_flight(), Scenario::EndpointClosed);
+                network.close_endpoint(index);
+                channel.initiator.forget_in_flight();
             }
         }
     }
@@ -159,23 +164,23 @@ impl World {
     /// Towards a dead peer, an operation may go on, fail, or never be heard of again.
     fn advance_native(&mut self, index: usize, mut native: Native, now: u64) {
         let (channel, network) = (&mut self.channels[index], &mut self.network);
-        if channel.severed && network.dice.one_in(3) {
-            if network.dice.one_in(2) {
-                network.census.note(Sight::NativeFailed);
-                channel.origin.fail(Error::peer_failed(channel.to, "the provider says so"));
-                channel.origin.complete(native.slot, None, &mut network.wire(index));
+        if channel.severed && network.rng.one_in(3) {
+            if network.rng.one_in(2) {
+                network.coverage.note(Scenario::NativeFailed);
+                channel.initiator.fail(Error::peer_failed(channel.to, "the provider says so"));
+                channel.initiator.complete(native.slot, None, &mut network.wire(index));
             }
         } else if native.has_moved_all() {
-            channel.origin.complete(native.slot, native.buffer, &mut network.wire(index));
+            channel.initiator.complete(native.slot, native.buffer, &mut network.wire(index));
         } else {
-            native.move_some(&mut self.ranks[channel.to], &mut network.dice);
+            native.move_some(&mut self.ranks[channel.to], &mut network.rng);
             channel.model.observe(&self.ranks[channel.to], now);
             network.schedule(index, Event::Native(native));
         }
     }
 
     fn kill(&mut self, rank: usize) {
-        self.network.census.note(Sight::Kill);
+        self.network.coverage.note(Scenario::Kill);
         self.ranks[rank].alive = false;
         for (index, channel) in self.channels.iter_mut().enumerate() {
             if channel.from == rank || channel.to == rank {
@@ -195,7 +200,7 @@ impl World {
                 added[call.window] += 1;
                 let values = call.expected.iter().step_by(call.pitch).zip(COUNTERS);
                 for (&value, counter) in values.filter(|(value, _)| **value != SCRIBBLE) {
-                    self.network.census.note(Sight::CounterFetched);
+                    self.network.coverage.note(Scenario::CounterFetched);
                     let total = self.ranks[rank].words(call.window)[counter];
                     let unique = value < total && fetched.insert((call.window, counter, value));
                     assert!(unique, "a counter gave {value} twice, or too soon");

@@ -1,29 +1,29 @@
 //! What a caller may rely on when an operation, a flush or the whole schedule ends.
 
-use super::{Channel, Flush, Started, letter_body};
-use crate::protocol::simulation::census::{Census, Sight};
+use super::{Channel, Flush, Started, message_body};
+use crate::protocol::simulation::coverage::{Coverage, Scenario};
 use crate::protocol::simulation::network::{Event, Network};
-use crate::protocol::simulation::program::{Call, Purpose, SCRIBBLE};
+use crate::protocol::simulation::program::{Purpose, SCRIBBLE, SimulatedCall};
 use crate::protocol::simulation::rank::Rank;
 use crate::{Error, ErrorKind, Result};
 
 impl Channel {
-    pub(in super::super) fn read_letters(&mut self, target: &mut Rank) {
-        while self.letters_read < self.letters.len()
-            && let Some(letter) = target.owned.inbox.take(self.index as u64, self.from)
+    pub(in super::super) fn read_messages(&mut self, target: &mut Rank) {
+        while self.messages_read < self.messages.len()
+            && let Some(message) = target.target_state.unexpected.take(self.index as u64, self.from)
         {
-            let number = self.letters_read;
-            assert_eq!(letter.envelope, [number as u64; 4], "letters out of order");
-            let whole = letter_body(number, self.letters[number]);
+            let number = self.messages_read;
+            assert_eq!(message.header, [number as u64; 4], "messages out of order");
+            let whole = message_body(number, self.messages[number]);
             assert_eq!(
-                (letter.first, letter.total),
+                (message.first, message.total),
                 (self.bytes_read, whole.len()),
-                "a stray piece"
+                "a stray fragment"
             );
-            assert!(whole[letter.first..].starts_with(&letter.body), "a damaged letter");
-            self.bytes_read += letter.body.len();
+            assert!(whole[message.first..].starts_with(&message.body), "a damaged message");
+            self.bytes_read += message.body.len();
             if self.bytes_read == whole.len() {
-                (self.letters_read, self.bytes_read) = (number + 1, 0);
+                (self.messages_read, self.bytes_read) = (number + 1, 0);
             }
         }
     }
@@ -35,22 +35,22 @@ impl Channel {
         let mut signalled = false;
         while index != 0 {
             index -= 1;
-            let Started { call, ticket, tracked } = &self.unfinished[index];
+            let Started { call, operation_id, tracked } = &self.unfinished[index];
             let outcome = match tracked {
-                true => self.origin.outcome(*ticket),
-                false => self.origin.released_before(ticket + 1),
+                true => self.initiator.outcome(*operation_id),
+                false => self.initiator.released_before(operation_id + 1),
             };
             let implied = (signalled && !call.action.fetches()).then_some(Ok(()));
             if let Some(outcome) = outcome.or(implied) {
                 signalled |= call.purpose == Purpose::Signal && outcome.is_ok();
                 let Started { call, tracked, .. } = self.unfinished.remove(index);
-                self.finish(call, tracked, outcome, &mut network.census);
+                self.finish(call, tracked, outcome, &mut network.coverage);
             }
         }
-        self.take_back_lent();
+        self.take_back_borrowed();
         while let Some(outcome) = self.poll_flush() {
             let flush = self.flushes.pop_front().expect("it was just polled");
-            self.check_flush(&flush, outcome, target, &mut network.census);
+            self.check_flush(&flush, outcome, target, &mut network.coverage);
         }
         if self.waiting && self.is_idle() {
             self.waiting = false;
@@ -60,21 +60,25 @@ impl Channel {
         }
     }
 
-    fn take_back_lent(&mut self) {
-        for index in 0..self.lent.len() {
-            let (ticket, body) = &mut self.lent[index];
-            if let Some(outcome) = ticket.and_then(|ticket| self.origin.outcome(ticket)) {
-                *ticket = None;
+    fn take_back_borrowed(&mut self) {
+        for index in 0..self.borrowed.len() {
+            let (operation_id, body) = &mut self.borrowed[index];
+            if let Some(outcome) =
+                operation_id.and_then(|operation_id| self.initiator.outcome(operation_id))
+            {
+                *operation_id = None;
                 std::hint::black_box(body).fill(0);
-                outcome.err().iter().for_each(|error| self.check_failure(error));
+                if let Err(error) = outcome {
+                    self.check_failure(&error);
+                }
             }
         }
     }
 
     fn poll_flush(&mut self) -> Option<Result<()>> {
-        let Flush { end, message, .. } = self.flushes.front_mut()?;
-        match self.origin.finished_before(*end)? {
-            Ok(()) => self.origin.has_applied(*message.get_or_insert(self.origin.awaited())),
+        let Flush { end, packet, .. } = self.flushes.front_mut()?;
+        match self.initiator.finished_before(*end)? {
+            Ok(()) => self.initiator.has_applied(*packet.get_or_insert(self.initiator.awaited())),
             failed => Some(failed),
         }
     }
@@ -84,50 +88,53 @@ impl Channel {
         flush: &Flush,
         outcome: Result<()>,
         target: &Rank,
-        census: &mut Census,
+        coverage: &mut Coverage,
     ) {
         if let Err(error) = outcome {
-            census.note(Sight::FlushFailed);
+            coverage.note(Scenario::FlushFailed);
             return self.check_failure(&error);
         }
-        census.note(Sight::Flush);
+        coverage.note(Scenario::Flush);
         let applied = self.model.all(target, &flush.due.0, |real, due| real >= due);
         assert!(applied, "a flush ended before a write had landed");
-        assert!(self.letters_read >= flush.due.1, "a flush ended before a confirmed letter came");
-        if let Err(error) = self.origin.take_refusal() {
+        assert!(self.messages_read >= flush.due.1, "a flush ended before a confirmed message came");
+        if let Err(error) = self.initiator.take_refusal() {
             assert!(self.refusals_expected && error.kind() == ErrorKind::Closed, "{error}");
-            census.note(Sight::FlushRefused);
+            coverage.note(Scenario::FlushRefused);
             self.unreported = None;
         }
-        assert!(self.unreported.is_none_or(|ticket| ticket >= flush.end), "a refusal was lost");
+        assert!(
+            self.unreported.is_none_or(|operation_id| operation_id >= flush.end),
+            "a refusal was lost"
+        );
     }
 
     pub(super) fn finish(
         &mut self,
-        mut call: Call,
+        mut call: SimulatedCall,
         tracked: bool,
         outcome: Result<()>,
-        census: &mut Census,
+        coverage: &mut Coverage,
     ) {
         let refused = call.purpose == Purpose::Stale && tracked && call.action.fetches();
         match (outcome, call.purpose) {
             (Err(error), _) if refused && error.kind() == ErrorKind::Closed => {
-                census.note(Sight::FetchRefused);
+                coverage.note(Scenario::FetchRefused);
                 assert!(call.result == call.expected, "a refused get wrote its result");
             }
             (Err(error), _) => {
-                census.note(Sight::OperationFailed);
+                coverage.note(Scenario::OperationFailed);
                 self.check_failure(&error);
             }
             (Ok(()), _) if refused => panic!("a get from a missing region succeeded"),
             (Ok(()), Purpose::Probe(barriers)) => {
                 let fenced = self.model.check_read(barriers, call.result[0]);
-                census.note_if(fenced, Sight::ProbeAfterFence);
+                coverage.note_if(fenced, Scenario::ProbeAfterFence);
             }
             // Only all channels' values together can be judged.
             (Ok(()), Purpose::Count) => call.expected.clone_from(&call.result),
             (Ok(()), _) => {
-                let Call { action, shape, result, expected, .. } = &call;
+                let SimulatedCall { action, shape, result, expected, .. } = &call;
                 assert!(result == expected, "{action:?} of {} fetched wrong values", shape.layout);
             }
         }
@@ -147,22 +154,22 @@ impl Channel {
     fn is_idle(&self) -> bool {
         self.unfinished.is_empty()
             && self.flushes.is_empty()
-            && self.lent.iter().all(|(ticket, _)| ticket.is_none())
+            && self.borrowed.iter().all(|(operation_id, _)| operation_id.is_none())
     }
 
     /// Once nothing more can happen. No last flush has pushed anything out.
-    pub(in super::super) fn check_end(&mut self, origin_lives: bool, target: &Rank) {
-        assert!(!origin_lives || self.is_idle() && self.calls_left == 0, "deadlock");
-        let untouched = |call: &Call| call.result.iter().all(|&word| word == SCRIBBLE);
+    pub(in super::super) fn check_end(&mut self, initiator_lives: bool, target: &Rank) {
+        assert!(!initiator_lives || self.is_idle() && self.calls_left == 0, "deadlock");
+        let untouched = |call: &SimulatedCall| call.result.iter().all(|&word| word == SCRIBBLE);
         assert!(self.finished.iter().all(untouched), "a result was written after its release");
         let words = &self.model.words;
         let exact = self.model.all(target, words, |real, last| self.severed && real <= last);
         assert!(exact, "the window differs from the model");
         if !self.severed {
-            assert_eq!(self.letters_read, self.letters.len(), "a letter was held back");
-            let refusal = self.origin.take_refusal();
+            assert_eq!(self.messages_read, self.messages.len(), "a message was held back");
+            let refusal = self.initiator.take_refusal();
             assert!(self.refusals_expected || refusal.is_ok(), "{refusal:?}");
-            assert!(self.origin.is_flushed(), "work was held back");
+            assert!(self.initiator.is_flushed(), "work was held back");
         }
     }
 }

@@ -9,31 +9,31 @@ use std::ops::Range;
 use super::audit::SECRET;
 use super::model::Model;
 use super::network::{Event, Network};
-use super::program::Call;
+use super::program::SimulatedCall;
 use super::rank::WINDOWS;
-use crate::protocol::{Identity, Origin, Session};
+use crate::protocol::{Identity, Initiator, Responder};
 
 struct Started {
-    call: Call,
-    ticket: u64,
+    call: SimulatedCall,
+    operation_id: u64,
     /// Whether the caller asks for its outcome. If not, only a flush tells of it.
     tracked: bool,
 }
 
 struct Flush {
     end: u64,
-    message: Option<u64>,
-    /// The model, and the number of letters up to the last confirmed one, when it began.
+    packet: Option<u64>,
+    /// The model, and the number of messages up to the last confirmed one, when it began.
     due: (Vec<u64>, usize),
 }
 
 pub(super) struct Channel {
-    /// Its place in the network, and the tag of its letters.
+    /// Its place in the network, and the tag of its messages.
     index: usize,
     pub(super) from: usize,
     pub(super) to: usize,
-    pub(super) origin: Origin,
-    pub(super) session: Session,
+    pub(super) initiator: Initiator,
+    pub(super) responder: Responder,
     pub(super) model: Model,
     /// Whether an end is dead, the link is cut, or the channel has broken for lack of memory.
     pub(super) severed: bool,
@@ -45,18 +45,18 @@ pub(super) struct Channel {
     /// In relaxed order, the words of each window that were named since the last fence.
     unfenced: Option<[Vec<Range<usize>>; WINDOWS.len()]>,
     unfinished: Vec<Started>,
-    finished: Vec<Call>,
+    finished: Vec<SimulatedCall>,
     flushes: VecDeque<Flush>,
-    /// The ticket of an operation whose refusal a flush must report.
+    /// The id of an operation whose refusal a flush must report.
     unreported: Option<u64>,
     refusals_expected: bool,
-    /// The sizes of the letters sent.
-    letters: Vec<usize>,
-    /// The bodies that were lent, each with its ticket until it is free again.
-    lent: Vec<(Option<u64>, Vec<u8>)>,
-    letters_confirmed: usize,
-    letters_read: usize,
-    /// Of the next letter, which may come in pieces.
+    /// The sizes of the messages sent.
+    messages: Vec<usize>,
+    /// The bodies that were borrowed, each with its id until it is free again.
+    borrowed: Vec<(Option<u64>, Vec<u8>)>,
+    messages_confirmed: usize,
+    messages_read: usize,
+    /// Of the next message, which may come in fragments.
     bytes_read: usize,
 }
 
@@ -75,33 +75,33 @@ impl Channel {
             index,
             from,
             to,
-            origin: Origin::new(identity(from, index as u32), b"name", to, network.sizes),
-            session: Session::new(identity(to, 0), network.sizes),
+            initiator: Initiator::new(identity(from, index as u32), b"name", to, network.sizes),
+            responder: Responder::new(identity(to, 0), network.sizes),
             model: Model::new(area),
             severed: false,
             starved: false,
             waiting: false,
             calls_left: calls,
-            unfenced: network.dice.one_in(4).then(Default::default),
+            unfenced: network.rng.one_in(4).then(Default::default),
             unfinished: Vec::new(),
             finished: Vec::new(),
             flushes: VecDeque::new(),
             unreported: None,
             refusals_expected: false,
-            letters: Vec::new(),
-            lent: Vec::new(),
-            letters_confirmed: 0,
-            letters_read: 0,
+            messages: Vec::new(),
+            borrowed: Vec::new(),
+            messages_confirmed: 0,
+            messages_read: 0,
             bytes_read: 0,
         }
     }
 
     /// Every call, finished or not.
-    pub(super) fn calls(&self) -> impl Iterator<Item = &Call> {
+    pub(super) fn calls(&self) -> impl Iterator<Item = &SimulatedCall> {
         self.finished.iter().chain(self.unfinished.iter().map(|started| &started.call))
     }
 }
 
-fn letter_body(number: usize, bytes: usize) -> Vec<u8> {
+fn message_body(number: usize, bytes: usize) -> Vec<u8> {
     (0..bytes).map(|index| (1 + number + index + index / 256) as u8).collect()
 }

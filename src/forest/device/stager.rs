@@ -1,0 +1,211 @@
+//! Reads and writes an exchange's arrays on a device. Only the neighbours' packed bytes cross to
+//! the host, and they cross together.
+
+use std::sync::{Arc, Weak};
+
+use sateen_datatype::{Combine, Layout};
+use sateen_device::raw::{self as on_device, Staging};
+use sateen_transport::Result;
+
+use super::joined::Joined;
+use super::local_edges::{LocalEdges, Scratch};
+use super::reserve;
+use super::uploader::Uploader;
+use crate::device::locate::DeviceAddress;
+use crate::forest::arrays::Array;
+use crate::forest::graph::Compiled;
+
+/// An array on a device, and the side that it was checked against.
+type Operand<'a> = (Array<'a>, &'a Arc<Compiled>);
+/// Gives its argument each fragment of the neighbours' messages: its group, bytes and first byte.
+type Receive<'a> = &'a mut dyn FnMut(&mut dyn FnMut(usize, &[u8], usize)) -> Result<()>;
+
+/// What a forest keeps for its exchanges on devices.
+#[derive(Default)]
+pub(in crate::forest) struct DeviceStager {
+    /// For as long as the engine keeps each side.
+    joined: Vec<(Weak<Compiled>, Arc<Joined>)>,
+    spare: Vec<Scratch>,
+    /// A message that spans chunks, or a fetch-op's operands and the previous values.
+    stage: Vec<u8>,
+}
+
+impl DeviceStager {
+    fn find(&mut self, (array, side): Operand) -> Result<(DeviceAddress, Arc<Joined>)> {
+        let (at, key) = (array.locate()?, Arc::downgrade(side));
+        if let Some((_, joined)) = self.joined.iter().find(|known| known.0.ptr_eq(&key)) {
+            return Ok((at, Arc::clone(joined)));
+        }
+        let joined = Arc::new(Joined::new(side)?);
+        self.joined.retain(|known| known.0.strong_count() > 0);
+        self.joined.push((key, Arc::clone(&joined)));
+        Ok((at, joined))
+    }
+
+    #[inline]
+    pub(in crate::forest) fn recycle(&mut self, scratch: Option<Box<Scratch>>) {
+        if let Some(scratch) = scratch {
+            self.spare.push(*scratch);
+        }
+    }
+
+    /// Hands `emit` each neighbour's message in turn, while the device packs the later ones.
+    pub(in crate::forest) fn read(
+        &mut self,
+        source: Operand,
+        emit: &mut dyn FnMut(&[u8]),
+    ) -> Result<()> {
+        let ((at, joined), begun) = (self.find(source)?, &mut self.stage);
+        let mut sizes = joined.starts.windows(2).map(|pair| pair[1] - pair[0]).peekable();
+        begun.clear();
+        let mut cut = |mut chunk: &[u8]| {
+            while let Some(missing) = sizes.peek().map(|size| size - begun.len()) {
+                let Some((end, later)) = chunk.split_at_checked(missing) else {
+                    return reserve(begun, missing).map(|()| begun.extend_from_slice(chunk));
+                };
+                if begun.is_empty() {
+                    emit(end);
+                } else {
+                    begun.extend_from_slice(end);
+                    emit(begun);
+                    begun.clear();
+                }
+                chunk = later;
+                sizes.next();
+            }
+            Ok(())
+        };
+        if joined.remote.is_empty() {
+            return cut(&[]);
+        }
+        let (source, all) = (at.place(&joined.remote)?, 0..joined.remote.elements());
+        Staging::lease(at.queue.device())?.read(&at.queue, source, all, |_, chunk| cut(chunk))
+    }
+
+    /// Packs the sources of the edges within this rank, on their device.
+    pub(in crate::forest) fn keep(
+        &mut self,
+        source: Operand,
+        local_edges: &mut LocalEdges,
+    ) -> Result<()> {
+        local_edges.packed.clear();
+        if source.1[0].iter().all(Layout::is_empty) {
+            return Ok(());
+        }
+        let (at, joined) = self.find(source)?;
+        let (source, all) = (at.place(&joined.local_edges)?, 0..joined.local_edges.elements());
+        let scratch = Scratch::new(at.queue.device(), joined.local_edges.bytes(), &mut self.spare)?;
+        (local_edges.scratch.insert(scratch))
+            .use_on(&at.queue, |packed| Ok(on_device::pack(&at.queue, packed, source, all)?))
+    }
+
+    /// Queues `local_edges` and then the messages into the target. It reads them even if the device fails.
+    pub(in crate::forest) fn deliver(
+        &mut self,
+        target: Operand,
+        combine: Option<&Combine>,
+        local_edges: &mut LocalEdges,
+        receive: Receive,
+    ) -> Result<()> {
+        let found = self.find(target);
+        let mut uploader = found.as_ref().map_err(Clone::clone).and_then(|(at, joined)| {
+            deliver_local_edges(at, &joined.local_edges, combine, local_edges)?;
+            Ok((Uploader::new(at, &joined.remote, combine)?, &joined.starts))
+        });
+        let received = receive(&mut |group, fragment, first| {
+            if let Ok((open, starts)) = &mut uploader
+                && let Err(error) = open.put(starts[group - 1] + first, fragment)
+            {
+                uploader = Err(error);
+            }
+        });
+        received.and(uploader.and_then(|(mut open, _)| open.flush()))
+    }
+
+    /// Combines `local_edges` and then the messages into the roots, and fills each group's reply with
+    /// the roots' previous values. Those for `local_edges` may be returned on the device instead.
+    pub(in crate::forest) fn fetch(
+        &mut self,
+        roots: Operand,
+        combine: &Combine,
+        local_edges: &mut LocalEdges,
+        replies: &mut [Vec<u8>],
+        receive: Receive,
+    ) -> Result<Option<Box<Scratch>>> {
+        let (at, joined) = self.find(roots)?;
+        let (queue, Joined { remote, starts, .. }) = (&at.queue, &*joined);
+        let mut previous_values = None;
+        if let Some(operands) = local_edges.on(queue.device()) {
+            let (roots, all) = (at.place(&joined.local_edges)?, 0..joined.local_edges.elements());
+            let scratch =
+                Scratch::new(queue.device(), joined.local_edges.bytes(), &mut self.spare)?;
+            previous_values.insert(scratch).use_on(queue, |previous_values| {
+                operands.use_on(queue, |operands| {
+                    Ok(on_device::fetch_accumulate(
+                        queue,
+                        roots,
+                        operands,
+                        previous_values,
+                        all,
+                        combine,
+                    )?)
+                })
+            })?;
+        } else {
+            fetch_from_host(
+                &at,
+                &joined.local_edges,
+                combine,
+                local_edges.bring_to_host()?,
+                &mut replies[0],
+            )?;
+        }
+
+        self.stage.clear();
+        reserve(&mut self.stage, 2 * remote.bytes())?;
+        self.stage.resize(2 * remote.bytes(), 0);
+        let (operands, previous) = self.stage.split_at_mut(remote.bytes());
+        receive(&mut |group, fragment, first| {
+            operands[starts[group - 1] + first..][..fragment.len()].copy_from_slice(fragment);
+        })?;
+        fetch_from_host(&at, remote, combine, operands, previous)?;
+        for (reply, ends) in replies[1..].iter_mut().zip(starts.windows(2)) {
+            reply.copy_from_slice(&previous[ends[0]..ends[1]]);
+        }
+        Ok(previous_values)
+    }
+}
+
+fn deliver_local_edges(
+    at: &DeviceAddress,
+    layout: &Layout,
+    combine: Option<&Combine>,
+    local_edges: &mut LocalEdges,
+) -> Result<()> {
+    let Some(scratch) = local_edges.on(at.queue.device()) else {
+        let mut uploader = Uploader::new(at, layout, combine)?;
+        return uploader.put(0, local_edges.bring_to_host()?).and_then(|()| uploader.flush());
+    };
+    let (queue, target, all) = (&at.queue, at.place(layout)?, 0..layout.elements());
+    scratch.use_on(queue, |packed| {
+        Ok(match combine {
+            Some(how) => on_device::accumulate_packed(queue, target, packed, all, how),
+            None => on_device::unpack(queue, target, packed, all),
+        }?)
+    })
+}
+
+fn fetch_from_host(
+    at: &DeviceAddress,
+    layout: &Layout,
+    combine: &Combine,
+    operands: &[u8],
+    previous: &mut [u8],
+) -> Result<()> {
+    if layout.is_empty() {
+        return Ok(());
+    }
+    let (roots, all) = (at.place(layout)?, 0..layout.elements());
+    let mut staging = Staging::lease(at.queue.device())?;
+    Ok(staging.fetch_accumulate(&at.queue, roots, operands, previous, all, combine)?)
+}

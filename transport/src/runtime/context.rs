@@ -1,0 +1,311 @@
+//! A context: starts operations, by whichever path, and waits for them.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, fence};
+
+use super::{CompletionLevel, Runtime, locked};
+use crate::log::log;
+use crate::operation::{Action, Completion, Link, Operation, OrderedAfter, Target, span_within};
+use crate::planner::{Path, SMALL_BYTES, plan};
+use crate::protocol::{Initiator, Part, RmaProvider};
+use crate::worker::{Worker, WorkerState};
+use crate::{Atomicity, Result, refuse};
+
+/// A caller that only starts operations polls once in this many small ones. Each acknowledgement
+/// that it sees sends off the shared packet, and a send costs as much as a hundred starts.
+const POLL_PERIOD: usize = 128;
+/// What any other start counts for.
+pub(super) const LARGE_START: usize = POLL_PERIOD / 32;
+/// A start waits while its channel holds more unfinished operations than this.
+pub(super) const MAX_QUEUED: usize = 1 << 14;
+
+/// An unfinished operation of some context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OperationId {
+    pub(super) channel: usize,
+    pub(super) number: u64,
+}
+
+/// An independent stream of operations, with its own worker: a lock, rings and a fabric endpoint.
+pub struct Context {
+    runtime: Arc<Runtime>,
+    worker: Arc<Worker>,
+}
+
+impl Context {
+    /// The rank's default context.
+    pub fn primary(runtime: &Arc<Runtime>) -> Self {
+        Self { runtime: Arc::clone(runtime), worker: Arc::clone(&runtime.primary) }
+    }
+
+    /// A context of its own. Not collective.
+    pub fn new(runtime: &Arc<Runtime>) -> Result<Self> {
+        let spare =
+            std::iter::from_fn(|| locked(&runtime.spare).pop()).find(|spare| spare.lock().renew());
+        let mut workers = locked(&runtime.workers);
+        runtime.peer_table.check_open()?;
+        let worker = spare.unwrap_or_else(|| {
+            let worker =
+                Arc::new(Worker::new(Arc::clone(&runtime.peer_table), workers.len() as u32, None));
+            workers.push(Arc::clone(&worker));
+            worker
+        });
+        Ok(Self { runtime: Arc::clone(runtime), worker })
+    }
+
+    /// The runtime that it belongs to.
+    #[inline]
+    pub fn runtime(&self) -> &Arc<Runtime> {
+        &self.runtime
+    }
+
+    /// Checks a non-empty operation against its target and starts it. A blocking one is finished on
+    /// return, as is any that gives no id. Once `freed` is set and all contexts are flushed, no
+    /// operation reaches the target's owner any more.
+    ///
+    /// # Safety
+    /// The operation's layouts agree, the sides that its action uses are valid for their layouts
+    /// until it is finished, and `target` comes from this context's runtime. The source of an
+    /// accumulate of one element need only outlive this call.
+    #[inline(always)]
+    pub unsafe fn start(
+        &self,
+        target: &Target,
+        operation: &Operation<'_>,
+        freed: &AtomicBool,
+    ) -> Result<Option<OperationId>> {
+        let span = span_within(operation.layout, operation.offset, target.bytes)?;
+        target.atomicity.check(&operation.action, operation.offset, operation.layout)?;
+        let Some(segment) = &target.direct else {
+            // A copy, so that the direct path can keep the operation in registers and fold its action.
+            let operation = *operation;
+            let all = 0..operation.layout.elements();
+            // SAFETY: as the caller promises.
+            return unsafe { self.start_remote(target, &operation, (all, span), freed) };
+        };
+        self.worker.counters.count_operation(Path::Direct, operation.layout.bytes());
+        let signals = operation.after == OrderedAfter::All;
+        if signals {
+            fence(SeqCst);
+        }
+        // SAFETY: bounds and alignment were just checked, and the caller vouches for the rest.
+        unsafe { segment.apply(operation, &*self.runtime.peer_table) }?;
+        if signals {
+            self.runtime.wake(target.rank)?;
+        }
+        Ok(None)
+    }
+
+    /// Does the atomic `action` to the element of `size` bytes at `offset`, if the target is mapped
+    /// here, uses locks and holds the element. `None` leaves it to [`start`](Self::start).
+    ///
+    /// # Safety
+    /// `action` is for elements of that size, `buffers` are an operand and room for the old value,
+    /// if it sends and fetches, and `target` comes from this context's runtime.
+    #[inline(always)]
+    pub unsafe fn try_scalar(
+        &self,
+        target: &Target,
+        action: &Action,
+        (offset, size): (usize, usize),
+        buffers: (*const u8, *mut u8),
+    ) -> Option<Result<()>> {
+        let segment = target.direct.as_ref()?;
+        if target.atomicity != Atomicity::Locks || offset > target.bytes.checked_sub(size)? {
+            return None;
+        }
+        self.worker.counters.count_operation(Path::Direct, size);
+        // SAFETY: the mechanism and the bounds were just checked, and the caller vouches for the rest.
+        Some(unsafe {
+            segment.apply_one(action, (offset, size), buffers, &*self.runtime.peer_table)
+        })
+    }
+
+    /// Carries out some `elements` of a blocking operation, whose origin passes through staging.
+    ///
+    /// # Safety
+    /// As for [`start`](Self::start), except that the sides' layouts are contiguous and their
+    /// pointers are at the first of `elements`, which is a non-empty range of the operation's.
+    pub unsafe fn run_part(
+        &self,
+        target: &Target,
+        operation: &Operation<'_>,
+        elements: Range<usize>,
+        freed: &AtomicBool,
+    ) -> Result<()> {
+        let &Operation { action, offset, layout, source, result, .. } = operation;
+        let span = span_within(layout, offset, target.bytes)?;
+        target.atomicity.check(&action, offset, layout)?;
+        let size = layout.primitive().size();
+        let Some(segment) = &target.direct else {
+            let operation = Operation {
+                source: (source.0.wrapping_sub(elements.start * size), source.1),
+                result: (result.0.wrapping_sub(elements.start * size), result.1),
+                completion: Completion::Blocking,
+                ..*operation
+            };
+            // SAFETY: the sides are valid for the elements, and the call waits.
+            return unsafe { self.start_remote(target, &operation, (elements, span), freed) }
+                .map(drop);
+        };
+        self.worker.counters.count_operation(Path::Direct, elements.len() * size);
+        let (packed, lock_owner) = ((source.0, result.0), &*self.runtime.peer_table);
+        // SAFETY: bounds and alignment were just checked, and the caller vouches for the sides.
+        unsafe { segment.apply_packed(&action, (offset, layout), elements, packed, lock_owner) }
+    }
+
+    /// # Safety
+    /// As for [`start`](Self::start), for these `elements`.
+    #[inline(never)]
+    unsafe fn start_remote(
+        &self,
+        target: &Target,
+        operation: &Operation<'_>,
+        (elements, span): (Range<usize>, Range<usize>),
+        freed: &AtomicBool,
+    ) -> Result<Option<OperationId>> {
+        self.runtime.reach(target.rank, target.link)?;
+        let Operation { action, layout, .. } = operation;
+        let origin_layout = if action.sends() { operation.source.1 } else { operation.result.1 };
+        let plan =
+            plan(&target.reach, action.access(), origin_layout, layout).unless_served(|| {
+                target.link == Link::Ring
+                    && !self.runtime.peer_table.prefers_kernel_copy(target.rank)
+            });
+        log!(trace, to = target.rank, ?action, %layout, path = %plan.path, why = %plan, "start");
+        let blocking = operation.completion == Completion::Blocking;
+        // With no progress thread, nothing would send a packet that a blocking call left open.
+        let urgent = operation.after == OrderedAfter::All
+            || blocking && (action.fetches() || !self.runtime.has_thread());
+        let bytes = elements.len() * layout.primitive().size();
+
+        let mut state = self.worker.lock();
+        if freed.load(Relaxed) {
+            refuse!(Closed, "the window has been freed");
+        }
+        let channel = state.channel(target.rank, target.link)?;
+        let number = state.with_initiator(channel, |initiator, io| {
+            if plan.path == Path::ProviderAtomic && io.atomic_limit(action.provider_atomic(layout.primitive())).is_none() {
+                let primitive = layout.primitive();
+                refuse!(Unsupported, "the provider has no such atomic on {primitive}; use the default atomicity, locks");
+            }
+            let part = Part { elements, span, path: plan.path, pooled: plan.pooled };
+            // SAFETY: the caller keeps both sides valid until the operation is finished.
+            unsafe { initiator.start(target, operation, part, urgent, io) }
+        })?;
+        self.worker.counters.count_operation(plan.path, bytes);
+        let small = plan.path == Path::Packed && bytes <= SMALL_BYTES;
+        Runtime::after_start(&self.worker, &mut state, if small { 1 } else { LARGE_START });
+        let initiator = &mut state.channels[channel].initiator;
+        if let Some(outcome) = initiator.outcome(number) {
+            return outcome.map(|()| None);
+        }
+        let backlogged = initiator.backlog() > MAX_QUEUED;
+        drop(state);
+
+        let operation_id = OperationId { channel, number };
+        if blocking || backlogged {
+            return self.wait(operation_id).map(|()| None);
+        }
+        Ok(Some(operation_id))
+    }
+
+    /// How the operation ended, if it is finished after one turn of progress.
+    pub fn test(&self, operation_id: OperationId) -> Option<Result<()>> {
+        let mut state = self.worker.lock();
+        state.with_initiator(operation_id.channel, |initiator, io| initiator.advance(true, io));
+        Runtime::drive(&self.worker, &mut state);
+        let outcome = state.channels[operation_id.channel].initiator.outcome(operation_id.number);
+        let overdue = outcome.is_none() && state.is_watch_due(operation_id.channel);
+        drop(state);
+        if !self.runtime.has_thread() {
+            self.runtime.progress();
+        }
+        if overdue {
+            self.runtime.watch_channel(&self.worker, operation_id.channel);
+        }
+        outcome
+    }
+
+    /// Stops tracking the operation: a flush then finishes it, and reports its refusal.
+    pub fn untrack(&self, operation_id: OperationId) {
+        self.worker.lock().channels[operation_id.channel].initiator.untrack(operation_id.number);
+    }
+
+    /// Waits until the operation is finished. Even on an error, its memory is free on return.
+    pub fn wait(&self, operation_id: OperationId) -> Result<()> {
+        self.runtime.wait_on_channel(&self.worker, operation_id.channel, |initiator| {
+            initiator.outcome(operation_id.number)
+        })
+    }
+
+    /// Waits for this context's earlier operations on `target`, and perhaps others to its rank.
+    #[inline]
+    pub fn flush(&self, target: &Target, level: CompletionLevel) -> Result<()> {
+        if target.direct.is_none() {
+            return self.flush_link(target.rank, target.link, level);
+        }
+        if level == CompletionLevel::Remote {
+            fence(SeqCst);
+        }
+        Ok(())
+    }
+
+    /// Waits for this context's earlier operations on every window of the world rank `rank`.
+    pub fn flush_rank(&self, rank: usize, level: CompletionLevel) -> Result<()> {
+        if rank >= self.runtime.size() {
+            refuse!(Rank, "there is no rank {rank} in a job of {}", self.runtime.size());
+        }
+        fence(SeqCst);
+        let flushed = [Link::Ring, Link::Fabric].map(|link| self.flush_link(rank, link, level));
+        flushed.into_iter().fold(Ok(()), Result::and)
+    }
+
+    fn flush_link(&self, rank: usize, link: Link, level: CompletionLevel) -> Result<()> {
+        let channel = self.worker.lock().find_channel(rank, link);
+        channel.map_or(Ok(()), |channel| {
+            self.runtime.flush_channel(&self.worker, channel, level, Initiator::take_refusal)
+        })
+    }
+
+    /// Waits for this context's earlier operations on every rank and window.
+    pub fn flush_all(&self, level: CompletionLevel) -> Result<()> {
+        self.runtime.flush_worker(&self.worker, level, |_| true)
+    }
+
+    /// Orders this context's earlier operations before its later ones, at each rank.
+    pub fn fence(&self) -> Result<()> {
+        let mut state = self.worker.lock();
+        for channel in 0..state.channels.len() {
+            state.with_initiator(channel, |initiator, io| initiator.fence(io));
+        }
+        drop(state);
+        // A rank of this host may next be reached directly, past anything that a queue holds.
+        let peer_table = &self.runtime.peer_table;
+        self.runtime.flush_worker(&self.worker, CompletionLevel::Remote, |rank| {
+            peer_table.link_to(rank) == Link::Ring
+        })
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if !Arc::ptr_eq(&self.worker, &self.runtime.primary) {
+            locked(&self.runtime.spare).push(Arc::clone(&self.worker));
+        }
+    }
+}
+
+impl Runtime {
+    /// Keeps replies flowing for a caller that never waits: it polls at least once each time the
+    /// progress thread has looked at the worker.
+    pub(super) fn after_start(worker: &Worker, state: &mut WorkerState, weight: usize) {
+        state.unpolled += weight;
+        if !worker.claimed.load(Relaxed) || state.unpolled >= POLL_PERIOD {
+            state.unpolled = 0;
+            Self::drive(worker, state);
+        }
+    }
+}

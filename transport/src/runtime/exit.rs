@@ -1,0 +1,57 @@
+//! What happens when the process exits with a job still open.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex, Once, Weak};
+use std::time::Duration;
+
+use super::{Runtime, locked};
+
+/// How long an exit without a finalize waits for peers to take the last messages.
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// Runtimes that have not been stopped, each with the process that made it: a forked child inherits
+/// this list but none of the threads.
+static OPEN: Mutex<Vec<(u32, Weak<Runtime>)>> = Mutex::new(Vec::new());
+
+pub(super) fn register(runtime: &Arc<Runtime>) {
+    static HOOK: Once = Once::new();
+    // SAFETY: `at_exit` takes no argument and does not unwind.
+    HOOK.call_once(|| _ = unsafe { libc::atexit(at_exit) });
+    let mut open = locked(&OPEN);
+    open.retain(|(_, runtime)| runtime.strong_count() != 0);
+    open.push((std::process::id(), Arc::downgrade(runtime)));
+}
+
+/// Prints the counters if `SATEEN_STATS` asks, the first time that it is called for `runtime`.
+pub(super) fn report(runtime: &Runtime) {
+    let registered =
+        locked(&OPEN).extract_if(.., |(_, open)| std::ptr::eq(open.as_ptr(), runtime)).count() != 0;
+    if registered && runtime.settings().stats {
+        let line = format!("sateen: rank {}: {}\n", runtime.rank(), runtime.counters());
+        // A failure to write has nowhere to be reported.
+        let _ = std::io::stderr().write_all(line.as_bytes());
+    }
+}
+
+/// Runs before libfabric's destructors, which would pull the library from under a progress thread.
+extern "C" fn at_exit() {
+    let Ok(open) = OPEN.try_lock().map(|open| open.clone()) else { return };
+    let mine = open.iter().filter(|(process, _)| *process == std::process::id());
+    for runtime in mine.filter_map(|(_, runtime)| runtime.upgrade()) {
+        runtime.stop_thread();
+        // `exit` may come from a signal handler, in the middle of a call.
+        if let Some(mut state) = runtime.primary.try_lock() {
+            state.confirm_all();
+            drop(state);
+            runtime.deliver_last_messages(EXIT_TIMEOUT);
+        }
+        report(&runtime);
+    }
+}
+
+impl Drop for Runtime {
+    fn drop(&mut self) {
+        self.peer_table.stop_kernel_copies();
+        report(self);
+    }
+}

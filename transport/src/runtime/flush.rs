@@ -1,0 +1,125 @@
+//! Waiting on channels: for one operation, or for all that came before.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
+
+use super::context::MAX_QUEUED;
+use super::{Runtime, Wake, locked};
+use crate::Result;
+use crate::protocol::Initiator;
+use crate::worker::{Worker, WorkerState};
+
+/// How far a flush waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CompletionLevel {
+    /// Until sources are free and results are filled.
+    Local,
+    /// Until the target has applied everything too.
+    Remote,
+}
+
+impl Runtime {
+    /// Waits until the ranks that `chosen` picks have applied the operations of every context.
+    pub fn flush_contexts(&self, chosen: impl Fn(usize) -> bool) -> Result<()> {
+        let workers = locked(&self.workers).clone();
+        let outcomes = workers
+            .iter()
+            .map(|worker| self.flush_worker(worker, CompletionLevel::Remote, &chosen));
+        outcomes.fold(Ok(()), Result::and)
+    }
+
+    /// Flushes every chosen channel, even after one has failed: all their memory must come free.
+    pub(super) fn flush_worker(
+        &self,
+        worker: &Worker,
+        level: CompletionLevel,
+        chosen: impl Fn(usize) -> bool,
+    ) -> Result<()> {
+        fence(SeqCst);
+        let mut state = worker.lock();
+        let channels = 0..state.channels.len();
+        for channel in channels.clone() {
+            if chosen(state.channels[channel].rank) {
+                state.with_initiator(channel, |initiator, io| {
+                    initiator.advance(level == CompletionLevel::Remote, io)
+                });
+            }
+        }
+        drop(state);
+        let needed = |&channel: &usize| {
+            let channel = &worker.lock().channels[channel];
+            chosen(channel.rank) && !channel.initiator.is_flushed()
+        };
+        channels
+            .filter(needed)
+            .map(|channel| self.flush_channel(worker, channel, level, Initiator::take_refusal))
+            .fold(Ok(()), Result::and)
+    }
+
+    /// Ends with `report`, if all went well.
+    pub(super) fn flush_channel(
+        &self,
+        worker: &Worker,
+        channel: usize,
+        level: CompletionLevel,
+        report: fn(&mut Initiator) -> Result<()>,
+    ) -> Result<()> {
+        let (mut end, mut packet) = (None, None);
+        self.wait_on_channel(worker, channel, |initiator| {
+            let end = *end.get_or_insert(initiator.end());
+            let mut outcome = match level {
+                CompletionLevel::Local => initiator.released_before(end)?,
+                CompletionLevel::Remote => initiator.finished_before(end)?,
+            };
+            if outcome.is_ok() && level == CompletionLevel::Remote {
+                outcome = initiator.has_applied(*packet.get_or_insert(initiator.awaited()))?;
+            }
+            Some(outcome.and_then(|()| report(initiator)))
+        })
+    }
+
+    /// Waits for `outcome`, which must give one once the channel is broken and its memory free.
+    pub(super) fn wait_on_channel(
+        &self,
+        worker: &Worker,
+        channel: usize,
+        mut outcome: impl FnMut(&mut Initiator) -> Option<Result<()>>,
+    ) -> Result<()> {
+        let mut hurried = false;
+        let mut ready = |state: &mut WorkerState| {
+            let found = outcome(&mut state.channels[channel].initiator);
+            if found.is_none() && !std::mem::replace(&mut hurried, true) {
+                state.with_initiator(channel, |initiator, io| initiator.advance(true, io));
+            }
+            found
+        };
+        let watch = || {
+            self.watch_channel(worker, channel);
+            Ok(())
+        };
+        // The wait itself fails only while the job is being stopped, which breaks every channel.
+        loop {
+            if let Ok(found) = self.wait(worker, Wake::Notified, &mut ready, watch) {
+                return found;
+            }
+        }
+    }
+
+    /// Breaks the channel if its peer is dead, or if it failed and the provider has not let go.
+    pub(super) fn watch_channel(&self, worker: &Worker, channel: usize) {
+        let mut state = worker.lock();
+        let watched = &state.channels[channel];
+        if let Err(error) = self.check_alive(watched.rank).and_then(|()| watched.initiator.check())
+        {
+            // What the peer sent before it ended still counts.
+            for _ in 0..MAX_QUEUED {
+                if !Self::drive(worker, &mut state) {
+                    break;
+                }
+            }
+            state.break_channel(channel, error);
+            drop(state);
+            self.peer_table.control_block.wake();
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! Maintenance, which runs once a second, in the progress thread or in whichever call is waiting.
+
+use std::time::{Duration, Instant};
+
+use super::{Runtime, locked};
+use crate::host::ping_listener::PingListener;
+
+pub(crate) const MAINTENANCE_PERIOD: Duration = Duration::from_secs(1);
+/// The most turns of progress that a round of maintenance gives a worker.
+const MAX_TURNS: usize = 64;
+
+impl Runtime {
+    /// Runs a round of maintenance if one is due. The caller holds no worker's lock.
+    pub(super) fn maintain(&self) {
+        let Ok(mut last) = self.last_maintenance.try_lock() else { return };
+        if last.elapsed() < MAINTENANCE_PERIOD || self.check_open().is_err() {
+            return;
+        }
+        *last = Instant::now();
+        self.peer_table.liveness.maintain();
+        for index in 0.. {
+            let Some(worker) = locked(&self.workers).get(index).cloned() else { break };
+            // A busy context has its own caller, but the primary worker answers for the whole rank.
+            let state = if index == 0 { Some(worker.lock()) } else { worker.try_lock() };
+            if let Some(mut state) = state {
+                // Only a rank with nothing left to do shows that what a peer waits for was lost.
+                let is_idle = (0..MAX_TURNS).any(|_| !state.progress());
+                if index == 0
+                    && is_idle
+                    && locked(&self.peer_table.ping_listener).iter().any(PingListener::answer)
+                {
+                    state.add_receives();
+                }
+                state.abandon_dead_peers();
+                state.review_links();
+            }
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! A runtime is this process's part of a job: its peer table, workers and progress thread.
+
+mod agreement;
+mod context;
+mod ending;
+mod exit;
+mod flush;
+pub(crate) mod join;
+mod kernel_copy;
+mod maintenance;
+mod messages;
+mod network;
+mod peer_table;
+mod progress;
+mod progress_timer;
+mod registration;
+mod wait;
+
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+pub use context::{Context, OperationId};
+pub use flush::CompletionLevel;
+pub(crate) use kernel_copy::KERNEL_COPY_BYTES;
+pub(crate) use maintenance::MAINTENANCE_PERIOD;
+pub use network::{FabricName, interfaces};
+pub use peer_table::RankLocation;
+pub(crate) use peer_table::{PeerOpening, PeerTable};
+pub use registration::{RemoteDescriptor, SegmentRegistration};
+pub(crate) use wait::LIVENESS_PERIOD;
+pub use wait::Wake;
+
+use self::agreement::AllGather;
+use crate::bootstrap::Bootstrap;
+use crate::counters::Counters;
+use crate::log::{log, warn_once};
+use crate::operation::Link;
+use crate::planner::Path;
+use crate::settings::Settings;
+use crate::worker::Worker;
+use crate::{Result, refuse};
+
+/// A rank fits the top bits of [`Runtime::unique_id`].
+const MAX_RANKS: usize = 1 << 24;
+
+/// This process's part of a job. Ranks here are world ranks, which callers have checked.
+pub struct Runtime {
+    peer_table: Arc<PeerTable>,
+    primary: Arc<Worker>,
+    /// Every worker, the primary first. A dropped context's worker is kept for the next context, so
+    /// that peers never have to forget a channel.
+    workers: Mutex<Vec<Arc<Worker>>>,
+    spare: Mutex<Vec<Arc<Worker>>>,
+    bootstrap: Mutex<Option<Box<dyn Bootstrap>>>,
+    thread: Mutex<Option<JoinHandle<()>>>,
+    /// Cleared to stop the progress thread, after which callers do its work.
+    threaded: AtomicBool,
+    last_id: AtomicU64,
+    /// In place of `SATEEN_PATH`, for targets behind the provider that are learnt from now on.
+    forced: Mutex<Option<Path>>,
+    last_maintenance: Mutex<Instant>,
+}
+
+impl Runtime {
+    /// Joins the job that `bootstrap` describes. Collective.
+    pub fn join(
+        mut bootstrap: Box<dyn Bootstrap>,
+        settings: Result<Settings>,
+    ) -> Result<Arc<Self>> {
+        log!(info, launcher = bootstrap.name(), "joining");
+        let runtime =
+            Self::join_through(bootstrap.rank(), bootstrap.size(), settings, &mut |mine| {
+                bootstrap.all_gather(mine)
+            })?;
+        *locked(&runtime.bootstrap) = Some(bootstrap);
+        Ok(runtime)
+    }
+
+    /// Joins the job of the `size` processes that `all_gather` connects. Collective.
+    /// An error in place of the settings fails the call on every rank.
+    pub fn join_through(
+        rank: usize,
+        size: usize,
+        settings: Result<Settings>,
+        all_gather: AllGather<'_>,
+    ) -> Result<Arc<Self>> {
+        if rank >= size || size > MAX_RANKS {
+            refuse!(
+                Rank,
+                "there is no rank {rank} in a job of {size}, and a job has at most {MAX_RANKS}"
+            );
+        }
+        let (peer_table, primary) = join::join(rank, size, settings, all_gather)?;
+        log!(info, rank, size, "joined");
+        let primary = Arc::new(primary);
+        let runtime = Arc::new(Self {
+            workers: Mutex::new(vec![Arc::clone(&primary)]),
+            primary,
+            spare: Mutex::default(),
+            bootstrap: Mutex::default(),
+            threaded: AtomicBool::new(peer_table.settings.progress_thread && peer_table.size() > 1),
+            thread: Mutex::default(),
+            last_id: AtomicU64::new(0),
+            forced: Mutex::new(peer_table.settings.path),
+            last_maintenance: Mutex::new(Instant::now()),
+            peer_table,
+        });
+        if runtime.has_thread() {
+            *locked(&runtime.thread) = Some(progress::spawn(Arc::clone(&runtime))?);
+        }
+        exit::register(&runtime);
+        Ok(runtime)
+    }
+
+    /// This process's world rank.
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.peer_table.rank
+    }
+
+    /// The number of ranks in the job.
+    pub fn size(&self) -> usize {
+        self.peer_table.size()
+    }
+
+    /// Where `rank` runs.
+    pub fn place(&self, rank: usize) -> RankLocation {
+        self.peer_table.peers[rank].place
+    }
+
+    /// Whether this rank and `rank` may map each other's memory. It holds for a rank and itself.
+    pub fn shares_memory_with(&self, rank: usize) -> bool {
+        self.peer_table.shares_memory_with(rank)
+    }
+
+    /// The settings that the job started with.
+    pub fn settings(&self) -> &Settings {
+        &self.peer_table.settings
+    }
+
+    /// The name of the libfabric provider, if one has been needed.
+    pub fn provider_name(&self) -> Option<&str> {
+        self.peer_table.provider.get().map(|provider| provider.name())
+    }
+
+    /// The adapter or interface under that provider, for people to read.
+    pub fn adapter(&self) -> Option<String> {
+        self.peer_table.provider.get().map(|provider| provider.adapter().to_string())
+    }
+
+    /// A number that tells this job from others, and reveals nothing that guards it.
+    pub fn job_id(&self) -> u64 {
+        self.peer_table.job_id
+    }
+
+    /// A number that no other call gives, on any rank of the job, and never 0.
+    pub fn unique_id(&self) -> u64 {
+        (self.rank() as u64) << 40 | (self.last_id.fetch_add(1, Relaxed) + 1)
+    }
+
+    /// Fails once the job has been finalised.
+    pub fn check_open(&self) -> Result<()> {
+        self.peer_table.check_open()
+    }
+
+    /// Fails, naming `rank`, if the kernel says that it is dead or unreachable. Never waits.
+    pub fn check_alive(&self, rank: usize) -> Result<()> {
+        self.peer_table.check_alive(rank)
+    }
+
+    /// Replaces an error in opening the memory of `rank` with that rank's death, if it has died.
+    pub fn attribute_error(&self, rank: usize, error: crate::Error) -> crate::Error {
+        self.peer_table.attribute_error(rank, error)
+    }
+
+    /// What this rank has started so far.
+    pub fn counters(&self) -> Counters {
+        let mut total = Counters::default();
+        locked(&self.workers).iter().for_each(|worker| worker.counters.add_to(&mut total));
+        total
+    }
+
+    /// Does the waiting that a first channel to `rank` needs, before a worker is locked.
+    #[inline]
+    fn reach(&self, rank: usize, link: Link) -> Result<()> {
+        let opening = (link == Link::Ring).then(|| self.peer_table.opening(rank)).flatten();
+        opening.map_or(Ok(()), |opening| self.await_opening(rank, opening))
+    }
+
+    #[cold]
+    fn await_opening(&self, rank: usize, mut opening: PeerOpening) -> Result<()> {
+        self.check_open()?;
+        self.retry_until(|| Ok(opening.is_ready()), || self.check_alive(rank))?;
+        let opened = self.peer_table.finish_opening(rank, opening);
+        opened.map(drop).map_err(|error| self.attribute_error(rank, error))
+    }
+
+    /// Stops the progress thread and closes every worker, telling no one.
+    fn stop(&self) {
+        self.peer_table.closed.store(true, SeqCst);
+        self.stop_thread();
+        self.peer_table.stop_kernel_copies();
+        locked(&self.workers).iter().for_each(|worker| worker.lock().close());
+        self.peer_table.liveness.withdraw();
+        *locked(&self.peer_table.ping_listener) = None;
+        if let Some(lease) = &self.peer_table.file_server {
+            lease.end();
+        }
+        self.peer_table.control_block.wake();
+        exit::report(self);
+    }
+
+    fn has_thread(&self) -> bool {
+        self.threaded.load(SeqCst)
+    }
+
+    fn stop_thread(&self) {
+        self.threaded.store(false, SeqCst);
+        self.peer_table.doorbell.ring();
+        let thread = locked(&self.thread).take();
+        if thread.is_some_and(|thread| thread.join().is_err()) {
+            warn_once!("the progress thread of rank {} panicked", self.rank());
+        }
+    }
+}
+
+/// Locks `mutex`. No critical section here leaves its data half-changed.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

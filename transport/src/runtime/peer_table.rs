@@ -1,0 +1,264 @@
+//! Who is in the job and how each rank is reached. State for a peer beyond its address appears on
+//! first use.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
+
+use super::progress_timer::ProgressTimer;
+use super::{FabricName, locked};
+use crate::fabric::Provider;
+use crate::host::ping_listener::PingListener;
+use crate::host::{Liveness, LivenessAddress};
+use crate::log::{log, warn_once};
+use crate::operation::Link;
+use crate::planner::Path;
+use crate::protocol::Sizes;
+use crate::settings::Settings;
+use crate::shared::{ControlBlock, Doorbell, FileHandle, Lease, LockOwner, Opening};
+use crate::{Error, Result, refuse};
+
+/// Where a rank runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RankLocation {
+    /// The lowest rank on its host.
+    pub host: usize,
+    /// Its NUMA node on that host.
+    pub numa_node: u32,
+}
+
+pub(super) struct Peer {
+    pub(super) place: RankLocation,
+    pub(super) has_thread: bool,
+    pub(super) liveness_address: LivenessAddress,
+    pub(super) control_block: FileHandle,
+    pub(super) doorbell: FileHandle,
+    /// Its fabric endpoint's name, and where it answers pings.
+    pub(super) fabric: OnceLock<(Box<[u8]>, Option<SocketAddr>)>,
+    pub(super) opened: OnceLock<Box<(ControlBlock, Doorbell)>>,
+}
+
+/// A peer's control block and doorbell, while they are being fetched from its file server.
+pub(crate) struct PeerOpening([Opening; 2]);
+
+impl PeerOpening {
+    pub(crate) fn is_ready(&mut self) -> bool {
+        self.0.each_mut().map(Opening::is_ready) == [true; 2]
+    }
+}
+
+impl Peer {
+    fn opening(&self) -> PeerOpening {
+        PeerOpening([&self.control_block, &self.doorbell].map(Opening::from))
+    }
+}
+
+pub(crate) struct PeerTable {
+    pub(crate) rank: usize,
+    pub(crate) secret: [u64; 2],
+    pub(super) job_id: u64,
+    /// Whether some rank is reached through the fabric.
+    pub(super) uses_fabric: bool,
+    /// Whether this machine has more ranks than CPUs, so that spinning keeps another from running.
+    pub(super) oversubscribed: bool,
+    pub(crate) settings: Settings,
+    pub(crate) sizes: Sizes,
+    /// Held where this host's ranks cannot open this one's files themselves.
+    pub(super) file_server: Option<Lease>,
+    pub(crate) control_block: ControlBlock,
+    pub(crate) doorbell: Doorbell,
+    pub(super) progress_timer: ProgressTimer,
+    pub(crate) liveness: Liveness,
+    /// The address to listen on, when the job spans hosts.
+    pub(super) address: Option<IpAddr>,
+    pub(super) provider: OnceLock<Provider>,
+    /// Open while the primary worker has a fabric endpoint.
+    pub(super) ping_listener: Mutex<Option<PingListener>>,
+    pub(super) peers: Vec<Peer>,
+    pub(super) closed: AtomicBool,
+    pub(super) kernel_copy_forbidden: AtomicBool,
+    /// Why this rank can no longer serve the others.
+    pub(super) own_failure: OnceLock<Error>,
+}
+
+impl PeerTable {
+    pub(crate) fn size(&self) -> usize {
+        self.peers.len()
+    }
+
+    pub(crate) fn check_open(&self) -> Result<()> {
+        if self.closed.load(Relaxed) {
+            refuse!(Closed, "the job has been finalised");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_on_this_host(&self, rank: usize) -> bool {
+        self.peers[rank].place.host == self.peers[self.rank].place.host
+    }
+
+    /// Whether this rank and `rank` map each other's windows.
+    pub(crate) fn shares_memory_with(&self, rank: usize) -> bool {
+        rank == self.rank || self.settings.shares_memory() && self.is_on_this_host(rank)
+    }
+
+    /// What carries packets to `rank`. A forced path holds for a rank's own windows too.
+    pub(crate) fn link_to(&self, rank: usize) -> Link {
+        let forced = matches!(self.settings.path, Some(Path::Native | Path::Packed));
+        let fabric = !self.shares_memory_with(rank) || forced && !self.settings.shares_memory();
+        if fabric { Link::Fabric } else { Link::Ring }
+    }
+
+    /// The provider, which loads libfabric on first use.
+    pub(crate) fn provider(&self) -> Result<&Provider> {
+        if let Some(provider) = self.provider.get() {
+            return Ok(provider);
+        }
+        Ok(self.take_provider(Provider::select(&self.settings.selection(self.address))?))
+    }
+
+    fn take_provider(&self, provider: Provider) -> &Provider {
+        let (adapter, address) = (provider.adapter(), self.address);
+        log!(info, provider = provider.name(), %adapter, ?address, "chose a provider");
+        self.provider.get_or_init(|| provider)
+    }
+
+    /// Records what start-up has opened: this rank's provider, and the names of all ranks.
+    pub(super) fn adopt(&self, provider: Provider, names: &[FabricName]) {
+        self.take_provider(provider);
+        names.iter().enumerate().for_each(|(rank, name)| self.learn_name(rank, name));
+    }
+
+    pub(super) fn learn_name(&self, rank: usize, name: &FabricName) {
+        self.peers[rank].fabric.get_or_init(|| (name.endpoint().into(), name.ping_address()));
+    }
+
+    /// Where this rank answers pings from now on; nowhere if it has no address, not even loopback.
+    pub(super) fn open_ping_listener(&self) -> Result<Option<SocketAddr>> {
+        let (mut ping_listener, ip) =
+            (locked(&self.ping_listener), self.address.unwrap_or(Ipv4Addr::LOCALHOST.into()));
+        if ping_listener.is_none() {
+            *ping_listener = match PingListener::listen(ip) {
+                Err(cause) if cause.kind() == std::io::ErrorKind::AddrNotAvailable => None,
+                made => Some(made.map_err(|it| Error::system(format_args!("listen on {ip}"), it))?),
+            };
+        }
+        Ok(ping_listener.as_ref().and_then(PingListener::address))
+    }
+
+    pub(crate) fn ping_address_of(&self, rank: usize) -> Option<SocketAddr> {
+        self.peers[rank].fabric.get()?.1
+    }
+
+    pub(crate) fn fabric_name(&self, rank: usize) -> Result<&[u8]> {
+        let Some((name, _)) = self.peers[rank].fabric.get() else {
+            refuse!(Fabric, "rank {rank} has no fabric endpoint");
+        };
+        Ok(name)
+    }
+
+    /// Leaves the job because peers would otherwise wait for this rank for ever. They see it as
+    /// dead, and its own calls that need them fail with the error returned.
+    #[cold]
+    pub(crate) fn fail_self(&self, why: Error) -> Error {
+        let why = self.own_failure.get_or_init(|| {
+            warn_once!("rank {} is leaving the job: {why}", self.rank);
+            why.during("this rank has had to leave the job")
+        });
+        self.liveness.withdraw();
+        why.clone()
+    }
+
+    #[inline]
+    pub(crate) fn check_serving(&self) -> Result<()> {
+        self.own_failure.get().map_or(Ok(()), |why| Err(why.clone()))
+    }
+
+    /// Fails if `rank` is dead, or out of this rank's reach for good.
+    pub(crate) fn check_alive(&self, rank: usize) -> Result<()> {
+        // A rank that has left knows the cause, which a peer that then ended does not show.
+        if rank != self.rank {
+            self.check_serving()?;
+        }
+        self.check_evidence(rank)
+    }
+
+    fn check_evidence(&self, rank: usize) -> Result<()> {
+        match self.peers.get(rank) {
+            Some(peer) if rank != self.rank => {
+                self.liveness.check(rank, &peer.liveness_address, self.is_on_this_host(rank))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Replaces an error in opening a file of `rank` with that rank's death, if it has died.
+    pub(crate) fn attribute_error(&self, rank: usize, error: Error) -> Error {
+        // An exiting process closes its files a moment before the kernel calls it dead.
+        for _ in 0..40 {
+            if let Err(death) = self.check_alive(rank) {
+                return death;
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        error
+    }
+
+    /// The control block and doorbell of a rank that shares memory with this one.
+    pub(super) fn open(&self, rank: usize) -> Result<&(ControlBlock, Doorbell)> {
+        let peer = &self.peers[rank];
+        if let Some(opened) = peer.opened.get() {
+            return Ok(opened);
+        }
+        self.finish_opening(rank, peer.opening()).map_err(|error| self.attribute_error(rank, error))
+    }
+
+    /// What has to be finished first if [`open`](Self::open) is not to wait for `rank`, which may
+    /// be stopped. Nothing may wait for a peer under a worker's lock.
+    #[inline]
+    pub(crate) fn opening(&self, rank: usize) -> Option<PeerOpening> {
+        let peer = &self.peers[rank];
+        (peer.control_block.is_ticket() && peer.opened.get().is_none()).then(|| peer.opening())
+    }
+
+    pub(crate) fn finish_opening(
+        &self,
+        rank: usize,
+        PeerOpening([control_block, doorbell]): PeerOpening,
+    ) -> Result<&(ControlBlock, Doorbell)> {
+        let opened = (ControlBlock::open(control_block)?, Doorbell::open(doorbell)?);
+        Ok(self.peers[rank].opened.get_or_init(|| Box::new(opened)))
+    }
+
+    pub(crate) fn offer_rings(&self, rank: usize, rings: FileHandle) -> Result<()> {
+        let (control_block, doorbell) = self.open(rank)?;
+        control_block.announce(self.rank, rings)?;
+        doorbell.ring();
+        Ok(())
+    }
+
+    /// Wakes the progress thread of a rank on this host. A dead one needs no waking.
+    pub(crate) fn ring_doorbell(&self, rank: usize) {
+        if let Ok((_, doorbell)) = self.open(rank) {
+            doorbell.ring();
+        }
+    }
+
+    /// Wakes the waiting threads of a rank on this host.
+    #[inline]
+    pub(crate) fn wake(&self, rank: usize) -> Result<()> {
+        self.open(rank).map(|(control_block, _)| control_block.wake())
+    }
+}
+
+impl LockOwner for PeerTable {
+    #[inline]
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn check_alive(&self, rank: usize) -> Result<()> {
+        self.check_evidence(rank)
+    }
+}

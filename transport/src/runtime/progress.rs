@@ -1,0 +1,113 @@
+//! The progress thread. It takes a worker over once callers have left it alone for [`TAKEOVER_DELAY`],
+//! and then sleeps on its descriptor: polling beside a caller would slow every round trip.
+
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use super::progress_timer::TAKEOVER_DELAY;
+use super::{Runtime, locked};
+use crate::host::spawn_thread;
+use crate::worker::{IdleMode, Worker};
+use crate::{Error, Result};
+
+const MIN_SLEEP: Duration = Duration::from_micros(20);
+const MAX_SLEEP: Duration = super::MAINTENANCE_PERIOD;
+
+pub(super) fn spawn(runtime: Arc<Runtime>) -> Result<JoinHandle<()>> {
+    spawn_thread("sateen-progress", move || run(&runtime))
+        .map_err(|e| Error::system("start the progress thread", e))
+}
+
+fn run(runtime: &Runtime) {
+    prefer_short_turns();
+    let (mut workers, mut descriptors) = (Vec::<Arc<Worker>>::new(), Vec::new());
+    let mut last_work = Instant::now();
+    while runtime.has_thread() {
+        workers.extend(locked(&runtime.workers)[workers.len()..].iter().cloned());
+        descriptors.clear();
+        descriptors.push(readable(runtime.peer_table.doorbell.as_fd().as_raw_fd()));
+        let (mut timeout, mut claimed_worker) = (MAX_SLEEP, None);
+        for worker in &workers {
+            let idle_mode = if worker.claimed.swap(false, Relaxed) {
+                None
+            } else {
+                serve(worker, &mut last_work)
+            };
+            timeout = timeout.min(match idle_mode {
+                None if claimed_worker.is_none() => {
+                    claimed_worker = Some(worker);
+                    MAX_SLEEP
+                }
+                None => TAKEOVER_DELAY,
+                Some(IdleMode::None) => Duration::ZERO,
+                Some(IdleMode::Brief) => (last_work.elapsed() / 8).clamp(MIN_SLEEP, TAKEOVER_DELAY),
+                Some(IdleMode::Until(descriptor)) => {
+                    descriptors.extend(descriptor.map(readable));
+                    MAX_SLEEP
+                }
+            });
+        }
+        runtime.maintain();
+        let providers = 1..descriptors.len();
+        if let Some(worker) = claimed_worker.filter(|_| timeout > TAKEOVER_DELAY) {
+            descriptors.push(readable(runtime.peer_table.progress_timer.begin(worker)));
+        }
+        sleep_on(&mut descriptors, timeout);
+        runtime.peer_table.progress_timer.finish();
+        if descriptors[0].revents != 0 {
+            runtime.peer_table.doorbell.silence();
+        }
+        if descriptors[providers].iter().any(|descriptor| descriptor.revents != 0) {
+            // Native writes cause no event here, yet a sleeping caller may wait for one, and a
+            // caller that polls serves the next one sooner.
+            runtime.peer_table.control_block.wake();
+        }
+    }
+}
+
+/// Does a worker's work, and says how the thread may then sleep; `None` if a caller has claimed it.
+fn serve(worker: &Worker, last_work: &mut Instant) -> Option<IdleMode> {
+    let mut state = worker.lock();
+    // Callers claim under the lock, so a claim after this one finds the worker watched.
+    if worker.claimed.load(Relaxed) {
+        return None;
+    }
+    if state.progress() {
+        *last_work = Instant::now();
+    }
+    Some(state.watch())
+}
+
+pub(super) fn readable(fd: RawFd) -> libc::pollfd {
+    libc::pollfd { fd, events: libc::POLLIN, revents: 0 }
+}
+
+pub(super) fn sleep_on(descriptors: &mut [libc::pollfd], timeout: Duration) {
+    let timeout =
+        libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
+    // SAFETY: the array and the time-out are valid for the call. A descriptor that has been closed
+    // meanwhile only ends the sleep.
+    unsafe {
+        libc::ppoll(descriptors.as_mut_ptr(), descriptors.len() as _, &timeout, std::ptr::null())
+    };
+}
+
+/// Asks for short time slices, which from Linux 6.12 let this thread interrupt a computing rank on
+/// the same core as soon as it wakes. Older kernels ignore the request.
+fn prefer_short_turns() {
+    const SLICE_NANOSECONDS: u64 = 100_000;
+    let size = size_of::<libc::sched_attr>();
+    // SAFETY: the structure is plain data of the size given, and thread 0 is this one.
+    unsafe {
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0
+            && attributes.sched_policy == libc::SCHED_OTHER as u32
+        {
+            attributes.sched_runtime = SLICE_NANOSECONDS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
+    }
+}

@@ -1,0 +1,361 @@
+//! The I/O under a worker: its rings and its fabric endpoint, behind the protocol's [`PacketSink`].
+
+use std::collections::VecDeque;
+
+use sateen_datatype::Primitive;
+
+use crate::buffer::{Buffer, Pool};
+use crate::counters::{Counter, LiveCounters};
+use crate::fabric::{
+    Address, AtomicKind, FabricEndpoint, Local, LocalSegment, MAX_SEGMENTS, Registration,
+    RemoteSegment,
+};
+use crate::log::log;
+use crate::operation::Link;
+use crate::protocol::{Initiator, PacketSink, RmaProvider};
+use crate::runtime::{KERNEL_COPY_BYTES, PeerOpening, PeerTable};
+use crate::shared::{Opening, RingPair};
+use crate::{Error, Result, refuse};
+
+/// The most bytes in one write or read, where only their completions show that a link still works.
+const MAX_OPERATION_BYTES: usize = 4 << 20;
+
+/// Where a channel's packets go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    Ring(usize),
+    Fabric(Address),
+    /// Not known yet, or not to be had.
+    Nowhere,
+}
+
+impl Route {
+    pub(super) fn address(self) -> Option<Address> {
+        if let Self::Fabric(address) = self { Some(address) } else { None }
+    }
+}
+
+pub(super) struct RingLink {
+    pub(super) pair: RingPair,
+    rank: usize,
+    /// Packets that found the ring full.
+    backlog: VecDeque<Buffer>,
+}
+
+/// A connect request on this rank's control block whose rings are not open yet.
+struct PendingConnect {
+    index: usize,
+    offer: Option<Offer>,
+    /// Of the last try that came to an end.
+    failure: Option<Error>,
+}
+
+impl PendingConnect {
+    fn new(index: usize) -> Self {
+        Self { index, offer: None, failure: None }
+    }
+}
+
+/// Rings that a peer has offered, while its files are on their way.
+struct Offer {
+    rings: Opening,
+    /// A reply rings the peer's doorbell.
+    opening: Option<PeerOpening>,
+}
+
+impl Offer {
+    fn is_ready(&mut self) -> bool {
+        self.rings.is_ready() & self.opening.as_mut().is_none_or(PeerOpening::is_ready)
+    }
+
+    fn accept(self, peer_table: &PeerTable, rank: usize) -> Result<RingLink> {
+        if let Some(opening) = self.opening {
+            peer_table.finish_opening(rank, opening)?;
+        }
+        let pair = RingPair::open(self.rings, peer_table.sizes.packet)?;
+        Ok(RingLink { pair, rank, backlog: VecDeque::new() })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Links {
+    pub(super) endpoint: Option<FabricEndpoint>,
+    pub(super) rings: Vec<RingLink>,
+    /// The tokens of CMA copies that are done and have yet to be reported.
+    pub(super) copied: VecDeque<u64>,
+    pool: Pool,
+    /// How many of the control block's connect requests have been seen, and those that are not open yet.
+    requests_seen: usize,
+    pending_connects: Vec<PendingConnect>,
+    /// Why the last try to open a living peer's rings failed.
+    pub(super) unopened: Option<Error>,
+}
+
+impl Links {
+    pub(super) fn new(endpoint: Option<FabricEndpoint>) -> Self {
+        Self { endpoint, ..Self::default() }
+    }
+
+    /// The fabric endpoint, opened on first use.
+    pub(super) fn endpoint(&mut self, peer_table: &PeerTable) -> Result<&mut FabricEndpoint> {
+        Ok(match &mut self.endpoint {
+            Some(endpoint) => endpoint,
+            closed => closed
+                .insert(FabricEndpoint::open(peer_table.provider()?, peer_table.sizes.longest)?),
+        })
+    }
+
+    /// Opens a route to `rank`. Returns it with the name that replies go to.
+    pub(super) fn connect(
+        &mut self,
+        peer_table: &PeerTable,
+        rank: usize,
+        link: Link,
+    ) -> Result<(Route, Vec<u8>)> {
+        if link == Link::Fabric {
+            let endpoint = self.endpoint(peer_table)?;
+            let address = endpoint.connect(peer_table.fabric_name(rank)?)?;
+            return Ok((Route::Fabric(address), endpoint.name().to_vec()));
+        }
+        let pair = RingPair::create(peer_table.sizes.packet)?;
+        peer_table.offer_rings(rank, pair.handle())?;
+        self.rings.push(RingLink { pair, rank, backlog: VecDeque::new() });
+        Ok((Route::Ring(self.rings.len() - 1), Vec::new()))
+    }
+
+    /// Whether peers have offered rings that are not open yet.
+    #[inline]
+    pub(super) fn has_offers(&self, peer_table: &PeerTable) -> bool {
+        peer_table.control_block.connect_requests() != self.requests_seen
+            || !self.pending_connects.is_empty()
+    }
+
+    /// Opens the rings that peers have offered, without waiting for any peer. A failure leaves the
+    /// offer for another try.
+    pub(super) fn accept_offers(&mut self, peer_table: &PeerTable) {
+        let connect_requests = peer_table.control_block.connect_requests();
+        self.pending_connects
+            .extend((self.requests_seen..connect_requests).map(PendingConnect::new));
+        self.requests_seen = connect_requests;
+        self.pending_connects.retain_mut(|connect_request| {
+            let Some((rank, handle)) =
+                peer_table.control_block.connect_request(connect_request.index)
+            else {
+                return true;
+            };
+            let begin = || Offer { rings: (&handle).into(), opening: peer_table.opening(rank) };
+            connect_request.offer.get_or_insert_with(begin);
+            match connect_request
+                .offer
+                .take_if(Offer::is_ready)
+                .map(|it| it.accept(peer_table, rank))
+            {
+                Some(Ok(ring)) => {
+                    self.rings.push(ring);
+                    return false;
+                }
+                Some(Err(error)) => {
+                    log!(info, rank, %error, "cannot open a peer's rings");
+                    connect_request.failure = Some(error);
+                }
+                None => {}
+            }
+            peer_table.check_alive(rank).is_ok()
+        });
+        self.unopened = self
+            .pending_connects
+            .iter()
+            .find_map(|connect_request| connect_request.failure.clone());
+    }
+
+    /// Moves a ring's backlog into it as far as it fits. Returns whether anything moved.
+    #[inline]
+    pub(super) fn drain_backlog(&mut self, index: usize, peer_table: &PeerTable) -> bool {
+        let (ring, mut moved) = (&mut self.rings[index], false);
+        while ring.backlog.front().is_some_and(|packet| ring.pair.push(packet)) {
+            if let Some(packet) = ring.backlog.pop_front() {
+                self.pool.give(packet);
+            }
+            moved = true;
+        }
+        if moved && ring.pair.reader_needs_waking() {
+            peer_table.ring_doorbell(ring.rank);
+        }
+        moved
+    }
+
+    /// Whether packets wait for room, which no event announces.
+    pub(super) fn has_backlog(&self) -> bool {
+        self.rings.iter().any(|ring| !ring.backlog.is_empty())
+            || self.endpoint.as_ref().is_some_and(FabricEndpoint::has_backlog)
+    }
+
+    /// Whether there is work that no event announces.
+    pub(super) fn needs_polling(&self) -> bool {
+        self.has_backlog() || self.endpoint.as_ref().is_some_and(FabricEndpoint::needs_polling)
+    }
+
+    /// Whether packets along `route` still need this process to move them.
+    pub(super) fn is_sending(&mut self, route: Route) -> bool {
+        match (route, &mut self.endpoint) {
+            (Route::Ring(index), _) => !self.rings[index].backlog.is_empty(),
+            (Route::Fabric(address), Some(endpoint)) => endpoint.is_sending_to(address),
+            _ => false,
+        }
+    }
+
+    /// Drops what waits to go along `route`, whose peer is dead. Returns whether the provider still
+    /// holds one of its packets.
+    pub(super) fn abandon(&mut self, route: Route) -> bool {
+        match (route, &mut self.endpoint) {
+            (Route::Ring(index), _) => self.rings[index].backlog.clear(),
+            (Route::Fabric(address), Some(endpoint)) => return endpoint.abandon(address),
+            _ => {}
+        }
+        false
+    }
+}
+
+/// One channel's view of the links.
+pub(crate) struct ChannelIo<'a> {
+    pub(super) links: &'a mut Links,
+    pub(super) route: Route,
+    /// The channel's index, which tells its provider operations from other channels'.
+    pub(super) channel: usize,
+    pub(super) peer_table: &'a PeerTable,
+    pub(super) counters: &'a LiveCounters,
+}
+
+/// The channel and slot that a provider operation's token stands for.
+pub(super) fn split_token(token: u64) -> (usize, usize) {
+    (token as usize / Initiator::SLOTS, token as usize % Initiator::SLOTS)
+}
+
+impl ChannelIo<'_> {
+    fn token(&self, slot: usize) -> u64 {
+        (self.channel * Initiator::SLOTS + slot) as u64
+    }
+
+    fn endpoint(&mut self) -> Option<(&mut FabricEndpoint, Address)> {
+        let address = self.route.address()?;
+        Some((self.links.endpoint.as_mut()?, address))
+    }
+
+    fn provider(&mut self) -> Result<(&mut FabricEndpoint, Address)> {
+        let Some(found) = self.endpoint() else { refuse!(Closed, "the fabric endpoint is closed") };
+        Ok(found)
+    }
+}
+
+impl PacketSink for ChannelIo<'_> {
+    fn buffer(&mut self, capacity: usize) -> Result<Buffer> {
+        match self.endpoint() {
+            Some((endpoint, _)) => endpoint.buffer(capacity),
+            None => self.links.pool.take(capacity),
+        }
+    }
+
+    fn recycle(&mut self, buffer: Buffer) {
+        if let Some((endpoint, _)) = self.endpoint() {
+            endpoint.recycle(buffer);
+        }
+    }
+
+    fn send(&mut self, packet: Buffer) {
+        self.count(Counter::Messages);
+        if let Route::Ring(index) = self.route {
+            self.links.rings[index].backlog.push_back(packet);
+            self.links.drain_backlog(index, self.peer_table);
+        } else if let Some((endpoint, address)) = self.endpoint() {
+            endpoint.send(address, packet);
+        }
+    }
+
+    fn count(&self, counter: Counter) {
+        self.counters.count(counter);
+    }
+}
+
+impl RmaProvider for ChannelIo<'_> {
+    fn limits(&self) -> (usize, usize, usize) {
+        if let Route::Ring(_) = self.route {
+            return (MAX_SEGMENTS, MAX_SEGMENTS, KERNEL_COPY_BYTES);
+        }
+        self.links.endpoint.as_ref().map_or((1, 1, usize::MAX), |endpoint| {
+            let limits = endpoint.limits();
+            let most = if endpoint.is_stream() { usize::MAX } else { MAX_OPERATION_BYTES };
+            (limits.local_segments, limits.remote_segments, limits.message_bytes.min(most))
+        })
+    }
+
+    fn splits_read(&self, first: RemoteSegment) -> bool {
+        matches!(self.route, Route::Fabric(_))
+            && self.links.endpoint.as_ref().is_some_and(|endpoint| endpoint.splits_read(first))
+    }
+
+    fn is_socket(&self) -> bool {
+        matches!(self.route, Route::Fabric(_))
+            && self.links.endpoint.as_ref().is_some_and(FabricEndpoint::takes_tails)
+    }
+
+    unsafe fn send_with_tail(&mut self, packet: Buffer, tail: LocalSegment, slot: usize) {
+        self.count(Counter::Messages);
+        let token = self.token(slot);
+        if let Some((endpoint, to)) = self.endpoint() {
+            // SAFETY: the fabric endpoint takes tails, and the caller keeps this one until the completion.
+            unsafe { endpoint.send_with_tail(to, packet, tail, token) }
+        }
+    }
+
+    unsafe fn register(&mut self, span: LocalSegment, write: bool) -> Result<Registration> {
+        // SAFETY: as the caller promises.
+        self.endpoint().map_or(Ok(Registration::NONE), |(endpoint, _)| unsafe {
+            endpoint.register(span, write)
+        })
+    }
+
+    fn deregister(&mut self, registration: Registration) {
+        if let Some((endpoint, _)) = self.endpoint() {
+            endpoint.deregister(registration);
+        }
+    }
+
+    unsafe fn transfer(
+        &mut self,
+        write: bool,
+        local: Local<'_>,
+        remote: &[RemoteSegment],
+        key: u64,
+        slot: usize,
+    ) -> Result<bool> {
+        let token = self.token(slot);
+        if let (Route::Ring(index), &Local::Segments(local, _)) = (self.route, &local) {
+            let rank = self.links.rings[index].rank;
+            // SAFETY: the caller vouches for the local segments, and the initiator has checked the bounds.
+            unsafe { self.peer_table.kernel_copy(rank, write, (local, remote)) }?;
+            self.links.copied.push_back(token);
+            return Ok(true);
+        }
+        let (endpoint, to) = self.provider()?;
+        // SAFETY: the caller keeps the local segments valid until the completion.
+        unsafe { endpoint.transfer(to, write, local, remote, key, token) }
+    }
+
+    fn atomic_limit(&mut self, (kind, primitive): (AtomicKind, Primitive)) -> Option<usize> {
+        self.endpoint()?.0.atomic_limit(primitive, kind)
+    }
+
+    fn atomic(
+        &mut self,
+        (kind, primitive): (AtomicKind, Primitive),
+        buffer: Buffer,
+        remote: &[RemoteSegment],
+        key: u64,
+        slot: usize,
+    ) -> Result<bool> {
+        let token = self.token(slot);
+        let (endpoint, to) = self.provider()?;
+        let returned = endpoint.atomic(to, kind, primitive, buffer, remote, key, token)?;
+        Ok(returned.map(|buffer| endpoint.recycle(buffer)).is_none())
+    }
+}

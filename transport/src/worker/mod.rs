@@ -1,0 +1,288 @@
+//! A worker joins the protocol to its links. Each context has one. The rank's first, its *primary*,
+//! also serves what other ranks ask of this one.
+
+mod failure;
+mod links;
+mod losses;
+mod receive;
+
+use std::os::fd::RawFd;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use self::links::{ChannelIo, Links, Route};
+use crate::counters::LiveCounters;
+use crate::fabric::FabricEndpoint;
+use crate::host::ping_listener::Pinger;
+use crate::log::log;
+use crate::operation::Link;
+use crate::protocol::{Identity, Initiator, Responder, TargetState};
+use crate::runtime::PeerTable;
+use crate::{Error, Result};
+
+pub(crate) struct Worker {
+    state: Mutex<WorkerState>,
+    pub(crate) counters: Arc<LiveCounters>,
+    /// Set by callers that drive progress, and cleared by the progress thread to see if they stop.
+    pub(crate) claimed: AtomicBool,
+}
+
+impl Worker {
+    pub(crate) fn new(
+        peer_table: Arc<PeerTable>,
+        context: u32,
+        endpoint: Option<FabricEndpoint>,
+    ) -> Self {
+        let counters = Arc::<LiveCounters>::default();
+        let state = WorkerState {
+            identity: Identity { secret: peer_table.secret, rank: peer_table.rank as u32, context },
+            peer_table,
+            counters: Arc::clone(&counters),
+            links: Links::new(endpoint),
+            channels: Vec::new(),
+            channel_of: FxHashMap::default(),
+            last_channel: 0,
+            busy: Vec::new(),
+            responders: FxHashMap::default(),
+            target_state: TargetState::default(),
+            closed: None,
+            stuck_rounds: 0,
+            pingers: FxHashMap::default(),
+            // So that the first use wakes the progress thread, which does not know it yet.
+            watched: true,
+            unpolled: 0,
+        };
+        Self { state: Mutex::new(state), counters, claimed: AtomicBool::new(false) }
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, WorkerState> {
+        crate::locked(&self.state)
+    }
+
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, WorkerState>> {
+        self.state.try_lock().ok()
+    }
+}
+
+pub(crate) struct Channel {
+    pub(crate) initiator: Initiator,
+    pub(crate) rank: usize,
+    pub(crate) link: Link,
+    route: Route,
+    last_watch: Instant,
+    /// When it was first found broken while the provider held a caller's memory.
+    broken: Option<Instant>,
+}
+
+/// By the origin's rank and context.
+type Responders = FxHashMap<(u32, u32, Link), (Responder, Route)>;
+
+/// Where requests and replies go, with the rank that each route leads to.
+fn routes(channels: &[Channel], responders: &Responders) -> impl Iterator<Item = (usize, Route)> {
+    let requests = channels.iter().map(|channel| (channel.rank, channel.route));
+    requests.chain(responders.iter().map(|(key, (_, route))| (key.0 as usize, *route)))
+}
+
+pub(crate) struct WorkerState {
+    identity: Identity,
+    peer_table: Arc<PeerTable>,
+    counters: Arc<LiveCounters>,
+    links: Links,
+    /// Made on first use and never removed, so that an index names one for good.
+    pub(crate) channels: Vec<Channel>,
+    channel_of: FxHashMap<(usize, Link), usize>,
+    last_channel: usize,
+    /// Channels that found the provider busy.
+    busy: Vec<usize>,
+    responders: Responders,
+    pub(crate) target_state: TargetState,
+    /// Why the fabric can no longer be used.
+    closed: Option<Error>,
+    /// For how many rounds of maintenance in a row a link has been stuck.
+    stuck_rounds: u32,
+    /// For the ranks that this worker cannot get through to.
+    pingers: FxHashMap<usize, Pinger>,
+    /// Whether the progress thread sleeps on this worker's events.
+    watched: bool,
+    /// The weight of what has been started since a start last polled.
+    pub(crate) unpolled: usize,
+}
+
+/// How the progress thread may sleep on a worker.
+pub(crate) enum IdleMode {
+    /// Not at all: there is work.
+    None,
+    /// Briefly: something needs polling.
+    Brief,
+    /// Until the doorbell, or this descriptor if there is one.
+    Until(Option<RawFd>),
+}
+
+impl WorkerState {
+    pub(crate) fn find_channel(&mut self, rank: usize, link: Link) -> Option<usize> {
+        if self
+            .channels
+            .get(self.last_channel)
+            .is_none_or(|last| (last.rank, last.link) != (rank, link))
+        {
+            self.last_channel = *self.channel_of.get(&(rank, link))?;
+        }
+        Some(self.last_channel)
+    }
+
+    /// The channel to `rank`, made on first use.
+    pub(crate) fn channel(&mut self, rank: usize, link: Link) -> Result<usize> {
+        if let Some(index) = self.find_channel(rank, link) {
+            return Ok(index);
+        }
+        self.peer_table.check_open()?;
+        self.check_fabric(link)?;
+        let (route, name) = self.links.connect(&self.peer_table, rank, link)?;
+        log!(debug, to = rank, ?link, context = self.identity.context, "opened a channel");
+        let sizes = self.peer_table.sizes;
+        let sizes = if link == Link::Ring { sizes.for_rings() } else { sizes };
+        let initiator = Initiator::new(self.identity, &name, rank, sizes);
+        self.channel_of.insert((rank, link), self.channels.len());
+        self.channels.push(Channel {
+            initiator,
+            rank,
+            link,
+            route,
+            last_watch: Instant::now(),
+            broken: None,
+        });
+        // The progress thread does not know the new ring or fabric endpoint yet.
+        self.unwatch();
+        Ok(self.channels.len() - 1)
+    }
+
+    /// Lets `act` work on a channel's initiator and its I/O.
+    pub(crate) fn with_initiator<T>(
+        &mut self,
+        index: usize,
+        act: impl FnOnce(&mut Initiator, &mut ChannelIo<'_>) -> T,
+    ) -> T {
+        let Channel { initiator, route, .. } = &mut self.channels[index];
+        let (peer_table, counters) = (&*self.peer_table, &*self.counters);
+        let outcome = act(
+            initiator,
+            &mut ChannelIo {
+                links: &mut self.links,
+                route: *route,
+                channel: index,
+                peer_table,
+                counters,
+            },
+        );
+        if initiator.is_busy() && !self.busy.contains(&index) {
+            self.busy.push(index);
+        }
+        outcome
+    }
+
+    /// Fails if `link` is the fabric and that has been closed.
+    pub(crate) fn check_fabric(&self, link: Link) -> Result<()> {
+        self.closed.clone().filter(|_| link == Link::Fabric).map_or(Ok(()), Err)
+    }
+
+    /// For callers that test instead of waiting: whether to ask again if the channel's peer lives.
+    pub(crate) fn is_watch_due(&mut self, index: usize) -> bool {
+        let (last, now) = (&mut self.channels[index].last_watch, Instant::now());
+        let due = now - *last >= crate::runtime::LIVENESS_PERIOD;
+        if due {
+            *last = now;
+        }
+        due
+    }
+
+    /// The fabric endpoint, opened on first use.
+    pub(crate) fn endpoint(&mut self) -> Result<&mut FabricEndpoint> {
+        self.check_fabric(Link::Fabric)?;
+        if self.links.endpoint.is_none() {
+            self.unwatch();
+        }
+        self.links.endpoint(&self.peer_table)
+    }
+
+    /// Whether some of a channel's packets have not left this process yet.
+    pub(crate) fn is_sending_on(&mut self, index: usize) -> bool {
+        self.links.is_sending(self.channels[index].route)
+    }
+
+    /// Whether every packet has left this process.
+    pub(crate) fn is_drained(&self) -> bool {
+        !self.links.has_backlog()
+            && self.links.endpoint.as_ref().is_none_or(|endpoint| endpoint.sends_in_flight() == 0)
+    }
+
+    /// Makes flushes wait for the messages sent so far, confirmed or not.
+    pub(crate) fn confirm_all(&mut self) {
+        for channel in 0..self.channels.len() {
+            self.with_initiator(channel, |initiator, io| initiator.confirm_all(io));
+        }
+    }
+
+    /// Whether every request through the fabric has been answered, or never will be.
+    pub(crate) fn is_fabric_quiet(&self) -> bool {
+        let mut channels = self.channels.iter().filter(|channel| channel.link == Link::Fabric);
+        channels.all(|channel| channel.initiator.is_quiet() || channel.initiator.check().is_err())
+    }
+
+    /// The ranks that it has had traffic with through the fabric, some of them twice.
+    pub(crate) fn fabric_peers(&self) -> impl Iterator<Item = usize> {
+        routes(&self.channels, &self.responders)
+            .filter_map(|(rank, route)| route.address().map(|_| rank))
+    }
+
+    /// Whether the progress thread sleeps on this worker's events.
+    pub(crate) fn is_watched(&self) -> bool {
+        self.watched
+    }
+
+    pub(crate) fn has_descriptor(&self) -> bool {
+        self.links.endpoint.as_ref().is_some_and(|endpoint| endpoint.wait_fd().is_some())
+    }
+
+    /// The provider's descriptor, if its next event will make that readable.
+    pub(crate) fn sleep_descriptor(&mut self) -> Option<RawFd> {
+        let endpoint = self.links.endpoint.as_mut()?;
+        endpoint.wait_fd().filter(|_| endpoint.may_sleep())
+    }
+
+    /// For the progress thread: arranges to be woken by the next event.
+    pub(crate) fn watch(&mut self) -> IdleMode {
+        self.watched = true;
+        self.set_polling(false);
+        let rings_quiet = self.links.copied.is_empty()
+            && self.links.rings.iter_mut().all(|ring| ring.pair.park());
+        let polled = !self.busy.is_empty() || self.links.needs_polling() || self.has_offers();
+        let endpoint = self.links.endpoint.as_mut();
+        match endpoint.map(|endpoint| endpoint.wait_fd().map(|fd| (fd, endpoint.may_sleep()))) {
+            _ if !rings_quiet => IdleMode::None,
+            Some(None) => IdleMode::Brief,
+            _ if polled => IdleMode::Brief,
+            Some(Some((_, false))) => IdleMode::None,
+            Some(Some((fd, true))) => IdleMode::Until(Some(fd)),
+            None => IdleMode::Until(None),
+        }
+    }
+
+    /// Takes the worker back from the progress thread, which every event would otherwise wake.
+    #[inline]
+    pub(crate) fn unwatch(&mut self) {
+        if std::mem::take(&mut self.watched) {
+            self.links.rings.iter().for_each(|ring| ring.pair.unpark());
+            self.peer_table.doorbell.ring();
+            self.set_polling(true);
+        }
+    }
+
+    fn set_polling(&self, polling: bool) {
+        if self.identity.context == 0 {
+            self.peer_table.set_polling(polling);
+        }
+    }
+}
