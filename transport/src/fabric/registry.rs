@@ -4,9 +4,9 @@ use super::pinning::check_pinning;
 use super::{Limits, LocalSegment, Modes};
 use super::{object::Object, raw_endpoint::RawEndpoint};
 use crate::buffer::{Allocation, Buffer};
-use crate::host::Mapping;
+use crate::host::{Mapping, random};
 use crate::log::log;
-use crate::{Error, Result, refuse};
+use crate::{Result, refuse};
 use libfabric_sys as sys;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -338,13 +338,8 @@ impl Registry {
         if self.modes.contains(Modes::MR_PROV_KEY) {
             return Ok(0);
         }
-        let mut key = [0; 8];
-        let used = &mut key[..endpoint.info.key_bytes().clamp(1, 8)];
-        rustix::io::retry_on_intr(|| {
-            rustix::rand::getrandom(&mut *used, rustix::rand::GetRandomFlags::empty())
-        })
-        .map_err(|cause| Error::system("draw a random memory key", cause))?;
-        Ok(u64::from_le_bytes(key))
+        let unused_bytes = 8 - endpoint.info.key_bytes().clamp(1, 8);
+        Ok(random::<u64>()? >> (8 * unused_bytes))
     }
 
     /// Closes every region.

@@ -35,7 +35,7 @@ pub(super) struct KeepaliveListener {
 impl KeepaliveListener {
     pub(super) fn new(ip: IpAddr) -> Result<Self, Errno> {
         let bound = || -> Result<_, Errno> {
-            let socket = socket(ip)?;
+            let socket = tcp_socket(ip)?;
             net::bind(&socket, &SocketAddr::new(ip, 0))?;
             let port = SocketAddr::try_from(net::getsockname(&socket)?)?.port();
             Ok((socket, port))
@@ -177,7 +177,7 @@ impl KeepaliveProbe {
     }
 
     fn connect(&self, port: u16) -> Result<OwnedFd, Errno> {
-        let connection = socket(self.peer.ip())?;
+        let connection = tcp_socket(self.peer.ip())?;
         keep_alive(&connection, self.deadline / 4, Duration::from_secs(1), self.deadline)?;
         match net::connect(&connection, &SocketAddr::new(self.peer.ip(), port)) {
             Ok(()) | Err(Errno::INPROGRESS) => Ok(connection),
@@ -186,7 +186,8 @@ impl KeepaliveProbe {
     }
 }
 
-fn socket(ip: IpAddr) -> Result<OwnedFd, Errno> {
+/// A socket of the family of `ip`, which never blocks.
+pub(super) fn tcp_socket(ip: IpAddr) -> Result<OwnedFd, Errno> {
     let family = if ip.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
     net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
 }

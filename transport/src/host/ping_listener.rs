@@ -7,7 +7,9 @@ use std::io::{ErrorKind, Read};
 use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
-use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
+use rustix::net;
+
+use super::keepalive::tcp_socket;
 
 /// The most pings answered in one round of maintenance.
 const BATCH: usize = 1 << 10;
@@ -60,9 +62,7 @@ impl Pinger {
 }
 
 fn connect(peer: SocketAddr) -> Option<TcpStream> {
-    let family = if peer.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
-    let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-    let socket = net::socket_with(family, SocketType::STREAM, flags, None).ok()?;
+    let socket = tcp_socket(peer.ip()).ok()?;
     // A failure here must not pass for an answer when the socket is read.
     let begun = matches!(net::connect(&socket, &peer), Ok(()) | Err(rustix::io::Errno::INPROGRESS));
     begun.then(|| socket.into())
