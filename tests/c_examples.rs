@@ -15,15 +15,24 @@ fn halo_fills_the_ghost_columns() {
     }
 }
 
-fn mix_with_mpi(compiler: &str, launcher: &[&str]) {
-    if let Some(missing) = [compiler, launcher[0]].iter().find(|name| !has_program(name)) {
-        return skip(format_args!("{missing} is not installed"));
-    }
-    let example = compile_c_with(compiler, "examples/c/with_mpi.c", &[]);
+fn skips_without(compiler: &str, launcher: &[&str]) -> bool {
+    let missing = [compiler, launcher[0]].into_iter().find(|name| !has_program(name));
+    missing.inspect(|name| skip(format_args!("{name} is not installed"))).is_some()
+}
+
+fn prints_on_three_ranks(compiler: &str, launcher: &[&str], source: &str, expected: &str) {
+    let example = compile_c_with(compiler, source, &[]);
     for job in [job(3), job(3).over_tcp()] {
-        let printed = job.launcher(launcher).program(&example, &[]).success().stdout;
-        assert_eq!(printed, "3 ranks, 0 wrong bins of 48\n");
+        assert_eq!(job.launcher(launcher).program(&example, &[]).success().stdout, expected);
     }
+}
+
+fn mix_with_mpi(compiler: &str, launcher: &[&str]) {
+    if skips_without(compiler, launcher) {
+        return;
+    }
+    let expected = "3 ranks, 0 wrong bins of 48\n";
+    prints_on_three_ranks(compiler, launcher, "examples/c/with_mpi.c", expected);
     let halves = compile_c_with(compiler, "tests/c/communicators.c", &[]);
     job(4).launcher(launcher).program(halves, &[]).success();
 }
@@ -39,14 +48,11 @@ fn mixes_with_mpich() {
 }
 
 fn run_the_tutorial(compiler: &str, launcher: &[&str]) {
-    if let Some(missing) = [compiler, launcher[0]].iter().find(|name| !has_program(name)) {
-        return skip(format_args!("{missing} is not installed"));
+    if skips_without(compiler, launcher) {
+        return;
     }
-    let tutorial = compile_c_with(compiler, "examples/c/tutorial.c", &[]);
-    for job in [job(3), job(3).over_tcp()] {
-        let printed = job.launcher(launcher).program(&tutorial, &[]).success().stdout;
-        assert_eq!(printed, "3 ranks: 0 wrong values with puts, 0 with a forest\n");
-    }
+    let expected = "3 ranks: 0 wrong values with puts, 0 with a forest\n";
+    prints_on_three_ranks(compiler, launcher, "examples/c/tutorial.c", expected);
 }
 
 #[test]
