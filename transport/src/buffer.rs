@@ -159,6 +159,27 @@ impl Drop for View {
     }
 }
 
+/// A received message. Nothing writes to it any more.
+pub struct Incoming(pub(crate) Buffer);
+
+impl Incoming {
+    /// Keeps `part` of this message, with no copy, beyond its release.
+    pub(crate) fn view(&self, part: &[u8]) -> View {
+        let start = part.as_ptr().addr() - self.as_ptr().addr();
+        // SAFETY: the provider has returned the buffer, and this type gives no way to write to it.
+        unsafe { self.0.view(start..start + part.len()) }
+    }
+}
+
+impl Deref for Incoming {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
 /// Free buffers by capacity, so that steady traffic allocates nothing.
 #[derive(Default)]
 pub struct Pool {

@@ -14,26 +14,33 @@ pub mod fabric;
 #[doc(hidden)]
 pub mod fuzzing;
 pub mod host;
+mod liveness;
 pub mod log;
 mod memory;
 mod operation;
 pub mod peer_channel;
+mod peers;
 pub mod planner;
 mod protocol;
+mod rma;
 mod runtime;
 pub mod settings;
 pub mod shared;
+mod target;
 mod text;
 pub mod tuning;
 mod worker;
 
 pub use counters::Counters;
 pub use error::{Error, ErrorKind, Result};
+pub use host::locked;
 pub use memory::{Atomicity, DeviceMemory, Segment};
-pub use operation::{Action, Completion, Operation, OrderedAfter, Target};
+pub use operation::{Action, Completion, Operation, OrderedAfter};
+pub use peers::{FabricName, RankLocation};
 pub use planner::Path;
 pub use protocol::{Message, MessageHeader};
 pub use runtime::{
-    CompletionLevel, Context, FabricName, OperationId, RankLocation, RemoteDescriptor, Runtime,
-    SegmentRegistration, Wake, interfaces, locked,
+    CompletionLevel, Context, OperationId, RemoteDescriptor, Runtime, SegmentRegistration, Wake,
+    interfaces,
 };
+pub use target::Target;

@@ -1,12 +1,10 @@
-//! What a caller asks of the transport: an operation, and the target it acts on.
+//! What a caller asks of the transport: an operation.
 
 use std::ops::Range;
 
 use sateen_datatype::{Combine, Layout};
 
-use crate::fabric::RemoteKey;
-use crate::memory::{Atomicity, Segment};
-use crate::planner::{Access, Reach};
+use crate::planner::Access;
 use crate::{Result, refuse};
 
 /// What an operation does to each element of its target.
@@ -90,48 +88,6 @@ pub struct Operation<'a> {
     pub after: OrderedAfter,
     /// How the caller learns that it is finished.
     pub completion: Completion,
-}
-
-/// What carries messages between two ranks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Link {
-    /// A pair of rings in shared memory.
-    Ring,
-    /// libfabric.
-    Fabric,
-}
-
-/// One rank's exposed memory, as an origin knows it.
-#[derive(Clone)]
-pub struct Target {
-    /// The owner's world rank.
-    pub(crate) rank: usize,
-    pub(crate) bytes: usize,
-    pub(crate) atomicity: Atomicity,
-    pub(crate) region: u64,
-    pub(crate) key: RemoteKey,
-    pub(crate) link: Link,
-    pub(crate) reach: Reach,
-    /// Set exactly when `reach` is `Mapped`.
-    pub(crate) direct: Option<Segment>,
-}
-
-impl Target {
-    /// The owner's world rank.
-    pub fn rank(&self) -> usize {
-        self.rank
-    }
-
-    /// The number that tells this memory from all other in the job.
-    pub fn region(&self) -> u64 {
-        self.region
-    }
-
-    /// The size of the memory.
-    #[inline]
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
 }
 
 /// The bytes that a non-empty `layout` at `offset` spans, if they lie within `bytes`.

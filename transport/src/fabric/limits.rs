@@ -3,9 +3,6 @@
 use libfabric_sys as sys;
 use std::fmt;
 
-/// The most segments on either side of one operation, whatever the provider allows.
-pub const MAX_SEGMENTS: usize = 8;
-
 /// A provider's limits.
 #[derive(Clone, Debug)]
 pub struct Limits {

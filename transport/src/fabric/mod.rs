@@ -21,10 +21,11 @@ mod shm;
 
 pub use adapter::{Adapter, Locality};
 pub(crate) use endpoint::ConnectivityCheck;
-pub use endpoint::{
-    Address, AtomicKind, Event, FabricEndpoint, Incoming, Local, LocalSegment, RemoteSegment,
-};
-pub use limits::{Limits, MAX_SEGMENTS, Modes};
+pub use endpoint::{Address, Event, FabricEndpoint};
+pub use limits::{Limits, Modes};
 pub use provider::{Provider, Selection};
-pub use registry::{Registration, RemoteKey, RemoteRegistrationId};
+pub use registry::RemoteRegistrationId;
 pub use shm::sweep_shm_files;
+
+pub use crate::buffer::Incoming;
+pub use crate::rma::*;

@@ -1,7 +1,8 @@
 //! The operations in flight: the `fi_context` of each, and what it was posted for.
 
-use super::{Address, MAX_SEGMENTS, Registration};
+use super::Address;
 use crate::buffer::Buffer;
+use crate::rma::{MAX_SEGMENTS, Registration};
 use libfabric_sys as sys;
 use std::ffi::c_void;
 

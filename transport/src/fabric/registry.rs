@@ -1,11 +1,12 @@
 //! Memory registration, under whichever `mr_mode` bits the provider demands.
 
 use super::pinning::check_pinning;
-use super::{Limits, LocalSegment, Modes};
+use super::{Limits, Modes};
 use super::{object::Object, raw_endpoint::RawEndpoint};
 use crate::buffer::{Allocation, Buffer};
 use crate::host::{Mapping, random};
 use crate::log::log;
+use crate::rma::{LocalSegment, Registration, RemoteKey};
 use crate::{Result, refuse};
 use libfabric_sys as sys;
 use rustc_hash::FxHashMap;
@@ -22,24 +23,6 @@ const REMOTE_ACCESS: u64 =
 /// more peers and messages, which have no other way. Beside a transfer, for a new context too.
 const WINDOW_RESERVE: usize = 1;
 const SPAN_RESERVE: usize = 4;
-
-/// How a peer names registered memory: the remote address of a byte is `base` plus its offset.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct RemoteKey {
-    /// The provider's key.
-    pub key: u64,
-    /// The first byte's address, or 0 where the provider counts from the region's start.
-    pub base: u64,
-}
-
-/// Names registered memory to the endpoint that registered it. It is never used again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Registration(u64);
-
-impl Registration {
-    /// For a provider that pins nothing, and so needs none.
-    pub const NONE: Self = Self(0);
-}
 
 /// Names one remote registration to the endpoint that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -6,14 +6,14 @@ use sateen_datatype::{Layout, Primitive};
 
 use crate::buffer::{Buffer, Pool};
 use crate::counters::Counter;
-use crate::fabric::{AtomicKind, Local, LocalSegment, RemoteKey, RemoteSegment};
-use crate::operation::{Link, Target};
 use crate::planner::{Path, Reach};
 use crate::protocol::{
     Identity, Initiator, OutgoingMessage, Packet, PacketSink, Part, Responder, RmaProvider, Sizes,
     TargetState,
 };
+use crate::rma::{AtomicKind, Local, LocalSegment, RemoteKey, RemoteSegment};
 use crate::shared::LockOwner;
+use crate::target::{Link, Target};
 use crate::{Operation, Result, Segment};
 
 /// All zeros, so that a fuzzer need not guess the secret.

@@ -7,7 +7,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, pidfd_open, test_kill_process};
 
 /// What `/proc/PID/stat` says.
-pub(super) struct Status {
+pub(crate) struct Status {
     /// In clock ticks since boot. With the pid, it names one process for good.
     pub start_time: u64,
     group: i32,
@@ -15,7 +15,7 @@ pub(super) struct Status {
 }
 
 impl Status {
-    pub(super) fn of(pid: u32) -> Option<Self> {
+    pub(crate) fn of(pid: u32) -> Option<Self> {
         // qemu-user fakes a process's own `stat` by its plain path, with a start time that no other
         // process sees.
         let stat = std::fs::read(format!("/proc/{pid}/./stat")).ok()?;
@@ -45,19 +45,19 @@ pub fn running_groups() -> impl Iterator<Item = Pid> {
     })
 }
 
-pub(super) struct ProcessWatch {
+pub(crate) struct ProcessWatch {
     pid: u32,
     start_time: u64,
     pidfd: Option<OwnedFd>,
 }
 
 impl ProcessWatch {
-    pub(super) fn new(pid: u32, start_time: u64) -> Self {
+    pub(crate) fn new(pid: u32, start_time: u64) -> Self {
         Self { pid, start_time, pidfd: None }
     }
 
     /// The evidence of the process's end, if there is any.
-    pub(super) fn check(&mut self) -> Result<(), String> {
+    pub(crate) fn check(&mut self) -> Result<(), String> {
         if self.has_exited() { Err(format!("its process {} has exited", self.pid)) } else { Ok(()) }
     }
 

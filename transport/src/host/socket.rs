@@ -36,19 +36,19 @@ impl SocketName {
 }
 
 /// Watches a [`NamedSocket`] through a connection that it keeps.
-pub(super) struct SocketWatch {
+pub(crate) struct SocketWatch {
     name: SocketName,
     connection: Option<OwnedFd>,
 }
 
 impl SocketWatch {
-    pub(super) fn new(name: SocketName) -> Self {
+    pub(crate) fn new(name: SocketName) -> Self {
         Self { name, connection: None }
     }
 
     /// Whether the socket is known to be closed. Its owner need not run, or read it. The kernel
     /// says so only once.
-    pub(super) fn is_closed(&mut self) -> bool {
+    pub(crate) fn is_closed(&mut self) -> bool {
         let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
         let connection = self.connection.take().map_or_else(|| self.name.connect(), Ok);
         let sent = connection.and_then(|it| net::send(self.connection.insert(it), &[], flags));

@@ -1,6 +1,7 @@
 //! Starts the library's own threads.
 
 use std::sync::mpsc;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 /// Runs `body` in a thread that takes no signal from the program, and returns once it runs.
@@ -31,4 +32,9 @@ fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
         spawned
     }
+}
+
+/// Locks `mutex`. No critical section here leaves its data half-changed.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,8 +2,8 @@
 
 use sateen_datatype::{Layout, Op, Primitive, raw};
 
-use crate::fabric::AtomicKind;
 use crate::operation::Action;
+use crate::rma::AtomicKind;
 use crate::{Result, refuse};
 
 /// How a window makes accumulates and scalar atomics atomic. A window never mixes mechanisms.

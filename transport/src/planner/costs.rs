@@ -9,7 +9,6 @@ use sateen_datatype::Layout;
 
 use super::{Access, Path, Plan, Reason};
 use crate::fabric::Provider;
-use crate::settings::Settings;
 
 /// An operation of at most this many bytes may wait for company while the target is busy. The
 /// model, which weighs one transfer alone, sends a shorter one native only by RDMA.
@@ -61,7 +60,7 @@ pub struct Model {
 
 impl Model {
     /// What holds until `sateen tune` has run.
-    fn built_in(provider: &Provider) -> Self {
+    pub(crate) fn built_in(provider: &Provider) -> Self {
         let prices = |(start, operation, packing)| Prices { start, operation, packing };
         // A software provider pays system calls for each operation, an adapter only a doorbell.
         // The adapters' prices are estimates; the others were measured within one host.
@@ -98,36 +97,15 @@ pub struct Costs {
 }
 
 impl Costs {
-    /// The costs of `provider` under `settings`.
-    pub fn new(provider: &Provider, settings: &Settings) -> Self {
-        let (limits, tuned) = (provider.limits(), settings.tuning.providers.get(provider.name()));
-        let model = tuned.copied().unwrap_or_else(|| Model::built_in(provider));
-        let costs = Self::of(&model, (limits.local_segments, limits.remote_segments), settings);
-        if limits.pins {
-            costs.pinning(limits.rdma && settings.native_bytes.is_none())
-        } else {
-            costs
-        }
-    }
-
     /// The same costs for a provider that pins memory, and that takes small transfers by `rdma`.
-    pub(super) fn pinning(self, rdma: bool) -> Self {
+    pub(crate) fn pinning(self, rdma: bool) -> Self {
         Self { pins: true, free_operations: if rdma { FEW_OPERATIONS } else { 0 }, ..self }
     }
 
-    /// The costs of the kernel's copies between processes. It pins each block's pages separately,
-    /// so a block counts as an operation.
-    pub(crate) fn of_kernel_copy(settings: &Settings) -> Self {
-        let prices = Prices { start: 4000.0, operation: 1000.0, packing: 125.0 };
-        Self::of(&Model { put: prices, get: prices }, (1, 1), settings)
-    }
-
-    pub(super) fn of(model: &Model, segments: (usize, usize), settings: &Settings) -> Self {
-        let given = settings.native_bytes.map(|bytes| Threshold {
-            first: bytes,
-            further: bytes,
-            registration: 0,
-        });
+    /// `native_bytes`, if given, replaces the thresholds of the model.
+    pub(crate) fn of(model: &Model, segments: (usize, usize), native_bytes: Option<usize>) -> Self {
+        let given =
+            native_bytes.map(|bytes| Threshold { first: bytes, further: bytes, registration: 0 });
         Self {
             local_segments: segments.0.max(1),
             remote_segments: segments.1.max(1),
@@ -135,7 +113,7 @@ impl Costs {
             get: given.unwrap_or(model.get.threshold()),
             pins: false,
             free_operations: 0,
-            forced: settings.path,
+            forced: None,
         }
     }
 

@@ -153,7 +153,6 @@ mod tests {
     use sateen_datatype::Primitive::U8;
 
     use super::*;
-    use crate::settings::Settings;
 
     fn path(
         segments: usize,
@@ -164,7 +163,7 @@ mod tests {
     ) -> Path {
         let prices = Prices { start: 400.0, operation: 400.0, packing: 100.0 };
         let model = Model { put: prices, get: prices };
-        let costs = Costs::of(&model, (segments, segments), &Settings::default()).forcing(forced);
+        let costs = Costs::of(&model, (segments, segments), None).forcing(forced);
         let target = Layout::vector(U8, 16, block, stride).unwrap();
         let origin = Layout::contiguous(U8, target.elements()).unwrap();
         plan(&Reach::Registered { costs, atomics: false }, access, &origin, &target).path
@@ -181,8 +180,7 @@ mod tests {
     fn thresholds_follow_from_the_prices_unless_a_setting_gives_one() {
         let put = Prices { start: 2000.0, operation: 16000.0, packing: 250.0 };
         let thresholds = |get, native_bytes| {
-            let settings = Settings { native_bytes, ..Settings::default() };
-            let costs = Costs::of(&Model { put, get }, (4, 4), &settings);
+            let costs = Costs::of(&Model { put, get }, (4, 4), native_bytes);
             [(Access::Write, 1), (Access::Write, 3), (Access::Read, 1), (Access::Read, 3)]
                 .map(|(access, operations)| costs.break_even(access, operations))
         };
@@ -195,7 +193,7 @@ mod tests {
     #[test]
     fn an_adapter_pools_small_transfers_registers_dense_ones_and_packs_the_rest() {
         let prices = Prices { start: 400.0, operation: 400.0, packing: 100.0 };
-        let costs = Costs::of(&Model { put: prices, get: prices }, (4, 1), &Settings::default());
+        let costs = Costs::of(&Model { put: prices, get: prices }, (4, 1), None);
         let way = |rdma, (count, block, stride), target_is_scattered| {
             let scattered = Layout::vector(U8, count, block, stride).unwrap();
             let dense = Layout::contiguous(U8, count * block).unwrap();

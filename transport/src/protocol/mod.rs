@@ -25,7 +25,7 @@ use sateen_datatype::Primitive;
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::counters::Counter;
-use crate::fabric::{AtomicKind, Local, LocalSegment, Registration, RemoteSegment};
+use crate::rma::{AtomicKind, Local, LocalSegment, Registration, RemoteSegment};
 
 /// The sizes that all ranks of a job agree on.
 #[derive(Clone, Copy, Debug)]

@@ -13,8 +13,7 @@ use super::wire::{
     Frame, Identity, Packet, PacketFlags, PacketHeader, REFUSAL_BYTES, form, kind, malformed,
 };
 use super::{PacketSink, Sizes};
-use crate::buffer::Buffer;
-use crate::fabric::Incoming;
+use crate::buffer::{Buffer, Incoming};
 use crate::memory::{DeviceMemory, Segment};
 use crate::operation::{Action, span_within};
 use crate::shared::LockOwner;

@@ -9,8 +9,7 @@ use std::ops::Deref;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::wire::{Frame, kind, malformed};
-use crate::buffer::{Buffer, Pool, View};
-use crate::fabric::Incoming;
+use crate::buffer::{Buffer, Incoming, Pool, View};
 use crate::{Error, Result};
 
 /// Four words that travel ahead of a message's body.

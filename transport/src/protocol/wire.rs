@@ -3,8 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use sateen_datatype::{Combine, Op, Primitive};
 
-use crate::buffer::Buffer;
-use crate::fabric::Incoming;
+use crate::buffer::{Buffer, Incoming};
 use crate::operation::Action;
 use crate::{Error, ErrorKind, Result};
 

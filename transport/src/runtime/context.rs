@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, fence};
 
-use super::{CompletionLevel, Runtime, locked};
+use super::{CompletionLevel, Runtime};
 use crate::log::log;
-use crate::operation::{Action, Completion, Link, Operation, OrderedAfter, Target, span_within};
+use crate::operation::{Action, Completion, Operation, OrderedAfter, span_within};
 use crate::planner::{Path, SMALL_BYTES, plan};
 use crate::protocol::{Initiator, Part, RmaProvider};
+use crate::target::{Link, Target};
 use crate::worker::{Worker, WorkerState};
-use crate::{Atomicity, Result, refuse};
+use crate::{Atomicity, Result, locked, refuse};
 
 /// A caller that only starts operations polls once in this many small ones. Each acknowledgement
 /// that it sees sends off the shared packet, and a send costs as much as a hundred starts.

@@ -4,9 +4,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Runtime, Wake, locked};
-use crate::Result;
+use super::{Runtime, Wake};
 use crate::worker::{Worker, WorkerState};
+use crate::{Result, locked};
 
 /// How long a rank waits for peers that have passed the last barrier, at each of its two steps.
 const TIMEOUT: Duration = Duration::from_secs(5);

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Duration;
 
-use super::{Runtime, locked};
+use super::Runtime;
+use crate::locked;
 
 /// How long an exit without a finalize waits for peers to take the last messages.
 const EXIT_TIMEOUT: Duration = Duration::from_millis(500);

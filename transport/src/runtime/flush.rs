@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
 use super::context::MAX_QUEUED;
-use super::{Runtime, Wake, locked};
-use crate::Result;
+use super::{Runtime, Wake};
 use crate::protocol::Initiator;
 use crate::worker::{Worker, WorkerState};
+use crate::{Result, locked};
 
 /// How far a flush waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

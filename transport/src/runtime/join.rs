@@ -9,19 +9,17 @@ use bytemuck::{Pod, Zeroable};
 
 use super::agreement::{AllGather, gather_or_fail};
 use super::network::{self, Candidates, Offers};
-use super::peer_table::{Peer, PeerTable, RankLocation};
 use super::progress_timer::ProgressTimer;
 use crate::fabric::{Locality, Selection};
-use crate::host::{
-    Affinity, Credentials, HostId, Interfaces, Liveness, LivenessAddress, Topology, Visibility,
-    random,
-};
+use crate::host::{Affinity, Credentials, HostId, Interfaces, Topology, Visibility, random};
+use crate::liveness::{Liveness, LivenessAddress};
 use crate::log::warn_once;
-use crate::operation::Link;
+use crate::peers::{Peer, PeerTable, RankLocation};
 use crate::planner::Path;
 use crate::protocol::Sizes;
 use crate::settings::Settings;
 use crate::shared::{ControlBlock, Doorbell, FileHandle, FileServer};
+use crate::target::Link;
 use crate::text::ShortText;
 use crate::worker::Worker;
 use crate::{Error, Result, refuse};
@@ -59,7 +57,7 @@ pub(crate) fn join(
     size: usize,
     settings: Result<Settings>,
     all_gather: AllGather<'_>,
-) -> Result<(Arc<PeerTable>, Worker)> {
+) -> Result<(Arc<PeerTable>, Worker, ProgressTimer)> {
     let hello = settings.as_ref().map_err(Error::clone).and_then(make_hello);
     let hellos = gather_or_fail(hello, size, all_gather);
     let (settings, hellos) = (settings?, hellos?);
@@ -78,13 +76,14 @@ pub(crate) fn join(
         .collect();
 
     let mut prepared = None;
-    let peer_address =
-        prepare(rank, &hellos, &hosts, settings).map(|(peer_table, candidates, peer_address)| {
-            prepared = Some((peer_table, candidates));
-            peer_address
-        });
+    let peer_address = prepare(rank, &hellos, &hosts, settings).and_then(
+        |(peer_table, candidates, peer_address)| {
+            prepared = Some((peer_table, candidates, ProgressTimer::new()?));
+            Ok(peer_address)
+        },
+    );
     let peer_addresses = gather_or_fail(peer_address, size, all_gather)?;
-    let Some((mut peer_table, candidates)) = prepared else {
+    let Some((mut peer_table, candidates, progress_timer)) = prepared else {
         refuse!(Launcher, "the all-gather hid this rank's failure")
     };
     for (peer, peer_address) in peer_table.peers.iter_mut().zip(&peer_addresses) {
@@ -99,7 +98,7 @@ pub(crate) fn join(
         warn_of_split_machine(rank, &hellos);
     }
     let peer_table = Arc::new(peer_table);
-    Ok((Arc::clone(&peer_table), Worker::new(peer_table, 0, endpoint)))
+    Ok((Arc::clone(&peer_table), Worker::new(peer_table, 0, endpoint), progress_timer))
 }
 
 /// Where a machine is several hosts, the job's first rank to be cut off from another says so.
@@ -191,7 +190,6 @@ fn prepare(
         file_server,
         control_block: ControlBlock::new()?,
         doorbell: Doorbell::new()?,
-        progress_timer: ProgressTimer::new()?,
         address,
         provider: OnceLock::new(),
         ping_listener: Mutex::default(),

@@ -1,11 +1,11 @@
 //! Maintenance, which runs once a second, in the progress thread or in whichever call is waiting.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::{Runtime, locked};
-use crate::host::ping_listener::PingListener;
+use super::Runtime;
+use crate::liveness::{MAINTENANCE_PERIOD, PingListener};
+use crate::locked;
 
-pub(crate) const MAINTENANCE_PERIOD: Duration = Duration::from_secs(1);
 /// The most turns of progress that a round of maintenance gives a worker.
 const MAX_TURNS: usize = 64;
 

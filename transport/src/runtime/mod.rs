@@ -2,15 +2,14 @@
 
 mod agreement;
 mod context;
+mod costs;
 mod ending;
 mod exit;
 mod flush;
 pub(crate) mod join;
-mod kernel_copy;
 mod maintenance;
 mod messages;
 mod network;
-mod peer_table;
 mod progress;
 mod progress_timer;
 mod registration;
@@ -18,30 +17,27 @@ mod wait;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
 pub use context::{Context, OperationId};
 pub use flush::CompletionLevel;
-pub(crate) use kernel_copy::KERNEL_COPY_BYTES;
-pub(crate) use maintenance::MAINTENANCE_PERIOD;
-pub use network::{FabricName, interfaces};
-pub use peer_table::RankLocation;
-pub(crate) use peer_table::{PeerOpening, PeerTable};
+pub use network::interfaces;
 pub use registration::{RemoteDescriptor, SegmentRegistration};
-pub(crate) use wait::LIVENESS_PERIOD;
 pub use wait::Wake;
 
 use self::agreement::AllGather;
+use self::progress_timer::ProgressTimer;
 use crate::bootstrap::Bootstrap;
 use crate::counters::Counters;
 use crate::log::{log, warn_once};
-use crate::operation::Link;
+use crate::peers::{PeerOpening, PeerTable, RankLocation};
 use crate::planner::Path;
 use crate::settings::Settings;
+use crate::target::Link;
 use crate::worker::Worker;
-use crate::{Result, refuse};
+use crate::{Result, locked, refuse};
 
 /// A rank fits the top bits of [`Runtime::unique_id`].
 const MAX_RANKS: usize = 1 << 24;
@@ -58,6 +54,7 @@ pub struct Runtime {
     thread: Mutex<Option<JoinHandle<()>>>,
     /// Cleared to stop the progress thread, after which callers do its work.
     threaded: AtomicBool,
+    progress_timer: ProgressTimer,
     last_id: AtomicU64,
     /// In place of `SATEEN_PATH`, for targets behind the provider that are learnt from now on.
     forced: Mutex<Option<Path>>,
@@ -93,7 +90,7 @@ impl Runtime {
                 "there is no rank {rank} in a job of {size}, and a job has at most {MAX_RANKS}"
             );
         }
-        let (peer_table, primary) = join::join(rank, size, settings, all_gather)?;
+        let (peer_table, primary, progress_timer) = join::join(rank, size, settings, all_gather)?;
         log!(info, rank, size, "joined");
         let primary = Arc::new(primary);
         let runtime = Arc::new(Self {
@@ -103,6 +100,7 @@ impl Runtime {
             bootstrap: Mutex::default(),
             threaded: AtomicBool::new(peer_table.settings.progress_thread && peer_table.size() > 1),
             thread: Mutex::default(),
+            progress_timer,
             last_id: AtomicU64::new(0),
             forced: Mutex::new(peer_table.settings.path),
             last_maintenance: Mutex::new(Instant::now()),
@@ -225,9 +223,4 @@ impl Runtime {
             warn_once!("the progress thread of rank {} panicked", self.rank());
         }
     }
-}
-
-/// Locks `mutex`. No critical section here leaves its data half-changed.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

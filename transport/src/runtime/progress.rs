@@ -7,14 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use super::Runtime;
 use super::progress_timer::TAKEOVER_DELAY;
-use super::{Runtime, locked};
 use crate::host::spawn_thread;
 use crate::worker::{IdleMode, Worker};
-use crate::{Error, Result};
+use crate::{Error, Result, locked};
 
 const MIN_SLEEP: Duration = Duration::from_micros(20);
-const MAX_SLEEP: Duration = super::MAINTENANCE_PERIOD;
+const MAX_SLEEP: Duration = crate::liveness::MAINTENANCE_PERIOD;
 
 pub(super) fn spawn(runtime: Arc<Runtime>) -> Result<JoinHandle<()>> {
     spawn_thread("sateen-progress", move || run(&runtime))
@@ -53,10 +53,10 @@ fn run(runtime: &Runtime) {
         runtime.maintain();
         let providers = 1..descriptors.len();
         if let Some(worker) = claimed_worker.filter(|_| timeout > TAKEOVER_DELAY) {
-            descriptors.push(readable(runtime.peer_table.progress_timer.begin(worker)));
+            descriptors.push(readable(runtime.progress_timer.begin(worker)));
         }
         sleep_on(&mut descriptors, timeout);
-        runtime.peer_table.progress_timer.finish();
+        runtime.progress_timer.finish();
         if descriptors[0].revents != 0 {
             runtime.peer_table.doorbell.silence();
         }

@@ -18,7 +18,7 @@ use crate::{Error, Result};
 pub(super) const TAKEOVER_DELAY: Duration = Duration::from_millis(1);
 
 /// A race between its users moves one expiry, and never cancels it.
-pub(super) struct ProgressTimer {
+pub(crate) struct ProgressTimer {
     timer: OwnedFd,
     epoch: Instant,
     /// When the timer runs out, in microseconds from the epoch.

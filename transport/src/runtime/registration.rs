@@ -2,13 +2,15 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{FabricName, Runtime, locked};
-use crate::fabric::{RemoteKey, RemoteRegistrationId};
+use super::Runtime;
+use crate::fabric::RemoteRegistrationId;
 use crate::log::warn_once;
 use crate::memory::{Atomicity, Segment};
-use crate::operation::{Link, Target};
+use crate::peers::FabricName;
 use crate::planner::{Costs, Path, Reach};
-use crate::{Error, Result, refuse};
+use crate::rma::RemoteKey;
+use crate::target::{Link, Target};
+use crate::{Error, Result, locked, refuse};
 
 /// What another rank needs in order to act on a segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]

@@ -4,10 +4,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use super::Runtime;
 use super::progress::{readable, sleep_on};
-use super::{Runtime, locked};
-use crate::Result;
+use crate::shared::LIVENESS_PERIOD;
 use crate::worker::{Worker, WorkerState};
+use crate::{Result, locked};
 
 const SPIN: Duration = Duration::from_micros(30);
 const YIELD: Duration = Duration::from_millis(2);
@@ -16,7 +17,6 @@ const LISTEN: Duration = Duration::from_millis(1);
 const YIELD_WHEN_OVERSUBSCRIBED: Duration = Duration::from_micros(300);
 const MIN_SLEEP: Duration = Duration::from_micros(50);
 const MAX_POLLED_SLEEP: Duration = Duration::from_millis(5);
-pub(crate) const LIVENESS_PERIOD: Duration = Duration::from_millis(50);
 
 /// How a sleeping waiter learns that its condition may hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -192,7 +192,7 @@ impl Runtime {
                 if let Some(value) = ready(&mut state) {
                     return Ok(value);
                 }
-                self.peer_table.progress_timer.postpone(worker, *now.insert(Instant::now()));
+                self.progress_timer.postpone(worker, *now.insert(Instant::now()));
                 moved |= Self::drive(worker, &mut state);
                 if moved && let Some(value) = ready(&mut state) {
                     return Ok(value);

@@ -22,4 +22,4 @@ pub use mapping::{Pages, SharedMemory};
 pub(crate) use ring::RingPair;
 #[cfg(test)]
 pub(crate) use stripes::GRANULE;
-pub(crate) use stripes::{LockOwner, Stripes};
+pub(crate) use stripes::{LIVENESS_PERIOD, LockOwner, Stripes};

@@ -18,7 +18,8 @@ const LOOKS: u32 = if cfg!(test) { 1 } else { 12 };
 /// The pause between looks doubles up to this many spins. A busy holder then gets several turns in
 /// a row, and the data cross between cores less often.
 const MAX_PAUSE: u32 = 256;
-const LIVENESS_PERIOD: Duration = Duration::from_millis(50);
+/// How often a waiter asks whether the rank that it waits for still lives.
+pub(crate) const LIVENESS_PERIOD: Duration = Duration::from_millis(50);
 
 /// Who takes a lock, and how it learns that another holder has died.
 pub(crate) trait LockOwner {

@@ -6,15 +6,13 @@ use sateen_datatype::Primitive;
 
 use crate::buffer::{Buffer, Pool};
 use crate::counters::{Counter, LiveCounters};
-use crate::fabric::{
-    Address, AtomicKind, FabricEndpoint, Local, LocalSegment, MAX_SEGMENTS, Registration,
-    RemoteSegment,
-};
+use crate::fabric::{Address, FabricEndpoint};
 use crate::log::log;
-use crate::operation::Link;
+use crate::peers::{KERNEL_COPY_BYTES, PeerOpening, PeerTable};
 use crate::protocol::{Initiator, PacketSink, RmaProvider};
-use crate::runtime::{KERNEL_COPY_BYTES, PeerOpening, PeerTable};
+use crate::rma::{AtomicKind, Local, LocalSegment, MAX_SEGMENTS, Registration, RemoteSegment};
 use crate::shared::{Opening, RingPair};
+use crate::target::Link;
 use crate::{Error, Result, refuse};
 
 /// The most bytes in one write or read, where only their completions show that a link still works.

@@ -3,7 +3,6 @@
 
 mod failure;
 mod links;
-mod losses;
 mod receive;
 
 use std::os::fd::RawFd;
@@ -16,11 +15,11 @@ use rustc_hash::FxHashMap;
 use self::links::{ChannelIo, Links, Route};
 use crate::counters::LiveCounters;
 use crate::fabric::FabricEndpoint;
-use crate::host::ping_listener::Pinger;
+use crate::liveness::Pinger;
 use crate::log::log;
-use crate::operation::Link;
+use crate::peers::PeerTable;
 use crate::protocol::{Identity, Initiator, Responder, TargetState};
-use crate::runtime::PeerTable;
+use crate::target::Link;
 use crate::{Error, Result};
 
 pub(crate) struct Worker {
@@ -191,7 +190,7 @@ impl WorkerState {
     /// For callers that test instead of waiting: whether to ask again if the channel's peer lives.
     pub(crate) fn is_watch_due(&mut self, index: usize) -> bool {
         let (last, now) = (&mut self.channels[index].last_watch, Instant::now());
-        let due = now - *last >= crate::runtime::LIVENESS_PERIOD;
+        let due = now - *last >= crate::shared::LIVENESS_PERIOD;
         if due {
             *last = now;
         }

@@ -2,10 +2,11 @@
 
 use super::WorkerState;
 use super::links::{ChannelIo, Route, split_token};
-use crate::fabric::{Event, Incoming};
+use crate::buffer::Incoming;
+use crate::fabric::Event;
 use crate::log::{log, warn_once};
-use crate::operation::Link;
 use crate::protocol::{Packet, Responder};
+use crate::target::Link;
 
 /// The most packets taken from one link in a turn, so that a flood starves no other.
 const BATCH: usize = 16;

@@ -1,24 +1,11 @@
 //! The provider's own atomics.
 
-use super::{Address, FabricEndpoint, RemoteSegment};
+use super::{Address, FabricEndpoint};
 use crate::buffer::Buffer;
-use crate::fabric::Registration;
+use crate::rma::{AtomicKind, Registration, RemoteSegment};
 use crate::{Result, refuse};
 use libfabric_sys as sys;
 use sateen_datatype::{Op, Primitive};
-
-/// What an atomic does to each element.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum AtomicKind {
-    /// Combines it with an operand.
-    Update(Op),
-    /// Combines it with an operand, and returns the old value.
-    Fetch(Op),
-    /// Returns it.
-    Read,
-    /// Replaces it with an operand if it equals a compare value, and returns the old value.
-    CompareSwap,
-}
 
 /// A remembered answer of [`FabricEndpoint::atomic_limit`].
 pub(super) type KnownLimit = ((Primitive, AtomicKind), Option<usize>);

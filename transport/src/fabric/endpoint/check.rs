@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::{Event, FabricEndpoint, Local, RemoteSegment};
+use super::{Event, FabricEndpoint};
 use crate::buffer::Buffer;
-use crate::fabric::{RemoteKey, RemoteRegistrationId};
+use crate::fabric::RemoteRegistrationId;
+use crate::rma::{Local, RemoteKey, RemoteSegment};
 use crate::{Result, refuse};
 
 const PAUSE: Duration = Duration::from_micros(200);

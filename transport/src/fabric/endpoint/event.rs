@@ -2,7 +2,7 @@
 
 use super::{Address, FabricEndpoint};
 use crate::Error;
-use crate::buffer::{Buffer, View};
+use crate::buffer::{Buffer, Incoming};
 use crate::fabric::completions::Polled;
 use crate::fabric::operation::Purpose;
 use crate::log::log;
@@ -37,27 +37,6 @@ pub enum Event {
         /// The cause.
         error: Error,
     },
-}
-
-/// A received message. Give it to [`FabricEndpoint::release`] to spare an allocation.
-pub struct Incoming(pub(super) Buffer);
-
-impl Incoming {
-    /// Keeps `part` of this message, with no copy, beyond its release.
-    pub(crate) fn view(&self, part: &[u8]) -> View {
-        let start = part.as_ptr().addr() - self.as_ptr().addr();
-        // SAFETY: the provider has returned the buffer, and this type gives no way to write to it.
-        unsafe { self.0.view(start..start + part.len()) }
-    }
-}
-
-impl std::ops::Deref for Incoming {
-    type Target = [u8];
-
-    #[inline]
-    fn deref(&self) -> &[u8] {
-        &self.0
-    }
 }
 
 impl FabricEndpoint {

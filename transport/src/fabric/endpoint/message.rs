@@ -1,8 +1,9 @@
 //! Sending messages, queueing them while the provider is busy, and keeping receives posted.
 
-use super::{Address, Event, FabricEndpoint, Incoming, LocalSegment, Peer};
-use crate::buffer::Buffer;
+use super::{Address, Event, FabricEndpoint, Peer};
+use crate::buffer::{Buffer, Incoming};
 use crate::fabric::operation::Purpose;
+use crate::rma::LocalSegment;
 use crate::{Error, Result, refuse};
 use libfabric_sys as sys;
 use std::ptr::null_mut;

@@ -6,18 +6,17 @@ mod event;
 mod message;
 mod rma;
 
-pub use atomic::AtomicKind;
 pub(crate) use check::ConnectivityCheck;
-pub use event::{Event, Incoming};
-pub use rma::{Local, LocalSegment, RemoteSegment};
+pub use event::Event;
 
 use super::operation::Operations;
 use super::pinning::check_pinning;
 use super::raw_endpoint::RawEndpoint;
 use super::registry::Registry;
-use super::{Limits, Modes, Provider, RemoteKey, RemoteRegistrationId};
+use super::{Limits, Modes, Provider, RemoteRegistrationId};
 use crate::buffer::{Buffer, Pool};
 use crate::log::log;
+use crate::rma::RemoteKey;
 use crate::{Error, Result, refuse};
 use libfabric_sys as sys;
 use std::collections::{HashMap, VecDeque};

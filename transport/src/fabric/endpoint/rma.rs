@@ -3,7 +3,7 @@
 use super::{Address, FabricEndpoint};
 use crate::buffer::Buffer;
 use crate::fabric::operation::Purpose;
-use crate::fabric::{MAX_SEGMENTS, Registration};
+use crate::rma::{Local, LocalSegment, MAX_SEGMENTS, Registration, RemoteSegment};
 use crate::{Result, refuse};
 use libfabric_sys as sys;
 use std::ffi::c_void;
@@ -12,32 +12,6 @@ use std::ffi::c_void;
 const SHIFT: usize = 512;
 /// The most room that an endpoint's pooled transfers hold at once, whatever the number of peers.
 const POOL_BYTES: usize = 2 << 20;
-
-/// Bytes in this process.
-#[derive(Clone, Copy, Debug)]
-pub struct LocalSegment {
-    /// The first byte.
-    pub start: *mut u8,
-    /// The length, above 0.
-    pub bytes: usize,
-}
-
-/// Bytes in a peer's registered memory.
-#[derive(Clone, Copy, Debug)]
-pub struct RemoteSegment {
-    /// The key's base plus the offset of the first byte.
-    pub address: u64,
-    /// The length, above 0.
-    pub bytes: usize,
-}
-
-/// This process's side of a write or a read.
-pub enum Local<'a> {
-    /// The caller's memory, within what the registration covers.
-    Segments(&'a [LocalSegment], Registration),
-    /// One of the endpoint's buffers, which comes back in the event.
-    Pooled(Buffer),
-}
 
 impl FabricEndpoint {
     /// Readies the caller's memory for writes from it, or else for reads into it. This fails if

@@ -7,9 +7,9 @@ use super::packed::MIN_FRAGMENT_BYTES;
 use super::stream::Stream;
 use crate::Result;
 use crate::buffer::{Buffer, Pool};
-use crate::fabric::LocalSegment;
 use crate::protocol::wire::{Frame, kind};
 use crate::protocol::{FRAGMENT_ALIGNMENT, MessageHeader, RmaProvider};
+use crate::rma::LocalSegment;
 
 pub(crate) struct OutgoingMessage {
     tag: u64,

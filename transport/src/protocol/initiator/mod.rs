@@ -22,8 +22,9 @@ use super::wire::Identity;
 use super::{RmaProvider, Sizes};
 use crate::buffer::Pool;
 use crate::log::log;
-use crate::operation::{Completion, Operation, Target};
+use crate::operation::{Completion, Operation};
 use crate::planner::{Path, SMALL_BYTES};
+use crate::target::Target;
 use crate::{Error, Result};
 
 /// The part of an operation to start, and how it travels.

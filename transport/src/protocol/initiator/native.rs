@@ -6,10 +6,10 @@ use sateen_datatype::{Layout, raw};
 
 use super::work::Transfer;
 use crate::counters::Counter;
-use crate::fabric::{Local, LocalSegment, MAX_SEGMENTS, RemoteSegment};
 use crate::operation::Action;
 use crate::planner::Path;
 use crate::protocol::RmaProvider;
+use crate::rma::{Local, LocalSegment, MAX_SEGMENTS, RemoteSegment};
 use crate::{Result, refuse};
 
 /// The most provider operations that a channel has in flight.

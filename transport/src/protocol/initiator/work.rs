@@ -8,10 +8,10 @@ use sateen_datatype::{Layout, raw};
 use super::message::OutgoingMessage;
 use super::spans::Span;
 use crate::Result;
-use crate::fabric::{Registration, RemoteKey};
 use crate::operation::{Action, OrderedAfter};
 use crate::planner::Path;
 use crate::protocol::lists::ListName;
+use crate::rma::{Registration, RemoteKey};
 
 #[allow(clippy::large_enum_variant, reason = "boxing would allocate for every operation")]
 pub(super) enum Work {

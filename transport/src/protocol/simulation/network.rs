@@ -11,8 +11,8 @@ use super::rank::WORD;
 use super::rng::Rng;
 use crate::buffer::{Buffer, Pool};
 use crate::counters::Counter;
-use crate::fabric::{AtomicKind, Local, LocalSegment, Registration, RemoteSegment};
 use crate::protocol::{Initiator, PacketSink, RmaProvider, Sizes};
+use crate::rma::{AtomicKind, Local, LocalSegment, Registration, RemoteSegment};
 use crate::{Result, refuse};
 
 /// Something that happens to a channel.

@@ -5,7 +5,7 @@ use sateen_datatype::Op;
 use super::rank::{BASE, Rank, WORD};
 use super::rng::Rng;
 use crate::buffer::Buffer;
-use crate::fabric::{AtomicKind, Local, LocalSegment, RemoteSegment};
+use crate::rma::{AtomicKind, Local, LocalSegment, RemoteSegment};
 
 #[derive(Clone, Copy)]
 enum Verb {

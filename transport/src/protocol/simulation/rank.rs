@@ -5,12 +5,12 @@
 use std::ops::Range;
 
 use crate::Result;
-use crate::fabric::RemoteKey;
 use crate::memory::{Atomicity, Segment};
-use crate::operation::{Link, Target};
 use crate::planner::Reach;
 use crate::protocol::TargetState;
+use crate::rma::RemoteKey;
 use crate::shared::LockOwner;
+use crate::target::{Link, Target};
 
 pub(super) const WORD: usize = size_of::<u64>();
 /// The provider's address of every window's first byte.

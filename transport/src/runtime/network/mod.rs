@@ -1,21 +1,20 @@
 //! The part of start-up that opens the fabric. The ranks try their adapters together, best first,
 //! and take TCP if none joins them.
 
-mod name;
 mod offers;
 
 use std::time::Duration;
 
 use bytemuck::{Pod, Zeroable};
 
-pub use self::name::FabricName;
 pub(super) use self::offers::Offers;
 use self::offers::picks;
-use super::PeerTable;
 use super::agreement::{AllGather, gather_or_fail, gather_outcomes};
-use crate::fabric::{Adapter, ConnectivityCheck, FabricEndpoint, Provider, RemoteKey, Selection};
+use crate::fabric::{Adapter, ConnectivityCheck, FabricEndpoint, Provider, Selection};
 use crate::host::Interfaces;
 use crate::log::{log, warn_once};
+use crate::peers::{FabricName, PeerTable};
+use crate::rma::RemoteKey;
 use crate::settings::Settings;
 use crate::{Error, ErrorKind, Result};
 

@@ -55,7 +55,7 @@ impl KeepaliveListener {
             let mut idle = idle.into_iter();
             self.accepted.retain(|_| idle.next().unwrap_or(true));
         }
-        while self.accepted.len() < MAX_ACCEPTED.min(super::descriptors::limit() / 8) {
+        while self.accepted.len() < MAX_ACCEPTED.min(crate::host::descriptors::limit() / 8) {
             let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
             let Ok(connection) = net::accept_with(&self.listener, flags) else { break };
             // Only so that the connection is reaped eventually: the watcher alone applies the timeout.

@@ -4,9 +4,9 @@ use std::net::SocketAddr;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::PeerTable;
 use crate::fabric::{FabricEndpoint, Provider};
 use crate::host::addresses::{from_octets, to_octets};
-use crate::runtime::PeerTable;
 use crate::text::ShortText;
 use crate::{Result, refuse};
 
@@ -22,7 +22,7 @@ pub struct FabricName {
 }
 
 impl FabricName {
-    pub(in crate::runtime) fn new(
+    pub(crate) fn new(
         provider: &Provider,
         endpoint: &FabricEndpoint,
         peer_table: &PeerTable,
@@ -36,16 +36,16 @@ impl FabricName {
         })
     }
 
-    pub(in crate::runtime) fn endpoint(&self) -> &[u8] {
+    pub(crate) fn endpoint(&self) -> &[u8] {
         self.endpoint.bytes()
     }
 
-    pub(in crate::runtime) fn ping_address(&self) -> Option<SocketAddr> {
+    pub(crate) fn ping_address(&self) -> Option<SocketAddr> {
         (self.ping_port != 0).then(|| (from_octets(self.ping_ip), self.ping_port).into())
     }
 
     /// A name means nothing to another provider.
-    pub(in crate::runtime) fn require_one_provider(names: &[Self]) -> Result<()> {
+    pub(crate) fn require_one_provider(names: &[Self]) -> Result<()> {
         let mut providers = names.iter().map(|name| name.provider.text()).enumerate();
         if let Some((_, first)) = providers.next()
             && let Some((other, theirs)) = providers.find(|(_, theirs)| *theirs != first)

@@ -1,23 +1,25 @@
 //! Who is in the job and how each rank is reached. State for a peer beyond its address appears on
 //! first use.
 
+mod fabric_name;
+mod kernel_copy;
+
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use super::progress_timer::ProgressTimer;
-use super::{FabricName, locked};
+pub use self::fabric_name::FabricName;
+pub(crate) use self::kernel_copy::KERNEL_COPY_BYTES;
 use crate::fabric::Provider;
-use crate::host::ping_listener::PingListener;
-use crate::host::{Liveness, LivenessAddress};
+use crate::liveness::{Liveness, LivenessAddress, PingListener};
 use crate::log::{log, warn_once};
-use crate::operation::Link;
 use crate::planner::Path;
 use crate::protocol::Sizes;
 use crate::settings::Settings;
 use crate::shared::{ControlBlock, Doorbell, FileHandle, Lease, LockOwner, Opening};
-use crate::{Error, Result, refuse};
+use crate::target::Link;
+use crate::{Error, Result, locked, refuse};
 
 /// Where a rank runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,15 +30,15 @@ pub struct RankLocation {
     pub numa_node: u32,
 }
 
-pub(super) struct Peer {
-    pub(super) place: RankLocation,
-    pub(super) has_thread: bool,
-    pub(super) liveness_address: LivenessAddress,
-    pub(super) control_block: FileHandle,
-    pub(super) doorbell: FileHandle,
+pub(crate) struct Peer {
+    pub(crate) place: RankLocation,
+    pub(crate) has_thread: bool,
+    pub(crate) liveness_address: LivenessAddress,
+    pub(crate) control_block: FileHandle,
+    pub(crate) doorbell: FileHandle,
     /// Its fabric endpoint's name, and where it answers pings.
-    pub(super) fabric: OnceLock<(Box<[u8]>, Option<SocketAddr>)>,
-    pub(super) opened: OnceLock<Box<(ControlBlock, Doorbell)>>,
+    pub(crate) fabric: OnceLock<(Box<[u8]>, Option<SocketAddr>)>,
+    pub(crate) opened: OnceLock<Box<(ControlBlock, Doorbell)>>,
 }
 
 /// A peer's control block and doorbell, while they are being fetched from its file server.
@@ -57,29 +59,28 @@ impl Peer {
 pub(crate) struct PeerTable {
     pub(crate) rank: usize,
     pub(crate) secret: [u64; 2],
-    pub(super) job_id: u64,
+    pub(crate) job_id: u64,
     /// Whether some rank is reached through the fabric.
-    pub(super) uses_fabric: bool,
+    pub(crate) uses_fabric: bool,
     /// Whether this machine has more ranks than CPUs, so that spinning keeps another from running.
-    pub(super) oversubscribed: bool,
+    pub(crate) oversubscribed: bool,
     pub(crate) settings: Settings,
     pub(crate) sizes: Sizes,
     /// Held where this host's ranks cannot open this one's files themselves.
-    pub(super) file_server: Option<Lease>,
+    pub(crate) file_server: Option<Lease>,
     pub(crate) control_block: ControlBlock,
     pub(crate) doorbell: Doorbell,
-    pub(super) progress_timer: ProgressTimer,
     pub(crate) liveness: Liveness,
     /// The address to listen on, when the job spans hosts.
-    pub(super) address: Option<IpAddr>,
-    pub(super) provider: OnceLock<Provider>,
+    pub(crate) address: Option<IpAddr>,
+    pub(crate) provider: OnceLock<Provider>,
     /// Open while the primary worker has a fabric endpoint.
-    pub(super) ping_listener: Mutex<Option<PingListener>>,
-    pub(super) peers: Vec<Peer>,
-    pub(super) closed: AtomicBool,
-    pub(super) kernel_copy_forbidden: AtomicBool,
+    pub(crate) ping_listener: Mutex<Option<PingListener>>,
+    pub(crate) peers: Vec<Peer>,
+    pub(crate) closed: AtomicBool,
+    pub(crate) kernel_copy_forbidden: AtomicBool,
     /// Why this rank can no longer serve the others.
-    pub(super) own_failure: OnceLock<Error>,
+    pub(crate) own_failure: OnceLock<Error>,
 }
 
 impl PeerTable {
@@ -125,17 +126,17 @@ impl PeerTable {
     }
 
     /// Records what start-up has opened: this rank's provider, and the names of all ranks.
-    pub(super) fn adopt(&self, provider: Provider, names: &[FabricName]) {
+    pub(crate) fn adopt(&self, provider: Provider, names: &[FabricName]) {
         self.take_provider(provider);
         names.iter().enumerate().for_each(|(rank, name)| self.learn_name(rank, name));
     }
 
-    pub(super) fn learn_name(&self, rank: usize, name: &FabricName) {
+    pub(crate) fn learn_name(&self, rank: usize, name: &FabricName) {
         self.peers[rank].fabric.get_or_init(|| (name.endpoint().into(), name.ping_address()));
     }
 
     /// Where this rank answers pings from now on; nowhere if it has no address, not even loopback.
-    pub(super) fn open_ping_listener(&self) -> Result<Option<SocketAddr>> {
+    fn open_ping_listener(&self) -> Result<Option<SocketAddr>> {
         let (mut ping_listener, ip) =
             (locked(&self.ping_listener), self.address.unwrap_or(Ipv4Addr::LOCALHOST.into()));
         if ping_listener.is_none() {
@@ -206,7 +207,7 @@ impl PeerTable {
     }
 
     /// The control block and doorbell of a rank that shares memory with this one.
-    pub(super) fn open(&self, rank: usize) -> Result<&(ControlBlock, Doorbell)> {
+    fn open(&self, rank: usize) -> Result<&(ControlBlock, Doorbell)> {
         let peer = &self.peers[rank];
         if let Some(opened) = peer.opened.get() {
             return Ok(opened);

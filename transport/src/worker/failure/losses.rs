@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use super::WorkerState;
-use super::links::Route;
-use crate::operation::Link;
+use crate::target::Link;
+use crate::worker::WorkerState;
+use crate::worker::links::Route;
 use crate::{Error, ErrorKind};
 
 /// The least time that a peer must be seen idle before the link is taken to have failed.

@@ -8,7 +8,7 @@ use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::PeerTable;
-use crate::fabric::{LocalSegment, MAX_SEGMENTS, RemoteSegment};
+use crate::rma::{LocalSegment, MAX_SEGMENTS, RemoteSegment};
 use crate::shared::LockOwner;
 use crate::{Error, Result, refuse};
 
@@ -30,7 +30,7 @@ impl LockOwner for ProcessLiveness<'_> {
 
 impl PeerTable {
     /// Whether a long transfer with `rank`, on this host, is better left to the kernel now.
-    pub(super) fn prefers_kernel_copy(&self, rank: usize) -> bool {
+    pub(crate) fn prefers_kernel_copy(&self, rank: usize) -> bool {
         !self.kernel_copy_forbidden.load(Relaxed)
             && self
                 .open(rank)
@@ -44,7 +44,7 @@ impl PeerTable {
     }
 
     /// Ends the copies to and from this rank's memory, for good.
-    pub(super) fn stop_kernel_copies(&self) {
+    pub(crate) fn stop_kernel_copies(&self) {
         self.control_block.cma_gate().close(&ProcessLiveness(self));
     }
 

@@ -1,15 +1,17 @@
 //! What a worker does about dead peers and stuck links, and how it closes.
 
+mod losses;
+
 use std::time::{Duration, Instant};
 
 use super::links::Route;
 use super::{Channel, WorkerState, routes};
 use crate::fabric::{Address, FabricEndpoint};
 use crate::host::descriptors;
+use crate::liveness::MAINTENANCE_PERIOD;
 use crate::log::log;
-use crate::operation::Link;
 use crate::protocol::TargetState;
-use crate::runtime::MAINTENANCE_PERIOD;
+use crate::target::Link;
 use crate::{Error, ErrorKind};
 
 /// How long a provider has to give back the operations of a broken channel.

@@ -1,5 +1,8 @@
 //! Tells whether a peer is still alive. Only the kernel's evidence counts as a death, never silence alone.
 
+mod keepalive;
+mod ping;
+
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
@@ -8,13 +11,17 @@ use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::addresses::{from_octets, to_octets};
-use super::keepalive::{KeepaliveListener, KeepaliveProbe};
-use super::process::{ProcessWatch, Status};
-use super::socket::SocketWatch;
-use super::{NamedSocket, SocketName, Visibility};
+use self::keepalive::{KeepaliveListener, KeepaliveProbe};
+pub(crate) use self::ping::{PingListener, Pinger};
+use crate::host::addresses::{from_octets, to_octets};
+use crate::host::{
+    NamedSocket, ProcessWatch, SocketName, SocketWatch, Status, Visibility, descriptors,
+};
 use crate::shared::FileHandle;
 use crate::{Error, Result, locked, refuse};
+
+/// How often the work that can wait is done: answering pings, and looking for failed links.
+pub(crate) const MAINTENANCE_PERIOD: Duration = Duration::from_secs(1);
 
 /// What others need to watch a rank.
 #[repr(C)]
@@ -149,7 +156,7 @@ impl Liveness {
             liveness_address,
             signs: Mutex::new(Some(Signs { _pipe, _socket, keepalive_listener })),
             peers: Mutex::default(),
-            max_watches: super::descriptors::limit() / 4,
+            max_watches: descriptors::limit() / 4,
             deadline,
         })
     }

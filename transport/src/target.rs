@@ -1,0 +1,47 @@
+//! The memory that an operation acts on, and the way to it.
+
+use crate::memory::{Atomicity, Segment};
+use crate::planner::Reach;
+use crate::rma::RemoteKey;
+
+/// What carries messages between two ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Link {
+    /// A pair of rings in shared memory.
+    Ring,
+    /// libfabric.
+    Fabric,
+}
+
+/// One rank's exposed memory, as an origin knows it.
+#[derive(Clone)]
+pub struct Target {
+    /// The owner's world rank.
+    pub(crate) rank: usize,
+    pub(crate) bytes: usize,
+    pub(crate) atomicity: Atomicity,
+    pub(crate) region: u64,
+    pub(crate) key: RemoteKey,
+    pub(crate) link: Link,
+    pub(crate) reach: Reach,
+    /// Set exactly when `reach` is `Mapped`.
+    pub(crate) direct: Option<Segment>,
+}
+
+impl Target {
+    /// The owner's world rank.
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    /// The number that tells this memory from all other in the job.
+    pub fn region(&self) -> u64 {
+        self.region
+    }
+
+    /// The size of the memory.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
