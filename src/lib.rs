@@ -47,7 +47,7 @@ pub use forest::{
     Colouring, Exchange, Fetch, Forest, Grid, Located, Neighbourhood, Patch, Root, Section,
     Stencil, Value,
 };
-pub use job::Job;
+pub use job::{Job, JobOptions};
 pub use sateen_datatype::{self as datatype, Complex, Element, Layout, Op, Order, Primitive};
 pub use sateen_transport::{Atomicity, Counters, Error, ErrorKind, Path, Result};
 pub use team::{Level, Team};

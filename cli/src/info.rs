@@ -5,10 +5,10 @@ use std::process::ExitCode;
 
 use sateen::datatype::SimdLevel;
 use sateen::device::{self, Backend, DeviceInfo};
-use sateen::{Error, ErrorKind};
+use sateen::{Error, ErrorKind, JobOptions};
 use sateen_transport::fabric::Provider;
 use sateen_transport::host::Topology;
-use sateen_transport::settings::{SETTINGS, Setting, Settings};
+use sateen_transport::settings::{SETTINGS, Setting};
 use serde_json::{Value, json};
 
 use crate::report::{self, Table};
@@ -37,6 +37,7 @@ pub fn main(options: &Options) -> crate::Outcome {
 }
 
 struct Facts {
+    given: JobOptions,
     simd: Option<SimdLevel>,
     providers: Vec<Provider>,
     /// The RDMA adapters that the settings allow, best first.
@@ -46,26 +47,33 @@ struct Facts {
     /// Each interface's devices, or why it has none.
     devices: [(Backend, Result<Vec<DeviceInfo>, device::Error>); 2],
     /// What is wrong with the settings.
-    problems: Vec<String>,
+    problems: Vec<Error>,
 }
 
 impl Facts {
     fn gather() -> Self {
-        let (settings, mut problems) = read_settings();
-        let simd = SimdLevel::current().map_err(Error::from);
+        let given = JobOptions::from_environment();
+        let (settings, mut problems) = given.apply_valid();
         let selection = settings.selection(None);
         let chosen = Provider::select(&selection);
         let refusals = [
-            simd.clone().err(),
             Topology::numa_node(settings.topology.as_deref(), 0).err(),
             sateen_transport::interfaces(&settings).err(),
             chosen.clone().err().filter(|error| error.kind() == ErrorKind::Setting),
         ];
-        problems.extend(refusals.iter().flatten().map(Error::to_string));
+        problems.extend(refusals.into_iter().flatten());
         let providers = Provider::list(&selection).unwrap_or_default();
         let adapters = Provider::on_adapters(&selection).unwrap_or_default();
         let devices = [Backend::Cuda, Backend::OpenCl].map(|backend| (backend, backend.devices()));
-        Self { simd: simd.ok(), providers, adapters, chosen, devices, problems }
+        Self {
+            given,
+            simd: SimdLevel::current().ok(),
+            providers,
+            adapters,
+            chosen,
+            devices,
+            problems,
+        }
     }
 
     fn is_chosen(&self, provider: &Provider) -> bool {
@@ -89,8 +97,7 @@ impl Facts {
         let mut settings = Table::new();
         settings.row(["name", "value", "default", "meaning"]);
         for setting in SETTINGS {
-            let value = given_value(setting);
-            let value = value.as_deref().unwrap_or(setting.default);
+            let value = self.given.get(setting.name).unwrap_or(setting.default);
             settings.row([setting.name, value, setting.default, setting.help]);
         }
         format!(
@@ -177,10 +184,10 @@ impl Facts {
             })
         };
         let setting = |setting: &Setting| {
-            let value = given_value(setting);
+            let value = self.given.get(setting.name);
             json!({
                 "name": setting.name,
-                "value": value.as_deref().unwrap_or(setting.default),
+                "value": value.unwrap_or(setting.default),
                 "set": value.is_some(),
                 "default": setting.default,
                 "help": setting.help,
@@ -212,30 +219,9 @@ impl Facts {
             "providers": Vec::from_iter(self.providers.iter().map(provider)),
             "devices": Vec::from_iter(devices.map(device)),
             "settings": Vec::from_iter(SETTINGS.iter().map(setting)),
-            "problems": self.problems,
+            "problems": Vec::from_iter(self.problems.iter().map(Error::to_string)),
         })
     }
-}
-
-/// The settings without the variables that a job would refuse, and why it would refuse each.
-fn read_settings() -> (Settings, Vec<String>) {
-    let (mut settings, mut accepted, mut problems) = (Settings::default(), Vec::new(), Vec::new());
-    for variable in std::env::vars_os() {
-        accepted.push(variable);
-        match Settings::parse(accepted.clone()) {
-            Ok(so_far) => settings = so_far,
-            Err(error) => {
-                problems.push(error.to_string());
-                accepted.pop();
-            }
-        }
-    }
-    (settings, problems)
-}
-
-fn given_value(setting: &Setting) -> Option<String> {
-    let value = std::env::var_os(setting.name)?.to_string_lossy().trim().to_owned();
-    (!value.is_empty()).then_some(value)
 }
 
 fn simd_levels() -> Vec<String> {

@@ -25,8 +25,7 @@ fn the_version_1_sample_reads_however_it_is_saved() {
     let get = Prices { start: 4000.0, operation: 20000.0, packing: 62.5 };
     assert_eq!(tuning.providers["tcp"].get, get);
     assert_eq!(tuning.providers["verbs;ofi_rxm"].put.operation, 300.0);
-    let device = sateen_device::raw::Shape::new(256, 4, 16).unwrap();
-    assert_eq!(tuning.devices["Example GPU 80GB"], device);
+    assert_eq!(tuning.devices["Example GPU 80GB"], [256, 4, 16]);
     assert_eq!(tuning.to_string(), text);
 
     let scratch = Scratch::new();
@@ -73,6 +72,8 @@ fn a_damaged_or_newer_file_is_refused_by_line_and_left_alone() {
     for arguments in [&["info"][..], &["explain", "contiguous(1)"], &QUICK] {
         sateen(&named, arguments).failure("is damaged at line 2");
     }
+    fs::write(&file, with("= 256", "= 100")).unwrap();
+    sateen(&named, &["info"]).failure("80GB\"]: the group size is 100; use one of [32, ");
     sateen(&[NO_FABRIC, ("SATEEN_TUNING", "/nonexistent")], &["info"]).failure("cannot be read");
     tune(&[NO_FABRIC], &["--output", "/nonexistent/file"]).failure("cannot write in /nonexistent");
     tune(&[NO_FABRIC], &["--output", scratch.to_str().unwrap()]).failure("is not a file");

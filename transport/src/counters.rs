@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use crate::planner::Path;
 
@@ -11,10 +12,11 @@ pub(crate) enum Counter {
     Messages,
     ProviderOperations,
     ListsSent,
+    WaitedNanoseconds,
 }
 
 const PATHS: usize = Path::ALL.len();
-const SLOTS: usize = 2 * PATHS + 3;
+const SLOTS: usize = 2 * PATHS + 4;
 
 /// The live counts of one context.
 #[derive(Default)]
@@ -30,6 +32,13 @@ impl LiveCounters {
 
     pub(crate) fn count(&self, counter: Counter) {
         self.add(2 * PATHS + counter as usize, 1);
+    }
+
+    /// Adds the time that one wait took.
+    #[allow(dead_code)]
+    pub(crate) fn count_wait(&self, time: Duration) {
+        let slot = &self.0[2 * PATHS + Counter::WaitedNanoseconds as usize];
+        slot.fetch_add(time.as_nanos() as u64, Relaxed);
     }
 
     // No locked instruction: it would cost as much as a small direct put. Only the direct path
@@ -77,6 +86,11 @@ impl Counters {
     /// Long lists sent to a target's cache.
     pub fn lists_sent(&self) -> u64 {
         self.0[2 * PATHS + Counter::ListsSent as usize]
+    }
+
+    /// The time that calls have waited, summed over threads.
+    pub fn waited(&self) -> Duration {
+        Duration::from_nanos(self.0[2 * PATHS + Counter::WaitedNanoseconds as usize])
     }
 }
 

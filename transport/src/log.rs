@@ -1,19 +1,55 @@
-//! Tracing that cannot unwind into the library, and the warnings that need no subscriber.
+//! The log. Events go to the program's `tracing` subscriber, and to standard error as far as
+//! `SATEEN_LOG` asks. The library installs no subscriber, since a process can have only one.
 
-use std::fmt;
+use std::fmt::{Arguments, Display};
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::time::UNIX_EPOCH;
 
-static PRINTS_WARNINGS: AtomicBool = AtomicBool::new(true);
+/// How much goes to standard error.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Level {
+    #[default]
+    Off,
+    Warn,
+    Info,
+    Debug,
+    Trace,
+}
 
-/// `log!(info, ..)` is `tracing::info!(..)`, except that a subscriber's panic ends there. Events
-/// come from the middle of transfers, which would go on reading the buffers that an unwind frees.
+static LEVEL: AtomicU8 = AtomicU8::new(Level::Warn as u8);
+
+/// `log!(info, ..)` takes what `tracing::info!` does: fields, then a message. A subscriber's panic
+/// ends here, since an unwind would free the buffers that a transfer goes on reading.
 macro_rules! log {
-    ($level:ident, $($event:tt)+) => {{
-        let event = std::panic::AssertUnwindSafe(|| tracing::$level!($($event)+));
+    (info, $($event:tt)+) => { log!(@ Info info $($event)+) };
+    (debug, $($event:tt)+) => { log!(@ Debug debug $($event)+) };
+    (trace, $($event:tt)+) => { log!(@ Trace trace $($event)+) };
+    (@ $level:ident $name:ident $($event:tt)+) => {{
+        if $crate::log::prints($crate::log::Level::$level) {
+            log!($name [] $($event)+);
+        }
+        let event = std::panic::AssertUnwindSafe(|| tracing::$name!($($event)+));
         // The panic hook has already reported a panic.
         let _ = std::panic::catch_unwind(event);
     }};
+    // The rest gather the fields in the brackets.
+    ($name:ident [$($done:tt)*] $message:literal $($arguments:tt)*) => {
+        $crate::log::print(stringify!($name), format_args!($message $($arguments)*), &[$($done)*])
+    };
+    ($name:ident [$($done:tt)*] $key:ident = %$value:expr, $($rest:tt)+) => {
+        log!($name [$($done)* (stringify!($key), &$value),] $($rest)+)
+    };
+    ($name:ident [$($done:tt)*] $key:ident = $(?)? $value:expr, $($rest:tt)+) => {
+        log!($name [$($done)*] $key = %format_args!("{:?}", $value), $($rest)+)
+    };
+    ($name:ident [$($done:tt)*] %$key:ident, $($rest:tt)+) => {
+        log!($name [$($done)*] $key = %$key, $($rest)+)
+    };
+    ($name:ident [$($done:tt)*] $(?)? $key:ident, $($rest:tt)+) => {
+        log!($name [$($done)*] $key = ?$key, $($rest)+)
+    };
 }
 
 /// Tells the user of something that no error will, the first time that this process gets here.
@@ -26,17 +62,36 @@ macro_rules! warn_once {
 
 pub(crate) use {log, warn_once};
 
-/// Sets whether a warning that no subscriber takes goes to standard error.
-pub fn print_warnings(on: bool) {
-    PRINTS_WARNINGS.store(on, Relaxed);
+/// Sets the level of the whole process.
+pub fn set_level(level: Level) {
+    LEVEL.store(level as u8, Relaxed);
+}
+
+#[inline]
+pub(crate) fn prints(level: Level) -> bool {
+    level as u8 <= LEVEL.load(Relaxed)
 }
 
 #[cold]
-pub(crate) fn warn(message: fmt::Arguments<'_>) {
+pub(crate) fn print(level: &str, message: Arguments<'_>, fields: &[(&str, &dyn Display)]) {
+    let (now, pid) = (UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(), std::process::id());
+    let fields: String = fields.iter().map(|(key, value)| format!(" {key}={value}")).collect();
+    print_line(format_args!("{level}: {now:.6} process {pid}: {message}{fields}"));
+}
+
+/// A warning goes to standard error only if no subscriber takes it.
+#[cold]
+pub(crate) fn warn(message: Arguments<'_>) {
     if std::panic::catch_unwind(|| tracing::enabled!(tracing::Level::WARN)).unwrap_or(false) {
-        log!(warn, "{message}");
-    } else if PRINTS_WARNINGS.load(Relaxed) {
-        // One write, so that ranks' lines do not mix. Nothing can be done if it fails.
-        let _ = std::io::stderr().write_all(format!("sateen: warning: {message}\n").as_bytes());
+        // The panic hook has already reported a panic.
+        let _ =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| tracing::warn!("{message}")));
+    } else if prints(Level::Warn) {
+        print_line(format_args!("warning: {message}"));
     }
+}
+
+/// One write, so that ranks' lines do not mix. Nothing can be done if it fails.
+pub(crate) fn print_line(line: Arguments<'_>) {
+    let _ = std::io::stderr().write_all(format!("sateen: {line}\n").as_bytes());
 }

@@ -1,14 +1,17 @@
-//! The `SATEEN_*` environment variables: one table that parses, checks and lists them.
+//! The settings, named as their `SATEEN_*` variables: one table that parses, checks and lists them.
 
-use std::ffi::OsString;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::log::Level;
 use crate::planner::Path;
 use crate::tuning::Tuning;
-use crate::{Result, refuse};
+use crate::{Error, ErrorKind, Result};
 
-/// One environment variable.
+const PREFIX: &str = "SATEEN_";
+
+/// One setting.
 pub struct Setting {
     /// The variable's name.
     pub name: &'static str,
@@ -119,12 +122,34 @@ pub const SETTINGS: &[Setting] = &[
         },
     },
     Setting {
+        name: "SATEEN_STUCK_SECONDS",
+        default: "300",
+        help: "seconds after which a wait says what it waits for and goes on, or 0 for never",
+        store: |s, v| {
+            set(&mut s.stuck_after, v.parse().ok().map(|n| (n > 0).then(|| Duration::from_secs(n))))
+        },
+    },
+    Setting {
+        name: "SATEEN_CHECK",
+        default: "off",
+        help: "on delays each operation as long as is allowed, so that a missing flush shows; or off",
+        store: |s, v| set(&mut s.check, switch(v)),
+    },
+    Setting {
         name: "SATEEN_LOG",
         default: "warn",
         help: "what goes to standard error: off, error, warn, info, debug or trace",
         store: |s, v| {
-            let level = switch(v).map(|on| on.then_some(tracing::Level::DEBUG));
-            set(&mut s.log, level.or_else(|| v.parse().ok().map(Some)))
+            let levels = [
+                // Errors are returned, not logged.
+                ("error", Level::Off),
+                ("warn", Level::Warn),
+                ("info", Level::Info),
+                ("debug", Level::Debug),
+                ("trace", Level::Trace),
+            ];
+            let switched = switch(v).map(|on| if on { Level::Debug } else { Level::Off });
+            set(&mut s.log, switched.or(choice(v, &levels)))
         },
     },
     Setting {
@@ -153,52 +178,92 @@ pub struct Settings {
     pub topology: Option<String>,
     pub join_timeout: Duration,
     pub timeout: Duration,
-    pub log: Option<tracing::Level>,
+    pub stuck_after: Option<Duration>,
+    pub check: bool,
+    pub log: Level,
     pub stats: bool,
 }
 
-impl Settings {
-    /// Reads the environment, refusing unknown `SATEEN_*` names and bad values.
-    pub fn from_environment() -> Result<Self> {
-        sateen_datatype::SimdLevel::current()?;
-        Self::parse(std::env::vars_os())
+/// The settings that were given, as text that is not yet checked.
+#[derive(Clone, Debug, Default)]
+pub struct SettingValues(BTreeMap<String, String>);
+
+impl SettingValues {
+    /// Those of the environment.
+    pub fn from_environment() -> Self {
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        Self::from_variables(std::env::vars_os().map(|(name, value)| (text(name), text(value))))
     }
 
-    /// Reads these variables in place of the environment. It does not check `SATEEN_SIMD`.
-    pub fn parse(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result<Self> {
-        let mut settings = Self::default();
+    fn from_variables(variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        let mut values = Self::default();
+        for (name, value) in variables.into_iter().filter(|(name, _)| name.starts_with(PREFIX)) {
+            values.set(&name, &value);
+        }
+        values
+    }
+
+    /// Replaces the value of `name`, which may be in any case and lack its prefix.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.0.insert(full_name(name), value.trim().into());
+    }
+
+    /// The value of `name`, unless it is absent or empty.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(&full_name(name)).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// The settings, with the default in place of each bad value, and all that is wrong.
+    pub fn check(&self) -> (Settings, Vec<Error>) {
+        let (mut settings, mut problems) = (Settings::default(), Vec::new());
         for setting in SETTINGS {
             (setting.store)(&mut settings, setting.default);
         }
-        for (name, value) in variables {
-            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
-            if !name.starts_with("SATEEN_") {
-                continue;
-            }
-            let nearest = SETTINGS.iter().min_by_key(|s| strsim::levenshtein(s.name, &name));
+        for (name, value) in &self.0 {
+            let nearest = SETTINGS.iter().min_by_key(|s| strsim::levenshtein(s.name, name));
             let Some(setting) = nearest else { continue };
             if setting.name != name {
-                refuse!(
-                    Setting,
+                problems.push(format!(
                     "{name} is not a setting; did you mean {}? `sateen info` lists them all",
                     setting.name
-                );
-            }
-            let value = value.trim();
-            if !value.is_empty() && (setting.store)(&mut settings, value).is_none() {
-                refuse!(Setting, "{name}={value} is not understood ({})", setting.help);
+                ));
+            } else if !value.is_empty() && (setting.store)(&mut settings, value).is_none() {
+                problems.push(format!("{name}={value} is not understood ({})", setting.help));
             }
         }
         if settings.path == Some(Path::Direct) && !settings.shared_memory {
-            refuse!(
-                Setting,
-                "SATEEN_PATH=direct needs shared memory; unset it or SATEEN_SHARED_MEMORY"
-            );
+            let conflict =
+                "SATEEN_PATH=direct needs shared memory; unset it or SATEEN_SHARED_MEMORY";
+            problems.push(conflict.into());
         }
-        if let Some(file) = &settings.tuning_file {
-            settings.tuning = Tuning::load(file).map_err(|error| error.during("SATEEN_TUNING"))?;
+        match settings.tuning_file.as_deref().map(Tuning::load) {
+            Some(Ok(tuning)) => settings.tuning = tuning,
+            Some(Err(error)) => problems.push(format!("SATEEN_TUNING: {error}")),
+            None => {}
         }
-        Ok(settings)
+        (settings, problems.iter().map(|it| Error::new(ErrorKind::Setting, it)).collect())
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        let (settings, problems) = self.check();
+        problems.into_iter().next().map_or(Ok(settings), Err)
+    }
+}
+
+fn full_name(name: &str) -> String {
+    let name = name.to_ascii_uppercase();
+    format!("{PREFIX}{}", name.strip_prefix(PREFIX).unwrap_or(&name))
+}
+
+impl Settings {
+    /// Reads the environment. It does not check `SATEEN_SIMD`.
+    pub fn from_environment() -> Result<Self> {
+        SettingValues::from_environment().settings()
+    }
+
+    /// Reads these variables in its place.
+    pub fn parse(variables: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
+        SettingValues::from_variables(variables).settings()
     }
 
     /// Whether ranks of one host talk through shared memory.

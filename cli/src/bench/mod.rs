@@ -14,7 +14,6 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use sateen::{ErrorKind, Path};
 use sateen_transport::fabric::Provider;
-use sateen_transport::settings::Settings;
 use serde_json::json;
 
 use crate::report;
@@ -55,9 +54,9 @@ impl Options {
 }
 
 pub fn main(options: &Options) -> crate::Outcome {
-    let (settings, cases) = (Settings::from_environment()?, cases::list(options.quick)?);
+    let (settings, cases) =
+        (sateen::JobOptions::from_environment().apply()?, cases::list(options.quick)?);
     if let Some(name) = &options.device {
-        sateen_device::raw::use_tuned_shapes(&settings.tuning.devices);
         let results = device::Results::measure(name, options.quick, options.budget())?;
         match options.json {
             true => report::print_json(&results.json())?,

@@ -4,7 +4,6 @@
 use sateen::{Error, ErrorKind, Layout, Path};
 use sateen_transport::fabric::Provider;
 use sateen_transport::planner::{Access, Costs, Reach, plan};
-use sateen_transport::settings::Settings;
 
 pub struct Choice {
     pub operation: &'static str,
@@ -21,7 +20,7 @@ pub struct Paths {
 }
 
 pub fn choose(origin: &Layout, target: &Layout) -> sateen::Result<Paths> {
-    let settings = Settings::from_environment()?;
+    let settings = sateen::JobOptions::from_environment().apply()?;
     let provider = match Provider::select(&settings.selection(None)) {
         Err(error) if error.kind() == ErrorKind::Setting => return Err(error),
         provider => provider,

@@ -19,7 +19,8 @@ impl Tuned {
     pub fn measure(name: &str, file: &Path) -> Fallible<Self> {
         let device = Device::open(name)?;
         let (model, shape) = (device.info().model.clone(), best_shape(&device.queue()?)?);
-        Tuning::update(file, |tuning| _ = tuning.devices.insert(model.clone(), shape))?;
+        let numbers = [shape.group_size(), shape.work(), shape.width()];
+        Tuning::update(file, |tuning| _ = tuning.devices.insert(model.clone(), numbers))?;
         Ok(Self { model, shape })
     }
 

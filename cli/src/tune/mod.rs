@@ -12,10 +12,9 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use rustix::fs::{Access, access};
-use sateen::Job;
+use sateen::JobOptions;
 use sateen_transport::fabric::Provider;
 use sateen_transport::planner::Costs;
-use sateen_transport::settings::Settings;
 use sateen_transport::tuning::Tuning;
 use serde_json::json;
 
@@ -56,16 +55,10 @@ pub struct Options {
 }
 
 pub fn main(options: &Options) -> crate::Outcome {
-    let tuning = std::env::var_os("SATEEN_TUNING");
-    // SAFETY: the command has no other thread yet.
-    unsafe {
-        std::env::set_var("SATEEN_SHARED_MEMORY", "off");
-        std::env::remove_var("SATEEN_PATH");
-        // The file may not exist yet, and other hosts need not see it.
-        std::env::remove_var("SATEEN_TUNING");
-    }
-    let named = tuning.as_deref().map(|name| name.to_string_lossy().trim().to_owned());
-    let named = named.filter(|name| !["", "none"].contains(&name.as_str())).map(PathBuf::from);
+    let given = JobOptions::from_environment();
+    let named = given.get("tuning").filter(|&name| name != "none").map(PathBuf::from);
+    // The file may not exist yet, and other hosts need not see it.
+    let job_options = given.set("tuning", "none").set("shared_memory", "off").set("path", "auto");
     let output = (!options.check)
         .then(|| options.output.clone().or(named.clone()).unwrap_or(DEFAULT_FILE.into()));
 
@@ -82,9 +75,9 @@ pub fn main(options: &Options) -> crate::Outcome {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let job = Job::init()?;
+    let job = job_options.init()?;
     // Whatever would spoil the end is found before the measuring.
-    let mut settings = Settings::from_environment()?;
+    let mut settings = job_options.apply()?;
     settings.tuning = match (&output, &named) {
         _ if job.rank() != 0 => Tuning::default(),
         (Some(output), _) => prepare_to_save(output)?,
@@ -98,7 +91,7 @@ pub fn main(options: &Options) -> crate::Outcome {
         let sateen = std::env::current_exe()?;
         let mut launcher = Command::new(&sateen);
         launcher.args(["run", "-n", "2"]).arg(&sateen).args(std::env::args_os().skip(1));
-        return Err(launcher.envs(tuning.map(|name| ("SATEEN_TUNING", name))).exec().into());
+        return Err(launcher.exec().into());
     }
 
     let budget = Duration::from_millis(options.milliseconds.into());

@@ -8,8 +8,6 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
-use sateen_device::raw::Shape;
-
 use crate::planner::Model;
 use crate::{Error, ErrorKind, Result};
 
@@ -21,8 +19,8 @@ const MAX_BYTES: u64 = 1 << 20;
 pub struct Tuning {
     /// By the provider's name.
     pub providers: BTreeMap<String, Model>,
-    /// By the device's model.
-    pub devices: BTreeMap<String, Shape>,
+    /// By the device's model: a launch shape's group size, work per item and access width.
+    pub devices: BTreeMap<String, [usize; 3]>,
 }
 
 impl Tuning {

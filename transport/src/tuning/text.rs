@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use sateen_device::raw::Shape;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use toml_writer::ToTomlKey;
@@ -65,10 +64,8 @@ fn model(value: &Value<'_>) -> Result<Model, Fault> {
     Ok(Model { put, get })
 }
 
-fn device(value: &Value<'_>) -> Result<Shape, Fault> {
-    let [group_size, work, width] = fields(value, DEVICE, whole)?.map(|number| number as usize);
-    Shape::new(group_size, work, width)
-        .map_err(|error| Fault(value.span().start, error.to_string()))
+fn device(value: &Value<'_>) -> Result<[usize; 3], Fault> {
+    Ok(fields(value, DEVICE, whole)?.map(|number| number as usize))
 }
 
 fn sections<T>(
@@ -148,8 +145,7 @@ impl fmt::Display for Tuning {
         }
         for (name, device) in &self.devices {
             writeln!(f, "\n[device.{}]", name.to_toml_key())?;
-            let values = [device.group_size(), device.work(), device.width()];
-            for (key, value) in DEVICE.iter().zip(values) {
+            for (key, value) in DEVICE.iter().zip(device) {
                 writeln!(f, "{key} = {value}")?;
             }
         }

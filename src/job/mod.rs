@@ -1,18 +1,14 @@
 //! Joining a job, and ending it.
 
+mod options;
+
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Duration;
 
-use sateen_transport::bootstrap;
-use sateen_transport::settings::Settings;
-use sateen_transport::{Counters, Error, ErrorKind, Result, Runtime};
-use tracing::Level;
+pub use options::JobOptions;
+use sateen_transport::{Counters, Result, Runtime};
 
 use crate::Team;
-
-/// How long a rank with a bad setting waits for the others before it fails alone.
-const BAD_SETTING_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// This process's membership of a job. It dereferences to the [`Team`] of all ranks.
 ///
@@ -28,13 +24,7 @@ impl Job {
     /// Joins the job that `sateen run`, `mpiexec`, `mpirun` or `srun` started. Without a launcher,
     /// this process is a job of one rank. Collective, and possible once per process under a launcher.
     pub fn init() -> Result<Self> {
-        // A rank with a bad setting still joins, to tell the others.
-        let settings = read_settings();
-        let timeout =
-            settings.as_ref().map_or(BAD_SETTING_TIMEOUT, |settings| settings.join_timeout);
-        let launcher = bootstrap::from_environment(timeout)
-            .map_err(|error| settings.clone().err().unwrap_or(error))?;
-        Self::connect(&Runtime::join(launcher, settings)?)
+        JobOptions::from_environment().init()
     }
 
     /// Makes a job of `size` processes that can already talk. Collective.
@@ -44,16 +34,9 @@ impl Job {
     pub fn from_all_gather<E: std::fmt::Display>(
         rank: usize,
         size: usize,
-        mut all_gather: impl FnMut(&[u8], &mut [u8]) -> Result<(), E>,
+        all_gather: impl FnMut(&[u8], &mut [u8]) -> Result<(), E>,
     ) -> Result<Self> {
-        let runtime = Runtime::join_through(rank, size, read_settings(), &mut |mine| {
-            let mut all = vec![0; size * mine.len()];
-            let failed = |cause| {
-                Error::new(ErrorKind::Launcher, format_args!("the all-gather failed: {cause}"))
-            };
-            all_gather(mine, &mut all).map_err(failed).map(|()| all)
-        })?;
-        Self::connect(&runtime)
+        JobOptions::from_environment().from_all_gather(rank, size, all_gather)
     }
 
     /// Opens the links of the job's collectives, so that a rank that later runs out of descriptors
@@ -74,15 +57,7 @@ impl Job {
     /// Makes a job of the ranks of an MPI communicator, in its order. Collective over it.
     #[cfg(feature = "mpi")]
     pub fn from_mpi(communicator: &impl mpi::traits::Communicator) -> Result<Self> {
-        use mpi::traits::CommunicatorCollectives;
-        Self::from_all_gather(
-            communicator.rank() as usize,
-            communicator.size() as usize,
-            |mine, all| {
-                communicator.all_gather_into(mine, all);
-                Ok::<(), std::convert::Infallible>(())
-            },
-        )
+        JobOptions::from_environment().from_mpi(communicator)
     }
 
     /// The team of all ranks.
@@ -143,20 +118,4 @@ impl Deref for Job {
     fn deref(&self) -> &Team {
         &self.world
     }
-}
-
-fn read_settings() -> Result<Settings> {
-    let settings = Settings::from_environment()?;
-    sateen_device::raw::use_tuned_shapes(&settings.tuning.devices);
-    sateen_transport::log::print_warnings(settings.log >= Some(Level::WARN));
-    if let Some(level) = settings.log.filter(|&level| level > Level::WARN) {
-        let subscriber = tracing_subscriber::fmt()
-            .with_ansi(false)
-            .with_max_level(level)
-            .with_writer(std::io::stderr)
-            .finish();
-        // It fails if the program has a subscriber of its own.
-        let _ = tracing::subscriber::set_global_default(subscriber);
-    }
-    Ok(settings)
 }
