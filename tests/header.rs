@@ -1,13 +1,10 @@
 //! The committed header is the one that the source generates, and C and C++ can use all of it.
 
-mod support;
-
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
-use std::time::Duration;
 
-use support::{command, execute, has_program, repository, skip};
+use testkit::{command, finish, needs_program, repository};
 
 fn generate() -> String {
     let config = cbindgen::Config::from_file(repository().join("cbindgen.toml")).unwrap();
@@ -39,16 +36,17 @@ fn header_is_up_to_date() {
 
 #[test]
 fn header_is_strict_c99_and_cpp_and_keeps_its_oldest_declarations() {
-    let languages = [(env!("BUILD_C_COMPILER"), "c", "-std=c99"), ("c++", "c++", "-std=c++11")];
+    let c = testkit::c_compiler();
+    let languages = [(&*c, "c", "-std=c99"), ("c++", "c++", "-std=c++11")];
     for (compiler, language, standard) in languages {
-        if language == "c++" && !has_program(compiler) {
-            return skip("c++ is not installed");
+        if language == "c++" && !needs_program(compiler) {
+            return;
         }
         let mut words = compiler.split_whitespace();
         let mut compile = command(words.next().unwrap());
         compile.args(words).current_dir(repository()).args(["-x", language, standard]);
         compile.args(["-fsyntax-only", "-pedantic", "-Wall", "-Wextra", "-Werror", "-Iinclude"]);
-        execute(compile.arg("tests/c/core.c"), Duration::from_secs(60)).success();
+        finish(compile.arg("tests/c/core.c")).success();
     }
 }
 

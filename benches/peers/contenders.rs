@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::driver::{WORKLOADS, compile, sateen_flags, search_flags};
-use crate::machine::{Machine, SATEEN};
+use crate::machine::Machine;
 use crate::suites::{Suite, Workload};
 
 /// What MPICH runs on.
@@ -92,7 +92,7 @@ impl Contender {
             Self::Stream => (&["limits/fabric.c"], fabric(16)),
         };
         let files = [files, if self.is_limit() { &[] } else { WORKLOADS }].concat();
-        compile(env!("BUILD_C_COMPILER"), &self.program(folder), &files, &flags)
+        compile(&testkit::c_compiler(), &self.program(folder), &files, &flags)
     }
 
     /// The words before its program in a command that runs `suite`.
@@ -103,7 +103,7 @@ impl Contender {
         let (settings, program, options) = match self {
             Self::Sateen => (
                 over_tcp("SATEEN_PROVIDER=tcp SATEEN_SHARED_MEMORY=off").to_owned(),
-                SATEEN.into(),
+                testkit::sateen_command().into(),
                 format!("run {}", if suite.binds() { "" } else { "--no-bind" }),
             ),
             Self::OpenMpi => {

@@ -59,7 +59,7 @@ impl fmt::Display for Outcome {
 
 /// The folder of the driver's sources.
 fn sources() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("benches/peers/driver")
+    testkit::repository().join("benches/peers/driver")
 }
 
 /// The flags for headers in `include` and libraries in `lib`.
@@ -72,8 +72,8 @@ pub fn search_flags(include: &Path, lib: &Path) -> Vec<String> {
 
 /// The flags that link the `libsateen.so` of this build.
 pub fn sateen_flags() -> Vec<String> {
-    let include = Path::new(env!("CARGO_MANIFEST_DIR")).join("include");
-    let lib = Path::new(env!("BUILD_COMMAND")).with_file_name("deps");
+    let include = testkit::repository().join("include");
+    let lib = testkit::c_library().with_file_name("");
     [search_flags(&include, &lib), vec!["-lsateen".into()]].concat()
 }
 

@@ -7,8 +7,6 @@ use std::{fs, io};
 
 use crate::contenders::{Contender, Network};
 
-pub const SATEEN: &str = env!("BUILD_COMMAND");
-
 /// Each is followed by the command to run in it. The second is for users other than root.
 const NAMESPACES: [[&str; 5]; 2] =
     [["unshare", "-n", "sh", "-c", RAISE_LOOPBACK], ["unshare", "-rn", "sh", "-c", RAISE_LOOPBACK]];
@@ -89,7 +87,10 @@ impl Machine {
     /// The hardware and the versions, as a line of prose.
     pub fn describe(&self) -> String {
         let read = |path| fs::read_to_string(path).unwrap_or_default();
-        let info = Command::new(SATEEN).arg("info").output().map(|output| output.stdout);
+        let info = Command::new(testkit::sateen_command())
+            .arg("info")
+            .output()
+            .map(|output| output.stdout);
         let info = String::from_utf8_lossy(&info.unwrap_or_default()).into_owned();
         let [open_mpi, mpich] =
             [Contender::OpenMpi, Contender::Mpich(Network::Ucx)].map(|peer| self.prefix(peer));

@@ -3,7 +3,6 @@
 
 mod bootstrap;
 mod input;
-mod layout;
 mod memory;
 mod message;
 #[cfg(test)]
@@ -15,19 +14,9 @@ mod notation;
 #[path = "../../cli/src/run/pmi_server.rs"]
 mod pmi_server;
 
-/// The guard pages and the scalar model of the datatype tests.
-#[allow(dead_code)]
-#[path = "../../datatype/tests/datatype/support"]
-mod support {
-    pub mod arena;
-    pub mod arithmetic;
-    mod noise;
-
-    pub use noise::Noise;
-}
-
 use sateen_datatype::{Layout, Primitive};
 use sateen_transport::fuzzing::parse_tuning;
+use testkit::model::wire;
 
 #[cfg(fuzzing)]
 #[doc(hidden)]
@@ -38,7 +27,7 @@ type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
 /// A layout's wire form, and the kernels on whatever it describes.
 pub fn layout(bytes: &[u8]) {
     memory::within(in_step_with(bytes), || drop(Layout::from_bytes(bytes)));
-    layout::check(bytes);
+    wire::check(bytes);
 }
 
 /// The messages of the packed protocol, and the state machines at both ends.
@@ -53,7 +42,7 @@ pub fn notation(bytes: &[u8]) {
     match memory::within(in_step_with(bytes), || notation::parse(&text, primitive)) {
         Ok(layout) => {
             assert_eq!(layout.primitive(), primitive);
-            layout::check_description(&layout);
+            wire::check_description(&layout);
         }
         Err(error) => assert!(!error.to_string().is_empty()),
     }

@@ -7,10 +7,10 @@
 use sateen_datatype::{Combine, Layout, Op, Primitive, raw};
 use sateen_transport::fuzzing::{Channel, ChannelEnd};
 use sateen_transport::{Action, Atomicity, Completion, Operation, OrderedAfter, Path, Segment};
+use testkit::Noise;
+use testkit::model::arena::Arena;
 
 use crate::input::Input;
-use crate::support::Noise;
-use crate::support::arena::Arena;
 
 const WINDOW_BYTES: usize = 16 << 10;
 /// The regions, which all lie over the one window.

@@ -6,7 +6,7 @@ use rustix::process::{Resource, geteuid, getrlimit};
 
 use crate::job::is_replaying;
 use crate::settings::VERBS;
-use crate::{Job, Lack, Scratch, compile_preload, job, skip};
+use crate::{Lack, Launch, Scratch, compile_preload, job, skip};
 
 /// The library to preload, and the folder of its sockets. A rank has inherited both.
 pub struct Adapters(Option<(PathBuf, Scratch)>);
@@ -21,11 +21,11 @@ impl Adapters {
             skip(Lack::Kernel, "software adapters need root, or no `ulimit -l`");
             return None;
         }
-        Some(Self(Some((compile_preload("tests/support/softverbs/softverbs.c"), Scratch::new()))))
+        Some(Self(Some((compile_preload("testkit/helpers/softverbs/softverbs.c"), Scratch::new()))))
     }
 
     /// A job that sends everything through the fabric, and names no provider.
-    pub fn job(&self, ranks: usize, hosts: usize) -> Job {
+    pub fn job(&self, ranks: usize, hosts: usize) -> Launch {
         // Another copy of libfabric may bring a libibverbs of its own, with other symbols.
         let job = job(ranks).hosts(hosts).with(VERBS).env("SATEEN_LIBFABRIC", "");
         let Some((library, sockets)) = &self.0 else { return job };

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use crate::built::profile_folder;
 use crate::rerun::this_test;
@@ -62,4 +63,18 @@ pub fn c_files(source: &Path) -> Vec<PathBuf> {
     let Ok(entries) = source.read_dir() else { return vec![source.to_owned()] };
     let files = entries.map(|entry| entry.unwrap().path());
     files.filter(|path| path.extension().is_some_and(|extension| extension == "c")).collect()
+}
+
+/// Builds the stand-in for libfabric that makes the demands of RDMA hardware.
+pub fn strict_layer() -> &'static str {
+    static LIBRARY: LazyLock<String> = LazyLock::new(|| {
+        let library = profile_folder().join("libstrict-fabric.so").display().to_string();
+        if !crate::job::is_replaying() {
+            let mut make = command("make");
+            make.arg("-C").arg(repository().join("transport/tests/strict-fabric"));
+            finish(make.arg(format!("OUT={library}"))).success();
+        }
+        library
+    });
+    &LIBRARY
 }

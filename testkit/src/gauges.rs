@@ -1,5 +1,7 @@
 //! What this process holds.
 
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::net::{IpAddr, SocketAddr};
 
 pub const MIB: usize = 1 << 20;
@@ -62,4 +64,58 @@ pub fn listeners() -> Vec<SocketAddr> {
 pub fn state_of(pid: impl std::fmt::Display) -> Option<char> {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     stat.rsplit(") ").next()?.chars().next()
+}
+
+/// This thread's signal stack, and each standard signal's handler and whether this thread blocks it.
+pub fn signal_handlers() -> (usize, Vec<(usize, bool)>) {
+    // SAFETY: zeros are a valid stack, and a null new one only queries.
+    let stack = unsafe {
+        let mut stack = std::mem::zeroed::<libc::stack_t>();
+        libc::sigaltstack(std::ptr::null(), &mut stack);
+        stack.ss_sp.addr()
+    };
+    // SAFETY: zeros are a valid action and set, and null new values only query.
+    let handlers = (1..32)
+        .map(|signal| unsafe {
+            let (mut action, mut blocked) = std::mem::zeroed::<(libc::sigaction, libc::sigset_t)>();
+            libc::sigaction(signal, std::ptr::null(), &mut action);
+            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
+            (action.sa_sigaction, libc::sigismember(&blocked, signal) == 1)
+        })
+        .collect();
+    (stack, handlers)
+}
+
+/// The allocator of a test program that counts [`allocations`].
+pub struct Counting;
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+// SAFETY: every call goes to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: `System` asks the same of a layout as this trait does.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: `System` asks the same of a layout as this trait does.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        // SAFETY: the block came from `System`, with this layout.
+        unsafe { System.dealloc(start, layout) }
+    }
+}
+
+/// How often this thread allocates during `work`.
+pub fn allocations(work: impl FnOnce()) -> usize {
+    let before = ALLOCATIONS.get();
+    work();
+    ALLOCATIONS.get() - before
 }

@@ -54,7 +54,7 @@ pub(crate) fn is_replaying() -> bool {
 /// A job that is yet to be launched.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Job {
+pub struct Launch {
     ranks: usize,
     environment: Vec<(OsString, OsString)>,
     deadline: Duration,
@@ -65,16 +65,22 @@ pub struct Job {
 }
 
 /// A job of `ranks` ranks under `sateen run`, with no `SATEEN_*` setting but `SATEEN_LIBFABRIC`.
-pub fn job(ranks: usize) -> Job {
-    Job { ranks, deadline: DEADLINE, ..Job::default() }
+pub fn job(ranks: usize) -> Launch {
+    Launch { ranks, deadline: DEADLINE, ..Launch::default() }
 }
 
 /// Gives each case a thread of its own, for launches that mostly wait. Cases do not nest.
-pub fn side_by_side<T: Send>(cases: impl IntoIterator<Item = T>, launch: impl Fn(T) + Sync) {
+pub fn side_by_side<T: Send, R>(
+    cases: impl IntoIterator<Item = T>,
+    launch: impl Fn(T) -> R + Sync,
+) {
     const LAUNCHES_EACH: usize = 100;
     let (test, first) = (std::thread::current(), LAUNCHES.get());
     let mut firsts = (first..).step_by(LAUNCHES_EACH);
-    let run = |first, case| (LAUNCHES.set(first), launch(case));
+    let run = |first, case| {
+        LAUNCHES.set(first);
+        launch(case);
+    };
     std::thread::scope(|threads| {
         for (case, first) in cases.into_iter().zip(&mut firsts) {
             if is_replaying() {
@@ -88,7 +94,7 @@ pub fn side_by_side<T: Send>(cases: impl IntoIterator<Item = T>, launch: impl Fn
     LAUNCHES.set(firsts.next().unwrap());
 }
 
-impl Job {
+impl Launch {
     pub fn ranks(&self) -> usize {
         self.ranks
     }
@@ -130,20 +136,24 @@ impl Job {
         self
     }
 
+    /// Runs each rank under a shell script, whose arguments are the rank's command line.
+    pub fn shell(self, script: &str) -> Self {
+        self.wrapper(["sh", "-c", script, "sh"])
+    }
+
     /// Spreads the ranks in blocks over network namespaces, which `hosts.sh` describes. The launch
     /// is skipped where the system allows none.
     pub fn hosts(self, hosts: usize) -> Self {
         Self { hosts: Some(hosts), ..self }
     }
 
-    /// Runs `body` in every rank, and panics unless all of them finish it.
+    /// As [`outcome`](Self::outcome), and panics unless all ranks finish the body.
     #[track_caller]
-    pub fn run(self, body: impl FnOnce()) {
-        if let Some((outcome, roll)) = self.launch(body) {
-            let finished = roll.matches("ended").count();
-            assert!(outcome.status.success(), "{outcome}");
-            assert!(finished == self.ranks, "only {finished} ranks finished the body\n{outcome}");
-        }
+    pub fn run(self, body: impl FnOnce()) -> Option<Outcome> {
+        let (outcome, roll) = self.launch(body)?;
+        let (outcome, finished) = (outcome.success(), roll.matches("ended").count());
+        assert!(finished == self.ranks, "only {finished} ranks finished the body\n{outcome}");
+        Some(outcome)
     }
 
     /// Runs `body` in every rank, and returns how the job ended. `None` means that there is nothing
@@ -159,7 +169,8 @@ impl Job {
         Some(outcome)
     }
 
-    /// Runs another program as the ranks. Not for tests that also launch a body, or with `hosts`.
+    /// Runs another program as the ranks. Not for tests that also launch a body. With `hosts`, ask
+    /// [`needs_hosts`] first.
     #[track_caller]
     pub fn program(self, path: impl AsRef<OsStr>, arguments: &[&str]) -> Outcome {
         execute(self.command().arg(path).args(arguments), self.deadline)
@@ -168,7 +179,7 @@ impl Job {
     /// The launcher's command line, up to the program.
     pub fn command(&self) -> Command {
         let mut words: Vec<OsString> = Vec::new();
-        let script = repository().join("tests/support/hosts.sh");
+        let script = repository().join("testkit/helpers/hosts.sh");
         if let Some(hosts) = self.hosts {
             words.extend([script.clone().into(), "create".into(), hosts.to_string().into()]);
         }
@@ -191,7 +202,7 @@ impl Job {
         let number = LAUNCHES.replace(LAUNCHES.get() + 1).to_string();
         if let Ok(own) = std::env::var(LAUNCH) {
             if own == number {
-                run_as_rank(body);
+                be_a_rank(body);
             }
             return None;
         }
@@ -211,7 +222,7 @@ impl Job {
     }
 }
 
-fn run_as_rank(body: impl FnOnce()) -> ! {
+fn be_a_rank(body: impl FnOnce()) -> ! {
     let path = std::env::var_os(ROLL).unwrap();
     let mut roll = std::fs::File::options().create(true).append(true).open(path).unwrap();
     roll.write_all(b"began\n").unwrap();
@@ -234,7 +245,7 @@ pub fn needs_hosts() -> bool {
         if let Ok(answer) = std::env::var(HOSTS) {
             return answer == "true";
         }
-        let mut probe = command(repository().join("tests/support/hosts.sh"));
+        let mut probe = command(repository().join("testkit/helpers/hosts.sh"));
         needs_program("ip") && finish(probe.args(["create", "1", "true"])).status.success()
     });
     if !can {

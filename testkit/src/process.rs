@@ -113,6 +113,16 @@ fn exits_within(child: &mut Child, limit: Duration) -> bool {
     true
 }
 
+/// Polls `holds`. The limit only turns a hang into a failure.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < Duration::from_secs(60), "it never happened");
+        std::thread::sleep(Duration::from_micros(100));
+    }
+}
+
 /// A fresh folder outside the checkout, removed on drop.
 pub struct Scratch(PathBuf);
 

@@ -29,7 +29,7 @@ pub(crate) fn report(line: &str) {
     let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
-/// Whether `name` is on the search path. If not, it says that the test is skipped.
+/// Whether `name` is on the search path, or is the full path of a file. If not, it says that the test is skipped.
 #[track_caller]
 #[must_use]
 pub fn needs_program(name: &str) -> bool {

@@ -1,6 +1,7 @@
 //! `sateen check`, on healthy hosts and on one that `faulty_host.c` spoils.
 
-use super::support::{SATEEN, can_make_hosts, compile_c_with, has_program, repository, skip};
+use testkit::{compile_preload, needs_hosts, sateen_command};
+
 use super::*;
 
 const QUICK: [&str; 3] = ["check", "--milliseconds", "1"];
@@ -9,18 +10,13 @@ const BETWEEN: &str = "between hosts";
 const WITHIN: &str = "within a host";
 
 /// Runs the command on `job`'s ranks, spread over network namespaces.
-fn across(job: support::Job, hosts: usize, arguments: &[&str]) -> Option<Outcome> {
-    if !can_make_hosts() {
-        skip("cannot make network namespaces here");
-        return None;
-    }
-    let mut launch = job.hosts(hosts).envs([TCP]).command();
-    Some(execute(launch.arg(SATEEN).args(arguments), Duration::from_secs(120)))
+fn across(job: testkit::Launch, hosts: usize, arguments: &[&str]) -> Option<Outcome> {
+    needs_hosts().then(|| job.hosts(hosts).env(TCP.0, TCP.1).program(sateen_command(), arguments))
 }
 
 /// A job whose rank 1 has this fault.
-fn faulty(ranks: usize, fault: &str) -> support::Job {
-    let shim = compile_c_with("cc", "tests/command/faulty_host.c", &["-shared", "-fPIC", "-ldl"]);
+fn faulty(ranks: usize, fault: &str) -> testkit::Launch {
+    let shim = compile_preload("tests/command/faulty_host.c");
     job(ranks).wrapper(["env", &format!("LD_PRELOAD={}", shim.display())]).env("TEST_FAULT", fault)
 }
 
@@ -108,7 +104,7 @@ fn without_libfabric_it_checks_shared_memory_and_says_so() {
 fn every_path_runs_between_and_within_hosts_of_unequal_size() {
     // The last host differs from the others.
     let script = r#"[ "$PMI_RANK" != 4 ] || ulimit -l 64; exec "$@""#;
-    let Some(outcome) = across(job(5).wrapper(["sh", "-c", script, "sh"]), 3, &JSON) else {
+    let Some(outcome) = across(job(5).shell(script), 3, &JSON) else {
         return;
     };
     let job = &parsed(&outcome.success())["jobs"][0];
@@ -128,12 +124,8 @@ fn every_path_runs_between_and_within_hosts_of_unequal_size() {
 
 #[test]
 fn it_runs_under_srun() {
-    if !has_program("srun") || !rustix::process::geteuid().is_root() || !can_make_hosts() {
-        return skip("needs Slurm, root and a network namespace");
-    }
-    let script = repository().join("tests/support/slurm.sh");
-    let srun = job(3).launcher([script.to_str().unwrap(), "--overcommit", "--mpi=pmi2"]);
-    let outcome = srun.over_tcp().program(SATEEN, &QUICK).success();
+    let Some(srun) = testkit::launchers::slurm(3, "pmi2") else { return };
+    let outcome = srun.over_tcp().program(sateen_command(), &QUICK).success();
     assert!(outcome.stdout.starts_with("3 ranks on 1 host\n"), "{outcome}");
     assert_shows(&outcome, &["provider tcp"]);
     assert_shows(&outcome, &["forced native, large ok native 18", "forced packed ok packed 48"]);

@@ -1,8 +1,8 @@
 //! What `info`, `bench` and `tune` do with devices.
 
 use serde_json::json;
+use testkit::{Scratch, device_queue};
 
-use crate::support::{Scratch, device_queue};
 use crate::{NO_FABRIC, parsed, rows, sateen};
 
 #[test]

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use sateen_transport::planner::Prices;
 use sateen_transport::tuning::Tuning;
+use testkit::{Scratch, needs_hosts, repository, sateen_command};
 
-use super::support::{SATEEN, Scratch, can_make_hosts, repository, skip};
 use super::*;
 
 const QUICK: [&str; 5] = ["tune", "--quick", "--milliseconds", "1", "--json"];
@@ -105,13 +105,13 @@ fn tuning_one_provider_keeps_the_rest_and_a_check_then_uses_it() {
 
 #[test]
 fn tune_runs_under_a_launcher_across_hosts_and_makes_its_file() {
-    if !can_make_hosts() {
-        return skip("cannot make network namespaces here");
+    if !needs_hosts() {
+        return;
     }
     let scratch = Scratch::new();
     let file = scratch.join("new");
-    let mut launcher = job(2).hosts(2).env(TCP.0, TCP.1).env("SATEEN_TUNING", &file).command();
-    let outcome = execute(launcher.arg(SATEEN).args(QUICK), Duration::from_secs(120)).success();
+    let launch = job(2).hosts(2).with(&[TCP]).env("SATEEN_TUNING", &file);
+    let outcome = launch.program(sateen_command(), &QUICK).success();
     assert_eq!(parsed(&outcome)["file"], file.to_str().unwrap());
     assert_eq!(Vec::from_iter(Tuning::load(&file).unwrap().providers.keys()), ["tcp"]);
 }
@@ -120,12 +120,9 @@ fn tune_runs_under_a_launcher_across_hosts_and_makes_its_file() {
 fn ranks_with_different_files_take_different_paths_to_the_same_result() {
     // Rank 0 reads the sample, in which puts of 8 KiB go native; rank 1 reads no file.
     let script = r#"[ "$PMI_RANK" = 0 ] || unset SATEEN_TUNING; exec "$@""#;
-    let wrapped = format!(r#"shift 2; exec "$0" run --no-bind -n 2 sh -c '{script}' sh "$@""#);
     let job = job(2).over_tcp().env("SATEEN_TUNING", sample());
-    job.launcher(["sh", "-c", &wrapped, SATEEN]).run(|| {
-        let job = Job::init().unwrap();
-        let (window, layout) =
-            (Window::allocate(&job, 8192).unwrap(), Layout::contiguous(U8, 8192));
+    job.shell(script).run_in_job(|job| {
+        let (window, layout) = (Window::allocate(job, 8192).unwrap(), Layout::contiguous(U8, 8192));
         window.put(&[1 + job.rank() as u8; 8192], 1 - job.rank(), 0, &layout.unwrap()).unwrap();
         window.flush(1 - job.rank()).unwrap();
         job.barrier().unwrap();
@@ -133,6 +130,5 @@ fn ranks_with_different_files_take_different_paths_to_the_same_result() {
         let mut found = [0_u8; 8192];
         window.local().read(0, &mut found).unwrap();
         assert_eq!(found, [2 - job.rank() as u8; 8192]);
-        job.finalize().unwrap();
     });
 }

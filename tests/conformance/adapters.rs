@@ -3,12 +3,12 @@
 use sateen::{
     Atomicity, Counters, ErrorKind, Job, Layout, Op, Path, Primitive::U8, Source, Window,
 };
+use testkit::adapters::Adapters;
+use testkit::rank::{assert_same, dense, refused};
+use testkit::settings::{NATIVE, Settings};
+use testkit::{Outcome, side_by_side};
 
 use crate::paths::takes;
-use crate::rank::{Rank, assert_same, dense, refused};
-use crate::support::adapters::Adapters;
-use crate::support::settings::{NATIVE, Settings};
-use crate::support::{self, Outcome, side_by_side};
 
 /// libfabric 1.17 does not know its speed.
 const FAST: &str = "mlx5_1 (eth1";
@@ -17,17 +17,15 @@ const QUICK: (&str, &str) = ("SATEEN_TIMEOUT_SECONDS", "2");
 
 /// Runs a job that moves data and says where. It must take `adapter`, and warn once if with `words`.
 #[track_caller]
-fn takes_adapter(job: support::Job, adapter: &str, words: &[&str]) {
+fn takes_adapter(job: testkit::Launch, adapter: &str, words: &[&str]) {
     let ranks = job.ranks();
-    let outcome = job.outcome(|| {
-        let me = Rank::join();
+    let outcome = job.run_as_rank(|me| {
         let window = me.window_of(&[0_u64]);
         window.put(&[7_u64], me.next(), 0, &dense::<u64>(1)).unwrap();
         assert_eq!(me.settled::<u64>(&window), [7]);
         println!("took {} on {}", me.provider().unwrap(), me.adapter().unwrap());
-        me.job.finalize().unwrap();
     });
-    let Some(outcome) = outcome.map(Outcome::success) else { return };
+    let Some(outcome) = outcome else { return };
     let took = match adapter {
         "tcp" => "took tcp on ".into(),
         _ => format!("took verbs;ofi_rxm on {adapter}"),
@@ -72,11 +70,7 @@ fn a_job_falls_back_to_the_next_adapter_and_then_to_tcp_with_one_warning() {
     ];
     side_by_side(cases, |(settings, adapter, words)| {
         let hosts = if settings[0].1 == "lo" { 1 } else { 2 };
-        takes_adapter(
-            adapters.job(2, hosts).envs([QUICK]).envs(settings.iter().copied()),
-            adapter,
-            words,
-        );
+        takes_adapter(adapters.job(2, hosts).with(&[QUICK]).with(settings), adapter, words);
     });
 }
 
@@ -102,7 +96,7 @@ fn among_equal_adapters_a_rank_takes_the_nearest() {
     side_by_side(
         [("0", "mlx5_0 (eth0, 200 Gb/s)"), ("1", "mlx5_1 (eth1, 200 Gb/s)")],
         |(numa_node, adapter)| {
-            let job = adapters.job(2, 2).wrapper(["sh", "-c", DESCRIBE_ADAPTERS, "sh"]);
+            let job = adapters.job(2, 2).shell(DESCRIBE_ADAPTERS);
             takes_adapter(
                 job.env("SOFTVERBS_EQUAL", "1").env("SATEEN_TOPOLOGY", numa_node),
                 adapter,
@@ -114,7 +108,7 @@ fn among_equal_adapters_a_rank_takes_the_nearest() {
 
 #[test]
 fn an_adapter_that_libfabric_does_not_offer_is_named() {
-    let job = support::job(2).hosts(2).wrapper(["sh", "-c", DESCRIBE_ADAPTERS, "sh"]);
+    let job = testkit::job(2).hosts(2).shell(DESCRIBE_ADAPTERS);
     let job = job.env("SATEEN_SHARED_MEMORY", "off").env("FI_PROVIDER", "^verbs");
     takes_adapter(job, "tcp", &["runs on TCP", "no provider for mlx5_0", "ibverbs-providers"]);
 }
@@ -124,18 +118,17 @@ fn a_window_that_cannot_be_pinned_goes_packed_with_one_warning() {
     const BYTES: usize = 80 << 20;
     let Some(adapters) = Adapters::new() else { return };
     let job = adapters.job(2, 2).env("SOFTVERBS_MEMLOCK", BYTES.to_string());
-    let outcome = job.outcome(|| {
-        let (me, data) = (Rank::join(), vec![3_u8; 1 << 20]);
+    let outcome = job.run_as_rank(|me| {
+        let data = vec![3_u8; 1 << 20];
         for _ in 0..2 {
-            let (window, all) = (Window::allocate(&me, BYTES).unwrap(), dense::<u8>(data.len()));
-            takes(&me, Path::Packed, data.len(), || window.put(&data, me.next(), 0, &all).unwrap());
+            let (window, all) = (Window::allocate(me, BYTES).unwrap(), dense::<u8>(data.len()));
+            takes(me, Path::Packed, data.len(), || window.put(&data, me.next(), 0, &all).unwrap());
             assert_same(&me.settled::<u8>(&window)[..data.len()], &data, "the window");
             window.free().unwrap();
         }
-        me.job.finalize().unwrap();
     });
     if let Some(outcome) = outcome {
-        warns(&outcome.success(), &["goes without RDMA", "`ulimit -l`"]);
+        warns(&outcome, &["goes without RDMA", "`ulimit -l`"]);
     }
 }
 
@@ -146,23 +139,22 @@ fn a_patch_is_registered_once_and_not_row_by_row() {
     const ROW: usize = 4096;
     let Some(adapters) = Adapters::new() else { return };
     side_by_side(["1024", "0"], |cache| {
-        let job = adapters.job(2, 2).envs([
+        let job = adapters.job(2, 2).with(&[
             NATIVE,
             ("SOFTVERBS_LOG", "1"),
             ("FI_MR_CACHE_MAX_COUNT", cache),
         ]);
-        let outcome = job.outcome(|| {
-            let (me, source) = (Rank::join(), vec![1_u8; 2 * ROWS * ROW]);
-            let window = Window::allocate(&me, source.len()).unwrap();
+        let outcome = job.run_as_rank(|me| {
+            let source = vec![1_u8; 2 * ROWS * ROW];
+            let window = Window::allocate(me, source.len()).unwrap();
             let rows = Layout::vector(U8, ROWS, ROW, 2 * ROW as i64).unwrap();
             for _ in (0..10).filter(|_| me.rank() == 0) {
-                takes(&me, Path::Native, ROWS * ROW, || {
+                takes(me, Path::Native, ROWS * ROW, || {
                     window.put(Source::new(&source, &rows), 1, 0, &rows).unwrap();
                 });
             }
-            me.job.finalize().unwrap();
         });
-        let Some(outcome) = outcome.map(Outcome::success) else { return };
+        let Some(outcome) = outcome else { return };
         let counts = outcome.stderr.split(", ").filter_map(|it| it.strip_suffix(" registrations"));
         let counts: Vec<usize> = counts.map(|count| count.parse().unwrap()).collect();
         assert!(counts.len() == 2 && counts.iter().all(|&count| count < 50), "{outcome}");
@@ -173,14 +165,12 @@ fn a_patch_is_registered_once_and_not_row_by_row() {
 #[test]
 fn the_providers_atomics_are_short_enough_to_be_sent_inline() {
     let Some(adapters) = Adapters::new() else { return };
-    adapters.job(2, 2).run(|| {
-        let me = Rank::join();
+    adapters.job(2, 2).run_as_rank(|me| {
         let window = me.allocate_with(Atomicity::Provider, 9600);
         let add = || {
             window.accumulate(&[1_u64; 1200], me.next(), 0, &dense::<u64>(1200), Op::Sum).unwrap()
         };
         assert_eq!(me.spends(Counters::provider_operations, add), 100);
         assert_eq!(me.settled::<u64>(&window), [1; 1200]);
-        me.job.finalize().unwrap();
     });
 }

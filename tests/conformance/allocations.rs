@@ -1,49 +1,18 @@
 //! Operations in a steady state allocate nothing.
 
-use std::alloc::{GlobalAlloc, System};
-use std::cell::Cell;
-
 use sateen::{Layout, Op, Primitive, Reduction, Shape, Signal, Sink, Source, Window};
-
-use crate::rank::{Rank, dense};
-
-struct Counting;
+use testkit::gauges::{Counting, allocations};
+use testkit::rank::{Rank, dense};
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
-
-thread_local! {
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-// SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: std::alloc::Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: as the caller promises.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: std::alloc::Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: as the caller promises.
-        unsafe { System.alloc_zeroed(layout) }
-    }
-
-    unsafe fn dealloc(&self, start: *mut u8, layout: std::alloc::Layout) {
-        // SAFETY: as the caller promises.
-        unsafe { System.dealloc(start, layout) }
-    }
-}
 
 const ROUNDS: usize = 40;
 
 /// This thread's allocations in `ROUNDS` rounds, after a few that may fill pools.
 fn steady_allocations(mut round: impl FnMut() -> sateen::Result<()>) -> usize {
     (0..10).for_each(|_| round().unwrap());
-    let before = ALLOCATIONS.get();
-    (0..ROUNDS).for_each(|_| round().unwrap());
-    ALLOCATIONS.get() - before
+    allocations(|| (0..ROUNDS).for_each(|_| round().unwrap()))
 }
 
 fn scattered() -> Vec<i64> {

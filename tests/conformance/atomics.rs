@@ -6,14 +6,13 @@ use sateen::{
     Atomicity, Complex, Element, ErrorKind::Unsupported, Layout, Op, Path, Primitive, Reduction,
     Window, WindowOptions,
 };
-
-use crate::model::Noise;
-use crate::model::arithmetic::{apply, randomize};
-use crate::paths::takes;
-use crate::rank::{
-    Rank, assert_same, dense, fetched, for_every_type, provider_has_atomics,
-    provider_lacks_atomics, refused,
+use testkit::Noise;
+use testkit::model::arithmetic::{apply, randomize};
+use testkit::rank::{
+    Rank, assert_same, dense, fetched, provider_has_atomics, provider_lacks_atomics, refused,
 };
+
+use crate::paths::takes;
 
 pub fn scalars_under_locks(me: &Rank) {
     every_type(me, Atomicity::Locks);

@@ -5,8 +5,7 @@ use sateen::{
     Atomicity, Comparison, ErrorKind, Layout, LockMode, MemoryKind, Op, Primitive::*, Reduction,
     Region, Shape, Signal, Sink, Source, Window, WindowOptions,
 };
-
-use crate::rank::{Rank, dense, fetched, refused};
+use testkit::rank::{Rank, dense, fetched, refused};
 
 /// Runs `misuse` against a window of 64 bytes, which must come out untouched and usable.
 fn harmless(me: &Rank, misuse: impl Fn(&Window, usize)) {

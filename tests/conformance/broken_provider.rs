@@ -3,10 +3,8 @@
 use std::time::Duration;
 
 use sateen::{Comparison, Context, Job, Op, Window};
-
-use crate::configurations::strict_layer;
-use crate::rank::dense;
-use crate::support::{self, settings::MANUAL};
+use testkit::rank::dense;
+use testkit::{settings::MANUAL, strict_layer};
 
 #[test]
 fn an_overrun_completion_queue_is_an_error() {
@@ -21,7 +19,7 @@ fn a_port_that_takes_no_more_receives_is_an_error() {
 /// Rank 1 has nothing of its own under way, so only its review of its replies can notice.
 #[test]
 fn a_reply_that_cannot_be_sent_is_an_error() {
-    let outcome = strict().envs([MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")]).outcome(|| {
+    let outcome = strict().with(&[MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")]).outcome(|| {
         let job = Job::init().unwrap();
         let window = Window::allocate(&job, 8).unwrap();
         let error = if job.rank() == 0 {
@@ -44,8 +42,8 @@ fn a_silent_failure_is_an_error_on_both_ranks() {
         ("tcp;ofi_rxm", "one-message", "data were lost"),
         ("tcp;ofi_rxm", "one-transfer", "data were lost"),
     ];
-    let launch = strict().envs([MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")]);
-    support::side_by_side(cases, |(provider, part, words)| {
+    let launch = strict().with(&[MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")]);
+    testkit::side_by_side(cases, |(provider, part, words)| {
         let outcome = launch.clone().env("SATEEN_PROVIDER", provider).outcome(|| {
             let job = Job::init().unwrap();
             let (window, one) = (Window::allocate(&job, 16).unwrap(), dense::<u64>(1));
@@ -68,11 +66,10 @@ fn a_silent_failure_is_an_error_on_both_ranks() {
 #[test]
 fn a_peer_that_makes_no_progress_is_awaited_past_the_deadline() {
     let settings = [MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2"), ("SATEEN_PROVIDER", "tcp;ofi_rxm")];
-    strict().envs(settings).run(|| {
-        let job = Job::init().unwrap();
-        let window = Window::allocate(&job, 8).unwrap();
+    strict().with(&settings).run_in_job(|job| {
+        let window = Window::allocate(job, 8).unwrap();
         if job.rank() == 0 {
-            let fresh = window.on(&Context::new(&job).unwrap()).unwrap();
+            let fresh = window.on(&Context::new(job).unwrap()).unwrap();
             std::thread::sleep(Duration::from_millis(200));
             let mut known = window.start_accumulate(vec![1_u64], 1, 0, &dense::<u64>(1), Op::Sum);
             fresh.fetch_op(1_u64, 1, 0, Op::Sum).unwrap();
@@ -81,13 +78,12 @@ fn a_peer_that_makes_no_progress_is_awaited_past_the_deadline() {
         } else {
             std::thread::sleep(Duration::from_secs(12));
         }
-        job.finalize().unwrap();
     });
 }
 
 #[test]
 fn a_new_context_does_not_inherit_a_broken_channel() {
-    strict().envs([MANUAL]).run(|| {
+    strict().with(&[MANUAL]).run(|| {
         let job = Job::init().unwrap();
         let window = Window::allocate(&job, 8).unwrap();
         let fetch = |handle: &Window| handle.fetch_op(0_u64, 1, 0, Op::Sum);
@@ -103,8 +99,8 @@ fn a_new_context_does_not_inherit_a_broken_channel() {
     });
 }
 
-fn strict() -> support::Job {
-    support::job(2).over_tcp().keep_going().env("SATEEN_LIBFABRIC", strict_layer())
+fn strict() -> testkit::Launch {
+    testkit::job(2).over_tcp().keep_going().env("SATEEN_LIBFABRIC", strict_layer())
 }
 
 fn break_here(part: &str) {
@@ -124,7 +120,7 @@ fn fails_on_both_ranks(part: &str, call: &str) {
 }
 
 #[track_caller]
-fn both_gave_up(outcome: Option<support::Outcome>, call: &str) {
+fn both_gave_up(outcome: Option<testkit::Outcome>, call: &str) {
     if let Some(outcome) = outcome {
         assert_eq!(outcome.stdout.matches("gave up: ").count(), 2, "{outcome}");
         assert!(outcome.stdout.contains(call), "{outcome}");

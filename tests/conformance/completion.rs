@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use sateen::{Context, LockMode, Op, Window, WindowOptions};
+use testkit::rank::{Rank, assert_same, contents, dense};
+use testkit::{eventually, settings::MANUAL};
 
 use crate::order::WORDS;
-use crate::rank::{Rank, assert_same, contents, dense, eventually};
-use crate::support::{self, settings::MANUAL};
 
 type Call = (&'static str, fn(&Window, &Context, usize) -> sateen::Result<()>);
 
@@ -38,7 +38,7 @@ pub fn flushes_and_free_finish_requests(me: &Rank) {
 /// The news that the call has returned goes by the direct path, past the ring that holds the data.
 #[test]
 fn nothing_completes_while_the_owner_is_away() {
-    support::job(2).envs([MANUAL]).run(|| {
+    testkit::job(2).with(&[MANUAL]).run(|| {
         let me = Rank::join();
         let (context, one) = (Context::new(&me).unwrap(), dense::<u64>(1));
         let data = WindowOptions::new().adopt(&me, vec![0_u64]).unwrap().on(&context).unwrap();

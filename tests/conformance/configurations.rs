@@ -1,11 +1,11 @@
 //! The whole suite, once for each path, provider and setting that changes how data travel.
 
-use std::path::Path;
 use std::time::Duration;
 
+use testkit::settings::*;
+use testkit::strict_layer;
+
 use crate::suite;
-pub use crate::support::settings::*;
-use crate::support::{self, command, execute, repository};
 
 pub const TINY_CHUNKS: (&str, &str) = ("SATEEN_CHUNK_BYTES", "4K");
 
@@ -14,7 +14,7 @@ const DEADLINE: Duration = Duration::from_secs(600);
 
 pub fn conforms(sizes: &[usize], base: Settings, more: Settings) {
     for &size in sizes {
-        let job = support::job(size).envs(base.iter().chain(more).copied());
+        let job = testkit::job(size).with(base).with(more);
         job.deadline(DEADLINE).run(suite::run);
     }
 }
@@ -48,7 +48,7 @@ configurations! {
 /// Shared memory within each host and TCP between them, in every window.
 #[test]
 fn two_hosts() {
-    support::job(4).hosts(2).env("SATEEN_PROVIDER", "tcp").deadline(DEADLINE).run(suite::run);
+    testkit::job(4).hosts(2).env("SATEEN_PROVIDER", "tcp").deadline(DEADLINE).run(suite::run);
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn strict_layer_with_pooled_transfers() {
 /// libfabric's real provider and registration cache, over adapters that threads play.
 #[test]
 fn software_adapters() {
-    let Some(adapters) = support::adapters::Adapters::new() else { return };
+    let Some(adapters) = testkit::adapters::Adapters::new() else { return };
     adapters.job(2, 2).deadline(DEADLINE).run(suite::run);
 }
 
@@ -103,20 +103,8 @@ fn messages_overtake_writes() {
 
 #[test]
 fn libfabric_2() {
-    let Some(library) = support::libfabric_2() else { return };
+    let Some(library) = testkit::libfabric_2() else { return };
     for provider in [TCP, SHM] {
         conforms(&[2], provider, &[("SATEEN_LIBFABRIC", &library), ("SATEEN_NATIVE_BYTES", "256")]);
     }
-}
-
-/// A stand-in for libfabric that makes the demands of RDMA hardware.
-pub fn strict_layer() -> &'static str {
-    let library = concat!(env!("CARGO_TARGET_TMPDIR"), "/libstrict-fabric.so");
-    let in_a_rank = std::env::var_os("SATEEN_LIBFABRIC").is_some_and(|it| Path::new(library) == it);
-    if !in_a_rank {
-        let mut make = command("make");
-        make.arg("-C").arg(repository().join("transport/tests/strict-fabric"));
-        execute(make.arg(format!("OUT={library}")), Duration::from_secs(300)).success();
-    }
-    library
 }

@@ -5,10 +5,11 @@ use sateen::{
     Atomicity, Comparison, Counters, ErrorKind, Layout, Op, Path, Primitive, Reduction, Signal,
     Sink, Source, WindowOptions,
 };
+use testkit::rank::{Rank, assert_same, dense, refused};
+use testkit::settings::{MANUAL, NATIVE, SHM, Settings, TCP};
+use testkit::{Lack, device_queue, skip};
 
-use crate::configurations::{MANUAL, NATIVE, SHM, Settings, TCP, TINY_CHUNKS, conforms};
-use crate::rank::{Rank, assert_same, dense, refused};
-use crate::support::{self, device_queue};
+use crate::configurations::{TINY_CHUNKS, conforms};
 
 const WINDOWS: (&str, &str) = ("TEST_ON_DEVICE", "windows");
 /// The checks that vary their origins, on windows in host memory.
@@ -29,10 +30,8 @@ fn device_origins_take_every_path() {
 
 fn on_every_path(check: fn(&Rank, &Queue)) {
     for settings in [&[][..], TCP, &[TCP, &[NATIVE]].concat()] {
-        support::job(2).envs(settings.iter().copied()).run(|| {
-            let me = Rank::join();
-            check(&me, &device_queue());
-            me.job.finalize().unwrap();
+        testkit::job(2).with(settings).run_as_rank(|me| {
+            check(me, &device_queue());
         });
     }
 }
@@ -124,7 +123,7 @@ fn operations_follow_the_kernels_in_their_queue() {
 /// The put waits behind slow kernels, and the owner looks by a queue that waits for neither.
 #[test]
 fn a_flush_and_a_fence_wait_for_the_owners_kernel() {
-    support::job(2).over_tcp().run(|| {
+    testkit::job(2).over_tcp().run(|| {
         let (me, queue) = (Rank::join(), device_queue());
         let piece = queue.device().queue().unwrap().buffer::<u32>(4).unwrap();
         let (elsewhere, fill) = (piece.on(&queue).unwrap(), slow_fill(&queue));
@@ -209,7 +208,7 @@ fn a_copy_to_a_bare_handle_is_done_on_return() {
     const COUNT: usize = 1 << 18;
     let queue = device_queue();
     if queue.device().info().backend != device::Backend::OpenCl {
-        return support::skip("only OpenCL has no default queue");
+        return skip(Lack::Hardware, "only OpenCL has no default queue");
     }
     let (buffer, spread) = (
         queue.buffer::<i32>(2 * COUNT).unwrap(),

@@ -5,10 +5,10 @@ use sateen::{
     ErrorKind, Layout, MemoryKind, Op, Order, Primitive, Primitive::I32, Sink, Source,
     WindowOptions,
 };
+use testkit::model::recipe::Shape;
+use testkit::rank::{Rank, assert_same, dense, fetched, refused, setting};
 
 use crate::mirror::{Mirror, Verb, recipe};
-use crate::model::recipe::Shape;
-use crate::rank::{Rank, assert_same, dense, fetched, refused, setting};
 
 pub fn small_rows(me: &Rank) {
     let a = [10, 11, 12, 13, 14, 15];

@@ -1,8 +1,7 @@
 //! Ranks that flood each other, far beyond their credits, neither deadlock nor lose anything.
 
 use sateen::Op;
-
-use crate::rank::{Rank, assert_same, dense};
+use testkit::rank::{Rank, assert_same, dense};
 
 pub fn everyone_floods_everyone(me: &Rank) {
     const BYTES: usize = 256 << 10;

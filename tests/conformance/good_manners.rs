@@ -1,30 +1,8 @@
 //! What the library leaves alone, and what it prints.
 
 use sateen::{ErrorKind, Op, Region, Window, WindowOptions};
-
-use crate::configurations::TCP;
-use crate::rank::{Rank, contents, dense, refused};
-use crate::support;
-
-/// This thread's signal stack, and each standard signal's handler and whether this thread blocks it.
-pub fn signal_handlers() -> (usize, Vec<(usize, bool)>) {
-    // SAFETY: zeros are a valid stack, and a null new one only queries.
-    let stack = unsafe {
-        let mut stack = std::mem::zeroed::<libc::stack_t>();
-        libc::sigaltstack(std::ptr::null(), &mut stack);
-        stack.ss_sp.addr()
-    };
-    // SAFETY: zeros are a valid action and set, and null new values only query.
-    let handlers = (1..32)
-        .map(|signal| unsafe {
-            let (mut action, mut blocked) = std::mem::zeroed::<(libc::sigaction, libc::sigset_t)>();
-            libc::sigaction(signal, std::ptr::null(), &mut action);
-            libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut blocked);
-            (action.sa_sigaction, libc::sigismember(&blocked, signal) == 1)
-        })
-        .collect();
-    (stack, handlers)
-}
+use testkit::rank::{Rank, contents, dense, refused};
+use testkit::settings::TCP;
 
 /// Three puts of 8 bytes to an allocated window, and one to a caller's memory.
 fn a_little_work() -> Rank {
@@ -42,7 +20,7 @@ fn a_little_work() -> Rank {
 fn libfabric_loads_only_when_needed() {
     let loaded = || std::fs::read_to_string("/proc/self/maps").unwrap().contains("libfabric");
     for (size, settings, needed) in [(2, &TCP[..1], false), (1, TCP, false), (2, TCP, true)] {
-        support::job(size).envs(settings.iter().copied()).run(|| {
+        testkit::job(size).with(settings).run(|| {
             let me = a_little_work();
             assert_eq!((loaded(), me.provider().is_some()), (needed, needed));
             me.job.finalize().unwrap();
@@ -53,9 +31,8 @@ fn libfabric_loads_only_when_needed() {
 #[test]
 fn nothing_is_printed_unasked() {
     for settings in [&[], TCP] {
-        let job = support::job(2).envs(settings.iter().copied());
-        if let Some(outcome) = job.outcome(|| a_little_work().job.finalize().unwrap()) {
-            let outcome = outcome.success();
+        let job = testkit::job(2).with(settings);
+        if let Some(outcome) = job.run(|| a_little_work().job.finalize().unwrap()) {
             let mut printed = outcome.stdout.lines().chain(outcome.stderr.lines());
             assert!(printed.all(|line| ["", "running 1 test"].contains(&line)), "{outcome}");
         }
@@ -65,13 +42,13 @@ fn nothing_is_printed_unasked() {
 #[test]
 fn statistics_are_printed_once_at_the_end() {
     for finalizes in [true, false] {
-        let outcome = support::job(2).env("SATEEN_STATS", "1").outcome(|| {
+        let outcome = testkit::job(2).env("SATEEN_STATS", "1").run(|| {
             let me = a_little_work();
             if finalizes {
                 me.job.finalize().unwrap();
             }
         });
-        if let Some(outcome) = outcome.map(support::Outcome::success) {
+        if let Some(outcome) = outcome {
             let mut lines: Vec<_> = outcome.stderr.lines().collect();
             lines.sort_unstable();
             assert_eq!(lines.len(), 2, "{outcome}");
@@ -90,9 +67,9 @@ fn statistics_are_printed_once_at_the_end() {
 #[test]
 fn the_log_follows_its_level() {
     for (level, shows_operations) in [("info", false), ("trace", true)] {
-        let job = support::job(2).env("SATEEN_LOG", level);
-        if let Some(outcome) = job.outcome(|| a_little_work().job.finalize().unwrap()) {
-            let log = outcome.success().stderr;
+        let job = testkit::job(2).env("SATEEN_LOG", level);
+        if let Some(outcome) = job.run(|| a_little_work().job.finalize().unwrap()) {
+            let log = outcome.stderr;
             assert!(
                 log.contains("joined") && log.contains("path=packed") == shows_operations,
                 "{log}"
@@ -103,8 +80,8 @@ fn the_log_follows_its_level() {
 
 #[test]
 fn a_subscriber_that_panics_stops_no_call() {
-    let job = support::job(2).envs(TCP.iter().copied());
-    let outcome = job.outcome(|| {
+    let job = testkit::job(2).over_tcp();
+    let outcome = job.run(|| {
         let subscriber = tracing_subscriber::fmt()
             .with_max_level(tracing::Level::TRACE)
             .with_writer(|| -> std::io::Sink { panic!("the log is broken") });
@@ -118,13 +95,13 @@ fn a_subscriber_that_panics_stops_no_call() {
         me.job.finalize().unwrap();
     });
     if let Some(outcome) = outcome {
-        assert!(outcome.success().stderr.contains("the log is broken"));
+        assert!(outcome.stderr.contains("the log is broken"));
     }
 }
 
 #[test]
 fn handles_outlive_their_job_safely() {
-    support::job(2).run(|| {
+    testkit::job(2).run(|| {
         let me = Rank::join();
         let (team, rank) = (me.world().clone(), me.next());
         let window = WindowOptions::new().adopt(&me, vec![0_u64]).unwrap();

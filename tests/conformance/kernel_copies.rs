@@ -2,10 +2,10 @@
 
 use rustix::process::{Pid, Signal, getpid, kill_process};
 use sateen::{Counters, ErrorKind, Layout, Path, Primitive::U64, Window, WindowOptions};
+use testkit::rank::{Rank, assert_same, dense, fetched, refused};
+use testkit::{Lack, eventually, settings::MANUAL, skip};
 
 use crate::order::{WORDS, race};
-use crate::rank::{Rank, assert_same, dense, eventually, fetched, refused};
-use crate::support::{self, settings::MANUAL};
 
 fn goes_native(me: &Rank, window: &Window) -> bool {
     let read = || drop(fetched::<u64>(window, 1, 0, WORDS));
@@ -32,13 +32,15 @@ fn while_the_owner_is_away(me: &Rank, act: impl FnOnce(&Window, bool)) {
 #[test]
 fn kernel_copies_keep_order_and_gaps() {
     for settings in [&[][..], &[MANUAL]] {
-        support::job(2).envs(settings.iter().copied()).run(|| {
-            let me = Rank::join();
-            while_the_owner_is_away(&me, |window, permitted| {
+        testkit::job(2).with(settings).run_as_rank(|me| {
+            while_the_owner_is_away(me, |window, permitted| {
                 if !permitted {
-                    support::skip("ptrace rules forbid kernel copies; checking the packed path");
+                    skip(
+                        Lack::Kernel,
+                        "ptrace rules forbid kernel copies; checking the packed path",
+                    );
                 }
-                let mut model = race(&me, window, || ());
+                let mut model = race(me, window, || ());
                 model.resize(8 * WORDS, 0);
                 let layout = Layout::vector(U64, 20, 4000, -4001).unwrap();
                 let (offset, values) = (100_000, Vec::from_iter(1..=80_000_u64));
@@ -49,17 +51,16 @@ fn kernel_copies_keep_order_and_gaps() {
                 assert_eq!(me.spends(Counters::provider_operations, put) != 0, permitted);
                 assert_same(&fetched::<u64>(window, 1, 0, 8 * WORDS), &model, "the window");
             });
-            me.job.finalize().unwrap();
         });
     }
 }
 
 #[test]
 fn forbidden_kernel_copies_go_packed_and_are_not_tried_again() {
-    support::job(2).run(|| {
+    testkit::job(2).run(|| {
         let me = Rank::join();
         if !forbid_kernel_copies() {
-            support::skip("cannot filter system calls here");
+            skip(Lack::Kernel, "cannot filter system calls here");
             return me.job.finalize().unwrap();
         }
         while_the_owner_is_away(&me, |window, permitted| {
@@ -73,7 +74,7 @@ fn forbidden_kernel_copies_go_packed_and_are_not_tried_again() {
 
 #[test]
 fn a_kernel_copy_to_a_dead_owner_names_it() {
-    let outcome = support::job(2).keep_going().outcome(|| {
+    let outcome = testkit::job(2).keep_going().outcome(|| {
         let me = Rank::join();
         let owner = Pid::from_raw(me.all_gather(&[getpid().as_raw_pid()]).unwrap()[1]).unwrap();
         while_the_owner_is_away(&me, |window, _| {

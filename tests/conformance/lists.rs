@@ -1,8 +1,7 @@
 //! A long list of offsets travels once, and the target's cache never serves a wrong one.
 
 use sateen::{Counters, Layout, Op, Primitive};
-
-use crate::rank::{Rank, assert_same, fetched};
+use testkit::rank::{Rank, assert_same, fetched};
 
 /// `count` places with no pattern that a stride could describe, below `4 * count`.
 fn places(count: usize, variant: usize) -> Vec<i64> {

@@ -1,8 +1,7 @@
 //! Shared and exclusive locks on a rank's piece.
 
 use sateen::{LockMode, WindowOptions};
-
-use crate::rank::{Rank, dense, fetched};
+use testkit::rank::{Rank, dense, fetched};
 
 const ROUNDS: u64 = 15;
 

@@ -2,16 +2,19 @@
 //!
 //! `configurations` runs the checks that `suite` lists. The other tests need a job of their own.
 
-// The datatype engine's own naive model.
-#[allow(dead_code, unused_imports)]
-#[path = "../../datatype/tests/datatype/support/mod.rs"]
-mod model;
-#[path = "../support/mod.rs"]
-mod support;
+/// Calls a generic function once for each element type.
+macro_rules! for_every_type {
+    ($function:ident $arguments:tt) => {
+        for_every_type!(@ $function $arguments u8, i8, u16, i16, u32, i32, u64, i64,
+            f32, f64, sateen::Complex<f32>, sateen::Complex<f64>)
+    };
+    (@ $function:ident $arguments:tt $($type:ty),+) => {
+        [$($function::<$type> $arguments),+]
+    };
+}
 
 mod configurations;
 mod mirror;
-mod rank;
 mod suite;
 
 mod adapters;

@@ -3,11 +3,10 @@
 use sateen::datatype::Combine;
 use sateen::device::{Backend, Queue};
 use sateen::{Element, MemoryKind, Primitive, Reduction, Result, Sink, Source, Window};
-
-use crate::model::Noise;
-use crate::model::arithmetic::{apply, randomize};
-use crate::model::recipe::{Recipe, Shape};
-use crate::rank::{Rank, assert_same, fetched, for_every_type};
+use testkit::Noise;
+use testkit::model::arithmetic::{apply, randomize};
+use testkit::model::recipe::{Recipe, Shape};
+use testkit::rank::{Rank, assert_same, fetched};
 
 /// Bytes on both sides of an origin's layout that must stay as they are.
 const GUARD: i64 = 32;

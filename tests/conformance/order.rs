@@ -1,9 +1,8 @@
 //! Operations take effect in program order on the same bytes, and in fence order otherwise.
 
 use sateen::{Comparison, Op, Request, Window, WindowOptions};
-
-use crate::model::Noise;
-use crate::rank::{Rank, assert_same, contents, dense};
+use testkit::Noise;
+use testkit::rank::{Rank, assert_same, contents, dense};
 
 /// Long enough for the native path on every provider.
 pub const WORDS: usize = 20 << 10;

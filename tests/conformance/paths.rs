@@ -1,8 +1,7 @@
 //! The counters show which path ran, and how many messages it took.
 
 use sateen::{Counters, Layout, Op, Path, Primitive::U8, Window};
-
-use crate::rank::{Rank, dense, fetched, setting};
+use testkit::rank::{Rank, dense, fetched, setting};
 
 /// Messages that a measurement may include: a barrier's, and acknowledgements of earlier ones.
 const STRAY_MESSAGES: u64 = 12;

@@ -1,8 +1,7 @@
 //! Operations finish while ranks compute. Under manual progress, they call `progress` and no more.
 
 use sateen::{Op, WindowOptions};
-
-use crate::rank::{Rank, dense, fetched};
+use testkit::rank::{Rank, dense, fetched};
 
 pub fn target_makes_no_call(me: &Rank) {
     const WORDS: usize = 32 << 10;

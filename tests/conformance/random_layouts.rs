@@ -7,12 +7,12 @@ use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use sateen::datatype::Combine;
 use sateen::{Atomicity, ErrorKind, Op, Primitive, Window, WindowOptions};
+use testkit::Noise;
+use testkit::model::arithmetic::combines;
+use testkit::model::recipe::{Recipe, Shape, recipes};
+use testkit::rank::{Rank, provider_has_atomics, setting};
 
 use crate::mirror::{Mirror, Verb, bounds, recipe};
-use crate::model::Noise;
-use crate::model::arithmetic::combines;
-use crate::model::recipe::{Recipe, Shape, recipes};
-use crate::rank::{Rank, provider_has_atomics, setting};
 
 const STRETCH: usize = 128 << 10;
 
@@ -81,7 +81,7 @@ fn stream(me: &Rank, window: Window, atomicity: Atomicity, cases: usize) {
     };
     let drawn = std::iter::repeat_with(|| recipes.new_tree(&mut runner).unwrap().current());
     let mut mirrors: Vec<_> =
-        (0..me.size()).map(|rank| Mirror::new(me, &window, rank, noise.next())).collect();
+        (0..me.size()).map(|rank| Mirror::new(me, &window, rank, noise.bits())).collect();
 
     for first in
         drawn.filter(fits).take(cases * setting("TEST_SCALE").parse().unwrap_or(1) / me.size())

@@ -1,8 +1,7 @@
 //! Memory that one rank attaches and detaches alone.
 
 use sateen::{ErrorKind, LockMode, Op, Region, RegionHandle, Window};
-
-use crate::rank::{Rank, assert_same, dense, fetched, refused};
+use testkit::rank::{Rank, assert_same, dense, fetched, refused};
 
 /// Every rank's handle.
 fn publish(me: &Rank, region: &Region) -> Vec<RegionHandle> {

@@ -6,9 +6,9 @@ use sateen::{
     Atomicity, Layout, MemoryKind::Host, Op, Path, Primitive::U8, Sink, Source, Window,
     WindowOptions,
 };
+use testkit::rank::{Rank, assert_same, dense, provider_has_atomics, provider_pins, setting};
 
 use crate::paths::takes;
-use crate::rank::{Rank, assert_same, dense, provider_has_atomics, provider_pins, setting};
 
 /// Too long for the registered pool.
 const LONG: usize = 256 << 10;

@@ -3,8 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use sateen::{Detached, ErrorKind, Layout, Op, Owned, Primitive, Request, Window};
-
-use crate::rank::{Rank, assert_same, contents, dense, eventually, refused};
+use testkit::eventually;
+use testkit::rank::{Rank, assert_same, contents, dense, refused};
 
 /// More than a channel's credit, so that an operation cannot finish in its first call.
 const LONG: usize = 4400 << 10;

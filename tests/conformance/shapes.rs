@@ -1,9 +1,8 @@
 //! Calls that take their strides and lists directly.
 
 use sateen::{Op, Reduction, Shape};
-
-use crate::model::Noise;
-use crate::rank::{Rank, assert_same};
+use testkit::Noise;
+use testkit::rank::{Rank, assert_same};
 
 pub fn iput_and_iget(me: &Rank) {
     for rank in me.targets() {

@@ -1,8 +1,8 @@
 //! Put-with-signal, and waiting for a word.
 
 use sateen::{Comparison, Op, Signal, WindowOptions};
-
-use crate::rank::{Rank, assert_same, contents, dense, eventually};
+use testkit::eventually;
+use testkit::rank::{Rank, assert_same, contents, dense};
 
 pub fn signal_follows_its_data(me: &Rank) {
     const WORDS: usize = 32 << 10;

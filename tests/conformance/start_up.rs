@@ -1,10 +1,8 @@
 //! A job starts on all its ranks or on none.
 
 use sateen::{Atomicity, ErrorKind, Job, Window, WindowOptions};
-
-use crate::configurations::{RINGS, Settings, TCP};
-use crate::rank::{Rank, refused};
-use crate::support;
+use testkit::rank::{Rank, refused};
+use testkit::settings::{RINGS, Settings, TCP};
 
 #[test]
 fn a_bad_setting_fails_the_start() {
@@ -14,7 +12,7 @@ fn a_bad_setting_fails_the_start() {
         ("SATEEN_SIMD", "mmx", "mmx"),
     ];
     for (name, value, words) in cases {
-        support::job(2)
+        testkit::job(2)
             .env(name, value)
             .run(|| _ = refused(Job::init(), ErrorKind::Setting, &[words]));
     }
@@ -22,7 +20,7 @@ fn a_bad_setting_fails_the_start() {
 
 #[test]
 fn one_ranks_bad_setting_fails_all_ranks() {
-    support::job(2).run(|| {
+    testkit::job(2).run(|| {
         let me = Rank::join();
         let cases: [(Settings, &str); 8] = [
             (&[("SATEEN_CHUNK", "4K")], "SATEEN_CHUNK is not a setting"),
@@ -59,7 +57,7 @@ fn one_ranks_bad_setting_fails_all_ranks() {
 
 #[test]
 fn a_missing_libfabric_is_named() {
-    support::job(2).over_tcp().env("SATEEN_LIBFABRIC", "/nowhere/libfabric.so.1").run(|| {
+    testkit::job(2).over_tcp().env("SATEEN_LIBFABRIC", "/nowhere/libfabric.so.1").run(|| {
         refused(Job::init(), ErrorKind::Fabric, &["/nowhere/libfabric.so.1"]);
     });
 }

@@ -4,7 +4,9 @@
 use std::sync::Mutex;
 use std::time::Instant;
 
-use crate::rank::{Rank, windows_are_on_device};
+use testkit::gauges::signal_handlers;
+use testkit::rank::{Rank, windows_are_on_device};
+
 use crate::*;
 
 /// A collective check. It leaves no operation unfinished.
@@ -79,7 +81,7 @@ pub fn run() {
         report(panic);
     }));
 
-    let handlers = good_manners::signal_handlers();
+    let handlers = signal_handlers();
     let me = Rank::join();
     let wanted = std::env::var("TEST_CHECKS").unwrap_or_default();
     let groups = [
@@ -104,5 +106,5 @@ pub fn run() {
     }
     *RUNNING.lock().unwrap() = "the end of the job";
     me.job.finalize().unwrap();
-    assert_eq!(good_manners::signal_handlers(), handlers, "a signal handler was replaced");
+    assert_eq!(signal_handlers(), handlers, "a signal handler was replaced");
 }

@@ -1,21 +1,17 @@
 //! Teams, their collectives, and the machine's hierarchy.
 
 use sateen::{ErrorKind, Level, Op, Team, Window};
-
-use crate::rank::{Rank, assert_same, dense, refused};
-use crate::support;
+use testkit::rank::{Rank, assert_same, dense, refused};
 
 /// Five ranks fold into a power of two, and eleven go through a tree.
 #[test]
 fn larger_teams_and_a_described_hierarchy() {
     for size in [5, 11] {
-        support::job(size).env("SATEEN_TOPOLOGY", "0,3,3,1").run(|| {
-            let me = Rank::join();
-            collectives(&me);
-            splits(&me);
-            disagreements(&me);
-            hierarchy(&me, |rank| [0, 3, 3, 1][rank % 4]);
-            me.job.finalize().unwrap();
+        testkit::job(size).env("SATEEN_TOPOLOGY", "0,3,3,1").run_as_rank(|me| {
+            collectives(me);
+            splits(me);
+            disagreements(me);
+            hierarchy(me, |rank| [0, 3, 3, 1][rank % 4]);
         });
     }
 }

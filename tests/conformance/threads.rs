@@ -1,8 +1,7 @@
 //! Eight threads on each rank lose no update, on one context or on their own.
 
 use sateen::{Atomicity, Context, Layout, Op, Primitive, Window};
-
-use crate::rank::{Rank, assert_same, dense, fetched};
+use testkit::rank::{Rank, assert_same, dense, fetched};
 
 const THREADS: usize = 8;
 const WORDS: usize = 100 * THREADS;
@@ -28,7 +27,7 @@ pub fn a_context_each(me: &Rank) {
     window.free().unwrap();
     let expected = if me.rank() == 0 { count * me.size() } else { 0 };
     assert_eq!(
-        crate::rank::contents::<u64>(&total),
+        testkit::rank::contents::<u64>(&total),
         [expected as u64],
         "a free flushes all contexts"
     );
@@ -73,7 +72,7 @@ fn contend_on(me: &Rank, contexts: &[Context], window: Window, rounds: usize) {
         for stride in 1..=THREADS {
             (0..99).for_each(|index| expected[1 + index * stride] += (rounds * me.size()) as u64);
         }
-        assert_same(&crate::rank::contents(&window), &expected, "the sums");
+        assert_same(&testkit::rank::contents(&window), &expected, "the sums");
     }
     window.free().unwrap();
 }

@@ -1,8 +1,7 @@
 //! Where a window's memory comes from, and how long it lives.
 
 use sateen::{ErrorKind, LockMode, Op, Window, WindowOptions};
-
-use crate::rank::{Rank, dense, fetched, refused};
+use testkit::rank::{Rank, dense, fetched, refused};
 
 pub fn sizes_differ(me: &Rank) {
     let window = Window::allocate(me, 5000 * me.rank()).unwrap();
@@ -83,7 +82,7 @@ pub fn freed_window_refuses(me: &Rank) {
     refused(other.put(&[1_u64], me.next(), 0, &dense::<u64>(1)), ErrorKind::Closed, &["freed"]);
     refused(other.lock(me.next(), LockMode::Shared), ErrorKind::Closed, &["freed"]);
     refused(other.direct_pointer(me.next()), ErrorKind::Closed, &["freed"]);
-    assert_eq!(crate::rank::contents::<u64>(&other), [4], "a handle keeps its own memory");
+    assert_eq!(testkit::rank::contents::<u64>(&other), [4], "a handle keeps its own memory");
     refused(other.free(), ErrorKind::Closed, &["freed already"]);
 }
 

@@ -1,15 +1,17 @@
 //! Compose, invert and restrict give the edges that the serial model gives.
 
 use sateen::{ErrorKind, Forest, Op, Root, Team};
+use testkit::Noise;
 
-use crate::model::{Model, Random};
-use crate::{fails, on_every_team};
+use crate::fails;
+use crate::model::Model;
+use crate::on_every_team;
 
 #[test]
 fn algebra_matches_the_model() {
     on_every_team(|team| {
         for seed in 0..12 {
-            let random = &mut Random(seed << 8 | team.size() as u64);
+            let random = &mut Noise(seed << 8 | team.size() as u64);
             compose(team, random);
             invert(team, random);
             restrict(team, random);
@@ -30,7 +32,7 @@ fn rewired(model: &Model, change: impl Fn(usize, usize, Root) -> Option<Root>) -
 
 /// The middle points are unrelated in number: some are not leaves of the first forest, and some not
 /// roots of the second.
-fn compose(team: &Team, random: &mut Random) {
+fn compose(team: &Team, random: &mut Noise) {
     let [first, second] = [(); 2].map(|()| Model::random(random, team.size(), 30));
     let mut expected = rewired(&second, |_, _, middle| {
         first.edges[middle.rank].iter().find(|(leaf, _)| *leaf == middle.index).map(|edge| edge.1)
@@ -49,7 +51,7 @@ fn compose(team: &Team, random: &mut Random) {
     assert_eq!(in_one, in_two_steps);
 }
 
-fn invert(team: &Team, random: &mut Random) {
+fn invert(team: &Team, random: &mut Noise) {
     let mut model = Model::random(random, team.size(), 30);
     let mut seen = std::collections::HashSet::new();
     model.edges.iter_mut().for_each(|edges| edges.retain(|&(_, root)| seen.insert(root)));
@@ -67,7 +69,7 @@ fn invert(team: &Team, random: &mut Random) {
 }
 
 /// Choices come in any order and repeat, and chosen leaves need not exist.
-fn restrict(team: &Team, random: &mut Random) {
+fn restrict(team: &Team, random: &mut Noise) {
     let model = Model::random(random, team.size(), 30);
     let mut choose = |count| (0..random.below(count + 1)).map(|_| random.below(count)).collect();
     let roots: Vec<Vec<usize>> = model.root_counts.iter().map(|&count| choose(count)).collect();

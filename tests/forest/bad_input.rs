@@ -5,7 +5,8 @@ use sateen::{
     Forest, Grid, Job, Layout, Located, Neighbourhood, Op, Primitive, Result, Root, Team,
 };
 
-use crate::{fails, in_job, transports};
+use crate::fails;
+use crate::transports;
 
 /// Ranks in a row: each but the first has one leaf, on the one root of the rank before.
 fn chain(team: &Team) -> Forest {
@@ -194,7 +195,7 @@ fn a_neighbour_drops_the_forest(job: &Team) {
 #[test]
 fn bad_input_fails_on_every_rank_concerned() {
     for launch in transports(3) {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             bad_set_up(job);
             refusals_leave_the_forest_usable(job);
             disagreement_poisons(job, "rank 0 called reduce of i32", |f| {
@@ -247,7 +248,7 @@ fn a_death_reaches_ranks_beyond_its_neighbours() {
 
 #[test]
 fn a_forest_that_outlives_its_job_is_closed() {
-    crate::support::job(2).run(|| {
+    testkit::job(2).run(|| {
         let job = Job::init().unwrap();
         let forest = chain(&job);
         job.finalize().unwrap();

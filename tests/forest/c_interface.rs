@@ -1,7 +1,8 @@
 //! The C form of the exchanges.
 
+use testkit::{Lack, compile_c, device_queue, skip};
+
 use crate::devices::TWO_DEVICES;
-use crate::support::{compile_c, device_queue, skip};
 use crate::transports;
 
 #[test]
@@ -20,7 +21,7 @@ fn device_arrays_work_from_c() {
         let outcome = launch.program(&program, &[&queue.device().info().name]).success();
         assert_eq!(outcome.stdout.matches("passed").count(), 2);
         if !outcome.stdout.contains("refused another device") {
-            skip("memory of another device: it needs two OpenCL devices");
+            skip(Lack::Hardware, "memory of another device: it needs two OpenCL devices");
         }
     }
 }

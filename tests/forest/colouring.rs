@@ -4,9 +4,11 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use sateen::{Colouring, ErrorKind, Forest, Section};
+use testkit::Noise;
 
-use crate::model::{Model, Random};
-use crate::{fails, on_every_team};
+use crate::fails;
+use crate::model::Model;
+use crate::on_every_team;
 
 fn colour(elements: &[Vec<usize>], target_count: usize, ghosts: Option<&Forest>) -> Colouring {
     let section = Section::from_counts(elements.iter().map(Vec::len)).unwrap();
@@ -31,8 +33,8 @@ fn model_sets(elements: &[Vec<usize>], wanted: impl Fn(&[usize]) -> bool) -> Vec
 fn colouring_matches_the_model() {
     on_every_team(|team| {
         for seed in 0..12 {
-            let model = Model::random(&mut Random(seed), team.size(), 8);
-            let random = &mut Random(seed << 8 | team.rank() as u64);
+            let model = Model::random(&mut Noise(seed), team.size(), 8);
+            let random = &mut Noise(seed << 8 | team.rank() as u64);
             let target_count = 1 + random.below(if seed % 3 == 0 { 3 } else { 60 });
             let elements: Vec<Vec<usize>> = (0..random.below(300))
                 .map(|_| (0..random.below(5)).map(|_| random.below(target_count)).collect())

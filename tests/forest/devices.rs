@@ -4,11 +4,12 @@ use sateen::device::{Buffer, Device, Queue};
 use sateen::{
     Complex, Element, ErrorKind, Forest, Grid, Layout, Neighbourhood, Op, Primitive, Root, Stencil,
 };
+use testkit::{Lack, Noise, device_queue, job, skip};
 
 use crate::exchanges::{Case, Sample};
-use crate::model::{Model, Random};
-use crate::support::{device_queue, job, skip};
-use crate::{fails, in_job, transports};
+use crate::fails;
+use crate::model::Model;
+use crate::transports;
 
 /// Has PoCL offer two devices.
 pub const TWO_DEVICES: (&str, &str) = ("POCL_DEVICES", "pthread pthread");
@@ -46,7 +47,7 @@ macro_rules! with {
 }
 
 /// Puts each array on the host or on one of two queues, by a choice of this rank's own.
-struct ArrayPlacement(Random, [Queue; 2]);
+struct ArrayPlacement(Noise, [Queue; 2]);
 
 impl ArrayPlacement {
     fn buffer<T: Element>(&mut self, values: &[T]) -> Buffer<T> {
@@ -136,11 +137,11 @@ fn split(forest: &Forest, case: &Case<f32>, placement: &mut ArrayPlacement) {
 fn every_exchange_on_a_device_matches_the_model() {
     let [shared, tcp] = transports(3);
     for (launch, seeds) in [(job(1), 0..3), (shared, 3..9), (tcp, 9..13)] {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             let placement =
-                &mut ArrayPlacement(Random(job.rank() as u64), [device_queue(), device_queue()]);
+                &mut ArrayPlacement(Noise(job.rank() as u64), [device_queue(), device_queue()]);
             for seed in seeds {
-                let random = &mut Random(seed);
+                let random = &mut Noise(seed);
                 let model = &Model::random(random, job.size(), [60, 12, 3][seed as usize % 3]);
                 let forest = &model.build(job);
                 whole::<u8>(forest, &Case::new(model, random), placement);
@@ -155,10 +156,10 @@ fn every_exchange_on_a_device_matches_the_model() {
 
 #[test]
 fn roots_and_leaves_may_lie_on_different_devices() {
-    in_job(job(1).env(TWO_DEVICES.0, TWO_DEVICES.1), |job| {
+    job(1).env(TWO_DEVICES.0, TWO_DEVICES.1).run_in_job(|job| {
         let queue = device_queue();
         let Some(other) = Device::list().into_iter().find(|it| it != queue.device().info()) else {
-            return skip("there is only one device");
+            return skip(Lack::Hardware, "there is only one device");
         };
         let other = Device::open(&other.name).unwrap().queue().unwrap();
         let forest = Forest::new(job, 1, None, &[Root { rank: 0, index: 0 }; 2]).unwrap();
@@ -174,7 +175,7 @@ fn roots_and_leaves_may_lie_on_different_devices() {
 #[test]
 fn halos_on_a_device_equal_the_hosts() {
     for launch in transports(3) {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             let queue = device_queue();
             let cube = Grid::new(&[6, 5, 4]).periodic(&[true; 3]).stencil(Stencil::Box);
             for (grid, width) in [(cube, 3), (Grid::new(&[3]).periodic(&[true]), 170_001)] {
@@ -194,7 +195,7 @@ fn halos_on_a_device_equal_the_hosts() {
 
 #[test]
 fn a_neighbourhood_on_a_device_equals_the_hosts() {
-    in_job(job(2), |job| {
+    job(2).run_in_job(|job| {
         let ragged = Layout::indexed(Primitive::F32, &[3, 1, 2], &[4, 0, 5]).unwrap();
         let strided = Layout::vector(Primitive::F32, 3, 2, 3).unwrap();
         let sends = [(0, strided.clone()), (1, strided.clone()), (1, ragged.clone())];
@@ -216,7 +217,7 @@ fn a_neighbourhood_on_a_device_equals_the_hosts() {
 #[test]
 fn a_short_device_buffer_fails_the_neighbours_and_spares_the_forest() {
     for launch in transports(3) {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             let (queue, rank) = (device_queue(), job.rank());
             let everyone = [0, 1, 2].map(|rank| Root { rank, index: 0 });
             let forest = Forest::new(job, 1, None, &everyone).unwrap();

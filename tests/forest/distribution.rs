@@ -3,16 +3,17 @@
 use std::ops::Range;
 
 use sateen::{ErrorKind, Forest, Op, Root, Section, Team};
+use testkit::{Noise, compile_c, job};
 
-use crate::model::{Model, Random};
-use crate::support::{compile_c, job};
-use crate::{fails, on_every_team};
+use crate::fails;
+use crate::model::Model;
+use crate::on_every_team;
 
 #[test]
 fn distribution_matches_the_model() {
     on_every_team(|team| {
         for seed in 0..8 {
-            let random = &mut Random(seed << 8 | team.size() as u64);
+            let random = &mut Noise(seed << 8 | team.size() as u64);
             push_forward(team, random);
             distribute(team, random, seed % 2 == 0);
         }
@@ -23,7 +24,7 @@ fn distribution_matches_the_model() {
 }
 
 /// Ranges in a random order, with gaps. A point with no values has a wild offset.
-fn scattered(random: &mut Random, counts: &[usize]) -> Section {
+fn scattered(random: &mut Noise, counts: &[usize]) -> Section {
     let mut order: Vec<usize> = (0..counts.len()).collect();
     random.shuffle(&mut order);
     let (mut offsets, mut next) = (vec![usize::MAX; counts.len()], 0);
@@ -34,7 +35,7 @@ fn scattered(random: &mut Random, counts: &[usize]) -> Section {
     Section::new(counts, &offsets).unwrap()
 }
 
-fn push_forward(team: &Team, random: &mut Random) {
+fn push_forward(team: &Team, random: &mut Noise) {
     let (model, me) = (Model::random(random, team.size(), 20), team.rank());
     let section_of = |&count: &usize| {
         let counts: Vec<usize> = (0..count).map(|_| random.below(4)).collect();
@@ -72,7 +73,7 @@ fn push_forward(team: &Team, random: &mut Random) {
 }
 
 /// The points move by a random partition, or else follow the references to them.
-fn distribute(team: &Team, random: &mut Random, by_partition: bool) {
+fn distribute(team: &Team, random: &mut Noise, by_partition: bool) {
     let (ranks, me) = (team.size(), team.rank());
     // Global ranges out of rank order, with gaps, some of them empty.
     let mut order: Vec<usize> = (0..ranks).collect();

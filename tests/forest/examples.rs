@@ -1,10 +1,10 @@
 //! The forest examples, which check their own results, give the same ones on 1 to 4 ranks.
 
-use crate::support::{Scratch, device_queue, example, job};
+use testkit::{Scratch, device_queue, example, job};
 
 #[test]
 fn poisson_converges_alike_on_any_ranks() {
-    let solve = |launch: crate::support::Job| {
+    let solve = |launch: testkit::Launch| {
         launch.program(example("poisson"), &["--side", "64"]).success().stdout
     };
     let serial = solve(job(1));

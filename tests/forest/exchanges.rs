@@ -3,15 +3,15 @@
 use std::fmt::Debug;
 
 use sateen::{Complex, Element, Forest, Located, Op, Root, Team, Value};
+use testkit::{Noise, job};
 
-use crate::model::{Model, Random};
-use crate::support::job;
-use crate::{in_job, on_every_team};
+use crate::model::Model;
+use crate::on_every_team;
 
 /// A type under test, with its operations written out.
 pub trait Sample: Value + PartialEq + Debug {
     const OPS: &[Op];
-    fn random(random: &mut Random) -> Self;
+    fn random(random: &mut Noise) -> Self;
     fn apply(self, op: Op, operand: Self) -> Self;
 }
 
@@ -19,8 +19,8 @@ macro_rules! integers {
     ($($type:ty),+) => {$(
         impl Sample for $type {
             const OPS: &[Op] = Op::ALL;
-            fn random(random: &mut Random) -> Self {
-                if random.below(4) == 0 { 0 } else { random.next() as Self }
+            fn random(random: &mut Noise) -> Self {
+                if random.below(4) == 0 { 0 } else { random.bits() as Self }
             }
             fn apply(self, op: Op, operand: Self) -> Self {
                 match op {
@@ -46,7 +46,7 @@ macro_rules! reals {
     ($($type:ty),+) => {$(
         impl Sample for $type {
             const OPS: &[Op] = &[Op::Replace, Op::Sum, Op::Product, Op::Min, Op::Max];
-            fn random(random: &mut Random) -> Self {
+            fn random(random: &mut Noise) -> Self {
                 0.5 + random.below(1 << 30) as Self / 1.1e9
             }
             fn apply(self, op: Op, operand: Self) -> Self {
@@ -65,7 +65,7 @@ reals!(f32, f64);
 
 impl Sample for Complex<f64> {
     const OPS: &[Op] = &[Op::Replace, Op::Sum, Op::Product];
-    fn random(random: &mut Random) -> Self {
+    fn random(random: &mut Noise) -> Self {
         Complex::new(f64::random(random), f64::random(random) - 1.0)
     }
     fn apply(self, op: Op, operand: Self) -> Self {
@@ -79,7 +79,7 @@ impl Sample for Complex<f64> {
 
 impl Sample for Located<f32> {
     const OPS: &[Op] = &[Op::Replace, Op::Min, Op::Max];
-    fn random(random: &mut Random) -> Self {
+    fn random(random: &mut Noise) -> Self {
         Located::new(random.below(4) as f32, random.below(100) as i64 - 50)
     }
     fn apply(self, op: Op, operand: Self) -> Self {
@@ -100,7 +100,7 @@ pub struct Case<T> {
 }
 
 impl<T: Sample> Case<T> {
-    pub fn new(model: &Model, random: &mut Random) -> Self {
+    pub fn new(model: &Model, random: &mut Noise) -> Self {
         let (width, op) = ([1, 1, 2, 3, 5, 0][random.below(6)], T::OPS[random.below(T::OPS.len())]);
         let mut arrays = || -> Vec<Vec<T>> {
             let points = |rank: usize| model.root_counts[rank].max(model.leaf_extent(rank));
@@ -162,7 +162,7 @@ fn check<T: Sample>(
     assert!(found == expected, "found {found:?}\nexpected {expected:?}");
 }
 
-fn blocking<T: Sample>(forest: &Forest, model: &Model, random: &mut Random) {
+fn blocking<T: Sample>(forest: &Forest, model: &Model, random: &mut Noise) {
     let (case, rank) = (Case::<T>::new(model, random), forest.team().rank());
     let Case { width, op, .. } = case;
     let (first, second) = (&case.first[rank], &case.second[rank]);
@@ -180,7 +180,7 @@ fn blocking<T: Sample>(forest: &Forest, model: &Model, random: &mut Random) {
     check(second, &scattered, |to| forest.begin_scatter(width, &gathered)?.end(to));
 }
 
-fn fetching<T: Sample + Element>(forest: &Forest, model: &Model, random: &mut Random) {
+fn fetching<T: Sample + Element>(forest: &Forest, model: &Model, random: &mut Noise) {
     blocking::<T>(forest, model, random);
     let (case, rank) = (Case::<T>::new(model, random), forest.team().rank());
     let (mut roots, mut previous) = (case.second[rank].clone(), case.first[rank].clone());
@@ -189,9 +189,9 @@ fn fetching<T: Sample + Element>(forest: &Forest, model: &Model, random: &mut Ra
 }
 
 /// Begins several exchanges, and ends, drops or forgets them in an order of this rank's own.
-fn in_flight(forest: &Forest, model: &Model, random: &mut Random) {
+fn in_flight(forest: &Forest, model: &Model, random: &mut Noise) {
     let rank = forest.team().rank();
-    let mut own = Random(random.next() ^ rank as u64);
+    let mut own = Noise(random.bits() ^ rank as u64);
     let mut endings: Vec<Box<dyn FnOnce()>> = Vec::new();
     for _ in 0..1 + random.below(6) {
         let case = Case::<f64>::new(model, random);
@@ -238,7 +238,7 @@ fn by_global_indices(model: &Model, team: &Team) -> Forest {
 fn every_exchange_matches_the_model() {
     on_every_team(|team| {
         for seed in 0..12 {
-            let random = &mut Random(seed * 8 + team.size() as u64);
+            let random = &mut Noise(seed * 8 + team.size() as u64);
             let model = &Model::random(random, team.size(), [3, 12, 60][seed as usize % 3]);
             let forest =
                 &if seed % 4 == 0 { by_global_indices(model, team) } else { model.build(team) };
@@ -258,9 +258,9 @@ fn every_exchange_matches_the_model() {
 
 #[test]
 fn exchanges_that_arrive_in_many_fragments_match_the_model() {
-    let launch = crate::support::job(2).over_tcp().env("SATEEN_CHUNK_BYTES", "4K");
-    crate::in_job(launch, |job| {
-        let random = &mut Random(1);
+    let launch = job(2).over_tcp().env("SATEEN_CHUNK_BYTES", "4K");
+    launch.run_in_job(|job| {
+        let random = &mut Noise(1);
         let crossing = |model: &Model, rank: usize| {
             model.edges[rank].iter().filter(|(_, root)| root.rank != rank).count()
         };
@@ -277,7 +277,7 @@ fn exchanges_that_arrive_in_many_fragments_match_the_model() {
 
 #[test]
 fn nan_wins_with_its_lowest_location_and_threads_share_a_forest() {
-    in_job(job(1), |job| {
+    job(1).run_in_job(|job| {
         let forest = Forest::new(job, 1, None, &[Root { rank: 0, index: 0 }; 4]).unwrap();
         let pairs = [(1.0, 0), (f64::NAN, 7), (f64::NAN, 5), (-1.0, 1)];
         let leaves = pairs.map(|(value, location)| Located::new(value, location));

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use sateen::{Forest, Grid, Op, Patch, Root, Stencil, Team};
+use testkit::Noise;
 
-use crate::model::{Model, Random};
+use crate::model::Model;
 use crate::on_every_team;
 
 /// The coordinates in the whole grid of each point of a patch's array, in order.
@@ -15,7 +16,7 @@ fn coordinates(patch: &Patch, overlap: usize) -> Vec<Vec<i64>> {
     })
 }
 
-fn random_halo(team: &Team, random: &mut Random) {
+fn random_halo(team: &Team, random: &mut Noise) {
     let sizes: Vec<usize> = (0..1 + random.below(3)).map(|_| 1 + random.below(7)).collect();
     let overlap = random.below(4);
     let periodic: Vec<bool> =
@@ -94,7 +95,7 @@ fn random_halo(team: &Team, random: &mut Random) {
 #[test]
 fn halos_match_a_walk_of_the_grid() {
     on_every_team(|team| {
-        (0..24).for_each(|seed| random_halo(team, &mut Random(seed * 8 + team.size() as u64)))
+        (0..24).for_each(|seed| random_halo(team, &mut Noise(seed * 8 + team.size() as u64)))
     });
 }
 

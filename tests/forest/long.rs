@@ -1,15 +1,16 @@
 //! Exchanges of megabytes, whose sources a blocking call reads while it also writes its targets.
 
 use sateen::{ErrorKind, Forest, Job, Op, Root};
+use testkit::job;
 
-use crate::support::{self, job};
-use crate::{fails, in_job, transports};
+use crate::fails;
+use crate::transports;
 
 /// More than a slot buffer's ring or a fabric's credit holds, and no multiple of a word.
 const LONG: usize = 5_600_003;
 
 /// Both transports, with and without the progress thread, and a job that needs both.
-fn launches(ranks: usize) -> impl Iterator<Item = support::Job> {
+fn launches(ranks: usize) -> impl Iterator<Item = testkit::Launch> {
     let manual = transports(ranks).map(|launch| launch.env("SATEEN_PROGRESS", "manual"));
     transports(ranks).into_iter().chain(manual).chain([job(ranks).hosts(2)])
 }
@@ -32,7 +33,7 @@ fn star(job: &Job, ranks: &[usize]) -> Forest {
 #[test]
 fn a_source_is_free_on_return_whichever_way_the_neighbours_call() {
     for launch in launches(3) {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             let others = [1, 2].map(|step| (job.rank() + step) % 3);
             let forest = star(job, &others);
             for (round, width) in
@@ -60,7 +61,7 @@ fn a_source_is_free_on_return_whichever_way_the_neighbours_call() {
 #[test]
 fn scattered_data_go_one_way_and_sum_back() {
     for launch in launches(2) {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             let (points, width) = (701, 1000);
             let roots: Vec<Root> = (0..points).map(|at| Root { rank: 0, index: 2 * at }).collect();
             let forest = Forest::new(job, 2 * points, None, &roots[..job.rank() * points]).unwrap();
@@ -81,7 +82,7 @@ fn scattered_data_go_one_way_and_sum_back() {
 #[test]
 fn one_array_gives_the_values_from_before_the_call() {
     for launch in transports(2) {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             let other = 1 - job.rank();
             // Ghosts follow the roots; or the first to arrive lands on the last to leave.
             for leaves in [[2, 3], [1, 0]] {
@@ -106,7 +107,7 @@ fn one_array_gives_the_values_from_before_the_call() {
 #[test]
 fn a_blocking_call_waits_only_for_its_neighbours_to_begin() {
     for launch in launches(3) {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             let ranks: &[usize] = if job.rank() == 1 { &[0, 2] } else { &[1] };
             let (forest, outer) =
                 (star(job, ranks), job.split(Some(job.rank() as u64 % 2), 0).unwrap().unwrap());
@@ -143,7 +144,7 @@ fn a_blocking_call_waits_only_for_its_neighbours_to_begin() {
 #[test]
 fn neighbours_that_disagree_on_a_long_exchange_both_fail() {
     for launch in launches(2) {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             let forest = star(job, &[1 - job.rank()]);
             let (root, mut leaf) = (pattern(0, 0, LONG), vec![0; LONG]);
             (0..2).for_each(|_| forest.broadcast(LONG, &root, &mut leaf, Op::Max).unwrap());

@@ -1,10 +1,10 @@
 //! What exchanges leave resident.
 
 use sateen::{Forest, Job, Op, Root};
+use testkit::gauges::{MIB, memory};
+use testkit::job;
 
-use crate::support::gauges::{MIB, memory};
-use crate::support::job;
-use crate::{in_job, transports};
+use crate::transports;
 
 fn pair(job: &Job) -> Forest {
     Forest::new(job, 1, None, &[Root { rank: 1 - job.rank(), index: 0 }]).unwrap()
@@ -13,7 +13,7 @@ fn pair(job: &Job) -> Forest {
 #[test]
 fn a_single_long_exchange_keeps_no_copy() {
     for launch in transports(2) {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             let bytes = 60 * MIB;
             let (root, mut leaf) = (vec![1u8; bytes], vec![2; bytes]);
             let before = memory("RssAnon");
@@ -27,7 +27,7 @@ fn a_single_long_exchange_keeps_no_copy() {
 
 #[test]
 fn bursts_of_short_messages_do_not_multiply_long_ones() {
-    in_job(job(2), |job| {
+    job(2).run_in_job(|job| {
         let forest = pair(job);
         let burst = || {
             let begun = [(); 40].map(|()| forest.begin_broadcast(1, &[1u8], Op::Sum).unwrap());

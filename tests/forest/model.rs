@@ -1,27 +1,7 @@
 //! A whole forest in one process. Ranks that use the same seed build the same one.
 
 use sateen::{Forest, Root, Team};
-
-/// SplitMix64.
-pub struct Random(pub u64);
-
-impl Random {
-    pub fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
-
-    /// A number in `0..bound`, or 0.
-    pub fn below(&mut self, bound: usize) -> usize {
-        self.next() as usize % bound.max(1)
-    }
-
-    pub fn shuffle<T>(&mut self, items: &mut [T]) {
-        (1..items.len()).rev().for_each(|last| items.swap(last, self.below(last + 1)));
-    }
-}
+use testkit::Noise;
 
 /// Both fields are by rank.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,8 +14,8 @@ pub struct Model {
 impl Model {
     /// Up to `most` roots and leaves on each rank. Some ranks have none; leaves may leave gaps and
     /// come in any order; roots are random, with repeats, or evenly spaced.
-    pub fn random(random: &mut Random, ranks: usize, most: usize) -> Self {
-        let count = |random: &mut Random| random.below(5).min(1) * random.below(most + 1);
+    pub fn random(random: &mut Noise, ranks: usize, most: usize) -> Self {
+        let count = |random: &mut Noise| random.below(5).min(1) * random.below(most + 1);
         let root_counts: Vec<usize> = (0..ranks).map(|_| count(random)).collect();
         let owners: Vec<usize> = (0..ranks).filter(|&rank| root_counts[rank] > 0).collect();
         let mut edges_of_a_rank = || {
@@ -46,7 +26,7 @@ impl Model {
                 if stride == 0 || i % run == 0 {
                     rank = owners[random.below(owners.len())];
                 }
-                let index = if stride == 0 { random.next() as usize } else { i * stride };
+                let index = if stride == 0 { random.bits() as usize } else { i * stride };
                 leaf += random.below(gap + 1);
                 edges.push((leaf, Root { rank, index: index % root_counts[rank] }));
                 leaf += 1;

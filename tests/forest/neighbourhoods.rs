@@ -1,8 +1,8 @@
 //! Neighbour reduce.
 
 use sateen::{Layout, Neighbourhood, Op, Primitive::F64, Team};
+use testkit::Noise;
 
-use crate::model::Random;
 use crate::on_every_team;
 
 fn at(indices: &[i64]) -> Layout {
@@ -28,7 +28,7 @@ fn two_ranks_add_into_a_third(team: &Team) {
     graph.free().unwrap();
 }
 
-fn random_graph(team: &Team, random: &mut Random) {
+fn random_graph(team: &Team, random: &mut Noise) {
     const LENGTH: usize = 20;
     let own = team.rank();
     let mut edges: Vec<(usize, usize, [Vec<i64>; 2])> = Vec::new();
@@ -66,6 +66,6 @@ fn overlapping_layouts_combine_in_order() {
         if team.size() >= 3 {
             two_ranks_add_into_a_third(team);
         }
-        (0..20).for_each(|seed| random_graph(team, &mut Random(seed)));
+        (0..20).for_each(|seed| random_graph(team, &mut Noise(seed)));
     });
 }

@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use sateen::{Forest, Grid, Op, Root, Team};
+use testkit::{Noise, job};
 
-use crate::model::{Model, Random};
-use crate::support::job;
-use crate::{in_job, transports};
+use crate::model::Model;
+use crate::transports;
 
 struct Counting;
 
@@ -39,7 +39,7 @@ static ALLOCATOR: Counting = Counting;
 
 /// Every rank has `leaves` leaves on random roots of random ranks.
 fn dense(ranks: usize, roots: usize, leaves: usize) -> Model {
-    let mut random = Random(1);
+    let mut random = Noise(1);
     let mut edge = |leaf| (leaf, Root { rank: random.below(ranks), index: random.below(roots) });
     let edges = (0..ranks).map(|_| (0..leaves).map(&mut edge).collect()).collect();
     Model { root_counts: vec![roots; ranks], edges }
@@ -47,9 +47,9 @@ fn dense(ranks: usize, roots: usize, leaves: usize) -> Model {
 
 /// Values of such different sizes that any other order of summing gives other bits.
 fn addends(rank: usize, count: usize) -> Vec<f64> {
-    let mut random = Random(rank as u64);
+    let mut random = Noise(rank as u64);
     (0..count)
-        .map(|_| random.next() as i64 as f64 * 1.1f64.powi(random.below(200) as i32))
+        .map(|_| random.bits() as i64 as f64 * 1.1f64.powi(random.below(200) as i32))
         .collect()
 }
 
@@ -62,7 +62,7 @@ fn sum_repeatedly(team: &Team, model: &Model, width: usize, runs: usize) {
     for (from, leaf, root) in model.in_order().into_iter().filter(|edge| edge.2.rank == rank) {
         (0..width).for_each(|w| expected[root.index * width + w] += leaves[from][leaf * width + w]);
     }
-    let mut random = Random(rank as u64);
+    let mut random = Noise(rank as u64);
     let mut pause = || {
         std::thread::sleep(Duration::from_micros(random.below(3) as u64 * random.below(400) as u64))
     };
@@ -106,7 +106,7 @@ fn sums_have_the_same_bits_whatever_the_delays_and_the_transport() {
     let manual = transports(4).map(|launch| launch.env("SATEEN_PROGRESS", "manual"));
     // Two hosts, so that one rank has neighbours of both kinds.
     for launch in transports(4).into_iter().chain(manual).chain([job(4).hosts(2)]) {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             sum_repeatedly(job, &dense(4, 10, 200), 1, 100);
             // Messages of several pieces, which cut points in two.
             sum_repeatedly(job, &dense(4, 100, 3400), 21, 4);
@@ -118,7 +118,7 @@ fn sums_have_the_same_bits_whatever_the_delays_and_the_transport() {
 #[test]
 fn a_repeated_exchange_allocates_nothing() {
     for launch in transports(2) {
-        in_job(launch, |job| {
+        launch.run_in_job(|job| {
             let forest = dense(2, 100, 300).build(job);
             let (halo, patch) =
                 Forest::halo(job, &Grid::new(&[8, 8]).periodic(&[true; 2])).unwrap();
@@ -150,7 +150,7 @@ fn a_repeated_exchange_allocates_nothing() {
 
 #[test]
 fn many_forests_hold_few_descriptors() {
-    in_job(job(2), |job| {
+    job(2).run_in_job(|job| {
         let open = || std::fs::read_dir("/proc/self/fd").unwrap().count();
         let (before, other) = (open(), Root { rank: 1 - job.rank(), index: 0 });
         let used_once = |_| {

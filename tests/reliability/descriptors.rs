@@ -6,11 +6,11 @@ use std::time::Duration;
 use rustix::process::Resource;
 use sateen::{Context, Forest, Job, Op, Result, Root, Window, WindowOptions};
 use sateen_transport::bootstrap;
+use testkit::rank::dense;
+use testkit::settings::{SHM, TCP};
+use testkit::{job, side_by_side};
 
-use crate::harm::{job, limited, process_of, resume, stop};
-use crate::rank::{Rank, dense};
-use crate::support::settings::{SHM, TCP};
-use crate::support::{self, side_by_side};
+use crate::harm::{limited, process_of, resume, stop};
 
 const SHORT: usize = 1;
 
@@ -59,7 +59,7 @@ fn take(step: Step, job: &Job, window: &Window) -> Result<()> {
 }
 
 /// The ranks meet again through the launcher, so that no rank's exit ends another's wait.
-fn run_short(job: support::Job, step: Step, spare: usize, must_fail: bool) {
+fn run_short(job: testkit::Launch, step: Step, spare: usize, must_fail: bool) {
     job.run(|| {
         let mut launcher = bootstrap::from_environment(Duration::MAX).unwrap();
         let (rank, size) = (launcher.rank(), launcher.size());
@@ -100,14 +100,14 @@ fn a_want_of_descriptors_at_any_step_fails_every_rank_on_shared_memory() {
     let start_up = (0..10).map(|spare| (Step::StartUp, spare));
     let later = LATER_STEPS.into_iter().flat_map(|step| (0..3).map(move |spare| (step, spare)));
     side_by_side(start_up.chain(later), |(step, spare)| {
-        run_short(job(3, &[]), step, spare, spare == 0);
+        run_short(job(3), step, spare, spare == 0);
     });
 }
 
 #[test]
 fn a_want_of_descriptors_at_any_step_fails_every_rank_on_tcp() {
     let cases = LATER_STEPS.map(|step| (step, 0)).into_iter().chain([(Step::StartUp, 6)]);
-    side_by_side(cases, |(step, spare)| run_short(job(3, TCP), step, spare, true));
+    side_by_side(cases, |(step, spare)| run_short(job(3).over_tcp(), step, spare, true));
 }
 
 #[test]
@@ -117,7 +117,7 @@ fn soak_a_want_of_descriptors_at_any_step_fails_every_rank_on_tcp() {
         let start_up = (spare..spare + 4).map(|spare| (Step::StartUp, spare));
         let contexts = (spare / 2..spare / 2 + 2).map(|spare| (Step::Contexts, spare));
         side_by_side(start_up.chain(contexts), |(step, spare)| {
-            run_short(job(3, TCP).hosts(1 + spare % 3), step, spare, spare == 0);
+            run_short(job(3).over_tcp().hosts(1 + spare % 3), step, spare, spare == 0);
         });
     }
 }
@@ -127,9 +127,8 @@ fn soak_a_want_of_descriptors_at_any_step_fails_every_rank_on_tcp() {
 fn a_rank_without_descriptors_awaits_a_stopped_peer() {
     const WORDS: usize = 2 << 20;
     side_by_side([TCP, SHM], |settings| {
-        job(2, settings).env("SATEEN_CHUNK_BYTES", "4096").run(|| {
-            let me = Rank::join();
-            let (window, peer) = (Window::allocate(&me, 8 * WORDS).unwrap(), process_of(&me, 1));
+        job(2).with(settings).env("SATEEN_CHUNK_BYTES", "4096").run_as_rank(|me| {
+            let (window, peer) = (Window::allocate(me, 8 * WORDS).unwrap(), process_of(me, 1));
             let (ones, all) = (vec![1_u64; WORDS], dense::<u64>(WORDS));
             if me.rank() == 0 {
                 stop(peer);
@@ -139,24 +138,21 @@ fn a_rank_without_descriptors_awaits_a_stopped_peer() {
                 });
             }
             assert!(me.settled::<u64>(&window).iter().all(|&sum| sum == me.rank() as u64));
-            me.job.finalize().unwrap();
         });
     });
 }
 
 #[test]
 fn a_window_without_a_descriptor_fails_on_every_rank_and_the_job_goes_on() {
-    side_by_side([job(3, &[]), job(2, TCP)], |job| {
-        job.run(|| {
-            let me = Rank::join();
+    side_by_side([job(3), job(2).over_tcp()], |job| {
+        job.run_as_rank(|me| {
             // The first rank makes the memory, and the others open it.
             for short in [0, 1] {
-                let window = with_spare(me.rank() == short, 0, || Window::allocate(&me, 4096));
+                let window = with_spare(me.rank() == short, 0, || Window::allocate(me, 4096));
                 let words = ["Too many open files", "ulimit -n"];
-                crate::rank::refused(window, sateen::ErrorKind::System, &words);
+                testkit::rank::refused(window, sateen::ErrorKind::System, &words);
             }
-            Window::allocate(&me, 4096).unwrap().free().unwrap();
-            me.job.finalize().unwrap();
+            Window::allocate(me, 4096).unwrap().free().unwrap();
         });
     });
 }

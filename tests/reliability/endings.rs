@@ -1,26 +1,23 @@
 //! Windows, regions and jobs that end badly give errors to the right calls, and hang nobody.
 
 use sateen::{ErrorKind, Job, Region, RegionHandle, Window};
+use testkit::job;
+use testkit::rank::{Rank, dense, refused};
+use testkit::settings::{MANUAL, TCP};
 
-use crate::harm::{job, survive};
-use crate::rank::{Rank, dense, refused};
-use crate::support;
-use crate::support::settings::{MANUAL, TCP};
+use crate::harm::survive;
 
 #[test]
 fn ranks_that_free_different_windows_all_fail() {
-    support::job(2).run(|| {
-        let me = Rank::join();
-        let mut windows =
-            vec![Window::allocate(&me, 8).unwrap(), Window::allocate(&me, 8).unwrap()];
+    job(2).run_as_rank(|me| {
+        let mut windows = vec![Window::allocate(me, 8).unwrap(), Window::allocate(me, 8).unwrap()];
         refused(windows.remove(me.rank()).free(), ErrorKind::Mismatch, &["free of window"]);
-        me.job.finalize().unwrap();
     });
 }
 
 #[test]
 fn a_rank_that_has_finalised_is_not_awaited() {
-    support::job(2).run(|| {
+    job(2).run(|| {
         let outer = Rank::join();
         let job = Job::from_all_gather(outer.rank(), outer.size(), |mine, all| {
             outer.all_gather(mine).map(|gathered| all.copy_from_slice(&gathered))
@@ -38,21 +35,19 @@ fn a_rank_that_has_finalised_is_not_awaited() {
 
 #[test]
 fn a_refused_put_is_reported_by_its_flush_and_not_by_a_barrier() {
-    support::job(2).envs([MANUAL]).run(|| {
-        let me = Rank::join();
-        let mut stale = Region::attach(&me, vec![0_u8]).unwrap().handle().to_bytes();
+    job(2).with(&[MANUAL]).run_as_rank(|me| {
+        let mut stale = Region::attach(me, vec![0_u8]).unwrap().handle().to_bytes();
         me.broadcast(0, &mut stale).unwrap();
-        let window = Window::open(&me, &RegionHandle::from_bytes(stale)).unwrap();
+        let window = Window::open(me, &RegionHandle::from_bytes(stale)).unwrap();
         window.put(&[1_u8], 0, 0, &dense::<u8>(1)).unwrap();
         (0..3).for_each(|_| me.barrier().unwrap());
         refused(window.flush(0), ErrorKind::Closed, &["detached"]);
-        me.job.finalize().unwrap();
     });
 }
 
 #[test]
 fn a_message_to_a_dead_rank_holds_up_no_collective_of_the_others() {
-    survive(job(3, TCP).envs([MANUAL]), 2, || {
+    survive(job(3).over_tcp().with(&[MANUAL]), 2, || {
         let me = Rank::join();
         let window = Window::allocate(&me, 8).unwrap();
         let survivors = me.split((me.rank() != 2).then_some(0), 0).unwrap();
@@ -69,7 +64,7 @@ fn a_message_to_a_dead_rank_holds_up_no_collective_of_the_others() {
 fn an_exit_without_finalize_lets_the_others_finish_their_collective() {
     for settings in [&[][..], TCP] {
         for _ in 0..if settings.is_empty() { 10 } else { 1 } {
-            support::job(5).envs(settings.iter().copied()).run(|| {
+            job(5).with(settings).run(|| {
                 let job = Job::init().unwrap();
                 assert_eq!(job.all_gather(&[job.rank()]).unwrap(), [0, 1, 2, 3, 4]);
             });

@@ -5,10 +5,11 @@ use std::fmt::Debug;
 use sateen::{
     Comparison, Context, ErrorKind, LockMode, MemoryKind, Op, Request, Result, Source, Window,
 };
+use testkit::rank::{Rank, dense, refused, setting};
+use testkit::settings::{MANUAL, NATIVE, RINGS, SHM, Settings, TCP};
+use testkit::{eventually, job};
 
-use crate::harm::{die, job, names, survive};
-use crate::rank::{Rank, dense, eventually, refused, setting};
-use crate::support::settings::{MANUAL, NATIVE, RINGS, SHM, Settings, TCP};
+use crate::harm::{die, names, survive};
 
 const VICTIM: usize = 2;
 /// More than a channel's credit.
@@ -16,7 +17,7 @@ const BYTES: usize = 5 << 20;
 
 /// Runs `body` on three ranks, of which all but the victim must reach its end.
 fn with_a_victim(base: Settings, more: Settings, body: impl FnOnce(Rank)) {
-    survive(job(3, base).envs(more.iter().copied()), 2, || body(Rank::join()));
+    survive(job(3).with(base).with(more), 2, || body(Rank::join()));
 }
 
 #[track_caller]

@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use sateen::{Forest, Op, Root, Window};
+use testkit::gauges::{MIB, peak_growth};
+use testkit::rank::{Rank, assert_same, dense};
+use testkit::settings::{MANUAL, RINGS, SHM, Settings, TCP};
+use testkit::{eventually, job, side_by_side};
 
-use crate::harm::{job, measure, process_of, resume, stop};
-use crate::rank::{Rank, assert_same, dense, eventually};
-use crate::support::gauges::{MIB, peak_growth};
-use crate::support::settings::{MANUAL, RINGS, SHM, Settings, TCP};
-use crate::support::side_by_side;
+use crate::harm::{measure, process_of, resume, stop};
 
 const CELLS: usize = 1000;
 
@@ -78,21 +78,19 @@ fn bounded(me: &Rank, what: std::fmt::Arguments<'_>, work: impl FnOnce()) {
 }
 
 fn floods(name: &str, settings: Settings, calls: Calls, count: usize) {
-    measure(job(2, settings), || {
-        let me = Rank::join();
-        let window = Window::allocate(&me, 8 * CELLS).unwrap();
-        bounded(&me, format_args!("{count} {calls:?} at a stopped rank, {name}"), || {
-            let taken = while_stopped(&me, |made| flood(&window, calls, count, made));
+    measure(job(2).with(settings), |me| {
+        let window = Window::allocate(me, 8 * CELLS).unwrap();
+        bounded(me, format_args!("{count} {calls:?} at a stopped rank, {name}"), || {
+            let taken = while_stopped(me, |made| flood(&window, calls, count, made));
             assert!(taken < count || me.all_are_direct(), "the origin never had to wait");
         });
         assert_same(&me.settled(&window), &sums(count * me.rank()), "the sums");
 
-        let window = Window::allocate(&me, 8 * CELLS).unwrap();
-        bounded(&me, format_args!("{count} {calls:?} both ways, {name}"), || {
+        let window = Window::allocate(me, 8 * CELLS).unwrap();
+        bounded(me, format_args!("{count} {calls:?} both ways, {name}"), || {
             flood(&window, calls, count, &AtomicUsize::new(0));
         });
         assert_same(&me.settled(&window), &sums(count), "the sums");
-        me.job.finalize().unwrap();
     });
 }
 
@@ -124,9 +122,8 @@ fn dropped_exchanges_do_not_pile_up() {
     const COUNT: usize = 1500;
     const WIDTH: usize = 100 << 10;
     side_by_side([&[], TCP], |settings| {
-        job(2, settings).run(|| {
-            let me = Rank::join();
-            let forest = Forest::new(&me, 1, None, &[Root { rank: me.next(), index: 0 }]).unwrap();
+        job(2).with(settings).run_as_rank(|me| {
+            let forest = Forest::new(me, 1, None, &[Root { rank: me.next(), index: 0 }]).unwrap();
             let root = vec![me.rank() as u8 + 1; WIDTH];
             let drop_all = |made: &AtomicUsize| {
                 for _ in 0..COUNT {
@@ -135,8 +132,8 @@ fn dropped_exchanges_do_not_pile_up() {
                 }
             };
             let kept = forest.begin_broadcast(WIDTH, &root, Op::Replace).unwrap();
-            bounded(&me, format_args!("dropped exchanges"), || {
-                assert!(while_stopped(&me, drop_all) < COUNT);
+            bounded(me, format_args!("dropped exchanges"), || {
+                assert!(while_stopped(me, drop_all) < COUNT);
                 if me.rank() == 1 {
                     drop_all(&AtomicUsize::new(0));
                 }
@@ -145,7 +142,6 @@ fn dropped_exchanges_do_not_pile_up() {
             kept.end(&mut early).unwrap();
             forest.broadcast(1, &root, &mut late, Op::Replace).unwrap();
             assert!(early.iter().chain(&late).all(|&value| value == me.next() as u8 + 1));
-            me.job.finalize().unwrap();
         });
     });
 }

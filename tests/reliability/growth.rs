@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use sateen::{Context, Forest, Layout, Op, Primitive, Region, Root, Window, WindowOptions};
+use testkit::gauges::{MIB, peak_growth};
+use testkit::job;
+use testkit::rank::Rank;
 
 use crate::harm::SOAK_DEADLINE;
-use crate::rank::Rank;
-use crate::support::gauges::{MIB, peak_growth};
-use crate::support::{self, Outcome};
 
 /// A kind of work, its usual size, and a way to do that much. Collective.
 type Work = (&'static str, usize, fn(&Rank, usize));
@@ -63,7 +63,7 @@ fn contexts(me: &Rank, count: usize) {
 
 /// Prints the figures of rank 0, which `work` is given in a job of its own. Returns its bytes.
 fn cost(ranks: usize, what: std::fmt::Arguments<'_>, work: impl FnOnce() -> Rank) -> Option<usize> {
-    let outcome = support::job(ranks).deadline(SOAK_DEADLINE).outcome(|| {
+    let outcome = job(ranks).deadline(SOAK_DEADLINE).run(|| {
         let (began, mut me) = (Instant::now(), None);
         let bytes = peak_growth(|| me = Some(work()));
         let me = me.unwrap();
@@ -72,7 +72,7 @@ fn cost(ranks: usize, what: std::fmt::Arguments<'_>, work: impl FnOnce() -> Rank
         }
         me.job.finalize().unwrap();
     });
-    let stdout = outcome.map(Outcome::success)?.stdout;
+    let stdout = outcome?.stdout;
     let (bytes, time) =
         stdout.lines().find_map(|line| line.strip_prefix("cost ")?.split_once(' '))?;
     let bytes: usize = bytes.parse().unwrap();

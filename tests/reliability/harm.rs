@@ -5,16 +5,11 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, getpid, getrlimit, kill_process, setrlimit};
 use sateen::{ErrorKind, Result, Team};
-
-use crate::rank::{eventually, refused};
-use crate::support::{self, Job, Outcome, gauges, settings::Settings};
+use testkit::rank::{Rank, refused};
+use testkit::{Launch, Outcome, eventually, gauges};
 
 /// For the long versions, in a build that may not be optimised.
 pub const SOAK_DEADLINE: Duration = Duration::from_secs(1800);
-
-pub fn job(ranks: usize, settings: Settings) -> Job {
-    support::job(ranks).envs(settings.iter().copied())
-}
 
 pub fn die() -> ! {
     kill_process(getpid(), Signal::KILL).unwrap();
@@ -59,7 +54,7 @@ pub fn until_failure(mut call: impl FnMut() -> Result<()>) -> Result<()> {
 
 /// Runs `body` in a job that keeps going, of whose ranks `survivors` must reach its end.
 #[track_caller]
-pub fn survive(job: Job, survivors: usize, body: impl FnOnce()) -> Option<Outcome> {
+pub fn survive(job: Launch, survivors: usize, body: impl FnOnce()) -> Option<Outcome> {
     let outcome = job.keep_going().outcome(|| {
         body();
         println!("survived");
@@ -68,10 +63,14 @@ pub fn survive(job: Job, survivors: usize, body: impl FnOnce()) -> Option<Outcom
     Some(outcome)
 }
 
-/// Runs `body`, which must succeed, and shows the lines that it prints with `measured:`.
+/// Runs `body` as the ranks of a job, and shows its figures.
 #[track_caller]
-pub fn measure(job: Job, body: impl FnOnce()) {
-    let Some(outcome) = job.deadline(SOAK_DEADLINE).outcome(body) else { return };
-    let stdout = outcome.success().stdout;
-    stdout.lines().filter(|line| line.starts_with("measured:")).for_each(|line| println!("{line}"));
+pub fn measure(job: Launch, body: impl FnOnce(&Rank)) {
+    show_figures(job.deadline(SOAK_DEADLINE).run_as_rank(body));
+}
+
+/// Shows the lines that a job printed with `measured:`.
+pub fn show_figures(outcome: Option<Outcome>) {
+    let lines = outcome.iter().flat_map(|outcome| outcome.stdout.lines());
+    lines.filter(|line| line.starts_with("measured:")).for_each(|line| println!("{line}"));
 }

@@ -3,12 +3,12 @@
 use sateen::{
     Context, ErrorKind, Forest, Layout, Op, Primitive, Region, Root, Window, WindowOptions,
 };
+use testkit::gauges::{descriptors, heap, mappings};
+use testkit::rank::{Rank, refused};
+use testkit::settings::{Settings, TCP};
+use testkit::{job, side_by_side};
 
-use crate::harm::{job, measure};
-use crate::rank::{Rank, refused};
-use crate::support::gauges::{descriptors, heap, mappings};
-use crate::support::settings::{Settings, TCP};
-use crate::support::side_by_side;
+use crate::harm::measure;
 
 /// Enough to fill the target's cache of lists, at two a cycle.
 const WARM_UP: usize = 36;
@@ -42,10 +42,9 @@ fn cycle(me: &Rank, turn: usize) {
 fn leaks_nothing(name: &str, settings: Settings, cycles: usize) {
     const STRETCHES: usize = 5;
     // The allocator would count the chunks that it keeps for each thread as in use.
-    measure(job(2, settings).env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"), || {
-        let me = Rank::join();
+    measure(job(2).with(settings).env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0"), |me| {
         let after = |turns: usize| {
-            (0..turns).for_each(|turn| cycle(&me, turn));
+            (0..turns).for_each(|turn| cycle(me, turn));
             (0..2).for_each(|_| me.barrier().unwrap());
             // A wait opens a pidfd for its peer once, at a time of its own.
             let open = descriptors().iter().filter(|(_, name)| !name.contains("pidfd")).count();
@@ -65,7 +64,6 @@ fn leaks_nothing(name: &str, settings: Settings, cycles: usize) {
             least < 16 * (cycles / STRETCHES) as isize && mappings < 20 && open <= 0,
             "{held:?}"
         );
-        me.job.finalize().unwrap();
     });
 }
 

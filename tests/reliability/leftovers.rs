@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use sateen::{Op, Window};
+use testkit::rank::Rank;
+use testkit::settings::SHM;
+use testkit::{eventually, gauges, job};
 
-use crate::harm::{die, job, process_of, stop};
-use crate::rank::{Rank, eventually};
-use crate::support::settings::SHM;
-use crate::support::{self, gauges};
+use crate::harm::{die, process_of, stop};
 
 /// Marks every process of a job, the launcher's own included.
 const MARK: &str = "TEST_LEFTOVERS";
@@ -51,7 +51,7 @@ fn end(me: Rank, ending: Ending) {
     assert_ne!(files_of(&own), 0, "the provider's file has another name");
     println!("process {own}");
     // A child that nobody waits for.
-    std::mem::forget(support::command("sleep").arg("100").spawn().unwrap());
+    std::mem::forget(testkit::command("sleep").arg("100").spawn().unwrap());
     let forwarded = || std::fs::read_to_string(format!("/proc/{}/fd/1", launcher())).unwrap();
     eventually(|| forwarded().matches("process ").count() == 2);
     me.barrier().unwrap();
@@ -78,7 +78,7 @@ fn no_ending_leaves_a_process_or_a_file() {
     {
         let mark = format!("{}-{ending:?}", std::process::id());
         // Background jobs ignore Ctrl-C, and their children inherit that.
-        let job = job(2, SHM).env(MARK, &mark).wrapper(["env", "--default-signal"]);
+        let job = job(2).with(SHM).env(MARK, &mark).wrapper(["env", "--default-signal"]);
         let job = match ending {
             CtrlC => job.keep_going(),
             KilledLauncherOfWrappers => job.wrapper(["timeout", "100"]),

@@ -6,12 +6,12 @@ use sateen::{
     Context, ErrorKind, Forest, Job, Layout, Op, Order, Primitive, Result, Root, Window,
     WindowOptions,
 };
+use testkit::gauges::{MIB, memory};
+use testkit::rank::{Rank, dense, refused};
+use testkit::settings::{PACKED, RINGS, TCP};
+use testkit::{job, side_by_side};
 
-use crate::harm::{job, limited, names, until_failure};
-use crate::rank::{Rank, dense, refused};
-use crate::support::gauges::{MIB, memory};
-use crate::support::settings::{PACKED, RINGS, TCP};
-use crate::support::{self, side_by_side};
+use crate::harm::{limited, names, until_failure};
 
 /// Runs `work` with `room` bytes of address space beyond those in use, if `capped`.
 fn with_room<T>(capped: bool, room: usize, work: impl FnOnce() -> T) -> T {
@@ -28,7 +28,7 @@ fn layout(made: Result<Layout, impl Into<sateen::Error>>) -> Result<Layout> {
 
 #[test]
 fn layouts_past_their_limits_are_refused() {
-    support::job(1).run(|| {
+    job(1).run(|| {
         // Zeros that are only read take address space and no memory.
         let places = vec![0_i64; TOO_MUCH / 4];
         let mut wire = vec![0; 24 + TOO_MUCH];
@@ -57,7 +57,7 @@ fn layouts_past_their_limits_are_refused() {
 
 #[test]
 fn too_many_ranks_are_refused() {
-    support::job(1).run(|| {
+    job(1).run(|| {
         let start = |size| Job::from_all_gather(0, size, |_, _| Err("no other rank exists"));
         with_room(true, ROOM, || {
             refused(start((1 << 24) + 1), ErrorKind::Rank, &["at most 16777216"]);
@@ -68,9 +68,9 @@ fn too_many_ranks_are_refused() {
 
 #[test]
 fn the_launcher_refuses_more_ranks_than_it_can_serve() {
-    support::job(65_536).program("true", &[]).failure("65535");
+    job(65_536).program("true", &[]).failure("65535");
     let script = r#"ulimit -n 100; exec "$0" run "$@""#;
-    let few_files = |ranks| support::job(ranks).launcher(["sh", "-c", script, support::SATEEN]);
+    let few_files = |ranks| job(ranks).launcher(["sh", "-c", script, testkit::sateen_command()]);
     few_files(25).program("true", &[]).success();
     let outcome = few_files(40).program("echo", &["started"]).failure("ulimit -n");
     assert_eq!(outcome.stdout, "");
@@ -78,50 +78,46 @@ fn the_launcher_refuses_more_ranks_than_it_can_serve() {
 
 #[test]
 fn a_window_too_large_for_one_rank_fails_on_every_rank() {
-    side_by_side([job(2, &[]), job(2, &TCP[..1]).hosts(2)], |job| {
-        job.run(|| {
-            let me = Rank::join();
+    side_by_side([job(2), job(2).with(&TCP[..1]).hosts(2)], |job| {
+        job.run_as_rank(|me| {
             for poor in [0, 1] {
                 let is_poor = me.rank() == poor;
-                let of = |bytes| Window::allocate(&me, if is_poor { bytes } else { 8 });
+                let of = |bytes| Window::allocate(me, if is_poor { bytes } else { 8 });
                 refused(of(1 << 50), ErrorKind::System, &["memory of", "sparse"]);
                 let capped = with_room(is_poor, ROOM, || of(TOO_MUCH));
                 refused(capped, ErrorKind::System, &["shared memory", "ulimit -v"]);
             }
-            let long = limited(Resource::Fsize, MIB, || Window::allocate(&me, 2 * MIB));
+            let long = limited(Resource::Fsize, MIB, || Window::allocate(me, 2 * MIB));
             refused(long, ErrorKind::System, &["ulimit -f"]);
-            Window::allocate(&me, TOO_MUCH).unwrap().free().unwrap();
-            me.job.finalize().unwrap();
+            Window::allocate(me, TOO_MUCH).unwrap().free().unwrap();
         });
     });
 }
 
 #[test]
 fn collectives_and_forests_too_large_for_memory_are_refused() {
-    support::job(2).run(|| {
-        let me = Rank::join();
+    job(2).run_as_rank(|me| {
         let (mut data, mut leaf) = (vec![0_u8; TOO_MUCH], vec![0; TOO_MUCH]);
         let global = vec![0_usize; TOO_MUCH / 8];
-        let forest = Forest::new(&me, 1, None, &[Root { rank: me.next(), index: 0 }]).unwrap();
+        let forest = Forest::new(me, 1, None, &[Root { rank: me.next(), index: 0 }]).unwrap();
         let (words, owned) = (&["ulimit -v"], me.rank()..me.rank() + 1);
         with_room(true, ROOM, || {
             refused(me.broadcast(0, &mut data), ErrorKind::System, words);
             refused(me.all_gather(&data), ErrorKind::System, words);
             refused(me.all_reduce(&mut data, Op::Sum), ErrorKind::System, words);
-            refused(Forest::from_global(&me, owned, None, &global), ErrorKind::System, words);
+            refused(Forest::from_global(me, owned, None, &global), ErrorKind::System, words);
             let wide = forest.broadcast(TOO_MUCH, &data, &mut leaf, Op::Replace);
             refused(wide, ErrorKind::Argument, words);
         });
         forest.broadcast(1, &[7_u8], &mut leaf, Op::Replace).unwrap();
         assert_eq!(leaf[0], 7);
-        me.job.finalize().unwrap();
     });
 }
 
 /// Rank 1 cannot even hold what rank 0 sends it.
 #[test]
 fn a_message_too_large_for_one_rank_fails_on_every_rank() {
-    support::job(2).run(|| {
+    job(2).run(|| {
         let (me, mut data) = (Rank::join(), vec![0_u8; 100 * MIB]);
         let outcome = with_room(me.rank() == 1, ROOM, || {
             me.barrier().unwrap();
@@ -142,7 +138,7 @@ fn a_message_too_large_for_one_rank_fails_on_every_rank() {
 fn a_want_of_staging_memory_is_an_error_at_either_end() {
     let settings = [PACKED, ("SATEEN_CHUNK_BYTES", "4M"), ("MALLOC_ARENA_MAX", "1")];
     side_by_side([0, 1], |poor| {
-        job(2, TCP).envs(settings).run(|| {
+        job(2).over_tcp().with(&settings).run(|| {
             let me = Rank::join();
             let (window, all) = (Window::allocate(&me, 32 * MIB).unwrap(), dense::<u8>(32 * MIB));
             let (mut data, mut ballast) = (vec![0_u8; 32 * MIB], Vec::with_capacity(1000));
@@ -169,7 +165,7 @@ fn a_want_of_staging_memory_is_an_error_at_either_end() {
 
 #[test]
 fn windows_and_contexts_are_refused_when_memory_ends() {
-    job(2, RINGS).run(|| {
+    job(2).with(RINGS).run(|| {
         let me = Rank::join();
         let (mut windows, mut handles) = (Vec::with_capacity(100), Vec::with_capacity(100));
         let more = || Window::allocate(&me, 2 * MIB).map(|window| windows.push(window));

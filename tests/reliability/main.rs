@@ -2,12 +2,6 @@
 //!
 //! Each `soak_` test is the long version of a test beside it, and prints what it measured.
 
-#[allow(dead_code, unused_imports, unused_macros)]
-#[path = "../conformance/rank.rs"]
-mod rank;
-#[path = "../support/mod.rs"]
-mod support;
-
 mod harm;
 
 mod descriptors;

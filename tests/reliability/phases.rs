@@ -6,11 +6,11 @@ use sateen::{
     Comparison, ErrorKind, Forest, Job, LockMode, Op, Result, Root, Team, Window, WindowOptions,
 };
 use sateen_transport::bootstrap;
+use testkit::rank::{Rank, dense, refused};
+use testkit::settings::{MANUAL, NATIVE, RINGS, TCP};
+use testkit::{eventually, job, side_by_side};
 
-use crate::harm::{die, job, names, process_of, survive, until_failure};
-use crate::rank::{Rank, dense, eventually, refused};
-use crate::support::settings::{MANUAL, NATIVE, RINGS, TCP};
-use crate::support::{self, side_by_side};
+use crate::harm::{die, names, process_of, survive, until_failure};
 
 /// In each phase's team.
 const VICTIM: usize = 1;
@@ -78,7 +78,7 @@ fn held_lock(_: &Rank, team: &Team, begin: &dyn Fn()) -> Result<()> {
 }
 
 /// Each phase has a victim of its own, between the same two survivors: the first and last ranks.
-fn kill_in_each_phase(job: support::Job, delay: Duration) {
+fn kill_in_each_phase(job: testkit::Launch, delay: Duration) {
     // A death that the system reports does not wait for the deadline.
     let job = job.env("SATEEN_TIMEOUT_SECONDS", "3600");
     let outcome = survive(job, 2, || {
@@ -117,8 +117,8 @@ fn kill_in_each_phase(job: support::Job, delay: Duration) {
 
 const RANKS: usize = PHASES.len() + 2;
 
-fn transports() -> [support::Job; 4] {
-    [job(RANKS, &[]), job(RANKS, RINGS), job(RANKS, TCP), job(RANKS, &TCP[..1]).hosts(2)]
+fn transports() -> [testkit::Launch; 4] {
+    [job(RANKS), job(RANKS).with(RINGS), job(RANKS).over_tcp(), job(RANKS).with(&TCP[..1]).hosts(2)]
 }
 
 #[test]
@@ -131,15 +131,15 @@ fn a_rank_killed_in_any_phase_is_named() {
 fn soak_a_rank_killed_at_any_moment_is_named() {
     for (round, more) in [&[][..], &[MANUAL], &[NATIVE]].into_iter().cycle().take(9).enumerate() {
         let delay = Duration::from_micros(170 * (round * round) as u64);
-        side_by_side(transports(), |job| kill_in_each_phase(job.envs(more.iter().copied()), delay));
+        side_by_side(transports(), |job| kill_in_each_phase(job.with(more), delay));
     }
 }
 
 /// Start-up is two all-gathers through the launcher, and then a barrier of the job's own.
 #[test]
 fn a_rank_killed_at_any_step_of_start_up_is_named() {
-    let shared = (0..3).map(|steps| (job(3, &[]), steps));
-    let fabric = [(job(2, TCP), 2), (job(2, &TCP[..1]).hosts(2), 2)];
+    let shared = (0..3).map(|steps| (job(3), steps));
+    let fabric = [(job(2).over_tcp(), 2), (job(2).with(&TCP[..1]).hosts(2), 2)];
     side_by_side(shared.chain(fabric), |(job, mut steps)| {
         let survivors = job.ranks() - 1;
         survive(job, survivors, || {
@@ -169,7 +169,7 @@ fn a_rank_killed_at_any_step_of_start_up_is_named() {
 /// The victim dies after its first message of a barrier, which then fails for only one of the others.
 #[test]
 fn a_member_that_has_met_a_death_is_not_awaited_in_the_next_collective() {
-    survive(job(4, &[]), 3, || {
+    survive(job(4), 3, || {
         let me = Rank::join();
         let survivors = me.split((me.rank() != VICTIM).then_some(0), 0).unwrap();
         let (victim, sent) = (process_of(&me, VICTIM), me.counters().messages());
@@ -180,7 +180,7 @@ fn a_member_that_has_met_a_death_is_not_awaited_in_the_next_collective() {
                 die()
             })
         };
-        eventually(|| support::gauges::state_of(victim).is_none());
+        eventually(|| testkit::gauges::state_of(victim).is_none());
         names(VICTIM, until_failure(|| me.barrier()));
         survivors.barrier().unwrap();
     });

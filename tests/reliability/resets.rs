@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use rustix::net::Shutdown;
 use sateen::{Comparison, Op, Window};
+use testkit::rank::{Rank, dense};
+use testkit::settings::MANUAL;
+use testkit::{eventually, gauges, job, side_by_side};
 
-use crate::harm::{job, survive, until_failure};
-use crate::rank::{Rank, dense, eventually};
-use crate::support::settings::{MANUAL, TCP};
-use crate::support::{self, gauges, side_by_side};
+use crate::harm::{survive, until_failure};
 
 /// Waits until one of this rank's own TCP connections holds unread bytes, and resets it. Unless it
 /// is `told`, libfabric 1.17 keeps its end, as if the reset had reached only the peer.
@@ -59,11 +59,11 @@ fn fetch_until_the_loss(loser: usize, told: bool) {
 
 #[test]
 fn a_message_lost_in_a_reset_is_an_error_on_both_ranks() {
-    let libraries = [Some("libfabric.so.1".to_owned()), support::libfabric_2()];
+    let libraries = [Some("libfabric.so.1".to_owned()), testkit::libfabric_2()];
     let ways = [(0, true), (1, true), (1, false)];
     let cases = libraries.iter().flatten().flat_map(|library| ways.map(|way| (library, way)));
     side_by_side(cases, |(library, (loser, told))| {
-        let job = job(2, TCP).envs([MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")]);
+        let job = job(2).over_tcp().with(&[MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")]);
         let job = job.env("SATEEN_LIBFABRIC", library).deadline(Duration::from_secs(30));
         if let Some(outcome) = survive(job, 2, || fetch_until_the_loss(loser, told)) {
             let lost = format!("a message from rank {} was lost", 1 - loser);

@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 use sateen::{Comparison, Context, Op, Window, WindowOptions};
+use testkit::rank::{Rank, assert_same, contents, dense, refused};
+use testkit::settings::{MANUAL, RINGS, SHM, TCP};
+use testkit::{Lack, job, set_link, side_by_side, skip};
 
-use crate::harm::{job, names, process_of, resume, stop, until_failure};
-use crate::rank::{Rank, assert_same, contents, dense, refused};
-use crate::support::settings::{MANUAL, RINGS, SHM, TCP};
-use crate::support::{self, set_link, side_by_side};
+use crate::harm::{names, process_of, resume, stop, until_failure};
 
 const DEADLINE: (&str, &str) = ("SATEEN_TIMEOUT_SECONDS", "2");
 /// Well beyond the deadline, and beyond the time for which a link may be stuck.
@@ -16,13 +16,13 @@ const ABSENCE: Duration = Duration::from_secs(5);
 /// More than the sockets and the credits hold.
 const BYTES: usize = 16 << 20;
 
-fn two_hosts() -> support::Job {
-    job(2, &[TCP[0], DEADLINE]).hosts(2)
+fn two_hosts() -> testkit::Launch {
+    job(2).with(&[TCP[0], DEADLINE]).hosts(2)
 }
 
 /// With `watched`, rank 1 waits long enough to have a keepalive connection before the cut.
-fn cut_during_transfers(job: support::Job, watched: bool) {
-    crate::harm::measure(job, || {
+fn cut_during_transfers(job: testkit::Launch, watched: bool) {
+    let outcome = job.run(|| {
         let me = Rank::join();
         let (window, all) = (Window::allocate(&me, BYTES).unwrap(), dense::<u8>(BYTES));
         let (data, other) = (vec![1_u8; BYTES], me.next());
@@ -39,13 +39,13 @@ fn cut_during_transfers(job: support::Job, watched: bool) {
         names(other, outcome);
         names(other, me.barrier());
     });
+    crate::harm::show_figures(outcome);
 }
 
 /// The link is down for longer than a failed search for a neighbour takes.
-fn flap(job: support::Job) {
-    job.env(DEADLINE.0, "60").run(|| {
-        let me = Rank::join();
-        let window = Window::allocate(&me, 8).unwrap();
+fn flap(job: testkit::Launch) {
+    job.env(DEADLINE.0, "60").run_as_rank(|me| {
+        let window = Window::allocate(me, 8).unwrap();
         me.barrier().unwrap();
         std::thread::scope(|threads| {
             if me.rank() == 1 {
@@ -56,12 +56,11 @@ fn flap(job: support::Job) {
                 std::thread::sleep(ABSENCE / 10);
             }
             // One connection is made during the outage.
-            for handle in [&window.on(&Context::new(&me).unwrap()).unwrap(), &window] {
+            for handle in [&window.on(&Context::new(me).unwrap()).unwrap(), &window] {
                 handle.fetch_op(1_u64, me.next(), 0, Op::Sum).unwrap();
             }
             assert_eq!(me.settled::<u64>(&window), [2]);
         });
-        me.job.finalize().unwrap();
     });
 }
 
@@ -86,7 +85,7 @@ fn in_a_debugger(process: Pid, meanwhile: impl FnOnce()) {
         |request, thread: i32| unsafe { libc::ptrace(request, thread, 0_usize, 0_usize) == 0 };
     for &thread in &threads {
         if !(ask(libc::PTRACE_SEIZE, thread) && ask(libc::PTRACE_INTERRUPT, thread)) {
-            support::skip("this process may not trace another");
+            skip(Lack::Kernel, "this process may not trace another");
             break;
         }
         // SAFETY: the status is not asked for.
@@ -97,37 +96,41 @@ fn in_a_debugger(process: Pid, meanwhile: impl FnOnce()) {
 }
 
 /// Rank 0 fills every buffer on the way to rank 1, on an old connection and on a new one.
-fn awaits(job: support::Job, absence: Absence) {
-    job.envs([DEADLINE]).envs((absence == Absence::Computing).then_some(MANUAL)).run(|| {
-        let me = Rank::join();
-        let window = WindowOptions::new().adopt(&me, vec![5_u8; 2 * BYTES]).unwrap();
-        let (peer, ones, all) = (process_of(&me, 1), vec![1_u8; BYTES], dense::<u8>(BYTES));
-        let fresh = window.on(&Context::new(&me).unwrap()).unwrap();
-        me.barrier().unwrap();
-        std::thread::scope(|threads| {
-            let send_meanwhile = || {
-                threads.spawn(|| window.put(&ones, 1, 0, &all).unwrap());
-                threads.spawn(|| fresh.accumulate(&ones, 1, BYTES, &all, Op::Sum).unwrap());
-                std::thread::sleep(ABSENCE);
-            };
-            match (me.rank(), absence) {
-                (0, Absence::Stopped) => drop((stop(peer), send_meanwhile(), resume(peer))),
-                (0, Absence::Traced) => in_a_debugger(peer, send_meanwhile),
-                (0, Absence::Computing) => send_meanwhile(),
-                (_, Absence::Computing) => std::thread::sleep(ABSENCE),
-                _ => {}
+fn awaits(job: testkit::Launch, absence: Absence) {
+    job.with(&[DEADLINE])
+        .with(if absence == Absence::Computing { &[MANUAL] } else { &[] })
+        .run_as_rank(|me| {
+            let window = WindowOptions::new().adopt(me, vec![5_u8; 2 * BYTES]).unwrap();
+            let (peer, ones, all) = (process_of(me, 1), vec![1_u8; BYTES], dense::<u8>(BYTES));
+            let fresh = window.on(&Context::new(me).unwrap()).unwrap();
+            me.barrier().unwrap();
+            std::thread::scope(|threads| {
+                let send_meanwhile = || {
+                    threads.spawn(|| window.put(&ones, 1, 0, &all).unwrap());
+                    threads.spawn(|| fresh.accumulate(&ones, 1, BYTES, &all, Op::Sum).unwrap());
+                    std::thread::sleep(ABSENCE);
+                };
+                match (me.rank(), absence) {
+                    (0, Absence::Stopped) => drop((stop(peer), send_meanwhile(), resume(peer))),
+                    (0, Absence::Traced) => in_a_debugger(peer, send_meanwhile),
+                    (0, Absence::Computing) => send_meanwhile(),
+                    (_, Absence::Computing) => std::thread::sleep(ABSENCE),
+                    _ => {}
+                }
+            });
+            window.flush_all().and(fresh.flush_all()).and(me.barrier()).unwrap();
+            if me.rank() == 1 {
+                assert_same(
+                    &contents::<u8>(&window),
+                    &[ones, vec![6; BYTES]].concat(),
+                    "the window",
+                );
             }
         });
-        window.flush_all().and(fresh.flush_all()).and(me.barrier()).unwrap();
-        if me.rank() == 1 {
-            assert_same(&contents::<u8>(&window), &[ones, vec![6; BYTES]].concat(), "the window");
-        }
-        me.job.finalize().unwrap();
-    });
 }
 
-fn awaits_in_finalize(job: support::Job) {
-    job.envs([DEADLINE]).run(|| {
+fn awaits_in_finalize(job: testkit::Launch) {
+    job.with(&[DEADLINE]).run(|| {
         let me = Rank::join();
         let peer = process_of(&me, 1);
         std::thread::scope(|threads| {
@@ -153,7 +156,8 @@ fn a_cut_link_is_an_error_on_both_sides_and_a_short_outage_is_not() {
 fn a_stopped_traced_or_computing_rank_is_awaited_past_the_deadline() {
     use Absence::*;
     let far = [Stopped, Traced, Computing, StoppedInFinalize].map(|absence| (two_hosts(), absence));
-    let near = [(job(2, RINGS), Traced), (job(2, TCP), Stopped), (job(2, SHM), Stopped)];
+    let near =
+        [(job(2).with(RINGS), Traced), (job(2).over_tcp(), Stopped), (job(2).with(SHM), Stopped)];
     side_by_side(far.into_iter().chain(near), |(job, absence)| match absence {
         StoppedInFinalize => awaits_in_finalize(job),
         _ => awaits(job, absence),
@@ -163,6 +167,6 @@ fn a_stopped_traced_or_computing_rank_is_awaited_past_the_deadline() {
 #[test]
 #[ignore = "long; run by make soak"]
 fn soak_a_cut_link_is_an_error_at_the_default_deadline() {
-    let job = || job(2, &TCP[..1]).hosts(2);
+    let job = || job(2).with(&TCP[..1]).hosts(2);
     side_by_side([true, false], |watched| cut_during_transfers(job(), watched));
 }

@@ -3,11 +3,12 @@
 use std::time::Instant;
 
 use sateen::{Op, Path, WindowOptions};
+use testkit::gauges::MIB;
+use testkit::job;
+use testkit::rank::{dense, fetched};
+use testkit::settings::{NATIVE, PACKED, RINGS, Settings, TCP};
 
-use crate::harm::{job, measure};
-use crate::rank::{Rank, dense, fetched};
-use crate::support::gauges::MIB;
-use crate::support::settings::{NATIVE, PACKED, RINGS, Settings, TCP};
+use crate::harm::measure;
 
 const OFFSET: usize = (4 << 30) + 4099;
 /// Of the data. It is a prime, so a shift by a power of two shows.
@@ -22,10 +23,9 @@ const PATHS: [(&str, Settings, Path); 4] = [
 
 /// Rank 0 moves `bytes` one-byte elements in each call, to and from [`OFFSET`] at rank 1.
 fn moves((name, settings, path): (&str, Settings, Path), bytes: usize) {
-    measure(job(2, settings), || {
-        let me = Rank::join();
+    measure(job(2).with(settings), |me| {
         let options = WindowOptions::new().sparse(true);
-        let window = options.allocate(&me, me.rank() * (OFFSET + bytes + 1)).unwrap();
+        let window = options.allocate(me, me.rank() * (OFFSET + bytes + 1)).unwrap();
         let pattern: Vec<u8> = (0..PERIOD).map(|at| 1 + (at * at % 101) as u8).collect();
         let doubled: Vec<u8> = pattern.iter().map(|value| 2 * value).collect();
         let repeats = |piece: &[u8], period: &[u8]| piece == &period[..piece.len()];
@@ -52,7 +52,6 @@ fn moves((name, settings, path): (&str, Settings, Path), bytes: usize) {
                 assert!(repeats(&piece, &doubled), "at {first}");
             }
         }
-        me.job.finalize().unwrap();
     });
 }
 

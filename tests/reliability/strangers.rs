@@ -15,12 +15,12 @@ use sateen_transport::bootstrap;
 use sateen_transport::fabric::{
     Event, FabricEndpoint, Local, LocalSegment, Provider, RemoteSegment, Selection,
 };
+use testkit::gauges::{self, MIB, peak_growth};
+use testkit::rank::{Rank, assert_same, dense, fetched, setting};
+use testkit::settings::{RINGS, SHM, TCP};
+use testkit::{Lack, eventually, job, side_by_side, skip};
 
-use crate::harm::{job, measure};
-use crate::rank::{Rank, assert_same, dense, eventually, fetched, setting};
-use crate::support::gauges::{self, MIB, peak_growth};
-use crate::support::settings::{RINGS, SHM, TCP};
-use crate::support::{self, side_by_side};
+use crate::harm::measure;
 
 /// The secret is the first thing that rank 0 tells the others.
 const SECRET_BYTES: usize = 16;
@@ -52,7 +52,7 @@ fn listen_to_the_log() {
 #[test]
 fn a_second_job_changes_no_byte_without_the_secret() {
     side_by_side([RINGS, TCP], |settings| {
-        support::job(4).run(|| {
+        job(4).run(|| {
             listen_to_the_log();
             let (me, mut told) = (Rank::join(), Vec::new());
             let first = me.second_job(settings, |all| told.push(all.to_vec())).unwrap();
@@ -97,19 +97,14 @@ fn a_second_job_changes_no_byte_without_the_secret() {
 
 fn junk(turn: usize) -> Vec<u8> {
     let bytes = [1, 7, 8, 16, 33, 100, 300, 70_000][turn % 8];
-    let mut state = turn as u64;
-    let mut random = || {
-        state =
-            state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (state >> 56) as u8
-    };
+    let mut noise = testkit::Noise(turn as u64);
     match turn / 8 {
         0 => vec![0; bytes],
         1 => vec![0xff; bytes],
         2 => b"GET / HTTP/1.1\r\n\r\n".iter().copied().cycle().take(bytes).collect(),
         // Small numbers pass more of a header's checks.
-        group if group % 2 == 1 => (0..bytes).map(|_| random() % 5).collect(),
-        _ => (0..bytes).map(|_| random()).collect(),
+        group if group % 2 == 1 => (0..bytes).map(|_| noise.below(5) as u8).collect(),
+        _ => (0..bytes).map(|_| noise.bits() as u8).collect(),
     }
 }
 
@@ -165,10 +160,10 @@ fn send_fabric_junk(to: SocketAddr, turns: usize) {
     }
 }
 
-fn withstands_junk(job: support::Job, turns: usize) {
-    measure(job.hosts(2), || {
+fn withstands_junk(job: testkit::Launch, turns: usize) {
+    measure(job.hosts(2), |me| {
         listen_to_the_log();
-        let (me, pattern) = (Rank::join(), vec![0x5a_u8; MIB]);
+        let pattern = vec![0x5a_u8; MIB];
         let window = me.window_of(&pattern);
         let ports: Vec<u16> = gauges::listeners().iter().map(SocketAddr::port).collect();
         let ports = me.all_gather(&ports).unwrap().split_off(ports.len());
@@ -193,11 +188,10 @@ fn withstands_junk(job: support::Job, turns: usize) {
             assert!(grown < 64 * MIB, "{grown} bytes");
         }
         // A new connection gets through too.
-        let fresh = window.on(&sateen::Context::new(&me).unwrap()).unwrap();
+        let fresh = window.on(&sateen::Context::new(me).unwrap()).unwrap();
         assert_same(&fetched(&fresh, me.next(), 0, MIB), &pattern, "the peer's window");
         assert_same(&me.settled(&window), &pattern, "the window");
         drop(left_open);
-        me.job.finalize().unwrap();
     });
 }
 
@@ -207,12 +201,12 @@ fn providers_port() -> u16 {
 }
 
 fn on_each_libfabric(turns: usize) {
-    let ports = ["TCP", "NET"].into_iter().flat_map(|name| {
-        [("LOW", "2000"), ("HIGH", "2100")]
-            .map(|(end, port)| (format!("FI_{name}_PORT_{end}_RANGE"), port))
-    });
-    let own = job(2, &TCP[..1]).envs(ports);
-    let newer = support::libfabric_2().map(|path| own.clone().env("SATEEN_LIBFABRIC", path));
+    let mut own = job(2).with(&TCP[..1]);
+    for name in ["TCP", "NET"] {
+        own = own.env(format!("FI_{name}_PORT_LOW_RANGE"), "2000");
+        own = own.env(format!("FI_{name}_PORT_HIGH_RANGE"), "2100");
+    }
+    let newer = testkit::libfabric_2().map(|path| own.clone().env("SATEEN_LIBFABRIC", path));
     side_by_side([own].into_iter().chain(newer), |job| withstands_junk(job, turns));
 }
 
@@ -231,9 +225,8 @@ fn soak_junk_at_the_jobs_ports_changes_no_byte() {
 fn shared_memory_is_closed_to_other_users() {
     const NOBODY: u32 = 65534;
     for settings in [RINGS, SHM] {
-        job(2, settings).run(|| {
-            let me = Rank::join();
-            let _window = Window::allocate(&me, 4096).unwrap();
+        job(2).with(settings).run_as_rank(|me| {
+            let _window = Window::allocate(me, 4096).unwrap();
             let own = std::process::id();
             let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
             let files = maps
@@ -259,7 +252,7 @@ fn shared_memory_is_closed_to_other_users() {
                 }),
             );
             let read_as = |user: u32, path: &str| {
-                let mut head = support::command("head");
+                let mut head = testkit::command("head");
                 head.env("LC_ALL", "C").args(["-c1", path]).uid(user).gid(user).output()
             };
             for path in &paths {
@@ -268,10 +261,9 @@ fn shared_memory_is_closed_to_other_users() {
                         let complaint = String::from_utf8_lossy(&other.stderr);
                         assert!(complaint.contains("Permission denied"), "{path}: {other:?}");
                     }
-                    _ => support::skip("reading as another user needs root"),
+                    _ => skip(Lack::Kernel, "reading as another user needs root"),
                 }
             }
-            me.job.finalize().unwrap();
         });
     }
 }
@@ -291,7 +283,7 @@ fn spellings(secret: &[u8]) -> Vec<Vec<u8>> {
 #[test]
 fn the_secret_is_in_no_command_line_environment_or_log() {
     let loud = [("SATEEN_LOG", "trace"), ("SATEEN_STATS", "1"), ("FI_LOG_LEVEL", "debug")];
-    let outcome = job(2, TCP).envs(loud).outcome(|| {
+    let outcome = job(2).over_tcp().with(&loud).run(|| {
         let (mut launcher, mut secret) =
             (bootstrap::from_environment(Duration::MAX).unwrap(), None);
         let job = Job::from_all_gather(launcher.rank(), launcher.size(), |mine, all| {
@@ -313,7 +305,7 @@ fn the_secret_is_in_no_command_line_environment_or_log() {
         println!("secret {}", sateen_transport::bootstrap::pmi_line::to_hex(&secret));
         job.finalize().unwrap();
     });
-    let Some(outcome) = outcome.map(support::Outcome::success) else { return };
+    let Some(outcome) = outcome else { return };
     let secret = outcome.stdout.lines().find_map(|line| line.strip_prefix("secret ")).unwrap();
     let shown = outcome.stderr.to_lowercase();
     assert!(shown.contains("path=packed") && shown.contains("pmi_fd="), "{outcome}");

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use sateen::{Counters, Job, Layout, Op, Primitive::U64, Window};
+use testkit::rank::{Rank, contents, dense, fetched};
+use testkit::settings::VERBS;
+use testkit::{eventually, job};
 
-use crate::harm::{die, job, names, process_of, resume, stop, survive, until_failure};
-use crate::rank::{Rank, contents, dense, eventually, fetched};
-use crate::support::settings::VERBS;
+use crate::harm::{die, names, process_of, resume, stop, survive, until_failure};
 
 fn join_on_verbs() -> Rank {
     let me = Rank::join();
@@ -17,7 +18,7 @@ fn join_on_verbs() -> Rank {
 #[test]
 #[ignore = "needs an RDMA device; run by make test-rdma"]
 fn small_puts_and_gets_reach_a_stopped_rank() {
-    let outcome = job(2, VERBS).outcome(|| {
+    let outcome = job(2).with(VERBS).run(|| {
         let me = join_on_verbs();
         let (window, owner) = (me.window_of(&[7_u64; 16]), process_of(&me, 1));
         if me.rank() == 0 {
@@ -30,7 +31,7 @@ fn small_puts_and_gets_reach_a_stopped_rank() {
         me.job.finalize().unwrap();
     });
     if let Some(outcome) = outcome {
-        assert_eq!(outcome.success().stderr, "", "a healthy job prints nothing");
+        assert_eq!(outcome.stderr, "", "a healthy job prints nothing");
     }
 }
 
@@ -38,7 +39,7 @@ fn small_puts_and_gets_reach_a_stopped_rank() {
 #[test]
 #[ignore = "needs an RDMA device; run by make test-rdma"]
 fn a_death_is_named_and_the_survivors_go_on() {
-    survive(job(3, VERBS), 2, || {
+    survive(job(3).with(VERBS), 2, || {
         let me = join_on_verbs();
         let (window, one) = (me.window_of(&[0_u64; 2]), dense::<u64>(1));
         if me.rank() == 2 {
@@ -62,7 +63,7 @@ fn a_low_limit_on_locked_memory_costs_only_speed() {
     for (mebibytes, words) in [(8, "runs on TCP"), (30, "runs on TCP"), (90, "goes without RDMA")] {
         let limit = format!("--memlock={}", mebibytes << 20);
         let limited = ["prlimit", &limit, "setpriv", "--bounding-set=-ipc_lock"];
-        let outcome = job(2, VERBS).wrapper(limited).outcome(|| {
+        let outcome = job(2).with(VERBS).wrapper(limited).run(|| {
             let me = Rank::join();
             let window = Window::allocate(&me, 40 << 20).unwrap();
             window.put(&vec![1_u8; 1 << 20], me.next(), 0, &dense::<u8>(1 << 20)).unwrap();
@@ -70,7 +71,7 @@ fn a_low_limit_on_locked_memory_costs_only_speed() {
             assert_eq!(contents::<u8>(&window)[(1 << 20) - 1..][..2], [1, 0]);
             me.job.finalize().unwrap();
         });
-        if let Some(stderr) = outcome.map(|outcome| outcome.success().stderr) {
+        if let Some(testkit::Outcome { stderr, .. }) = outcome {
             let is_told = stderr.contains(words) && stderr.contains("`ulimit -l`");
             assert!(is_told && stderr.lines().count() == 1, "{mebibytes} MiB: {stderr}");
         }
@@ -78,9 +79,7 @@ fn a_low_limit_on_locked_memory_costs_only_speed() {
 }
 
 fn pinned_mebibytes() -> usize {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmPin:")).unwrap();
-    line.trim().trim_end_matches(" kB").parse::<usize>().unwrap() >> 10
+    testkit::gauges::memory("VmPin") >> 20
 }
 
 /// The origins together exceed the limit, and stay allocated, so the provider's cache keeps them.
@@ -89,7 +88,7 @@ fn pinned_mebibytes() -> usize {
 fn idle_registrations_make_way_and_freed_windows_are_unpinned() {
     const BYTES: usize = 16 << 20;
     let limited = ["prlimit", "--memlock=190000000", "setpriv", "--bounding-set=-ipc_lock"];
-    job(2, VERBS).wrapper(limited).run(|| {
+    job(2).with(VERBS).wrapper(limited).run(|| {
         let me = join_on_verbs();
         let window = Window::allocate(&me, BYTES).unwrap();
         let origins: Vec<_> =
@@ -109,7 +108,7 @@ fn idle_registrations_make_way_and_freed_windows_are_unpinned() {
 #[test]
 #[ignore = "needs an RDMA device; run by make test-rdma"]
 fn jobs_end_cleanly_with_traffic_just_behind_them() {
-    job(3, &VERBS[..1]).run(|| {
+    job(3).with(&VERBS[..1]).run(|| {
         let me = Rank::join();
         for _ in 0..10 {
             let job: Job = me.second_job(&VERBS[1..], |_| ()).unwrap();

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use testkit::{Scratch, command};
+
 use crate::mpi::{CRATE, MPICH, Mpi, OPEN_MPI, succeed};
-use crate::process::{Scratch, command};
 
 /// What `layouts.c` prints, and ARMCI's prototypes as the compiler spells them.
 fn declarations(mpi: &Mpi, options: &[&str]) -> (String, BTreeSet<String>) {

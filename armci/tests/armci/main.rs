@@ -2,12 +2,11 @@
 
 mod interface;
 mod mpi;
-#[allow(dead_code)]
-#[path = "../../../tests/support/process.rs"]
-mod process;
+
+use testkit::settings::TCP;
 
 use mpi::Linking::{Shared, Static};
-use mpi::{MPICH, Mpi, OPEN_MPI, SHARED_MEMORY, TCP};
+use mpi::{MPICH, Mpi, OPEN_MPI, SHARED_MEMORY};
 
 const ALONE: [&[&str]; 2] = [&[], &[]];
 const GLOBAL_ARRAYS: [&[&str]; 2] =

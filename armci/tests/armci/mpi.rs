@@ -1,35 +1,26 @@
 //! Builds the library and programs with one of the installed MPIs, and runs them.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
-use std::time::Duration;
 
-use crate::process::{Outcome, command, execute};
+use testkit::launchers::{mpich, open_mpi};
+use testkit::settings::Settings;
+use testkit::{Lack, Launch, Outcome, c_files, command, finish, skip};
 
-pub const DEADLINE: Duration = Duration::from_secs(180);
 pub const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 
-/// Settings for the ranks.
-pub type Settings<'a> = &'a [(&'a str, &'a str)];
 pub const SHARED_MEMORY: Settings = &[];
-pub const TCP: Settings = &[("SATEEN_PROVIDER", "tcp"), ("SATEEN_SHARED_MEMORY", "off")];
 
 pub struct Mpi {
     /// The suffix of Debian's names for its programs and libraries.
     name: &'static str,
-    launcher: &'static [&'static str],
+    launch: fn(usize) -> Option<Launch>,
     folder: OnceLock<PathBuf>,
 }
 
-pub static OPEN_MPI: Mpi = Mpi {
-    name: "openmpi",
-    launcher: &["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"],
-    folder: OnceLock::new(),
-};
-pub static MPICH: Mpi =
-    Mpi { name: "mpich", launcher: &["mpiexec.hydra"], folder: OnceLock::new() };
+pub static OPEN_MPI: Mpi = Mpi { name: "openmpi", launch: open_mpi, folder: OnceLock::new() };
+pub static MPICH: Mpi = Mpi { name: "mpich", launch: mpich, folder: OnceLock::new() };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Linking {
@@ -39,7 +30,7 @@ pub enum Linking {
 
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {
-    execute(command, DEADLINE).success().stdout
+    finish(command).success().stdout
 }
 
 /// The newest build of this crate. Cargo puts a hash in its name.
@@ -66,9 +57,10 @@ impl Mpi {
         let armci_mpi = format!("armci-{}.a", self.name);
         let missing = libraries.iter().copied().chain([&*armci_mpi]).find(lacks);
         if let Some(library) = missing {
-            let line =
-                format!("SKIPPED: mpicc.{} or its lib{library} is not installed\n", self.name);
-            std::io::stderr().write_all(line.as_bytes()).unwrap();
+            skip(
+                Lack::Software,
+                format!("mpicc.{} or its lib{library} is not installed", self.name),
+            );
         }
         missing.is_none()
     }
@@ -104,23 +96,9 @@ impl Mpi {
             c.args(["-std=gnu99", "-g", "-Wall", "-Wextra", "-Werror", "-pthread"]);
             c
         };
-        match source.read_dir() {
-            Ok(files) => compile.args(
-                files
-                    .map(|file| file.unwrap().path())
-                    .filter(|path| path.extension().unwrap() == "c"),
-            ),
-            Err(_) => compile.arg(&source),
-        };
+        compile.args(c_files(&source)).args(libraries);
         let ours = if linking == Linking::Shared { "libarmci.so" } else { "libarmci.a" };
-        succeed(
-            compile
-                .args(libraries)
-                .arg(self.folder().join(ours))
-                .args(helpers)
-                .arg("-o")
-                .arg(&program),
-        );
+        succeed(compile.arg(self.folder().join(ours)).args(helpers).arg("-o").arg(&program));
         program
     }
 
@@ -131,20 +109,14 @@ impl Mpi {
         arguments: &[&str],
         settings: Settings,
     ) -> Outcome {
-        let mut launch = command(self.launcher[0]);
-        launch
-            .args(&self.launcher[1..])
-            .args(["-n", &ranks.to_string()])
-            .arg(program)
-            .args(arguments);
         // MPI itself needs only shared memory here, and starts sooner without its search for networks.
-        launch.envs([
+        let quick = [
             ("OMPI_MCA_pml", "ob1"),
             ("OMPI_MCA_btl", "self,vader"),
             ("UCX_TLS", "self,sm"),
-        ]);
-        launch.env("OMPI_MCA_odls_base_sigkill_timeout", "0");
-        execute(launch.envs(settings.iter().copied()), DEADLINE)
+            ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
+        ];
+        (self.launch)(ranks).unwrap().with(&quick).with(settings).program(program, arguments)
     }
 
     #[track_caller]

@@ -66,7 +66,7 @@ fn ip_providers_listen_on_the_given_address_and_otherwise_on_loopback() {
 #[test]
 fn tcp_works_over_ipv6() {
     if std::net::TcpListener::bind("[::1]:0").is_err() {
-        return skip("TCP over IPv6: this host has no ::1");
+        return testkit::skip(testkit::Lack::Kernel, "TCP over IPv6: this host has no ::1");
     }
     let address = Some(Ipv6Addr::LOCALHOST.into());
     let provider = Provider::select(&Selection { address, ..selection(Some("tcp")) }).unwrap();

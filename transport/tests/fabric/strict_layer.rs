@@ -1,8 +1,9 @@
 //! The strict layer itself: passing behind it means something only if it can fail.
 
-use crate::support::*;
 use sateen_transport::fabric::Modes;
-use std::process::{Command, Stdio};
+use testkit::{command, finish, repository, side_by_side, strict_layer};
+
+use crate::support::*;
 
 #[test]
 fn it_demands_every_mode_and_one_segment() {
@@ -15,9 +16,11 @@ fn it_demands_every_mode_and_one_segment() {
 
 #[test]
 fn it_notices_each_mistake() {
-    strict_library();
-    let program = make_strict(".mistakes");
-    passes(&mut Command::new(&program));
+    let program = format!("{}.mistakes", strict_layer());
+    let mut make = command("make");
+    make.current_dir(repository().join("transport/tests/strict-fabric"));
+    finish(make.arg(format!("OUT={}", strict_layer())).arg(&program)).success();
+    finish(&mut command(&program)).success();
     let mistakes = [
         ("no-descriptor", "has no descriptor"),
         ("short-region", "outside its region"),
@@ -34,15 +37,9 @@ fn it_notices_each_mistake() {
         ("second-registration", "registered again"),
         ("unread-message", "could still arrive"),
     ];
-    let children = mistakes.map(|(mistake, _)| {
-        let mut command = Command::new(&program);
-        // PSM's handler would leave a backtrace file for each abort.
-        command.env("IPATH_NO_BACKTRACE", "1").env("HFI_NO_BACKTRACE", "1");
-        command.arg(mistake).stderr(Stdio::piped()).spawn().unwrap()
+    // PSM's handler would leave a backtrace file for each abort.
+    let quiet = [("IPATH_NO_BACKTRACE", "1"), ("HFI_NO_BACKTRACE", "1")];
+    side_by_side(mistakes, |(mistake, complaint)| {
+        finish(command(&program).envs(quiet).arg(mistake)).failure(complaint)
     });
-    let outputs = children.map(|child| child.wait_with_output().unwrap());
-    for ((mistake, complaint), output) in mistakes.into_iter().zip(outputs) {
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(!output.status.success() && said.contains(complaint), "{mistake}: {said}");
-    }
 }

@@ -2,10 +2,7 @@
 
 use sateen_transport::fabric::*;
 use std::collections::VecDeque;
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 pub const MESSAGE_BYTES: usize = 64 << 10;
@@ -44,35 +41,11 @@ pub fn provider(name: &str) -> Provider {
 }
 
 pub fn strict_provider(name: &str) -> Provider {
-    Provider::select(&Selection { library: Some(strict_library().into()), ..selection(Some(name)) })
-        .unwrap()
-}
-
-pub fn strict_library() -> &'static Path {
-    static BUILT: OnceLock<PathBuf> = OnceLock::new();
-    BUILT.get_or_init(|| make_strict(""))
-}
-
-/// Builds the strict layer, or the program with this suffix beside it.
-pub fn make_strict(suffix: &str) -> PathBuf {
-    let library = concat!(env!("CARGO_TARGET_TMPDIR"), "/libstrict-fabric.so");
-    let sources = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/strict-fabric");
-    let goal = format!("{library}{suffix}");
-    passes(Command::new("make").args(["-C", sources, &format!("OUT={library}"), &goal]));
-    goal.into()
-}
-
-/// Says so past the harness, which captures `eprintln!`.
-pub fn skip(reason: &str) {
-    std::io::stderr().write_all(format!("SKIPPED: {reason}\n").as_bytes()).unwrap();
-}
-
-/// Runs `command`, which must succeed, and returns its output.
-pub fn passes(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success(), "{command:?}: {}\n{text}", output.status);
-    text
+    Provider::select(&Selection {
+        library: Some(testkit::strict_layer().into()),
+        ..selection(Some(name))
+    })
+    .unwrap()
 }
 
 /// Bytes that differ by position and by seed.

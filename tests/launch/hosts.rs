@@ -1,29 +1,26 @@
-//! Jobs across hosts, which are network namespaces here; `support/hosts.sh` describes their network.
-
-mod support;
+//! Jobs across hosts, which are network namespaces here; the testkit's `hosts.sh` describes their network.
 
 use std::collections::BTreeSet;
 
 use sateen::{Job, Layout, Level, Op, Path, Primitive, Window};
-use support::job;
+use testkit::job;
 
 /// The addresses on which this process listens for TCP.
 fn listening_addresses() -> BTreeSet<String> {
-    support::gauges::listeners().iter().map(|address| address.ip().to_string()).collect()
+    testkit::gauges::listeners().iter().map(|address| address.ip().to_string()).collect()
 }
 
 #[test]
 fn one_window_spans_shared_memory_and_the_fabric_and_loses_no_update() {
     const ROUNDS: i64 = 200;
-    let newer = support::libfabric_2().map(|path| job(4).env("SATEEN_LIBFABRIC", path));
+    let newer = testkit::libfabric_2().map(|path| job(4).env("SATEEN_LIBFABRIC", path));
     for job in [job(4)].into_iter().chain(newer) {
-        job.hosts(2).run(|| {
-            let job = Job::init().unwrap();
+        job.hosts(2).run_in_job(|job| {
             let host = job.rank() / 2;
             assert_eq!(job.split_by(Level::Host).unwrap().world_rank(0).unwrap(), 2 * host);
             assert_eq!(listening_addresses(), [format!("10.77.0.{}", host + 1)].into());
 
-            let window = Window::allocate(&job, 2 * 500 * 8).unwrap();
+            let window = Window::allocate(job, 2 * 500 * 8).unwrap();
             let every_other = Layout::vector(Primitive::I64, 500, 1, 2).unwrap();
             for _ in 0..ROUNDS {
                 for owner in [0, 3] {
@@ -51,21 +48,19 @@ fn one_window_spans_shared_memory_and_the_fabric_and_loses_no_update() {
                 assert_eq!(sums[..], expected);
             }
             window.free().unwrap();
-            job.finalize().unwrap();
         });
     }
 }
 
 #[test]
 fn collectives_and_long_transfers_cross_hosts_of_unequal_size() {
-    job(5).hosts(3).run(|| {
-        let job = Job::init().unwrap();
+    job(5).hosts(3).run_in_job(|job| {
         assert_eq!(job.all_gather(&[job.rank()]).unwrap(), [0, 1, 2, 3, 4]);
         let leaders = job.leaders(Level::Host).unwrap();
         assert_eq!(leaders.map(|team| team.size()), job.rank().is_multiple_of(2).then_some(3));
 
         let bytes = 1 << 20;
-        let window = Window::allocate(&job, bytes).unwrap();
+        let window = Window::allocate(job, bytes).unwrap();
         let whole = Layout::contiguous(Primitive::U8, bytes).unwrap();
         window
             .put(&vec![job.rank() as u8 + 1; bytes][..], (job.rank() + 2) % 5, 0, &whole)
@@ -77,18 +72,15 @@ fn collectives_and_long_transfers_cross_hosts_of_unequal_size() {
         window.local().read(0, &mut arrived).unwrap();
         assert!(arrived == vec![(job.rank() as u8 + 3) % 5 + 1; bytes]);
         window.free().unwrap();
-        job.finalize().unwrap();
     });
 }
 
 #[test]
 fn the_setting_overrides_the_choice_of_interface() {
-    job(2).hosts(2).env("SATEEN_INTERFACE", "eth1").run(|| {
-        let job = Job::init().unwrap();
+    job(2).hosts(2).env("SATEEN_INTERFACE", "eth1").run_in_job(|job| {
         assert_eq!(listening_addresses(), [format!("10.78.0.{}", job.rank() + 1)].into());
-        support::set_link("eth0", "down");
+        testkit::set_link("eth0", "down");
         assert_eq!(job.all_gather(&[job.rank()]).unwrap(), [0, 1]);
-        job.finalize().unwrap();
     });
 }
 
@@ -112,11 +104,9 @@ fn an_interface_that_cannot_work_is_refused_on_every_rank() {
 #[test]
 fn a_job_on_one_host_listens_on_loopback_or_not_at_all() {
     for (job, expected) in [(job(2), None), (job(2).over_tcp(), Some("127.0.0.1".to_owned()))] {
-        job.hosts(1).run(|| {
-            let job = Job::init().unwrap();
+        job.hosts(1).run_in_job(|job| {
             job.barrier().unwrap();
             assert_eq!(listening_addresses(), expected.into_iter().collect());
-            job.finalize().unwrap();
         });
     }
 }

@@ -1,11 +1,9 @@
 //! Reserved huge pages under a control group's limit.
 
-mod support;
-
 use std::path::Path;
 
 use sateen::{Job, Window};
-use support::gauges::MIB;
+use testkit::gauges::MIB;
 
 /// The size of the pages under `address`, in KiB.
 fn page_size(address: usize) -> usize {
@@ -20,25 +18,22 @@ fn page_size(address: usize) -> usize {
     size.trim_end_matches("kB").trim().parse().unwrap()
 }
 
+/// It needs 8 reserved huge pages, and `TEST_HUGETLB_GROUP`: an empty control group that has
+/// `hugetlb.2MB.max` and is mounted outside `/sys`, which the hosts of the tests replace.
 #[test]
+#[ignore = "needs a machine of its own; run by make test-rdma"]
 fn a_window_over_the_limit_takes_other_pages() {
-    let Ok(group) = std::env::var("TEST_HUGETLB_GROUP") else {
-        return support::skip(
-            "`make test-rdma` runs this. To run it here, reserve 8 huge pages, and set \
-             TEST_HUGETLB_GROUP to an empty control group that has \
-             hugetlb.2MB.max and is mounted outside /sys, which the hosts of the tests replace",
-        );
-    };
+    let group = std::env::var("TEST_HUGETLB_GROUP").expect("TEST_HUGETLB_GROUP is set");
     let limit_file = Path::new(&group).join("hugetlb.2MB.max");
     let enter = |limit| format!("echo {limit} >{limit_file:?} && echo $$ >{group}/cgroup.procs");
     // The headers take one page, and each piece two.
     for (limit, reserved) in [(10 * MIB, true), (8 * MIB, false), (0, false)] {
         let script = format!("{} && exec \"$@\"", enter(limit));
-        support::job(2).wrapper(["sh", "-c", &script, "sh"]).run(|| expect_pages(|_| reserved));
+        testkit::job(2).shell(&script).run(|| expect_pages(|_| reserved));
     }
     // A host that is not refused keeps its pages.
     let script = format!("if [ $PMI_RANK = 1 ]; then {}; fi && exec \"$@\"", enter(0));
-    let job = support::job(2).hosts(2).wrapper(["sh", "-c", &script, "sh"]);
+    let job = testkit::job(2).hosts(2).shell(&script);
     job.run(|| expect_pages(|rank| rank == 0));
 }
 

@@ -1,13 +1,11 @@
 //! Ranks of one machine that may not open each other's files: a container for each, or a program
 //! that is not dumpable.
 
-mod support;
-
 use std::time::{Duration, Instant};
 
 use rustix::process::{DumpableBehavior, Pid, Signal, getpid, kill_process, set_dumpable_behavior};
 use sateen::{Job, Layout, Level, Path, Primitive, Window, WindowOptions};
-use support::{command, execute, job, skip};
+use testkit::{Lack, command, finish, job, skip};
 
 const USER: &[&str] = &["unshare", "--map-root-user"];
 /// The shell is the namespace's first process, which could not be sent a signal from within.
@@ -16,12 +14,12 @@ const PID: &[&str] =
 const WARNING: &str = "sateen: warning: ranks 0 and 2 run on one machine but share no memory";
 
 /// Jobs with a user namespace for each rank, and with a pid namespace too.
-fn contained(ranks: usize) -> impl Iterator<Item = support::Job> {
+fn contained(ranks: usize) -> impl Iterator<Item = testkit::Launch> {
     let allowed = |words: &&[&str]| {
         let mut probe = command(words[0]);
-        let allowed = execute(probe.args(&words[1..]).arg("true"), Duration::from_secs(60));
+        let allowed = finish(probe.args(&words[1..]).arg("true"));
         if !allowed.status.success() {
-            skip(format_args!("cannot run under {words:?} here"));
+            skip(Lack::Kernel, format_args!("cannot run under {words:?} here"));
         }
         allowed.status.success()
     };
@@ -39,7 +37,7 @@ fn share_memory_while_the_owner_computes() {
     let job = Job::init().unwrap();
     assert!(serves_files());
     assert_eq!(job.split_by(Level::Host).unwrap().size(), job.size());
-    assert!(support::gauges::listeners().is_empty());
+    assert!(testkit::gauges::listeners().is_empty());
     let window = Window::allocate(&job, 8 * job.size()).unwrap();
     let word = Layout::contiguous(Primitive::U64, 1).unwrap();
     window.put(&[7_u64], 0, 8 * job.rank(), &word).unwrap();
@@ -65,8 +63,8 @@ fn a_container_for_each_rank_keeps_shared_memory_and_prints_nothing() {
     for job in contained(3) {
         for progress in ["thread", "manual"] {
             let job = job.clone().env("SATEEN_PROGRESS", progress);
-            if let Some(outcome) = job.outcome(share_memory_while_the_owner_computes) {
-                assert_eq!(outcome.success().stderr, "");
+            if let Some(outcome) = job.run(share_memory_while_the_owner_computes) {
+                assert_eq!(outcome.stderr, "");
             }
         }
     }
@@ -86,20 +84,15 @@ fn a_program_that_is_not_dumpable_keeps_shared_memory() {
 
 #[test]
 fn an_ordinary_job_starts_no_file_server() {
-    job(2).run(|| {
-        let job = Job::init().unwrap();
-        assert!(!serves_files());
-        job.finalize().unwrap();
-    });
+    job(2).run_in_job(|_| assert!(!serves_files()));
 }
 
 #[test]
 fn long_puts_reach_a_contained_rank_s_own_memory_while_it_sleeps() {
     const BYTES: usize = 1 << 20;
     for job in contained(2) {
-        job.run(|| {
-            let job = Job::init().unwrap();
-            let window = WindowOptions::new().adopt(&job, vec![0_u8; BYTES]).unwrap();
+        job.run_in_job(|job| {
+            let window = WindowOptions::new().adopt(job, vec![0_u8; BYTES]).unwrap();
             if job.rank() == 0 {
                 std::thread::sleep(Duration::from_millis(50));
                 let whole = Layout::contiguous(Primitive::U8, BYTES).unwrap();
@@ -113,7 +106,6 @@ fn long_puts_reach_a_contained_rank_s_own_memory_while_it_sleeps() {
             window.local().read(0, &mut own).unwrap();
             assert!(own == vec![9 * job.rank() as u8; BYTES]);
             window.free().unwrap();
-            job.finalize().unwrap();
         });
     }
 }
@@ -144,10 +136,9 @@ fn a_stopped_rank_that_has_offered_rings_holds_up_no_one_else() {
     };
     // The ranks signal each other, so they stay in one pid namespace.
     for job in contained(3).take(1) {
-        job.deadline(Duration::from_secs(40)).run(|| {
-            let job = Job::init().unwrap();
+        job.deadline(Duration::from_secs(40)).run_in_job(|job| {
             let pids = job.all_gather(&[getpid().as_raw_pid()]).unwrap();
-            let window = WindowOptions::new().adopt(&job, vec![0_u64; 1]).unwrap();
+            let window = WindowOptions::new().adopt(job, vec![0_u64; 1]).unwrap();
             let word = Layout::contiguous(Primitive::U64, 1).unwrap();
             // A channel that is open already, so that only the new context's rings are missing.
             window.get(&mut [0_u64], 0, 0, &word).unwrap();
@@ -159,7 +150,7 @@ fn a_stopped_rank_that_has_offered_rings_holds_up_no_one_else() {
                     window.get(&mut has_left, 2, 0, &word).unwrap();
                 }
                 stop(pids[0]);
-                let context = sateen::Context::new(&job).unwrap();
+                let context = sateen::Context::new(job).unwrap();
                 let own = window.on(&context).unwrap();
                 own.put(&[7_u64], 0, 0, &word).unwrap();
                 kill_process(getpid(), Signal::STOP).unwrap();
@@ -176,7 +167,6 @@ fn a_stopped_rank_that_has_offered_rings_holds_up_no_one_else() {
             window.get(&mut arrived, 0, 0, &word).unwrap();
             assert_eq!(arrived, [7]);
             window.free().unwrap();
-            job.finalize().unwrap();
         });
     }
 }
@@ -193,13 +183,13 @@ fn await_stop(pid: i32) {
 
 #[test]
 fn a_machine_split_by_network_namespaces_is_reported_once() {
-    let one_machine = ["sh", "-c", "umount /proc/sys/kernel/random/boot_id; exec \"$@\"", "sh"];
-    let split = job(4).hosts(2).wrapper(one_machine);
+    let one_machine = r#"umount /proc/sys/kernel/random/boot_id; exec "$@""#;
+    let split = job(4).hosts(2).shell(one_machine);
     let wished = split.clone().env("SATEEN_SHARED_MEMORY", "off");
     for (job, warnings) in [(split, 1), (wished, 0), (job(4).hosts(2), 0)] {
-        if let Some(outcome) = job.outcome(|| Job::init().unwrap().finalize().unwrap()) {
+        if let Some(outcome) = job.run_in_job(|_| ()) {
             assert_eq!(outcome.stderr.matches(WARNING).count(), warnings, "{outcome}");
-            assert_eq!(outcome.success().stderr.lines().count(), warnings);
+            assert_eq!(outcome.stderr.lines().count(), warnings);
         }
     }
 }

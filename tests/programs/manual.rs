@@ -4,7 +4,7 @@ use sateen_transport::settings::SETTINGS;
 
 #[test]
 fn every_setting_is_given_with_its_default() {
-    let page = include_str!("../docs/settings.md");
+    let page = include_str!("../../docs/settings.md");
     for setting in SETTINGS {
         let row = format!("| `{}` | `{}` |", setting.name, setting.default);
         assert!(page.contains(&row), "docs/settings.md lacks {row}");
@@ -17,10 +17,11 @@ fn the_maps_from_other_libraries_cite_only_declared_c_names() {
         let words = text.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
         words.filter(|word| word.to_lowercase().starts_with("sateen_")).collect()
     }
-    let headers = [include_str!("../include/sateen.h"), include_str!("../include/sateen_mpi.h")];
+    let headers =
+        [include_str!("../../include/sateen.h"), include_str!("../../include/sateen_mpi.h")];
     let declared = headers.map(names).concat();
     let cited =
-        [include_str!("../docs/runtimes.md"), include_str!("../docs/forests.md")].map(names);
+        [include_str!("../../docs/runtimes.md"), include_str!("../../docs/forests.md")].map(names);
     assert!(cited.iter().all(|page| !page.is_empty()));
     for name in cited.concat() {
         assert!(declared.contains(&name), "the manual cites {name}, which no header has");
@@ -42,7 +43,7 @@ fn the_reliability_page_cites_only_tests_that_exist() {
         .map(|it| sources(&root.join(it)))
         .concat();
     let rows =
-        include_str!("../docs/reliability.md").lines().filter_map(|row| row.split('|').nth(3));
+        include_str!("../../docs/reliability.md").lines().filter_map(|row| row.split('|').nth(3));
     let cited =
         rows.flat_map(|cell| cell.split('`').skip(1).step_by(2)).filter(|name| !name.contains('/'));
     assert!(cited.clone().count() > 40);
@@ -53,14 +54,14 @@ fn the_reliability_page_cites_only_tests_that_exist() {
 
 #[test]
 fn the_readme_shows_the_column_example_as_it_is() {
-    let (_, program) = include_str!("../examples/column.rs").split_once('\n').unwrap();
-    assert!(include_str!("../README.md").contains(program));
+    let (_, program) = include_str!("../../examples/column.rs").split_once('\n').unwrap();
+    assert!(include_str!("../../README.md").contains(program));
 }
 
 #[test]
 fn the_page_on_devices_shows_the_halo_example_as_it_is() {
-    let (_, program) = include_str!("../examples/device_halo.rs").split_once('\n').unwrap();
-    assert!(include_str!("../docs/devices.md").contains(program));
+    let (_, program) = include_str!("../../examples/device_halo.rs").split_once('\n').unwrap();
+    assert!(include_str!("../../docs/devices.md").contains(program));
 }
 
 #[test]
@@ -68,8 +69,8 @@ fn the_tutorial_shows_only_parts_of_its_program() {
     fn unindented(text: &str) -> String {
         text.lines().map(str::trim_start).collect::<Vec<_>>().join("\n")
     }
-    let program = unindented(include_str!("../examples/c/tutorial.c"));
-    let blocks = include_str!("../docs/tutorial.md").split("```c\n").skip(1);
+    let program = unindented(include_str!("../../examples/c/tutorial.c"));
+    let blocks = include_str!("../../docs/tutorial.md").split("```c\n").skip(1);
     assert!(blocks.clone().count() > 5);
     for rest in blocks {
         let (block, _) = rest.split_once("```").unwrap();

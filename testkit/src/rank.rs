@@ -2,7 +2,6 @@
 
 use std::fmt::Debug;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
 
 use sateen::device::Queue;
 use sateen::{
@@ -11,7 +10,30 @@ use sateen::{
 };
 use sateen_transport::fabric::{Limits, Provider};
 
-use crate::support::settings::Settings;
+use crate::settings::Settings;
+use crate::{Launch, Outcome, device_queue, eventually};
+
+impl Launch {
+    /// As [`run`](Self::run), between the start and the end of a job.
+    #[track_caller]
+    pub fn run_in_job(self, body: impl FnOnce(&Job)) -> Option<Outcome> {
+        self.run(|| {
+            let job = Job::init().unwrap();
+            body(&job);
+            job.finalize().unwrap();
+        })
+    }
+
+    /// As [`run_in_job`](Self::run_in_job), for a body that takes a [`Rank`].
+    #[track_caller]
+    pub fn run_as_rank(self, body: impl FnOnce(&Rank)) -> Option<Outcome> {
+        self.run(|| {
+            let me = Rank::join();
+            body(&me);
+            me.job.finalize().unwrap();
+        })
+    }
+}
 
 pub struct Rank {
     pub job: Job,
@@ -34,7 +56,7 @@ impl Rank {
         let job = Job::init().unwrap();
         let host = job.split_by(Level::Host).unwrap();
         let neighbours = (0..host.size()).map(|rank| host.world_rank(rank).unwrap()).collect();
-        let queue = (!setting("TEST_ON_DEVICE").is_empty()).then(crate::support::device_queue);
+        let queue = (!setting("TEST_ON_DEVICE").is_empty()).then(device_queue);
         Self { job, neighbours, queue }
     }
 
@@ -231,25 +253,3 @@ pub fn assert_same<T: Element>(actual: &[T], expected: &[T], what: impl Debug) {
         panic!("(index, (actual, expected)) = {first:?} in {what:?}");
     }
 }
-
-/// Polls `holds`. The limit only turns a hang into a failure.
-#[track_caller]
-pub fn eventually(mut holds: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(60), "it never happened");
-        std::thread::sleep(Duration::from_micros(100));
-    }
-}
-
-/// Calls a generic function once for each element type.
-macro_rules! for_every_type {
-    ($function:ident $arguments:tt) => {
-        $crate::rank::for_every_type!(@ $function $arguments u8, i8, u16, i16, u32, i32, u64, i64,
-            f32, f64, sateen::Complex<f32>, sateen::Complex<f64>)
-    };
-    (@ $function:ident $arguments:tt $($type:ty),+) => {
-        [$($function::<$type> $arguments),+]
-    };
-}
-pub(crate) use for_every_type;

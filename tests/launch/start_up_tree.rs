@@ -1,7 +1,5 @@
 //! Start-up under a launcher that offers only a key-value store.
 
-mod support;
-
 use std::io::{BufRead, BufReader, Write};
 use std::os::fd::{AsRawFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
@@ -10,7 +8,7 @@ use std::time::Duration;
 
 use sateen::ErrorKind;
 use sateen_transport::bootstrap::{self, Bootstrap};
-use support::{command, execute, job};
+use testkit::{command, finish, job};
 
 static REQUESTS: AtomicUsize = AtomicUsize::new(0);
 
@@ -56,17 +54,17 @@ fn gather(launcher: &mut dyn Bootstrap, length: usize) {
 fn requests_grow_with_neither_the_ranks_nor_the_all_gathers() {
     for job in [job(4), job(37), job(7).hosts(3)] {
         let ranks = job.ranks();
-        let outcome = job.outcome(|| {
+        let outcome = job.run(|| {
             let mut launcher = join(Duration::MAX);
             gather(&mut *launcher, 500);
             let requests = REQUESTS.load(Relaxed);
             [0, 1, 20_000, 8].into_iter().for_each(|length| gather(&mut *launcher, length));
             assert_eq!(REQUESTS.load(Relaxed), requests);
             assert!(requests <= 10 + ranks.ilog2() as usize, "{requests}");
-            assert!(support::gauges::listeners().is_empty());
+            assert!(testkit::gauges::listeners().is_empty());
             println!("requests {requests}");
         });
-        let Some(outcome) = outcome.map(support::Outcome::success) else { continue };
+        let Some(outcome) = outcome else { continue };
         let counts = outcome.stdout.lines().filter_map(|line| line.strip_prefix("requests "));
         let total: usize = counts.map(|count| count.parse::<usize>().unwrap()).sum();
         // Three to open the store, two puts, three barriers, and two gets for each link.
@@ -89,24 +87,24 @@ fn a_job_starts_across_hosts_on_the_interface_that_is_named() {
 /// Makes this rank's host send what is meant for `address` to no one.
 fn cut_off(address: &str) {
     let entry = ["neighbour", "replace", address, "lladdr", "02:00:00:00:00:01", "dev", "eth0"];
-    execute(command("ip").args(entry), Duration::from_secs(30)).success();
+    finish(command("ip").args(entry)).success();
 }
 
 #[test]
 fn a_link_that_cannot_be_made_leaves_the_launcher_and_one_warning() {
-    let outcome = job(6).hosts(2).outcome(|| {
+    let outcome = job(6).hosts(2).run(|| {
         cut_off("10.77.0.2");
         let mut launcher = join(Duration::from_secs(12));
         [3, 700].into_iter().for_each(|length| gather(&mut *launcher, length));
     });
-    let Some(outcome) = outcome.map(support::Outcome::success) else { return };
+    let Some(outcome) = outcome else { return };
     assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
     assert!(outcome.stderr.contains("rank 2 cannot connect to rank 3"), "{outcome}");
 }
 
 #[test]
 fn a_parent_that_the_store_answers_late_keeps_its_links() {
-    let outcome = job(2).outcome(|| {
+    let outcome = job(2).run(|| {
         let is_parent = std::env::var("PMI_RANK").unwrap() == "0";
         relay_after(move |request| {
             if is_parent && request.starts_with("cmd=get ") {
@@ -116,7 +114,7 @@ fn a_parent_that_the_store_answers_late_keeps_its_links() {
         gather(&mut *bootstrap::from_environment(Duration::from_secs(8)).unwrap(), 8);
     });
     if let Some(outcome) = outcome {
-        assert_eq!(outcome.success().stderr, "");
+        assert_eq!(outcome.stderr, "");
     }
 }
 

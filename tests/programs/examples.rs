@@ -1,8 +1,6 @@
 //! The one-sided examples. Each checks its own data; these tests check that it got that far.
 
-mod support;
-
-use support::{example, job};
+use testkit::{example, job};
 
 /// The sorted lines that an example prints, over shared memory and over TCP.
 fn outputs(name: &str, ranks: usize, arguments: &[&str]) -> [Vec<String>; 2] {
@@ -36,7 +34,7 @@ fn column_reaches_the_neighbour() {
 
 #[test]
 fn column_fits_in_twenty_lines() {
-    assert!(include_str!("../examples/column.rs").lines().count() <= 20);
+    assert!(include_str!("../../examples/column.rs").lines().count() <= 20);
 }
 
 #[test]

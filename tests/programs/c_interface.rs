@@ -1,26 +1,12 @@
 //! The C interface, through the programs in `tests/c/`.
 
-mod support;
-
 use std::path::PathBuf;
 use std::sync::LazyLock;
-use std::time::Duration;
 
-use support::{Job, command, compile_c, compile_c_with, execute, job, repository};
+use testkit::{Lack, Launch, command, compile_c, finish, job, skip};
 
-const DEADLINE: Duration = Duration::from_secs(60);
-
-fn compile_suite() -> PathBuf {
-    let files = std::fs::read_dir(repository().join("tests/c/suite")).unwrap();
-    let files = files.map(|entry| entry.unwrap().path().to_str().unwrap().to_owned());
-    let parts: Vec<String> =
-        files.filter(|path| path.ends_with(".c") && !path.ends_with("/main.c")).collect();
-    let parts: Vec<&str> = parts.iter().map(String::as_str).collect();
-    compile_c_with(env!("BUILD_C_COMPILER"), "tests/c/suite/main.c", &parts)
-}
-
-fn run_suite(sizes: &[usize], route: impl Fn(Job) -> Job) {
-    static SUITE: LazyLock<PathBuf> = LazyLock::new(compile_suite);
+fn run_suite(sizes: &[usize], route: impl Fn(Launch) -> Launch) {
+    static SUITE: LazyLock<PathBuf> = LazyLock::new(|| compile_c("tests/c/suite"));
     for &ranks in sizes {
         let outcome = route(job(ranks)).program(&*SUITE, &[]).success();
         assert_eq!(outcome.stdout.matches(&format!("of {ranks} passed")).count(), ranks);
@@ -39,12 +25,12 @@ fn suite_passes_on_the_packed_path() {
 
 #[test]
 fn suite_passes_over_tcp() {
-    run_suite(&[1, 2, 4], Job::over_tcp);
+    run_suite(&[1, 2, 4], Launch::over_tcp);
 }
 
 #[test]
 fn suite_passes_on_a_provider_with_atomics() {
-    run_suite(&[2], |job| job.env("SATEEN_PROVIDER", "shm").env("SATEEN_SHARED_MEMORY", "off"));
+    run_suite(&[2], |job| job.with(testkit::settings::SHM));
 }
 
 #[test]
@@ -54,7 +40,7 @@ fn suite_passes_with_manual_progress() {
 
 #[test]
 fn device_types_windows_and_kernels() {
-    let (program, queue) = (compile_c("tests/c/devices.c"), support::device_queue());
+    let (program, queue) = (compile_c("tests/c/devices.c"), testkit::device_queue());
     let device = &queue.device().info().name;
     for job in [job(1), job(2), job(2).over_tcp()] {
         assert!(job.program(&program, &[device]).success().stdout.starts_with("passed\n"));
@@ -64,14 +50,14 @@ fn device_types_windows_and_kernels() {
 #[test]
 fn types_and_kernels_need_no_job() {
     let program = compile_c("tests/c/types.c");
-    assert_eq!(execute(&mut command(&program), DEADLINE).success().stdout, "passed\n");
-    execute(command(&program).env("SATEEN_SIMD", "mmx"), DEADLINE).failure("SATEEN_SIMD");
+    assert_eq!(finish(&mut command(&program)).success().stdout, "passed\n");
+    finish(command(&program).env("SATEEN_SIMD", "mmx")).failure("SATEEN_SIMD");
 }
 
 #[test]
 fn a_job_starts_from_a_callback_and_names_bad_settings() {
     let program = compile_c("tests/c/start.c");
-    execute(&mut command(&program), DEADLINE).success();
+    finish(&mut command(&program)).success();
     let status = |kind: sateen::ErrorKind| kind.code().to_string();
     let setting = status(sateen::ErrorKind::Setting);
     job(2).env("SATEEN_PROVDER", "tcp").program(&program, &[&setting, "SATEEN_PROVDER"]).success();
@@ -88,7 +74,7 @@ fn a_dead_peer_is_named() {
 #[test]
 fn direct_operations_allocate_nothing() {
     if !cfg!(target_env = "gnu") {
-        return support::skip("counting allocations needs glibc");
+        return skip(Lack::Software, "counting allocations needs glibc");
     }
     job(2).program(compile_c("tests/c/allocations.c"), &[]).success();
 }

@@ -1,16 +1,14 @@
 //! `sateen run`: ranks, output, input, signals and failures.
 
-mod support;
-
 use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStdout, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use sateen_transport::bootstrap;
-use support::{Outcome, SATEEN, job};
+use testkit::{Lack, Outcome, job, sateen_command, skip};
 
-fn shell(job: support::Job, script: &str) -> Outcome {
+fn shell(job: testkit::Launch, script: &str) -> Outcome {
     job.program("sh", &["-c", script])
 }
 
@@ -37,7 +35,7 @@ fn start(script: &str) -> (Child, Lines<BufReader<ChildStdout>>) {
 fn reaches(pid: &str, wanted: impl Fn(Option<char>) -> bool) -> bool {
     (0..2000).any(|_| {
         std::thread::sleep(Duration::from_millis(10));
-        wanted(support::gauges::state_of(pid))
+        wanted(testkit::gauges::state_of(pid))
     })
 }
 
@@ -72,20 +70,14 @@ fn one_ranks_output_passes_unchanged_however_long_its_lines() {
 #[test]
 fn input_goes_to_rank_0_alone() {
     let script = r#"echo hello | "$0" run -n 3 sh -c 'echo "$PMI_RANK:$(cat)"'"#;
-    let outcome = support::execute(
-        support::command("sh").args(["-c", script, SATEEN]),
-        Duration::from_secs(60),
-    );
+    let outcome = testkit::finish(testkit::command("sh").args(["-c", script, sateen_command()]));
     assert_eq!(sorted(&outcome.success().stdout), ["0:hello", "1:", "2:"]);
 }
 
 #[test]
 fn a_reader_that_leaves_ends_the_job() {
     let script = r#""$0" run -n 2 yes | head -n 1"#;
-    let outcome = support::execute(
-        support::command("sh").args(["-c", script, SATEEN]),
-        Duration::from_secs(60),
-    );
+    let outcome = testkit::finish(testkit::command("sh").args(["-c", script, sateen_command()]));
     assert_eq!(outcome.success().stdout, "y\n");
 }
 
@@ -206,7 +198,7 @@ fn a_child_left_behind_does_not_hold_the_launcher() {
 fn ranks_get_cores_of_their_own_only_when_there_are_enough() {
     let report = "grep Cpus_allowed_list /proc/self/status";
     let masks = |job| shell(job, report).success().stdout;
-    let (bound, all) = (|ranks| job(ranks).launcher([SATEEN, "run"]), masks(job(1)));
+    let (bound, all) = (|ranks| job(ranks).launcher([sateen_command(), "run"]), masks(job(1)));
     let cpus = rustix::thread::sched_getaffinity(None).unwrap().count() as usize;
     assert_eq!(masks(bound(cpus + 1)), all.repeat(cpus + 1));
     assert_eq!(masks(job(2)), all.repeat(2));
@@ -214,7 +206,7 @@ fn ranks_get_cores_of_their_own_only_when_there_are_enough() {
     let siblings =
         std::fs::read_to_string("/sys/devices/system/cpu/cpu0/topology/thread_siblings_list");
     if cpus <= siblings.unwrap_or_default().split([',', '-']).count() {
-        return support::skip("binding needs two cores");
+        return skip(Lack::Hardware, "binding needs two cores");
     }
     let pair = masks(bound(2));
     assert!(!pair.contains(&all) && sorted(&pair)[0] != sorted(&pair)[1], "{pair}");

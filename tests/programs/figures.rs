@@ -1,17 +1,15 @@
 //! The driver behind `make figures`: it builds, accepts right results, and catches the others.
 
-#[allow(dead_code)]
-#[path = "../benches/peers/driver.rs"]
-mod driver;
-mod support;
+use testkit::{Scratch, c_compiler, needs_hosts, needs_program, repository, sateen_command};
 
-use driver::{Launch, Outcome, WORKLOADS, compile, sateen_flags};
-use support::{SATEEN, Scratch, command, has_program, repository, skip};
+use crate::driver::{Launch, Outcome, WORKLOADS, compile, sateen_flags};
 
-const CC: &str = env!("BUILD_C_COMPILER");
 const VECTOR: &str = "strided vector f64 8 1 2";
 const FOREST: &str = "random 50 100 3 50 0";
-const TWO_RANKS: [&str; 4] = [SATEEN, "run", "-n", "2"];
+
+fn two_ranks() -> [&'static str; 4] {
+    [sateen_command(), "run", "-n", "2"]
+}
 
 /// A compiled driver, which lives as long as its folder.
 struct Driver(Launch, #[allow(dead_code)] Scratch);
@@ -67,8 +65,12 @@ const TRANSFERS: [(&str, &str); 10] = [
 
 #[test]
 fn sateen_gives_right_results_and_shared_memory_does_not_pass_for_tcp() {
-    let mut driver =
-        Driver::new(CC, &with_workloads(&["libraries/sateen.c"]), &sateen_flags(), &TWO_RANKS);
+    let mut driver = Driver::new(
+        &c_compiler(),
+        &with_workloads(&["libraries/sateen.c"]),
+        &sateen_flags(),
+        &two_ranks(),
+    );
     let others = [
         ("broadcast", FOREST),
         ("reduce", FOREST),
@@ -79,12 +81,8 @@ fn sateen_gives_right_results_and_shared_memory_does_not_pass_for_tcp() {
     driver.gives(&[("put", "short vector f64 8", Some(Outcome::Failed)), ("put", VECTOR, None)]);
 
     // Outside a network namespace, other programs' segments would count.
-    if !command("unshare")
-        .args(["-rn", "true"])
-        .output()
-        .is_ok_and(|output| output.status.success())
-    {
-        return skip("cannot make a network namespace");
+    if !needs_hosts() {
+        return;
     }
     driver.0.over_tcp = true;
     driver.0.launcher.splice(0..0, ["unshare", "-rn"].map(Into::into));
@@ -100,7 +98,7 @@ fn a_wrong_result_or_a_hang_costs_only_its_own_case() {
         ["unpack", "accumulate", "forest_reduce", "get"]
             .map(|call| format!("-Wl,--wrap=sateen_{call}")),
     );
-    let mut driver = Driver::new(CC, &files, &flags, &TWO_RANKS);
+    let mut driver = Driver::new(&c_compiler(), &files, &flags, &two_ranks());
     let wrong = Some(Outcome::Wrong);
     driver.gives(&[
         ("unpack", VECTOR, wrong),
@@ -114,8 +112,8 @@ fn a_wrong_result_or_a_hang_costs_only_its_own_case() {
 
 #[test]
 fn mpi_gives_right_results() {
-    if !has_program("mpicc.openmpi") {
-        return skip("mpicc.openmpi is not installed");
+    if !needs_program("mpicc.openmpi") {
+        return;
     }
     let launcher =
         "mpirun.openmpi --allow-run-as-root --oversubscribe --mca osc sm --mca btl self,vader -n 2";
@@ -127,11 +125,15 @@ fn mpi_gives_right_results() {
 #[test]
 fn the_loop_and_the_limits_run() {
     let files = with_workloads(&["libraries/single_job.c", "libraries/loop.c"]);
-    Driver::new(CC, &files, &[], &[]).measures(&TRANSFERS[..2]);
-    Driver::new(CC, &["libraries/single_job.c", "limits/memory.c"], &[], &[])
+    Driver::new(&c_compiler(), &files, &[], &[]).measures(&TRANSFERS[..2]);
+    Driver::new(&c_compiler(), &["libraries/single_job.c", "limits/memory.c"], &[], &[])
         .measures(&TRANSFERS[..8]);
-    let mut ping_pong =
-        Driver::new(CC, &["limits/fabric.c"], &["-DMESSAGES=1".into(), "-lfabric".into()], &[]);
+    let mut ping_pong = Driver::new(
+        &c_compiler(),
+        &["limits/fabric.c"],
+        &["-DMESSAGES=1".into(), "-lfabric".into()],
+        &[],
+    );
     ping_pong.0.over_tcp = true;
     ping_pong.measures(&[("put", VECTOR), ("get", VECTOR)]);
 }

@@ -1,12 +1,11 @@
 //! One unchanged program under every launcher, and a clear refusal under those that cannot be joined.
 
-mod support;
-
 use std::time::Duration;
 
 use sateen::{ErrorKind, Layout, Op, Primitive, Window};
 use sateen_transport::bootstrap;
-use support::{Job, SATEEN, has_program, job, repository, skip};
+use testkit::launchers::{mpich, open_mpi, slurm};
+use testkit::{Lack, Launch, job, needs_program, skip};
 
 /// Puts to both neighbours and adds into rank 0, checks what arrived, and ends the job.
 fn exchange(job: sateen::Job, size: usize) {
@@ -26,82 +25,52 @@ fn exchange(job: sateen::Job, size: usize) {
     job.finalize().unwrap();
 }
 
-/// For each launcher that is here, the protocol that joins it and a job of `ranks` under it.
-fn launchers(ranks: usize) -> Vec<(&'static str, Job)> {
-    let all = [
-        ("PMI-1", Some(job(ranks))),
-        ("PMI-1", mpich(ranks)),
-        ("PMIx", open_mpi(ranks)),
-        ("PMI-1", slurm(ranks, "pmi2")),
-        ("PMIx", slurm(ranks, "pmix")),
-    ];
-    all.into_iter().filter_map(|(protocol, job)| Some((protocol, job?))).collect()
+/// `launch` gives a job of so many ranks, which `protocol` joins.
+fn starts_jobs(protocol: &str, launch: impl Fn(usize) -> Option<Launch>) {
+    let (Some(two), Some(three)) = (launch(2), launch(3)) else { return };
+    three.clone().run(|| exchange(sateen::Job::init().unwrap(), 3));
+    three.run(|| gathers_in_rank_order_and_is_joined_once(protocol));
+    a_rank_that_never_joins_hangs_no_launcher(two);
 }
 
-fn installed(program: &str) -> Option<()> {
-    has_program(program).then_some(()).or_else(|| {
-        skip(format_args!("{program} is not installed"));
-        None
-    })
-}
-
-fn mpich(ranks: usize) -> Option<Job> {
-    installed("mpiexec.hydra")?;
-    Some(job(ranks).launcher(["mpiexec.hydra"]))
-}
-
-fn open_mpi(ranks: usize) -> Option<Job> {
-    let mpirun = std::env::var("TEST_MPIRUN").unwrap_or("mpirun.openmpi".into());
-    installed(&mpirun)?;
-    Some(job(ranks).launcher([&mpirun, "--allow-run-as-root", "--oversubscribe"]))
-}
-
-fn slurm(ranks: usize, protocol: &str) -> Option<Job> {
-    installed("srun")?;
-    if !rustix::process::geteuid().is_root() || !support::can_make_hosts() {
-        skip("Slurm's daemons need root and a network namespace");
-        return None;
+fn gathers_in_rank_order_and_is_joined_once(protocol: &str) {
+    let mut launcher = bootstrap::from_environment(Duration::MAX).unwrap();
+    assert_eq!((launcher.name(), launcher.size()), (protocol, 3));
+    for length in [1, 1500, 0, 320] {
+        let part = |rank: usize| (0..length).map(move |at| (at * 7 + rank) as u8);
+        let all = launcher.all_gather(&part(launcher.rank()).collect::<Vec<_>>()).unwrap();
+        assert_eq!(all, (0..3).flat_map(part).collect::<Vec<_>>());
     }
-    let script = repository().join("tests/support/slurm.sh");
-    Some(job(ranks).launcher([script.to_str()?, "--overcommit", &format!("--mpi={protocol}")]))
+    let again = sateen::Job::init().unwrap_err();
+    assert!(again.to_string().contains("already joined"), "{again}");
+    launcher.finish().unwrap();
 }
 
-#[test]
-fn every_launcher_gathers_in_rank_order_and_is_joined_once() {
-    for (protocol, job) in launchers(3) {
-        job.run(|| {
-            let mut launcher = bootstrap::from_environment(Duration::MAX).unwrap();
-            assert_eq!((launcher.name(), launcher.size()), (protocol, 3));
-            for length in [1, 1500, 0, 320] {
-                let part = |rank: usize| (0..length).map(move |at| (at * 7 + rank) as u8);
-                let all = launcher.all_gather(&part(launcher.rank()).collect::<Vec<_>>()).unwrap();
-                assert_eq!(all, (0..3).flat_map(part).collect::<Vec<_>>());
-            }
-            let again = sateen::Job::init().unwrap_err();
-            assert!(again.to_string().contains("already joined"), "{again}");
-            launcher.finish().unwrap();
-        });
-    }
-}
-
-#[test]
-fn a_rank_that_never_joins_hangs_no_launcher() {
-    for (_, job) in launchers(2) {
-        let outcome = job.env("SATEEN_JOIN_SECONDS", "1").outcome(|| {
-            if ["PMI_RANK", "PMIX_RANK"]
-                .iter()
-                .any(|name| std::env::var(name).is_ok_and(|rank| rank == "1"))
-            {
-                return;
-            }
+fn a_rank_that_never_joins_hangs_no_launcher(job: Launch) {
+    let outcome = job.env("SATEEN_JOIN_SECONDS", "1").outcome(|| {
+        let is_second = |name| std::env::var(name).is_ok_and(|rank| rank == "1");
+        if !is_second("PMI_RANK") && !is_second("PMIX_RANK") {
             eprintln!("refused: {}", sateen::Job::init().unwrap_err());
             std::process::exit(1);
-        });
-        let Some(outcome) = outcome else { continue };
-        // Open MPI may notice first, and end the job in its own words.
-        let reason = if outcome.stderr.contains("refused: ") { "exited before" } else { "rank 1" };
-        outcome.failure(reason);
-    }
+        }
+    });
+    let Some(outcome) = outcome else { return };
+    // Open MPI may notice first, and end the job in its own words.
+    let reason = if outcome.stderr.contains("refused: ") { "exited before" } else { "rank 1" };
+    outcome.failure(reason);
+}
+
+#[test]
+fn one_program_runs_under_every_launcher() {
+    starts_jobs("PMI-1", |ranks| Some(job(ranks)));
+    starts_jobs("PMI-1", mpich);
+    starts_jobs("PMIx", open_mpi);
+}
+
+#[test]
+fn one_program_runs_under_slurm() {
+    starts_jobs("PMI-1", |ranks| slurm(ranks, "pmi2"));
+    starts_jobs("PMIx", |ranks| slurm(ranks, "pmix"));
 }
 
 #[test]
@@ -128,7 +97,7 @@ fn slurm_s_libpmix_is_found_without_the_loader_or_the_parent() {
     // Debian keeps the library in a folder of its own, and links to it from the loader's.
     let folder = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
     if !std::path::Path::new(&folder).join("pmix2/lib/libpmix.so.2").exists() {
-        return skip("libpmix is not laid out as on Debian");
+        return skip(Lack::Software, "libpmix is not laid out as on Debian");
     }
     let layers = format!("lowerdir={folder},upperdir=/mnt/upper,workdir=/mnt/work");
     // The shell stays as the parent, and has no libpmix.
@@ -150,22 +119,13 @@ fn variables_of_a_launcher_that_is_not_there_are_refused() {
         (&["-u", "PMI_FD", "PMIX_NAMESPACE=gone", "PMIX_RANK=0"], "PMIx"),
     ];
     for (changes, expected) in cases {
-        let script =
-            format!(r#"n=$2; shift 2; exec "$0" run -n "$n" env {} "$@""#, changes.join(" "));
-        job(2).launcher(["sh", "-c", &script, SATEEN]).run(|| {
+        job(2).wrapper(["env"]).wrapper(changes).run(|| {
             let error = sateen::Job::init().unwrap_err();
             assert!(
                 error.kind() == ErrorKind::Launcher && error.to_string().contains(expected),
                 "{error}"
             );
         });
-    }
-}
-
-#[test]
-fn one_program_runs_under_every_launcher() {
-    for (_, job) in launchers(3) {
-        job.run(|| exchange(sateen::Job::init().unwrap(), 3));
     }
 }
 
@@ -181,8 +141,8 @@ fn without_a_launcher_a_program_is_a_job_of_one_rank() {
 #[test]
 fn sixty_four_ranks_exchange_with_their_neighbours() {
     // Debian's libfabric 1.17 takes several times longer to load.
-    let quick_to_load = std::env::var_os("TEST_LIBFABRIC_2").map(|path| ("SATEEN_LIBFABRIC", path));
-    for job in [job(64), job(64).over_tcp().envs(quick_to_load)] {
+    let quick_to_load = std::env::var_os("TEST_LIBFABRIC_2").unwrap_or_default();
+    for job in [job(64), job(64).over_tcp().env("SATEEN_LIBFABRIC", quick_to_load)] {
         job.run(|| exchange(sateen::Job::init().unwrap(), 64));
     }
 }
@@ -216,7 +176,7 @@ fn a_failing_callback_is_reported() {
 #[test]
 fn jobs_start_from_mpi_communicators_and_beside_mpi() {
     #[cfg(not(feature = "mpi"))]
-    skip("built without the mpi feature");
+    skip(Lack::Software, "built without the mpi feature");
     #[cfg(feature = "mpi")]
     if let Some(job) = open_mpi(3) {
         use mpi::traits::{Communicator, CommunicatorCollectives};
@@ -236,8 +196,10 @@ fn jobs_start_from_mpi_communicators_and_beside_mpi() {
 
 #[test]
 fn mpich_and_sateen_share_the_launchers_socket() {
-    let Some(()) = installed("mpicc.mpich") else { return };
-    let program = support::compile_c_with("mpicc.mpich", "tests/launchers/beside_mpi.c", &[]);
+    if !needs_program("mpicc.mpich") {
+        return;
+    }
+    let program = testkit::compile_c_with("mpicc.mpich", "tests/launch/beside_mpi.c", &[]);
     for job in [job(3)].into_iter().chain(mpich(3)) {
         assert_eq!(job.program(&program, &[]).success().stdout, "3\n3\n3\n");
     }

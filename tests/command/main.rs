@@ -1,28 +1,23 @@
-//! `sateen info`, `check`, `explain`, `bench` and `tune`.
+//! `sateen run`, `info`, `check`, `explain`, `bench` and `tune`.
 
-#[path = "command/check.rs"]
 mod check;
-#[path = "command/devices.rs"]
 mod devices;
-mod support;
-#[path = "command/tune.rs"]
+mod run;
 mod tune;
-
-use std::time::Duration;
 
 use sateen::datatype::SimdLevel;
 use sateen::{Job, Layout, Op, Path, Primitive::*, Window};
 use sateen_transport::settings::SETTINGS;
 use serde_json::{Value, json};
-use support::{Outcome, command, execute, job};
+use testkit::{Outcome, command, finish, job};
 
 const TCP: (&str, &str) = ("SATEEN_PROVIDER", "tcp");
 /// Also the quickest way to start, for tests that need no provider.
 const NO_FABRIC: (&str, &str) = ("SATEEN_LIBFABRIC", "/nonexistent/libfabric.so.1");
 
 fn sateen(settings: &[(&str, &str)], arguments: &[&str]) -> Outcome {
-    let mut sateen = command(support::sateen_command());
-    execute(sateen.envs(settings.iter().copied()).args(arguments), Duration::from_secs(120))
+    let mut sateen = command(testkit::sateen_command());
+    finish(sateen.envs(settings.iter().copied()).args(arguments))
 }
 
 fn parsed(outcome: &Outcome) -> Value {
@@ -52,7 +47,8 @@ fn info_shows_the_build_the_providers_the_cpu_and_every_setting() {
     let settings = [TCP, ("SATEEN_CHUNK_BYTES", "16K"), ("SATEEN_SIMD", "portable")];
     let info = parsed(&sateen(&settings, &["info", "--json"]).success());
     assert_eq!(info["version"], env!("CARGO_PKG_VERSION"));
-    assert_eq!(info["build"]["target"], env!("BUILD_TARGET"));
+    let target = info["build"]["target"].as_str().unwrap();
+    assert!(target.starts_with(std::env::consts::ARCH) && target.contains("-linux-"), "{target}");
     let levels: Vec<_> = SimdLevel::available().iter().map(SimdLevel::to_string).collect();
     assert_eq!(info["cpu"], json!({ "level": "portable", "available": levels }));
     let tcp = rows(&info["providers"], &[("name", "tcp")])[0];
@@ -191,22 +187,20 @@ fn explain_names_the_paths_that_a_job_takes() {
         (&[TCP, ("SATEEN_PATH", "native")], "host"),
     ];
     for (settings, route) in environments {
-        job(2).envs(settings.iter().copied()).run(|| {
-            let job = Job::init().unwrap();
-            let window = Window::allocate(&job, 1 << 16).unwrap();
+        job(2).with(settings).run_in_job(|job| {
+            let window = Window::allocate(job, 1 << 16).unwrap();
             let layouts = [(8, 1, 2), (4, 1024, 2048), (4, 1024, 0)];
             for (count, block, stride) in layouts.into_iter().filter(|_| job.rank() == 0) {
                 let text = format!("vector({count}, {block}, {stride})");
                 let told = parsed(&sateen(settings, &["explain", &text, "--json"]).success());
                 let layout = Layout::vector(F64, count, block, stride).unwrap();
                 for operation in ["put", "get", "accumulate"] {
-                    let taken = path_taken(&job, &window, operation, &layout).to_string();
+                    let taken = path_taken(job, &window, operation, &layout).to_string();
                     let row =
                         rows(&told["paths"], &[("route", route), ("operation", operation)])[0];
                     assert_eq!(row["path"], taken, "{text}: {row}");
                 }
             }
-            job.finalize().unwrap();
         });
     }
 }

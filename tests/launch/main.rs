@@ -1,0 +1,8 @@
+//! Jobs start under every launcher, and on every kind of host.
+
+mod containers;
+mod hosts;
+mod huge_pages;
+mod launchers;
+mod oversubscription;
+mod start_up_tree;
