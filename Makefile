@@ -11,21 +11,17 @@ ARMCI_NOTE = $(CARGO_TARGET_DIR)/release/libarmci.mpicc
 NOTED_MPICC = $(shell cat "$(ARMCI_NOTE)" 2>/dev/null)
 ARMCI ?= $(if $(NOTED_MPICC),yes,no)
 
-# One selection for every step of `make test`, so that the steps share their builds.
+# The selection of the tests too, so that the steps share their builds.
 EVERYTHING := --locked --workspace --all-features
 # The tests want Open MPI, whichever MPI is the default. It is looked up late, once it is installed.
 WITH_MPI = MPICC="$${MPICC:-$$(command -v mpicc.openmpi || echo mpicc)}"
-# Libraries that tests load where they can be had; without one, its tests say that they are skipped.
-FETCH_LIBRARIES = \
-	library="$$(scripts/fetch-libfabric-2)"; [ -z "$$library" ] || export TEST_LIBFABRIC_2="$$library"; \
-	library="$$(scripts/fetch-nvrtc)"; [ -z "$$library" ] || export TEST_NVRTC="$$library"
-CARGO_TEST = $(FETCH_LIBRARIES); $(WITH_MPI) $(1) cargo test $(EVERYTHING) --no-fail-fast
+RUN_TESTS = $(WITH_MPI) scripts/run-tests --all-features
 # Parts of the names of the tests that `make test` leaves to further targets.
 SLURM_TESTS := slurm srun
 GLOBAL_ARRAYS_TESTS := global_arrays
 
 .PHONY: armci armci-figures gpu-tests test-global-arrays test-gpu test-rdma test-slurm check-arm soak
-.PHONY: build demo dist figures test lint test-code test-install test-packaging install test-tools
+.PHONY: build demo dist figures test lint test-install test-packaging install test-tools
 .NOTPARALLEL:
 
 build:
@@ -54,11 +50,12 @@ dist:
 # The tables and the plot of docs/performance.md.
 figures:
 	@scripts/install-packages build figures
-	@cargo build --locked --release --bins --bench peers
+	@cargo build --locked --release --lib --bins
 	@cargo bench --locked --bench peers
 	cp "$(CARGO_TARGET_DIR)/figures/bandwidth.svg" docs/
 
-test: lint test-code test-install
+test: test-tools
+	$(RUN_TESTS) -- $(addprefix --skip ,$(SLURM_TESTS) $(GLOBAL_ARRAYS_TESTS))
 
 lint: test-tools
 	cargo fmt --all --check
@@ -66,16 +63,13 @@ lint: test-tools
 	$(WITH_MPI) cargo clippy $(EVERYTHING) --all-targets -- -D warnings
 	$(WITH_MPI) RUSTDOCFLAGS="-D warnings" cargo doc $(EVERYTHING) --no-deps
 
-test-code: test-tools
-	$(call CARGO_TEST) -- $(addprefix --skip ,$(SLURM_TESTS) $(GLOBAL_ARRAYS_TESTS))
-
 test-slurm: test-tools
 	@scripts/install-packages slurm
-	$(call CARGO_TEST,scripts/test-strictly) --tests -- $(SLURM_TESTS)
+	TEST_STRICT=1 $(RUN_TESTS) --tests -- $(SLURM_TESTS)
 
 test-global-arrays: test-tools
 	@scripts/install-packages global-arrays
-	$(call CARGO_TEST,scripts/test-strictly) --tests -- $(GLOBAL_ARRAYS_TESTS)
+	TEST_STRICT=1 $(RUN_TESTS) --tests -- $(GLOBAL_ARRAYS_TESTS)
 
 test-install: test-tools
 	tests/install/dependencies
@@ -100,10 +94,11 @@ FUZZ_SECONDS ?= 600
 SOAK_LIMIT ?= 3600
 soak: test-tools
 	@scripts/install-packages slurm global-arrays rdma arm soak
-	@$(FETCH_LIBRARIES); failed=; \
-	for step in "cargo test --locked --workspace --release --no-fail-fast --tests soak_ -- --ignored --test-threads 1" \
+	@failed=; \
+	for step in "scripts/run-tests --release --tests -- soak_ --ignored --test-threads 1" \
 		"tests/rdma/run two-guests libfabric-2 outage endings" "scripts/arm datatype job" \
-		scripts/test-fabrics scripts/valgrind scripts/sanitize "scripts/fuzz $(FUZZ_SECONDS)"; do \
+		scripts/test-fabrics scripts/valgrind "scripts/sanitize address" "scripts/sanitize thread" \
+		"scripts/fuzz $(FUZZ_SECONDS)"; do \
 		echo "== $$step"; \
 		$(WITH_MPI) timeout --foreground $(SOAK_LIMIT) $$step || failed="$$failed; $$step"; \
 	done; \

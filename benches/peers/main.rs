@@ -88,9 +88,6 @@ fn run(options: &Options) -> io::Result<()> {
     fs::create_dir_all(&folder)?;
     let mut results = Results::load(&folder.join("results.tsv"))?;
     if options.rounds > 0 {
-        if !Path::new(testkit::sateen_command()).exists() {
-            return Err(io::Error::other("the command is missing: run `cargo build --release`"));
-        }
         let peers = std::env::var_os("FIGURES_PEERS").filter(|peers| !peers.is_empty());
         let machine = Machine::new(peers.map_or(Ok(folder.join("peers")), std::path::absolute)?);
         let mut session = Session { options, machine, folder: &folder, results: &mut results };

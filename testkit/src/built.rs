@@ -28,9 +28,9 @@ pub fn example(name: &str) -> PathBuf {
     built(&format!("examples/{name}"))
 }
 
-/// Panics if the file is missing or stale. `TEST_BUILT` names the folder of files that were built
+/// A file of this build. Panics if it is missing or stale. `TEST_BUILT` names the folder of files that were built
 /// on another machine.
-fn built(name: &str) -> PathBuf {
+pub fn built(name: &str) -> PathBuf {
     if let Some(folder) = std::env::var_os("TEST_BUILT") {
         return Path::new(&folder).join(name);
     }

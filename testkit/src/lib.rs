@@ -17,7 +17,7 @@ mod rerun;
 pub mod settings;
 mod skip;
 
-pub use built::{c_library, example, repository, sateen_command};
+pub use built::{built, c_library, example, repository, sateen_command};
 pub use compile::{c_compiler, c_files, compile_c, compile_c_with, compile_preload, strict_layer};
 pub use job::{Launch, job, needs_hosts, set_link, side_by_side};
 pub use process::{Outcome, Scratch, command, eventually, execute, finish};

@@ -90,6 +90,10 @@ pub fn run() {
         (ON_TWO_RANKS, me.size() == 2),
         (WITH_CONTEXTS, true),
     ];
+    for word in wanted.split(',') {
+        let mut checks = groups.iter().flat_map(|group| group.0);
+        assert!(checks.any(|(name, _)| name.contains(word)), "TEST_CHECKS: no check has {word:?}");
+    }
     let began = Instant::now();
     for (name, check) in groups.iter().filter(|group| group.1).flat_map(|group| group.0) {
         let applies =

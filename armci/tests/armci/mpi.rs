@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use testkit::launchers::{mpich, open_mpi};
 use testkit::settings::Settings;
-use testkit::{Lack, Launch, Outcome, c_files, command, finish, skip};
+use testkit::{Lack, Launch, Outcome, built, c_files, command, finish, skip};
 
 pub const CRATE: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -31,16 +31,6 @@ pub enum Linking {
 #[track_caller]
 pub fn succeed(command: &mut Command) -> String {
     finish(command).success().stdout
-}
-
-/// The newest build of this crate. Cargo puts a hash in its name.
-fn archive() -> PathBuf {
-    let beside_the_test = std::env::current_exe().unwrap().parent().unwrap().read_dir().unwrap();
-    let archives = beside_the_test.map(Result::unwrap).filter(|file| {
-        let name = file.file_name().into_string().unwrap();
-        name.starts_with("libsateen_armci") && name.ends_with(".a")
-    });
-    archives.max_by_key(|file| file.metadata().unwrap().modified().unwrap()).unwrap().path()
 }
 
 impl Mpi {
@@ -71,7 +61,11 @@ impl Mpi {
             let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("armci").join(self.name);
             std::fs::create_dir_all(&folder).unwrap();
             let mut link = command(Path::new(CRATE).join("link"));
-            succeed(link.env("MPICC", format!("mpicc.{}", self.name)).arg(archive()).arg(&folder));
+            succeed(
+                link.env("MPICC", format!("mpicc.{}", self.name))
+                    .arg(built("libsateen_armci.a"))
+                    .arg(&folder),
+            );
             folder
         })
     }
