@@ -4,14 +4,14 @@
 use std::process::ExitCode;
 
 use sateen::datatype::SimdLevel;
-use sateen::device::{self, Backend, DeviceInfo};
+use sateen::device::Backend;
 use sateen::{Error, ErrorKind, JobOptions};
-use sateen_transport::fabric::Provider;
+use sateen_transport::fabric::{Provider, Selection};
 use sateen_transport::host::Topology;
 use sateen_transport::settings::{SETTINGS, Setting};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::report::{self, Table};
+use crate::report::{self, Outcome, Report, Table};
 
 #[derive(clap::Args)]
 #[command(after_help = "The report is printed whatever is wrong. The exit status is 1 if a \
@@ -23,207 +23,141 @@ pub struct Options {
     json: bool,
 }
 
-pub fn main(options: &Options) -> crate::Outcome {
-    let facts = Facts::gather();
-    if options.json {
-        report::print_json(&facts.json())?;
-    } else {
-        report::print(&facts.text())?;
-    }
-    for problem in &facts.problems {
+pub fn main(options: &Options) -> Outcome {
+    let given = JobOptions::from_environment();
+    let (settings, mut problems) = given.apply_valid();
+    let selection = settings.selection(None);
+    let chosen = Provider::select(&selection);
+    problems.extend(Topology::numa_node(settings.topology.as_deref(), 0).err());
+    problems.extend(sateen_transport::interfaces(&settings).err());
+    problems.extend(chosen.clone().err().filter(|error| error.kind() == ErrorKind::Setting));
+
+    let mut all = Report::default();
+    add_build(&mut all);
+    add_providers(&mut all, &selection, &chosen);
+    add_devices(&mut all);
+    add_settings(&mut all, &given);
+    all.json["problems"] = problems.iter().map(Error::to_string).collect();
+    all.print(options.json)?;
+    for problem in &problems {
         eprintln!("sateen: {problem}");
     }
-    Ok(if facts.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-struct Facts {
-    given: JobOptions,
-    simd: Option<SimdLevel>,
-    providers: Vec<Provider>,
-    /// The RDMA adapters that the settings allow, best first.
-    adapters: Vec<Provider>,
-    /// The provider that a job would use, or why there is none.
-    chosen: Result<Provider, Error>,
-    /// Each interface's devices, or why it has none.
-    devices: [(Backend, Result<Vec<DeviceInfo>, device::Error>); 2],
-    /// What is wrong with the settings.
-    problems: Vec<Error>,
+fn add_build(all: &mut Report) {
+    let level = SimdLevel::current().ok().map(|level| level.to_string());
+    let available = Vec::from_iter(SimdLevel::available().iter().map(SimdLevel::to_string));
+    let mut table = Table::new();
+    table.row(["built for", env!("BUILD_TARGET")]);
+    table.row(["built by", env!("BUILD_RUSTC")]);
+    table.row(["profile", env!("BUILD_PROFILE")]);
+    table.row(["features", if cfg!(feature = "mpi") { "mpi" } else { "none" }]);
+    let in_use = level.as_deref().unwrap_or("refused");
+    table.row(["CPU level", &format!("{in_use} (available: {})", available.join(", "))]);
+    all.text += &format!("Sateen {}\n{}", env!("CARGO_PKG_VERSION"), table.render());
+    all.json["version"] = json!(env!("CARGO_PKG_VERSION"));
+    all.json["build"] = json!({
+        "target": env!("BUILD_TARGET"),
+        "rustc": env!("BUILD_RUSTC"),
+        "profile": env!("BUILD_PROFILE"),
+        "features": Vec::from_iter(cfg!(feature = "mpi").then_some("mpi")),
+    });
+    all.json["cpu"] = json!({ "level": level, "available": available });
 }
 
-impl Facts {
-    fn gather() -> Self {
-        let given = JobOptions::from_environment();
-        let (settings, mut problems) = given.apply_valid();
-        let selection = settings.selection(None);
-        let chosen = Provider::select(&selection);
-        let refusals = [
-            Topology::numa_node(settings.topology.as_deref(), 0).err(),
-            sateen_transport::interfaces(&settings).err(),
-            chosen.clone().err().filter(|error| error.kind() == ErrorKind::Setting),
-        ];
-        problems.extend(refusals.into_iter().flatten());
-        let providers = Provider::list(&selection).unwrap_or_default();
-        let adapters = Provider::on_adapters(&selection).unwrap_or_default();
-        let devices = [Backend::Cuda, Backend::OpenCl].map(|backend| (backend, backend.devices()));
-        Self {
-            given,
-            simd: SimdLevel::current().ok(),
-            providers,
-            adapters,
-            chosen,
-            devices,
-            problems,
-        }
-    }
-
-    fn is_chosen(&self, provider: &Provider) -> bool {
-        self.chosen.as_ref().is_ok_and(|chosen| chosen.name() == provider.name())
-    }
-
-    fn library_version(&self) -> Option<String> {
-        let (major, minor) = self.providers.first()?.library_version();
-        Some(format!("{major}.{minor}"))
-    }
-
-    fn text(&self) -> String {
-        let mut build = Table::new();
-        build.row(["built for", env!("BUILD_TARGET")]);
-        build.row(["built by", env!("BUILD_RUSTC")]);
-        build.row(["profile", env!("BUILD_PROFILE")]);
-        build.row(["features", if cfg!(feature = "mpi") { "mpi" } else { "none" }]);
-        let level = self.simd.map_or("refused".into(), |level| level.to_string());
-        build.row(["CPU level", &format!("{level} (available: {})", simd_levels().join(", "))]);
-
-        let mut settings = Table::new();
-        settings.row(["name", "value", "default", "meaning"]);
-        for setting in SETTINGS {
-            let value = self.given.get(setting.name).unwrap_or(setting.default);
-            settings.row([setting.name, value, setting.default, setting.help]);
-        }
-        format!(
-            "Sateen {}\n{}\n{}\nDevices\n{}\nSettings\n{}",
-            env!("CARGO_PKG_VERSION"),
-            build.render(),
-            self.providers_text(),
-            self.devices_text(),
-            settings.render()
-        )
-    }
-
-    fn devices_text(&self) -> String {
-        let mut table = Table::new();
-        let mut absent = String::new();
-        for (backend, found) in &self.devices {
-            for device in found.iter().flatten() {
-                table.row([
-                    &*device.name,
-                    &device.model,
-                    if device.is_gpu { "GPU" } else { "not a GPU" },
-                    &report::size(device.memory),
-                    if device.has_doubles { "f64" } else { "no f64" },
-                ]);
-            }
-            absent.extend(found.as_ref().err().map(|why| format!("  None for {backend}: {why}\n")));
-        }
-        table.render() + &absent
-    }
-
-    fn providers_text(&self) -> String {
-        let mut table = Table::new();
+/// `chosen` is the provider that a job would use, or why there is none.
+fn add_providers(all: &mut Report, selection: &Selection, chosen: &Result<Provider, Error>) {
+    let providers = Provider::list(selection).unwrap_or_default();
+    let adapters = Provider::on_adapters(selection).unwrap_or_default();
+    let (mut table, mut rows) = (Table::new(), Vec::new());
+    table
+        .row(["name", "hardware", "atomics", "sleeps", "segments", "inject", "message", "demands"]);
+    for provider in &providers {
+        let (name, limits) = (provider.name(), provider.limits());
+        let answer = |holds| if holds { "yes" } else { "no" };
         table.row([
-            "name", "hardware", "atomics", "sleeps", "segments", "inject", "message", "demands",
+            name,
+            answer(limits.hardware),
+            answer(limits.atomics),
+            answer(limits.can_sleep),
+            &format!("{} to {}", limits.local_segments, limits.remote_segments),
+            &report::size(limits.inject_bytes as u64),
+            &match limits.message_bytes {
+                bytes if bytes >= isize::MAX as usize => "any".into(),
+                bytes => report::size(bytes as u64),
+            },
+            &limits.modes.to_string(),
         ]);
-        for provider in &self.providers {
-            let limits = provider.limits();
-            let answer = |holds| if holds { "yes" } else { "no" };
-            table.row([
-                provider.name(),
-                answer(limits.hardware),
-                answer(limits.atomics),
-                answer(limits.can_sleep),
-                &format!("{} to {}", limits.local_segments, limits.remote_segments),
-                &report::size(limits.inject_bytes as u64),
-                &match limits.message_bytes {
-                    bytes if bytes >= isize::MAX as usize => "any".into(),
-                    bytes => report::size(bytes as u64),
-                },
-                &limits.modes.to_string(),
-            ]);
-        }
-        let listed = match self.library_version() {
-            Some(version) => format!("Providers of libfabric {version}\n{}", table.render()),
-            None => "Providers\n".into(),
-        };
-        let adapter = |it: &Provider| format!("  Adapter {} under {}\n", it.adapter(), it.name());
-        let listed = listed + &self.adapters.iter().map(adapter).collect::<String>();
-        match &self.chosen {
-            Ok(provider) => {
-                format!("{listed}  Traffic through the fabric uses {}.\n", provider.name())
-            }
-            Err(error) => format!("{listed}  None can be used: {error}\n"),
-        }
+        let its_adapters = adapters.iter().filter(|it| it.name() == name);
+        rows.push(json!({
+            "name": name,
+            "chosen": chosen.as_ref().is_ok_and(|chosen| chosen.name() == name),
+            "hardware": limits.hardware,
+            "adapters": Vec::from_iter(its_adapters.map(|it| it.adapter().to_string())),
+            "atomics": limits.atomics,
+            "can_sleep": limits.can_sleep,
+            "local_segments": limits.local_segments,
+            "remote_segments": limits.remote_segments,
+            "inject_bytes": limits.inject_bytes,
+            "message_bytes": limits.message_bytes,
+            "modes": Vec::from_iter(limits.modes.iter().map(|mode| mode.to_string())),
+        }));
     }
+    let version = providers.first().map(Provider::library_version);
+    let version = version.map(|(major, minor)| format!("{major}.{minor}"));
+    all.text += &match &version {
+        Some(version) => format!("\nProviders of libfabric {version}\n{}", table.render()),
+        None => "\nProviders\n".into(),
+    };
+    for provider in &adapters {
+        all.text += &format!("  Adapter {} under {}\n", provider.adapter(), provider.name());
+    }
+    all.text += &match chosen {
+        Ok(provider) => format!("  Traffic through the fabric uses {}.\n", provider.name()),
+        Err(error) => format!("  None can be used: {error}\n"),
+    };
+    let error = chosen.as_ref().err().map(Error::to_string);
+    all.json["libfabric"] = json!({ "version": version, "error": error });
+    all.json["providers"] = rows.into();
+}
 
-    fn json(&self) -> Value {
-        let provider = |provider: &Provider| {
-            let limits = provider.limits();
-            let adapters = self.adapters.iter().filter(|it| it.name() == provider.name());
-            let modes: Vec<_> = limits.modes.iter().map(|mode| mode.to_string()).collect();
-            json!({
-                "name": provider.name(),
-                "chosen": self.is_chosen(provider),
-                "hardware": limits.hardware,
-                "adapters": Vec::from_iter(adapters.map(|it| it.adapter().to_string())),
-                "atomics": limits.atomics,
-                "can_sleep": limits.can_sleep,
-                "local_segments": limits.local_segments,
-                "remote_segments": limits.remote_segments,
-                "inject_bytes": limits.inject_bytes,
-                "message_bytes": limits.message_bytes,
-                "modes": modes,
-            })
-        };
-        let setting = |setting: &Setting| {
-            let value = self.given.get(setting.name);
-            json!({
-                "name": setting.name,
-                "value": value.unwrap_or(setting.default),
-                "set": value.is_some(),
-                "default": setting.default,
-                "help": setting.help,
-            })
-        };
-        let device = |device: &DeviceInfo| {
-            json!({
+fn add_devices(all: &mut Report) {
+    let (mut table, mut rows, mut absent) = (Table::new(), Vec::new(), String::new());
+    for backend in [Backend::Cuda, Backend::OpenCl] {
+        let found = backend.devices();
+        for device in found.iter().flatten() {
+            table.row([
+                &*device.name,
+                &device.model,
+                if device.is_gpu { "GPU" } else { "not a GPU" },
+                &report::size(device.memory),
+                if device.has_doubles { "f64" } else { "no f64" },
+            ]);
+            rows.push(json!({
                 "name": device.name,
                 "model": device.model,
                 "gpu": device.is_gpu,
                 "memory_bytes": device.memory,
                 "doubles": device.has_doubles,
-            })
-        };
-        let devices = self.devices.iter().flat_map(|(_, found)| found.iter().flatten());
-        json!({
-            "version": env!("CARGO_PKG_VERSION"),
-            "build": {
-                "target": env!("BUILD_TARGET"),
-                "rustc": env!("BUILD_RUSTC"),
-                "profile": env!("BUILD_PROFILE"),
-                "features": Vec::from_iter(cfg!(feature = "mpi").then_some("mpi")),
-            },
-            "cpu": { "level": self.simd.map(|level| level.to_string()), "available": simd_levels() },
-            "libfabric": {
-                "version": self.library_version(),
-                "error": self.chosen.as_ref().err().map(Error::to_string),
-            },
-            "providers": Vec::from_iter(self.providers.iter().map(provider)),
-            "devices": Vec::from_iter(devices.map(device)),
-            "settings": Vec::from_iter(SETTINGS.iter().map(setting)),
-            "problems": Vec::from_iter(self.problems.iter().map(Error::to_string)),
-        })
+            }));
+        }
+        absent.extend(found.err().map(|why| format!("  None for {backend}: {why}\n")));
     }
+    all.text += &format!("\nDevices\n{}{absent}", table.render());
+    all.json["devices"] = rows.into();
 }
 
-fn simd_levels() -> Vec<String> {
-    SimdLevel::available().iter().map(SimdLevel::to_string).collect()
+fn add_settings(all: &mut Report, given: &JobOptions) {
+    let (mut table, mut rows) = (Table::new(), Vec::new());
+    table.row(["name", "value", "default", "meaning"]);
+    for &Setting { name, default, help, .. } in SETTINGS {
+        let (set, value) = (given.get(name).is_some(), given.get(name).unwrap_or(default));
+        table.row([name, value, default, help]);
+        rows.push(
+            json!({ "name": name, "value": value, "set": set, "default": default, "help": help }),
+        );
+    }
+    all.text += &format!("\nSettings\n{}", table.render());
+    all.json["settings"] = rows.into();
 }

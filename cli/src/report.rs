@@ -1,6 +1,29 @@
 //! What the subcommands print: tables for people, and JSON for programs.
 
 use std::io::{self, ErrorKind, Write};
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+
+/// A value, or the failure that `main` reports.
+pub type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+
+/// How a subcommand ends.
+pub type Outcome = Fallible<ExitCode>;
+
+/// The same facts for people and for programs.
+#[derive(Default)]
+pub struct Report {
+    pub text: String,
+    pub json: Value,
+}
+
+impl Report {
+    pub fn print(&self, as_json: bool) -> Outcome {
+        if as_json { print_json(&self.json) } else { print(&self.text) }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
 
 /// Rows of cells, shown in aligned columns.
 pub struct Table {
@@ -52,8 +75,8 @@ pub fn three_digits(value: f64) -> String {
 }
 
 /// A device's launch shape, under the names that the tuning file uses.
-pub fn shape(shape: sateen_device::raw::Shape) -> serde_json::Value {
-    serde_json::json!({ "group_size": shape.group_size(), "work_per_item": shape.work(), "access_bytes": shape.width() })
+pub fn shape(shape: sateen_device::raw::Shape) -> Value {
+    json!({ "group_size": shape.group_size(), "work_per_item": shape.work(), "access_bytes": shape.width() })
 }
 
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no failure.
@@ -64,6 +87,6 @@ pub fn print(text: &str) -> io::Result<()> {
     }
 }
 
-pub fn print_json(value: &serde_json::Value) -> io::Result<()> {
+pub fn print_json(value: &Value) -> io::Result<()> {
     print(&format!("{value:#}\n"))
 }

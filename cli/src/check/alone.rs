@@ -1,17 +1,17 @@
 //! Without a launcher: two ranks on this host, through shared memory and then through the provider.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use sateen::ErrorKind;
 use sateen_transport::fabric::Provider;
 use sateen_transport::settings::Settings;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Options;
-use crate::{Fallible, report};
+use crate::report::{self, Fallible};
+use crate::run::two_ranks;
 
 /// Whether every job passed.
-pub fn run(options: &Options, settings: &Settings) -> Fallible<bool> {
+pub fn run(as_json: bool, settings: &Settings) -> Fallible<bool> {
     let mut shared_memory = Vec::from_iter(settings.shares_memory().then_some("on"));
     match Provider::select(&settings.selection(None)) {
         Ok(_) if settings.path == Some(sateen::Path::Direct) => {}
@@ -26,12 +26,12 @@ pub fn run(options: &Options, settings: &Settings) -> Fallible<bool> {
         Err(error) => return Err(error.into()),
     }
 
-    let (sateen, mut passed, mut jobs) = (std::env::current_exe()?, true, Vec::new());
+    let (mut passed, mut jobs) = (true, Vec::new());
     for (index, setting) in shared_memory.into_iter().enumerate() {
-        let mut launcher = Command::new(&sateen);
-        launcher.args(["run", "-n", "2"]).arg(&sateen).args(std::env::args_os().skip(1));
+        let mut launcher = two_ranks()?;
+        launcher.args(std::env::args_os().skip(1));
         launcher.env("SATEEN_SHARED_MEMORY", setting).stdin(Stdio::null());
-        if options.json {
+        if as_json {
             let output = launcher.stderr(Stdio::inherit()).output()?;
             passed &= output.status.success();
             // A job that failed in a call has printed nothing.
@@ -42,8 +42,8 @@ pub fn run(options: &Options, settings: &Settings) -> Fallible<bool> {
             passed &= launcher.status()?.success();
         }
     }
-    if options.json {
-        super::print_json(passed, jobs)?;
+    if as_json {
+        report::print_json(&json!({ "passed": passed, "jobs": jobs }))?;
     }
     Ok(passed)
 }

@@ -5,8 +5,8 @@ use sateen::{
     WindowOptions,
 };
 
-use super::suite::{Ring, own_words};
-use crate::Fallible;
+use super::ring::{Ring, own_words};
+use crate::report::Fallible;
 
 /// A piece starts with the words for atomics. A block to put from and a block to put to follow.
 const WORDS: usize = 8;

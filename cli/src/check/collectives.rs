@@ -3,9 +3,9 @@
 use sateen::{Forest, Op, Root, Team};
 
 use super::gather::Teams;
-use super::ledger::{Ledger, Paths, Subject};
-use super::suite::{Check, Ring};
-use crate::Fallible;
+use super::ledger::{COLLECTIVES, Ledger, Paths, Subject};
+use super::ring::Ring;
+use crate::report::Fallible;
 
 const SHORT: usize = 4;
 const LONG: usize = 40_000;
@@ -13,6 +13,7 @@ const LONG: usize = 40_000;
 /// Over the whole job, and over each host.
 pub fn teams(ledger: &Ledger, teams: &Teams) -> Fallible<()> {
     let me = teams.job.rank();
+    ledger.list(COLLECTIVES);
     if let Some(partners) = ledger.hosts.partners_between(me) {
         run(ledger, teams.job, partners.previous)?;
     }
@@ -24,7 +25,7 @@ fn run(ledger: &Ledger, team: &Team, partner: usize) -> Fallible<()> {
     let (me, size) = (ledger.job().rank(), team.size() as u64);
     let verify = |what: &str, expected: &[u64], call: &dyn Fn() -> sateen::Result<Vec<u64>>| {
         let found = ledger.watch.together(&format!("collectives: {what}"), || Ok(call()?))?;
-        let subject = Subject { check: Check::Collectives, what, pair: (partner, me) };
+        let subject = Subject { check: COLLECTIVES, what, pair: (partner, me) };
         ledger.compare(subject, Paths::default(), &found, expected);
         Fallible::Ok(())
     };

@@ -11,11 +11,10 @@ use serde_json::{Value, json};
 use super::gather::Teams;
 use super::hosts::Hosts;
 use super::names;
-use crate::Fallible;
-use crate::report::{self, Table};
+use crate::report::{self, Fallible, Table};
 
 /// The most kinds in the text.
-const MOST_KINDS: usize = 12;
+const MAX_KINDS: usize = 12;
 
 /// Each field's name in JSON and in the text.
 const FIELDS: [(&str, &str); 7] = [
@@ -62,7 +61,7 @@ impl Facts {
     /// The commonest kind in full, and the others by what differs from it.
     pub fn text(&self, hosts: &Hosts) -> String {
         let mut text = format!("{} ranks on {}\n", hosts.rank_count(), counted(hosts.count()));
-        for (index, (kind, leaders)) in self.0.iter().take(MOST_KINDS).enumerate() {
+        for (index, (kind, leaders)) in self.0.iter().take(MAX_KINDS).enumerate() {
             let mut table = Table::new();
             let differs = |&field: &usize| index == 0 || kind[field] != self.0[0].0[field];
             for field in (0..FIELDS.len()).filter(differs) {
@@ -75,7 +74,7 @@ impl Facts {
             let how = if index == 0 { "" } else { ", as the first but for" };
             text += &format!("\n{list}: {}{how}\n{}", counted(leaders.len()), table.render());
         }
-        let rest: Vec<_> = self.0.iter().skip(MOST_KINDS).flat_map(|kind| &kind.1).collect();
+        let rest: Vec<_> = self.0.iter().skip(MAX_KINDS).flat_map(|kind| &kind.1).collect();
         if !rest.is_empty() {
             let list = names::list(rest.iter().map(|&&rank| hosts.name(rank)));
             text += &format!("\n{list}: {} of other kinds; see --json\n", counted(rest.len()));

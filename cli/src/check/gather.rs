@@ -3,7 +3,7 @@
 use sateen::{Job, Level, Op, Team};
 use serde_json::Value;
 
-use crate::Fallible;
+use crate::report::Fallible;
 
 pub struct Teams<'a> {
     pub job: &'a Job,

@@ -2,16 +2,15 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use sateen::{Job, Level};
 
 use super::names;
-use crate::Fallible;
+use crate::report::Fallible;
 
 /// The most adapters of one host that are timed.
-const MOST_ADAPTERS: usize = 8;
+const MAX_ADAPTERS: usize = 8;
 
 /// Where a rank's partner is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,7 +40,7 @@ struct Member {
 }
 
 struct Host {
-    name: Arc<str>,
+    name: String,
     ranks: Vec<usize>,
     /// Each adapter's hash, and the first rank on it.
     adapters: Vec<(u64, usize)>,
@@ -89,13 +88,13 @@ impl Hosts {
         }
 
         // Containers on one machine may share its name.
-        let mut namesakes: HashMap<Arc<str>, Vec<usize>> = HashMap::new();
+        let mut namesakes: HashMap<String, Vec<usize>> = HashMap::new();
         for (index, host) in hosts.iter().enumerate() {
             namesakes.entry(host.name.clone()).or_default().push(index);
         }
         for (name, indices) in namesakes.iter().filter(|(_, indices)| indices.len() > 1) {
             for (number, &index) in (1..).zip(indices) {
-                hosts[index].name = format!("{name}#{number}").into();
+                hosts[index].name = format!("{name}#{number}");
             }
         }
         Self { hosts, host_of }
@@ -112,10 +111,6 @@ impl Hosts {
     /// The name of the host of `rank`.
     pub fn name(&self, rank: usize) -> &str {
         &self.hosts[self.host_of[rank]].name
-    }
-
-    pub fn names_by_rank(&self) -> Vec<Arc<str>> {
-        self.host_of.iter().map(|&host| self.hosts[host].name.clone()).collect()
     }
 
     pub fn has_several_adapters(&self, rank: usize) -> bool {
@@ -153,7 +148,7 @@ impl Hosts {
         let within =
             self.hosts.iter().filter_map(|host| Some((host.ranks[0], *host.ranks.get(1)?)));
         let mut turns = vec![within.collect::<Vec<_>>()];
-        for adapter in 0..MOST_ADAPTERS {
+        for adapter in 0..MAX_ADAPTERS {
             let ring = self.hosts.iter().filter_map(|host| Some(host.adapters.get(adapter)?.1));
             let ring: Vec<_> = ring.collect();
             // A ring of two has one link.

@@ -7,13 +7,16 @@ use serde_json::Value;
 
 use super::gather::Teams;
 use super::hosts::{Hosts, Pair, Scope};
-use super::suite::Check;
 use super::tally::{Count, Route, Tally};
 use super::watch::Watch;
-use crate::Fallible;
+use crate::report::Fallible;
+
+/// The checks that are reported in a way of their own.
+pub const COLLECTIVES: &str = "collectives";
+pub const PROVIDER_ATOMICS: &str = "provider atomics";
 
 /// The most faults that are spelt out, for a host and for the job.
-const FAULTS_OF_A_HOST: usize = Check::ALL.len();
+const FAULTS_OF_A_HOST: usize = 15;
 const FAULTS_OF_A_JOB: usize = 40;
 
 /// A set of paths, a bit for each.
@@ -41,7 +44,7 @@ impl Paths {
 /// An operation of one check, from an origin to a target.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {
-    pub check: Check,
+    pub check: &'static str,
     pub what: &'a str,
     pub pair: Pair,
 }
@@ -56,7 +59,7 @@ pub struct Ledger<'a> {
 
 impl<'a> Ledger<'a> {
     pub fn new(watch: &'a Watch<'a>, hosts: &'a Hosts, shares_memory: bool) -> Self {
-        Self { watch, hosts, shares_memory, tally: RefCell::new(Tally::new()), round: Cell::new(0) }
+        Self { watch, hosts, shares_memory, tally: RefCell::default(), round: Cell::new(0) }
     }
 
     pub fn job(&self) -> &'a Job {
@@ -65,6 +68,11 @@ impl<'a> Ledger<'a> {
 
     pub fn shares_memory(&self) -> bool {
         self.shares_memory
+    }
+
+    /// Gives `check` a row of the report, before its first use. Every rank calls it alike.
+    pub fn list(&self, check: &'static str) {
+        self.tally.borrow_mut().list(check);
     }
 
     /// New data, which differ for every rank and from all earlier ones. Every rank calls it alike.
@@ -76,7 +84,7 @@ impl<'a> Ledger<'a> {
     fn is_shared(&self, subject: Subject) -> bool {
         self.shares_memory
             && self.hosts.scope(subject.pair) != Scope::BetweenHosts
-            && subject.check != Check::ProviderAtomics
+            && subject.check != PROVIDER_ATOMICS
     }
 
     /// What stands before and after the paths in a line about `subject`.
@@ -84,10 +92,10 @@ impl<'a> Ledger<'a> {
         let [origin, target] = [pair.0, pair.1].map(|rank| self.watch.who(rank));
         let route = match check {
             // Their data pass through many ranks.
-            Check::Collectives => format!("{}, as seen on {target}", self.hosts.scope(pair).name()),
+            COLLECTIVES => format!("{}, as seen on {target}", self.hosts.scope(pair).name()),
             _ => format!("from {origin} to {target}"),
         };
-        (format!("{}: {what}", check.name()), route)
+        (format!("{check}: {what}"), route)
     }
 
     /// Runs this rank's operations on a target, and counts them.
@@ -139,7 +147,7 @@ impl<'a> Ledger<'a> {
     /// The whole job's tally, of which rank 0 has the faults. Collective.
     pub fn close(&self, teams: &Teams) -> Fallible<Tally> {
         self.watch.together("gathering the results", || {
-            let mut tally = self.tally.replace(Tally::new());
+            let mut tally = self.tally.take();
             self.job().all_reduce(&mut tally.counts, Op::Sum)?;
             let mine = self.watch.faults().into_iter().take(FAULTS_OF_A_HOST).map(Value::from);
             let all = teams.gather(mine.collect(), |ours| ours.truncate(FAULTS_OF_A_HOST))?;

@@ -10,6 +10,7 @@ mod hosts;
 mod ledger;
 mod links;
 mod names;
+mod ring;
 mod speed;
 mod suite;
 mod tally;
@@ -19,11 +20,11 @@ mod watch;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use sateen::Job;
+use sateen::JobOptions;
 use sateen_transport::settings::Settings;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{Fallible, report};
+use crate::report::{self, Fallible};
 use facts::Facts;
 use hosts::Hosts;
 use ledger::Ledger;
@@ -45,11 +46,12 @@ pub struct Options {
     json: bool,
 }
 
-pub fn main(options: &Options) -> crate::Outcome {
-    let (job, settings) = (Job::init()?, Settings::from_environment()?);
+pub fn main(options: &Options) -> crate::report::Outcome {
+    let job_options = JobOptions::from_environment();
+    let (job, settings) = (job_options.init()?, job_options.apply()?);
     let passed = if job.size() == 1 {
         job.finalize()?;
-        alone::run(options, &settings)?
+        alone::run(options.json, &settings)?
     } else {
         let watch = Watch::new(&job, settings.timeout);
         let passed = watch.over(|| run(&watch, &settings, options))?;
@@ -69,25 +71,20 @@ fn run(watch: &Watch, settings: &Settings, options: &Options) -> Fallible<bool> 
     };
     // First, because a job on one host chooses its provider only for these.
     let no_atomics = watch.together("opening the provider", || atomics::why_unavailable(job))?;
-    let hosts = watch.together("finding the hosts", || Hosts::find(job))?;
-    watch.learn_names(hosts.names_by_rank());
+    let hosts = watch.learn_hosts(watch.together("finding the hosts", || Hosts::find(job))?);
     let teams = watch.together("splitting the job by host", || gather::Teams::new(job))?;
     let facts =
-        watch.together("describing the hosts", || Facts::gather(&teams, &hosts, settings))?;
-    show(facts.text(&hosts))?;
+        watch.together("describing the hosts", || Facts::gather(&teams, hosts, settings))?;
+    show(facts.text(hosts))?;
 
-    let ledger = Ledger::new(watch, &hosts, settings.shares_memory());
+    let ledger = Ledger::new(watch, hosts, settings.shares_memory());
     // Its window is made before the suite forces any path.
     let timer = Timer::new(&ledger)?;
     suite::run(&ledger, &teams, no_atomics.is_none())?;
     let speeds = timer.measure(&teams, Duration::from_millis(options.milliseconds.into()))?;
+    let speeds = speeds.report(hosts);
     let tally = ledger.close(&teams)?;
-    show(format!(
-        "\n{}\n{}\n{}",
-        tally.text(no_atomics.as_deref()),
-        speeds.text(&hosts),
-        tally.verdict()
-    ))?;
+    show(format!("\n{}\n{}\n{}", tally.text(no_atomics.as_deref()), speeds.text, tally.verdict()))?;
     if job.rank() != 0 {
         return Ok(true);
     }
@@ -95,18 +92,14 @@ fn run(watch: &Watch, settings: &Settings, options: &Options) -> Fallible<bool> 
         let this = json!({
             "ranks": job.size(),
             "hosts": hosts.count(),
-            "kinds": facts.json(&hosts),
+            "kinds": facts.json(hosts),
             "checks": tally.json(),
             "no_provider_atomics": no_atomics,
-            "speeds": speeds.json(&hosts),
-            "faults": tally.faults(),
+            "speeds": speeds.json,
+            "faults": tally.faults,
         });
-        print_json(tally.passed(), vec![this])?;
+        report::print_json(&json!({ "passed": tally.passed(), "jobs": [this] }))?;
     }
-    tally.faults().iter().for_each(|fault| eprintln!("sateen: {fault}"));
+    tally.faults.iter().for_each(|fault| eprintln!("sateen: {fault}"));
     Ok(tally.passed())
-}
-
-fn print_json(passed: bool, jobs: Vec<Value>) -> std::io::Result<()> {
-    report::print_json(&json!({ "passed": passed, "jobs": jobs }))
 }

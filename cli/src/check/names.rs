@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 /// The most names and ranges in a list.
-const MOST_PARTS: usize = 8;
+const MAX_PARTS: usize = 8;
 
 pub fn own() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
@@ -18,7 +18,7 @@ pub fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
         let start = name[..end].trim_end_matches(|letter: char| letter.is_ascii_digit()).len();
         families.entry((&name[..start], &name[end..])).or_default().push(&name[start..end]);
     }
-    let (mut shown, mut room, mut left_out) = (Vec::new(), MOST_PARTS, 0);
+    let (mut shown, mut room, mut left_out) = (Vec::new(), MAX_PARTS, 0);
     for ((before, after), mut numbers) in families {
         numbers.sort_by_key(|number| (number.len(), *number));
         let mut runs: Vec<_> = numbers.chunk_by(|one, next| follows(one, next)).collect();

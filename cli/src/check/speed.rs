@@ -9,10 +9,10 @@ use super::gather::Teams;
 use super::hosts::Pair;
 use super::ledger::{Ledger, Subject};
 use super::links::{LARGE_BYTES, Link, Links};
-use super::suite::Check;
-use crate::Fallible;
 use crate::bench::trial::time;
+use crate::report::Fallible;
 
+const CHECK: &str = "timed transfers";
 const WORDS: usize = LARGE_BYTES / size_of::<u64>();
 
 pub struct Timer<'a> {
@@ -35,6 +35,7 @@ impl<'a> Timer<'a> {
     /// Collective. Rank 0 gets all links.
     pub fn measure(self, teams: &Teams, budget: Duration) -> Fallible<Links> {
         let (job, watch, mut mine) = (self.ledger.job(), self.ledger.watch, Vec::new());
+        self.ledger.list(CHECK);
         for turn in &self.turns {
             let data = self.ledger.fresh_data();
             watch.together("timed transfers: a barrier", || Ok(job.barrier()?))?;
@@ -57,7 +58,7 @@ impl<'a> Timer<'a> {
     fn time(&self, pair @ (_, target): Pair, sent: &[u64], budget: Duration) -> Fallible<[f64; 3]> {
         let (window, mut got, mut word) = (&self.window, vec![0; WORDS], [0]);
         let (one, all) = (Layout::contiguous(U64, 1)?, Layout::contiguous(U64, WORDS)?);
-        let subject = |what| Subject { check: Check::Timed, what, pair };
+        let subject = |what| Subject { check: CHECK, what, pair };
         let timed = |what, work: &mut dyn FnMut() -> sateen::Result<()>| {
             self.ledger.act(subject(what), || Ok(time(budget, work)?.0))
         };

@@ -6,7 +6,6 @@ use sateen::Path;
 use serde_json::{Value, json};
 
 use super::hosts::Scope;
-use super::suite::Check;
 use crate::report::Table;
 
 /// A path, and whether the two ranks share memory.
@@ -41,37 +40,44 @@ pub enum Count {
 const COUNTS: usize = 2 + 2 * Path::ALL.len();
 
 /// One rank's counts, or their sums over the job.
+#[derive(Default)]
 pub struct Tally {
+    checks: Vec<&'static str>,
     pub counts: Vec<u64>,
     /// The first few.
     pub faults: Vec<String>,
 }
 
 impl Tally {
-    pub fn new() -> Self {
-        Self { counts: vec![0; Check::ALL.len() * Scope::ALL.len() * COUNTS], faults: Vec::new() }
+    pub fn list(&mut self, check: &'static str) {
+        if !self.checks.contains(&check) {
+            self.checks.push(check);
+            self.counts.extend([0; Scope::ALL.len() * COUNTS]);
+        }
     }
 
-    fn index(check: Check, scope: Scope, count: Count) -> usize {
+    fn index(&self, check: &str, scope: Scope, count: Count) -> usize {
+        let row = self.checks.iter().position(|&it| it == check).expect("the check is listed");
         let place = match count {
             Count::Comparisons => 0,
             Count::Wrong => 1,
             Count::Operations(route) => 2 + 2 * route.path as usize + usize::from(route.shared),
         };
-        (check as usize * Scope::ALL.len() + scope as usize) * COUNTS + place
+        (row * Scope::ALL.len() + scope as usize) * COUNTS + place
     }
 
-    pub fn add(&mut self, check: Check, scope: Scope, count: Count, amount: u64) {
-        self.counts[Self::index(check, scope, count)] += amount;
+    pub fn add(&mut self, check: &str, scope: Scope, count: Count, amount: u64) {
+        let index = self.index(check, scope, count);
+        self.counts[index] += amount;
     }
 
-    pub fn get(&self, check: Check, scope: Scope, count: Count) -> u64 {
-        self.counts[Self::index(check, scope, count)]
+    pub fn get(&self, check: &str, scope: Scope, count: Count) -> u64 {
+        self.counts[self.index(check, scope, count)]
     }
 
     /// The checks that ran, with their scopes.
-    fn ran(&self) -> impl Iterator<Item = (Check, Scope)> {
-        let all = Check::ALL.into_iter().flat_map(|check| Scope::ALL.map(|scope| (check, scope)));
+    fn ran(&self) -> impl Iterator<Item = (&str, Scope)> {
+        let all = self.checks.iter().flat_map(|&check| Scope::ALL.map(|scope| (check, scope)));
         all.filter(|&(check, scope)| self.get(check, scope, Count::Comparisons) != 0)
     }
 
@@ -79,24 +85,18 @@ impl Tally {
         self.ran().map(|(check, scope)| self.get(check, scope, count)).sum()
     }
 
-    fn operations(&self, check: Check, scope: Scope) -> BTreeMap<String, u64> {
-        let counted =
-            Route::all().map(|it| (it.name(), self.get(check, scope, Count::Operations(it))));
-        counted.filter(|&(_, operations)| operations != 0).fold(
-            BTreeMap::new(),
-            |mut all, (name, n)| {
-                *all.entry(name).or_default() += n;
-                all
-            },
-        )
+    fn operations(&self, check: &str, scope: Scope) -> BTreeMap<String, u64> {
+        let mut all = BTreeMap::new();
+        for route in Route::all() {
+            *all.entry(route.name()).or_default() +=
+                self.get(check, scope, Count::Operations(route));
+        }
+        all.retain(|_, operations| *operations != 0);
+        all
     }
 
     pub fn passed(&self) -> bool {
         self.total(Count::Wrong) == 0 && self.faults.is_empty()
-    }
-
-    pub fn faults(&self) -> &[String] {
-        &self.faults
     }
 
     pub fn text(&self, no_atomics: Option<&str>) -> String {
@@ -104,9 +104,9 @@ impl Tally {
         scopes.retain(|&scope| self.ran().any(|ran| ran.1 == scope));
         let mut table = Table::new();
         table.row([""].into_iter().chain(scopes.iter().map(|scope| scope.name())));
-        for check in Check::ALL {
+        for &check in &self.checks {
             let cells = scopes.iter().map(|&scope| self.cell(check, scope));
-            table.row([check.name().to_owned()].into_iter().chain(cells));
+            table.row([check.to_owned()].into_iter().chain(cells));
         }
         let why = no_atomics.map(|why| format!("  No provider atomics: {why}\n"));
         format!(
@@ -116,7 +116,7 @@ impl Tally {
         )
     }
 
-    fn cell(&self, check: Check, scope: Scope) -> String {
+    fn cell(&self, check: &str, scope: Scope) -> String {
         let verdict = match [Count::Comparisons, Count::Wrong].map(|it| self.get(check, scope, it))
         {
             [0, _] => "-",
@@ -138,9 +138,9 @@ impl Tally {
     }
 
     pub fn json(&self) -> Value {
-        let describe = |(check, scope): (Check, Scope)| {
+        let describe = |(check, scope): (&str, Scope)| {
             json!({
-                "check": check.name(),
+                "check": check,
                 "scope": scope.name(),
                 "comparisons": self.get(check, scope, Count::Comparisons),
                 "wrong": self.get(check, scope, Count::Wrong),

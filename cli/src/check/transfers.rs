@@ -7,8 +7,8 @@ use std::time::Duration;
 use sateen::{Comparison, Layout, Op, Primitive::U64, Signal, Sink, Source, Window};
 
 use super::ledger::Paths;
-use super::suite::{Ring, own_words};
-use crate::Fallible;
+use super::ring::{Ring, own_words};
+use crate::report::Fallible;
 
 /// A large layout has more than a packed chunk, in blocks that pay on the native path.
 const BLOCK: usize = 4096;
@@ -135,12 +135,8 @@ impl Round {
     fn end(self, ring: Ring, window: &Window, shape: &Shape, paths: Paths) -> Fallible<()> {
         let (paths, put) = (ring.hand_over(paths)?, format!("a put of {}", shape.name));
         let expected = shape.copied(&self.previous_sent, self.old);
-        ring.ledger.compare(
-            ring.incoming(&put),
-            paths,
-            &own_words(window, shape.words)?,
-            &expected,
-        );
+        let found = own_words(window, shape.words)?;
+        ring.ledger.compare(ring.incoming(&put), paths, &found, &expected);
         Ok(())
     }
 }
@@ -180,12 +176,8 @@ pub fn sums(ring: Ring, window: &Window, shapes: &[Shape]) -> Fallible<()> {
 
         let (paths, theirs) = (ring.hand_over(paths)?, &round.previous_sent);
         let expected = shape.added(theirs, shape.added(theirs, round.old));
-        ring.ledger.compare(
-            ring.incoming(&what),
-            paths,
-            &own_words(window, shape.words)?,
-            &expected,
-        );
+        let found = own_words(window, shape.words)?;
+        ring.ledger.compare(ring.incoming(&what), paths, &found, &expected);
     }
     Ok(())
 }

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use sateen::Job;
 use sateen_transport::locked;
 
-use crate::Fallible;
+use super::hosts::Hosts;
+use crate::report::Fallible;
 
 /// Added to `SATEEN_TIMEOUT_SECONDS`, so that the library's own error comes first.
 const GRACE: Duration = Duration::from_secs(5);
@@ -19,37 +20,36 @@ pub type Description = Box<dyn Fn(&Job) -> String + Send>;
 struct Step {
     description: Description,
     began: Instant,
-    patience: Duration,
+    timeout: Duration,
 }
 
 pub struct Watch<'a> {
     job: &'a Job,
     timeout: Duration,
     step: Mutex<Option<Step>>,
-    /// The host of each rank.
-    names: OnceLock<Vec<std::sync::Arc<str>>>,
+    hosts: OnceLock<Hosts>,
     /// Wrong data that this rank has found.
     faults: Mutex<Vec<String>>,
 }
 
 impl<'a> Watch<'a> {
     pub fn new(job: &'a Job, timeout: Duration) -> Self {
-        let (step, names, faults) = Default::default();
-        Self { job, timeout, step, names, faults }
+        let (step, hosts, faults) = Default::default();
+        Self { job, timeout, step, hosts, faults }
     }
 
     pub fn job(&self) -> &'a Job {
         self.job
     }
 
-    pub fn learn_names(&self, names: Vec<std::sync::Arc<str>>) {
-        self.names.get_or_init(|| names);
+    pub fn learn_hosts(&self, hosts: Hosts) -> &Hosts {
+        self.hosts.get_or_init(|| hosts)
     }
 
     /// A rank and its host.
     pub fn who(&self, rank: usize) -> String {
-        match self.names.get() {
-            Some(names) => format!("{} (rank {rank})", names[rank]),
+        match self.hosts.get() {
+            Some(hosts) => format!("{} (rank {rank})", hosts.name(rank)),
             None if rank == self.job.rank() => format!("{} (rank {rank})", super::names::own()),
             None => format!("rank {rank}"),
         }
@@ -96,10 +96,10 @@ impl<'a> Watch<'a> {
     fn step<T>(
         &self,
         description: Description,
-        patience: Duration,
+        timeout: Duration,
         work: impl FnOnce() -> Fallible<T>,
     ) -> Fallible<T> {
-        *locked(&self.step) = Some(Step { description, began: Instant::now(), patience });
+        *locked(&self.step) = Some(Step { description, began: Instant::now(), timeout });
         let outcome = work();
         let step = locked(&self.step).take();
         outcome.map_err(|error| {
@@ -112,13 +112,13 @@ impl<'a> Watch<'a> {
 
     fn give_up_if_late(&self) {
         if let Some(step) = &*locked(&self.step)
-            && step.began.elapsed() > step.patience
+            && step.began.elapsed() > step.timeout
         {
             self.print_first_fault();
             eprintln!(
                 "sateen: no end after {} s: {}; if the hosts are only slow, raise \
                  SATEEN_TIMEOUT_SECONDS",
-                step.patience.as_secs(),
+                step.timeout.as_secs(),
                 (step.description)(self.job)
             );
             std::process::exit(1);

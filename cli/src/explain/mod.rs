@@ -1,18 +1,15 @@
 //! `sateen explain`: what a layout touches, what it compiles to, and how its data would travel.
 //! The time that it takes does not depend on the layout's counts.
 
-mod notation;
+pub mod notation;
 mod paths;
 mod picture;
 
-use std::process::ExitCode;
-
 use sateen::datatype::{Block, raw};
 use sateen::{Layout, Primitive};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::report::{self, Table};
-use paths::{Choice, Paths};
+use crate::report::{self, Outcome, Report, Table};
 
 /// How many of the first blocks are listed, for people and for programs.
 const BLOCKS_IN_TEXT: usize = 4;
@@ -54,7 +51,7 @@ Examples:
     )
 }
 
-pub fn main(options: &Options) -> crate::Outcome {
+pub fn main(options: &Options) -> Outcome {
     let target = notation::parse(&options.layout, options.primitive)?;
     let origin = match &options.origin {
         Some(text) => notation::parse(text, options.primitive)
@@ -65,18 +62,13 @@ pub fn main(options: &Options) -> crate::Outcome {
     if here != there {
         return Err(format!("the origin has {here} elements but the target has {there}").into());
     }
-    let paths = paths::choose(&origin, &target)?;
-    if options.json {
-        report::print_json(&json(&target, &paths))?;
-    } else {
-        let (facts, picture) = (facts(&target), picture::draw(&target));
-        let title = options.layout.trim();
-        report::print(&format!("{title}\n{facts}\n{picture}\n{}", paths_text(&paths)))?;
-    }
-    Ok(ExitCode::SUCCESS)
+    let mut all = describe(&target);
+    all.text = format!("{}\n{}\n{}\n", options.layout.trim(), all.text, picture::draw(&target));
+    paths::add(&mut all, &origin, &target)?;
+    all.print(options.json)
 }
 
-fn facts(layout: &Layout) -> String {
+fn describe(layout: &Layout) -> Report {
     let mut table = Table::new();
     table.row(["descriptor", &layout.to_string()]);
     let (elements, bytes) = (layout.elements(), report::size(layout.bytes() as u64));
@@ -91,35 +83,8 @@ fn facts(layout: &Layout) -> String {
         let more = if count > first.len() { ", …" } else { "" };
         table.row(["blocks", &format!("{count}: bytes {}{more}", first.join(", "))]);
     }
-    table.render()
-}
-
-fn paths_text(paths: &Paths) -> String {
-    let mut table = Table::new();
-    for Choice { operation, provider, path, reason } in &paths.choices {
-        let route = provider.as_ref().map_or("within a host".into(), |name| format!("over {name}"));
-        table.row([&*route, operation, &path.to_string(), reason]);
-    }
-    let note = match &paths.no_fabric {
-        Some(error) => format!("  None through the fabric: {error}\n"),
-        None if paths.choices.is_empty() => "  None: an empty operation sends nothing.\n".into(),
-        None => String::new(),
-    };
-    format!("Paths\n{}{note}", table.render())
-}
-
-fn json(layout: &Layout, paths: &Paths) -> Value {
     let block = |block: Block| json!({ "offset": block.offset, "bytes": block.bytes });
-    let choice = |choice: &Choice| {
-        json!({
-            "route": if choice.provider.is_some() { "fabric" } else { "host" },
-            "provider": choice.provider,
-            "operation": choice.operation,
-            "path": choice.path.to_string(),
-            "reason": choice.reason,
-        })
-    };
-    json!({
+    let json = json!({
         "type": layout.primitive().to_string(),
         "descriptor": layout.to_string(),
         "elements": layout.elements(),
@@ -128,7 +93,6 @@ fn json(layout: &Layout, paths: &Paths) -> Value {
         "may_repeat": raw::may_repeat(layout),
         "block_count": layout.block_count(),
         "first_blocks": Vec::from_iter(layout.blocks().take(BLOCKS_IN_JSON).map(block)),
-        "paths": Vec::from_iter(paths.choices.iter().map(choice)),
-        "fabric_error": paths.no_fabric.as_ref().map(ToString::to_string),
-    })
+    });
+    Report { text: table.render(), json }
 }

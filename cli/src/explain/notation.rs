@@ -18,6 +18,7 @@ pub const FORMS: &[&str] = &[
     "subarray(SIZE, ...; SUBSIZE, ...; START, ...[; c or fortran])",
 ];
 
+/// The layout of `primitive` that `text` describes.
 pub fn parse(text: &str, primitive: Primitive) -> Fallible<Layout> {
     let text = text.trim().to_lowercase();
     let (name, rest) = text.split_once('(').unwrap_or((&text, ""));

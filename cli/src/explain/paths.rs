@@ -1,26 +1,15 @@
 //! Asks the planner which path each operation would take, for an allocated window with the
 //! default options.
 
-use sateen::{Error, ErrorKind, Layout, Path};
+use sateen::{ErrorKind, JobOptions, Layout, Path};
 use sateen_transport::fabric::Provider;
 use sateen_transport::planner::{Access, Costs, Reach, plan};
+use serde_json::json;
 
-pub struct Choice {
-    pub operation: &'static str,
-    /// The provider that the data would pass through, unless both ranks are on one host.
-    pub provider: Option<String>,
-    pub path: Path,
-    pub reason: String,
-}
+use crate::report::{Report, Table};
 
-pub struct Paths {
-    pub choices: Vec<Choice>,
-    /// Why there is no choice that needs a provider.
-    pub no_fabric: Option<Error>,
-}
-
-pub fn choose(origin: &Layout, target: &Layout) -> sateen::Result<Paths> {
-    let settings = sateen::JobOptions::from_environment().apply()?;
+pub fn add(all: &mut Report, origin: &Layout, target: &Layout) -> sateen::Result<()> {
+    let settings = JobOptions::from_environment().apply()?;
     let provider = match Provider::select(&settings.selection(None)) {
         Err(error) if error.kind() == ErrorKind::Setting => return Err(error),
         provider => provider,
@@ -37,17 +26,33 @@ pub fn choose(origin: &Layout, target: &Layout) -> sateen::Result<Paths> {
 
     let operations =
         [("put", Access::Write), ("get", Access::Read), ("accumulate", Access::Atomic)];
-    let mut choices = Vec::new();
+    let (mut table, mut rows) = (Table::new(), Vec::new());
     // An empty operation takes no path.
     for (provider, reach) in within_host.into_iter().chain(fabric).filter(|_| !target.is_empty()) {
-        choices.extend(operations.map(|(operation, access)| {
+        let route = provider.map_or("within a host".into(), |name| format!("over {name}"));
+        for (operation, access) in operations {
             let plan = plan(&reach, access, origin, target);
             let reason = match reach {
                 Reach::Owner => "SATEEN_PATH forces it".into(),
                 _ => plan.to_string(),
             };
-            Choice { operation, provider: provider.map(Into::into), path: plan.path, reason }
-        }));
+            table.row([&*route, operation, &plan.path.to_string(), &reason]);
+            rows.push(json!({
+                "route": if provider.is_some() { "fabric" } else { "host" },
+                "provider": provider,
+                "operation": operation,
+                "path": plan.path.to_string(),
+                "reason": reason,
+            }));
+        }
     }
-    Ok(Paths { choices, no_fabric: provider.err() })
+    let note = match &provider {
+        Err(error) => format!("  None through the fabric: {error}\n"),
+        Ok(_) if rows.is_empty() => "  None: an empty operation sends nothing.\n".into(),
+        Ok(_) => String::new(),
+    };
+    all.text += &format!("Paths\n{}{note}", table.render());
+    all.json["paths"] = rows.into();
+    all.json["fabric_error"] = json!(provider.err().map(|error| error.to_string()));
+    Ok(())
 }

@@ -7,11 +7,11 @@ use sateen::datatype::raw;
 
 use crate::report::{self, Table};
 
-const MOST_ELEMENTS: usize = 256;
-const MOST_CELLS: usize = 128;
+const MAX_ELEMENTS: usize = 256;
+const MAX_CELLS: usize = 128;
 const CELLS_PER_ROW: usize = 16;
 /// Further visits to one cell are only counted.
-const MOST_VISITS: usize = 4;
+const MAX_VISITS: usize = 4;
 
 const BAR_CELLS: u64 = 64;
 /// Beyond this many blocks, the bar comes from as many samples.
@@ -26,7 +26,7 @@ pub fn draw(layout: &Layout) -> String {
 
 /// Each cell with the numbers of the elements that lie in it, if there are few enough of both.
 fn grid(layout: &Layout) -> Option<String> {
-    if layout.elements() > MOST_ELEMENTS {
+    if layout.elements() > MAX_ELEMENTS {
         return None;
     }
     let (bounds, element_bytes) = (layout.bounds(), layout.primitive().size());
@@ -41,7 +41,7 @@ fn grid(layout: &Layout) -> Option<String> {
     let cell_bytes =
         1 << starts.iter().fold(element_bytes, |bits, start| bits | start).trailing_zeros();
     let cell_count = (bounds.end - bounds.start) as usize / cell_bytes;
-    if cell_count > MOST_CELLS {
+    if cell_count > MAX_CELLS {
         return None;
     }
     let mut cells = vec![Vec::new(); cell_count];
@@ -55,7 +55,7 @@ fn grid(layout: &Layout) -> Option<String> {
         let offset = |cell| bounds.start + ((row * CELLS_PER_ROW + cell) * cell_bytes) as i64;
         let offsets = (0..cells.len()).map(|cell| offset(cell).to_string());
         table.row(["byte".into()].into_iter().chain(offsets));
-        let depth = cells.iter().map(Vec::len).max().unwrap_or(0).clamp(1, MOST_VISITS + 1);
+        let depth = cells.iter().map(Vec::len).max().unwrap_or(0).clamp(1, MAX_VISITS + 1);
         for visit in 0..depth {
             let label = if visit == 0 { "element" } else { "again" };
             table.row([label.into()].into_iter().chain(cells.iter().map(|cell| mark(cell, visit))));
@@ -68,7 +68,7 @@ fn grid(layout: &Layout) -> Option<String> {
 
 fn mark(visits: &[usize], visit: usize) -> String {
     match visits.get(visit) {
-        Some(_) if visit == MOST_VISITS => format!("+{}", visits.len() - visit),
+        Some(_) if visit == MAX_VISITS => format!("+{}", visits.len() - visit),
         Some(element) => element.to_string(),
         None if visit == 0 => "·".into(),
         None => String::new(),

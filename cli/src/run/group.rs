@@ -45,7 +45,8 @@ impl Group {
 
     /// Covers the group that `rank` may make for itself, as `timeout` and `setsid` do.
     pub fn adopt(&self, rank: Pid) {
-        let _the_guardian_may_be_killed = (&self.tether).write(&rank.as_raw_pid().to_ne_bytes());
+        // It fails if the guardian has been killed.
+        let _ = (&self.tether).write(&rank.as_raw_pid().to_ne_bytes());
     }
 
     /// Ends any such group of a `rank` that has just been waited for, before its id is reused.

@@ -7,14 +7,14 @@ mod binding;
 mod group;
 mod input;
 mod output;
-mod pmi_server;
+pub mod pmi_server;
 mod rank;
 mod signals;
 mod supervisor;
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
-use std::process::{ExitCode, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 
 use sateen_transport::fabric::sweep_shm_files;
 
@@ -45,7 +45,15 @@ pub struct Options {
     command: Vec<OsString>,
 }
 
-pub fn main(options: &Options) -> crate::Outcome {
+/// A launcher of two ranks of this program, to which the caller adds their arguments.
+pub fn two_ranks() -> io::Result<Command> {
+    let sateen = std::env::current_exe()?;
+    let mut launcher = Command::new(&sateen);
+    launcher.args(["run", "-n", "2"]).arg(&sateen);
+    Ok(launcher)
+}
+
+pub fn main(options: &Options) -> crate::report::Outcome {
     let size = usize::from(options.ranks);
     // libfabric's shm provider leaves a large file behind each process that is killed.
     sweep_shm_files();

@@ -9,7 +9,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 
 /// A longer line goes out in pieces, which bounds the memory held for a rank.
-const LONGEST_LINE: usize = 1 << 20;
+const MAX_LINE: usize = 1 << 20;
 /// How long processes that a rank left behind, such as a `tee`, get to finish their output.
 const LINGER: Duration = Duration::from_secs(1);
 
@@ -80,7 +80,7 @@ fn forward(mut sources: Vec<Source>, stopped: &PipeReader) {
             let sendable = match chunk[..count].iter().rposition(|&byte| byte == b'\n') {
                 _ if closing => source.held.len(),
                 Some(newline) => source.held.len() - count + newline + 1,
-                None if source.held.len() >= LONGEST_LINE => source.held.len(),
+                None if source.held.len() >= MAX_LINE => source.held.len(),
                 None => continue,
             };
             let sent = sinks[usize::from(source.is_stderr)].send(index, &source.held[..sendable]);

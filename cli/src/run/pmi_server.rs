@@ -8,8 +8,9 @@ use std::os::unix::net::UnixStream;
 use rustix::event::{PollFd, PollFlags};
 use sateen_transport::bootstrap::pmi_line::{field, from_hex};
 
-const LONGEST_REQUEST: usize = 1 << 20;
+const MAX_REQUEST: usize = 1 << 20;
 
+/// The launcher's end of every rank's socket.
 pub struct Server {
     clients: Vec<Client>,
     store: HashMap<String, String>,
@@ -19,6 +20,7 @@ pub struct Server {
     aborts: Vec<(usize, u8)>,
 }
 
+#[derive(Default)]
 struct Client {
     socket: Option<UnixStream>,
     received: Vec<u8>,
@@ -48,17 +50,13 @@ impl Collective {
 }
 
 impl Server {
+    /// Takes a socket for each rank, in their order.
     pub fn new(sockets: Vec<UnixStream>) -> io::Result<Self> {
         let all_on_one_host = format!("(vector,(0,1,{}))", sockets.len());
         let store = HashMap::from([("PMI_process_mapping".to_owned(), all_on_one_host)]);
         let client = |socket: UnixStream| {
             socket.set_nonblocking(true)?;
-            Ok(Client {
-                socket: Some(socket),
-                received: Vec::new(),
-                unsent: Vec::new(),
-                waiting: None,
-            })
+            Ok(Client { socket: Some(socket), ..Client::default() })
         };
         let clients = sockets.into_iter().map(client).collect::<io::Result<_>>()?;
         Ok(Self { clients, store, exited: None, aborts: Vec::new() })
@@ -84,11 +82,13 @@ impl Server {
         self.settle_collective();
     }
 
+    /// Fails the collectives that wait now or later.
     pub fn rank_exited(&mut self, rank: usize) {
         self.exited.get_or_insert(rank);
         self.settle_collective();
     }
 
+    /// The ranks that have asked for the job's end since the last call, with their statuses.
     pub fn take_aborts(&mut self) -> Vec<(usize, u8)> {
         std::mem::take(&mut self.aborts)
     }
@@ -160,7 +160,7 @@ impl Client {
         let Some(socket) = &mut self.socket else { return };
         let mut chunk = [0; 4096];
         match socket.read(&mut chunk) {
-            Ok(count) if count > 0 && self.received.len() < LONGEST_REQUEST => {
+            Ok(count) if count > 0 && self.received.len() < MAX_REQUEST => {
                 self.received.extend_from_slice(&chunk[..count]);
             }
             Err(cause) if is_passing(&cause) => {}

@@ -8,7 +8,7 @@ mod sweep;
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 use std::time::Duration;
 
 use rustix::fs::{Access, access};
@@ -18,9 +18,8 @@ use sateen_transport::planner::Costs;
 use sateen_transport::tuning::Tuning;
 use serde_json::json;
 
-use crate::{Fallible, report};
-use devices::Tuned;
-use results::Results;
+use crate::report::{Fallible, Outcome, Report};
+use crate::run::two_ranks;
 
 const DEFAULT_FILE: &str = "sateen-tuning.toml";
 
@@ -54,7 +53,7 @@ pub struct Options {
     json: bool,
 }
 
-pub fn main(options: &Options) -> crate::Outcome {
+pub fn main(options: &Options) -> Outcome {
     let given = JobOptions::from_environment();
     let named = given.get("tuning").filter(|&name| name != "none").map(PathBuf::from);
     // The file may not exist yet, and other hosts need not see it.
@@ -64,15 +63,9 @@ pub fn main(options: &Options) -> crate::Outcome {
 
     if let (Some(name), Some(file)) = (&options.device, &output) {
         prepare_to_save(file)?;
-        let (tuned, file) = (Tuned::measure(name, file)?, std::path::absolute(file)?);
-        let text = format!("{}Saved in {}\n", tuned.text(), file.display());
-        match options.json {
-            true => report::print_json(
-                &json!({ "devices": [tuned.json()], "file": file.to_string_lossy() }),
-            )?,
-            false => report::print(&text)?,
-        }
-        return Ok(ExitCode::SUCCESS);
+        let mut all = Report { text: String::new(), json: json!({ "devices": [] }) };
+        devices::tune(name, file, &mut all)?;
+        return with_file(all, file)?.print(options.json);
     }
 
     let job = job_options.init()?;
@@ -88,36 +81,34 @@ pub fn main(options: &Options) -> crate::Outcome {
     let provider = Provider::select(&settings.selection(None))?;
     if job.size() == 1 {
         job.finalize()?;
-        let sateen = std::env::current_exe()?;
-        let mut launcher = Command::new(&sateen);
-        launcher.args(["run", "-n", "2"]).arg(&sateen).args(std::env::args_os().skip(1));
-        return Err(launcher.exec().into());
+        return Err(two_ranks()?.args(std::env::args_os().skip(1)).exec().into());
     }
 
     let budget = Duration::from_millis(options.milliseconds.into());
     let (samples, reports) = (sweep::measure(&job, options.quick, budget)?, job.rank() == 0);
     job.finalize()?;
-    if reports {
-        let name = provider.name();
-        if let Some(output) = &output {
-            let model = fit::model(&samples, &Costs::new(&provider, &settings));
-            Tuning::update(output, |tuning| _ = tuning.providers.insert(name.into(), model))?;
-            settings.tuning.providers.insert(name.into(), model);
-            settings.native_bytes = None;
-        }
-        let devices = output.as_deref().filter(|_| !options.quick).map(Tuned::measure_all);
-        let devices = devices.unwrap_or_default();
-        let saved = output.map(std::path::absolute).transpose()?;
-        let results = Results::new(&provider, &settings, samples, saved);
-        if options.json {
-            let mut all = results.json();
-            all["devices"] = devices.iter().map(Tuned::json).collect();
-            report::print_json(&all)?;
-        } else {
-            report::print(&(results.text() + &String::from_iter(devices.iter().map(Tuned::text))))?;
-        }
+    if !reports {
+        return Ok(ExitCode::SUCCESS);
     }
-    Ok(ExitCode::SUCCESS)
+    let Some(output) = &output else {
+        return results::compare(&provider, &settings, &samples).print(options.json);
+    };
+    let (name, model) = (provider.name(), fit::model(&samples, &Costs::new(&provider, &settings)));
+    Tuning::update(output, |tuning| _ = tuning.providers.insert(name.into(), model))?;
+    settings.tuning.providers.insert(name.into(), model);
+    settings.native_bytes = None;
+    let mut all = results::compare(&provider, &settings, &samples);
+    if !options.quick {
+        devices::tune_all(output, &mut all);
+    }
+    with_file(all, output)?.print(options.json)
+}
+
+fn with_file(mut all: Report, saved: &Path) -> Fallible<Report> {
+    let file = std::path::absolute(saved)?;
+    all.text += &format!("  Saved. Jobs use it with SATEEN_TUNING={}\n", file.display());
+    all.json["file"] = json!(file.to_string_lossy());
+    Ok(all)
 }
 
 fn prepare_to_save(file: &Path) -> Fallible<Tuning> {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use sateen::{Job, Layout, Path, Primitive::F64};
 
-use crate::Fallible;
 use crate::bench::cases::{Case, Operation};
 use crate::bench::trial::Trial;
+use crate::report::Fallible;
 
 /// The paths take turns this often, so that a slow spell of the machine hits both.
 const ROUNDS: u32 = 7;
