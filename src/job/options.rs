@@ -58,8 +58,9 @@ impl JobOptions {
         let settings = self.apply();
         let timeout =
             settings.as_ref().map_or(BAD_SETTING_TIMEOUT, |settings| settings.join_timeout);
-        let launcher = bootstrap::from_environment(timeout)
+        let mut launcher = bootstrap::from_environment(timeout)
             .map_err(|error| settings.clone().err().unwrap_or(error))?;
+        launcher.use_interface(self.get("SATEEN_INTERFACE"));
         Job::connect(&Runtime::join(launcher, settings)?)
     }
 

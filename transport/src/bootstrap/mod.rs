@@ -25,6 +25,9 @@ pub trait Bootstrap: Send {
     /// The protocol's name, for logs.
     fn name(&self) -> &'static str;
 
+    /// Gives the value of `SATEEN_INTERFACE` to any sockets of its own, before the first all-gather.
+    fn use_interface(&mut self, _name: Option<&str>) {}
+
     /// Returns every rank's contribution, in rank order. Collective, with one length on all ranks.
     /// Fails if a rank has exited.
     fn all_gather(&mut self, mine: &[u8]) -> Result<Vec<u8>>;

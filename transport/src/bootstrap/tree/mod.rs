@@ -15,7 +15,7 @@ use self::gather::{Failure, Links, children, parent};
 use self::link::{Invitation, Link, Listener};
 use super::deadline::Deadline;
 use super::store::Store;
-use super::{Bootstrap, absent_ranks, different_lengths, variable};
+use super::{Bootstrap, absent_ranks, different_lengths};
 use crate::host::{HostId, Interfaces};
 use crate::log::{log, warn_once};
 use crate::{Error, Result};
@@ -26,6 +26,7 @@ const LINK_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) struct Tree<S> {
     store: S,
     timeout: Duration,
+    interface: Option<String>,
     route: Route,
 }
 
@@ -44,10 +45,9 @@ struct HostAddresses {
 }
 
 impl HostAddresses {
-    fn current() -> Result<Self> {
+    fn current(interface: Option<&str>) -> Result<Self> {
         // A name that gives no address is for start-up to judge, once the ranks can tell each other.
-        let interfaces = Interfaces::current(variable("SATEEN_INTERFACE").as_deref())
-            .or_else(|_| Interfaces::current(None))?;
+        let interfaces = Interfaces::current(interface).or_else(|_| Interfaces::current(None))?;
         Ok(Self { host: HostId::current()?, interfaces })
     }
 
@@ -61,7 +61,7 @@ impl HostAddresses {
 
 impl<S: Store> Tree<S> {
     pub(super) fn new(store: S, timeout: Duration) -> Self {
-        Self { store, timeout, route: Route::Undecided }
+        Self { store, timeout, interface: None, route: Route::Undecided }
     }
 
     /// `None` if it is not a `T`: the fall-back then tells every rank of the other version.
@@ -72,7 +72,7 @@ impl<S: Store> Tree<S> {
     /// Makes those of this rank's links that can be made. Collective.
     fn link(&mut self) -> Result<Links> {
         let (rank, size) = (self.rank(), self.size());
-        let own = logged(HostAddresses::current());
+        let own = logged(HostAddresses::current(self.interface.as_deref()));
         self.store.publish(bytes_of(&own.unwrap_or(HostAddresses::zeroed())))?;
         let above = parent(rank).and_then(|parent| self.fetch::<HostAddresses>(parent));
         let listener = own.zip(above).and_then(|(own, above)| logged(own.listen_for(&above)));
@@ -144,6 +144,10 @@ impl<S: Store> Bootstrap for Tree<S> {
 
     fn name(&self) -> &'static str {
         self.store.name()
+    }
+
+    fn use_interface(&mut self, name: Option<&str>) {
+        self.interface = name.map(Into::into);
     }
 
     fn all_gather(&mut self, mine: &[u8]) -> Result<Vec<u8>> {
