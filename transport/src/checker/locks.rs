@@ -8,7 +8,8 @@ use sateen_datatype::Op;
 
 use super::{Plain, Subject, is_sabotaged, race};
 use crate::Result;
-use crate::shared::{GRANULE, LockOwner, LockWord, Stripes};
+use crate::fuzzing::StandIn;
+use crate::shared::{GRANULE, LockWord, Stripes};
 
 pub(super) const STRIPES: Subject = Subject {
     files: "stripes.rs",
@@ -30,18 +31,6 @@ pub(super) const LOCK_WORD: Subject = Subject {
     redundant: 0,
 };
 
-struct Living(usize);
-
-impl LockOwner for Living {
-    fn rank(&self) -> usize {
-        self.0
-    }
-
-    fn check_alive(&self, _: usize) -> Result<()> {
-        Ok(())
-    }
-}
-
 fn three_ranks(rank: impl Fn(usize) + Send + Sync + 'static) {
     let rank = Arc::new(rank);
     let (second, third) = (Arc::clone(&rank), Arc::clone(&rank));
@@ -53,7 +42,7 @@ fn accumulate(granules: [Range<usize>; 3]) {
     let (stripes, data) = (Stripes::default(), <[Plain; 8]>::default());
     three_ranks(move |rank| {
         let Range { start, end } = granules[rank];
-        let _guard = stripes.lock(start * GRANULE..end * GRANULE, &Living(rank)).unwrap();
+        let _guard = stripes.lock(start * GRANULE..end * GRANULE, &StandIn(rank)).unwrap();
         (start..end).for_each(|granule| data[granule % data.len()].write());
     });
 }

@@ -12,8 +12,10 @@ use std::sync::Mutex;
 /// without a lock. They also install signal handlers unasked, and this puts the old ones back.
 pub(super) fn exclusively<T>(call: impl FnOnce() -> T) -> T {
     use libc::{SIGABRT, SIGBUS, SIGILL, SIGINT, SIGSEGV, SIGTERM};
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _guard = crate::locked(&ONE_AT_A_TIME);
     // PSM takes all of these when it loads, `opx` five in `fi_fabric`, and `shm` four in `fi_endpoint`.
-    sateen_device::raw::keeping_handlers(&[SIGINT, SIGILL, SIGABRT, SIGBUS, SIGSEGV, SIGTERM], call)
+    crate::host::keeping_handlers([SIGINT, SIGILL, SIGABRT, SIGBUS, SIGSEGV, SIGTERM], call)
 }
 
 /// A copy of libfabric. It is never unloaded: providers leave threads and exit handlers behind.

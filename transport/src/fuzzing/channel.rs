@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use sateen_datatype::{Layout, Primitive};
 
+use super::StandIn;
 use crate::buffer::{Buffer, Pool};
 use crate::counters::Counter;
 use crate::planner::{Path, Reach};
@@ -12,7 +13,6 @@ use crate::protocol::{
     TargetState,
 };
 use crate::rma::{AtomicKind, Local, LocalSegment, RemoteKey, RemoteSegment};
-use crate::shared::LockOwner;
 use crate::target::{Link, Target};
 use crate::{Operation, Result, Segment};
 
@@ -124,7 +124,7 @@ impl Channel {
             (ChannelEnd::Responder, Some(packet)) => self.responder.receive(
                 &packet,
                 &mut self.target_state,
-                &Alone,
+                &StandIn(0),
                 &mut self.replies,
             )?,
         }
@@ -153,18 +153,6 @@ impl Channel {
     pub fn is_flushed(&mut self) -> Result<bool> {
         self.initiator.forget_refusals();
         self.initiator.check().map(|()| self.initiator.is_flushed())
-    }
-}
-
-struct Alone;
-
-impl LockOwner for Alone {
-    fn rank(&self) -> usize {
-        0
-    }
-
-    fn check_alive(&self, _: usize) -> Result<()> {
-        Ok(())
     }
 }
 

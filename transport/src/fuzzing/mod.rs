@@ -7,10 +7,11 @@ use std::time::Duration;
 
 pub use channel::{Channel, ChannelEnd};
 
-use crate::Result;
 use crate::bootstrap::{Bootstrap, pmi};
 use crate::settings::Settings;
+use crate::shared::LockOwner;
 use crate::tuning::Tuning;
+use crate::{Error, Result};
 
 /// The contents of a tuning file, or what is wrong with them.
 pub fn parse_tuning(bytes: &[u8]) -> Result<Tuning, String> {
@@ -34,4 +35,17 @@ pub fn exchange_addresses(
 ) -> Result<()> {
     let settings = Settings::parse([("SATEEN_PATH".into(), "direct".into())]);
     crate::runtime::join::join(rank, size, settings, all_gather).map(drop)
+}
+
+/// Stands in for a rank that takes locks. It believes rank 7 dead.
+pub(crate) struct StandIn(pub(crate) usize);
+
+impl LockOwner for StandIn {
+    fn rank(&self) -> usize {
+        self.0
+    }
+
+    fn check_alive(&self, rank: usize) -> Result<()> {
+        if rank == 7 { Err(Error::peer_failed(7, "it exited")) } else { Ok(()) }
+    }
 }

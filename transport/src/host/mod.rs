@@ -2,26 +2,30 @@
 
 pub(crate) mod addresses;
 mod affinity;
+mod backoff;
 pub(crate) mod descriptors;
 mod identity;
 mod interfaces;
 mod mapping;
 mod memory;
+pub(crate) mod poll;
 mod process;
 mod random;
+mod signals;
 mod socket;
 mod thread;
 mod topology;
 
 pub(crate) use affinity::Affinity;
-pub(crate) use identity::Credentials;
-pub use identity::{HostId, Visibility};
+pub(crate) use backoff::Backoff;
+pub(crate) use identity::{Credentials, HostId, Visibility};
 pub use interfaces::Interfaces;
 pub(crate) use mapping::Mapping;
 pub use memory::{MemoryLimit, Need, check_memory};
 pub use process::running_groups;
 pub(crate) use process::{ProcessWatch, Status, has_exited};
 pub(crate) use random::random;
+pub(crate) use signals::keeping_handlers;
 pub(crate) use socket::{NamedSocket, SocketName, SocketWatch};
 pub use thread::locked;
 pub(crate) use thread::spawn_thread;

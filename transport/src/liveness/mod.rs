@@ -46,10 +46,9 @@ impl LivenessAddress {
         self.pid
     }
 
-    /// Fails once the process of `rank`, on this host, has ended. Leaving the job is not enough.
-    pub(crate) fn check_running(&self, rank: usize) -> Result<()> {
-        let verdict = ProcessWatch::new(self.pid, self.start_time).check();
-        verdict.map_err(|evidence| Error::peer_failed(rank, evidence))
+    /// Whether the rank's process, on this host, has yet to end.
+    pub(crate) fn is_running(&self) -> bool {
+        ProcessWatch::new(self.pid, self.start_time).check().is_ok()
     }
 
     /// The evidence that the rank, on this host, is gone, if there is any.

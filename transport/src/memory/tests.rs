@@ -4,22 +4,10 @@
 use sateen_datatype::{Combine, Layout, Op, Primitive::U64};
 
 use super::{Atomicity, Segment};
+use crate::ErrorKind;
+use crate::fuzzing::StandIn;
 use crate::operation::{Action, Completion, Operation, OrderedAfter};
-use crate::shared::{GRANULE, LockOwner};
-use crate::{Error, ErrorKind, Result};
-
-/// A rank that believes every other one dead.
-struct Rank(usize);
-
-impl LockOwner for Rank {
-    fn rank(&self) -> usize {
-        self.0
-    }
-
-    fn check_alive(&self, rank: usize) -> Result<()> {
-        Err(Error::peer_failed(rank, "it exited"))
-    }
-}
+use crate::shared::GRANULE;
 
 /// The byte whose lock is held. Each operation ends with the word that begins there.
 const HELD: usize = 2 * GRANULE;
@@ -29,7 +17,7 @@ fn meets_the_lock_owner(action: Action, words: usize, by_the_owner: bool) {
     let (start, bytes) = (memory.as_mut_ptr().cast(), HELD + 8);
     // SAFETY: the memory outlives the segment, and is not touched before the operation is over.
     let segment = unsafe { Segment::private(start, bytes, Atomicity::Locks, ()) };
-    std::mem::forget(segment.stripes().lock(HELD..HELD + 1, &Rank(1)).unwrap());
+    std::mem::forget(segment.stripes().lock(HELD..HELD + 1, &StandIn(7)).unwrap());
 
     let (offset, layout) = (bytes - 8 * words, &Layout::contiguous(U64, words).unwrap());
     let (operands, mut previous) = (vec![1_u64; words], vec![0_u64; words]);
@@ -40,8 +28,10 @@ fn meets_the_lock_owner(action: Action, words: usize, by_the_owner: bool) {
     // SAFETY: all three sides hold the layout.
     let outcome = unsafe {
         match by_the_owner {
-            true => segment.apply_packed(&action, (offset, layout), 0..words, (from, to), &Rank(0)),
-            false => segment.apply(&operation, &Rank(0)),
+            true => {
+                segment.apply_packed(&action, (offset, layout), 0..words, (from, to), &StandIn(0))
+            }
+            false => segment.apply(&operation, &StandIn(0)),
         }
     };
     assert_eq!(

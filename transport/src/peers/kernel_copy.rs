@@ -9,24 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::PeerTable;
 use crate::rma::{LocalSegment, MAX_SEGMENTS, RemoteSegment};
-use crate::shared::LockOwner;
 use crate::{Error, Result, refuse};
 
 /// The most bytes in one copy. A channel makes many in a row, under its worker's lock.
 pub(crate) const KERNEL_COPY_BYTES: usize = 512 << 10;
-
-/// Checks CMA users by their processes alone: a rank that has left the job may still be in a copy.
-struct ProcessLiveness<'a>(&'a PeerTable);
-
-impl LockOwner for ProcessLiveness<'_> {
-    fn rank(&self) -> usize {
-        self.0.rank
-    }
-
-    fn check_alive(&self, rank: usize) -> Result<()> {
-        self.0.peers.get(rank).map_or(Ok(()), |peer| peer.liveness_address.check_running(rank))
-    }
-}
 
 impl PeerTable {
     /// Whether a long transfer with `rank`, on this host, is better left to the kernel now.
@@ -45,7 +31,10 @@ impl PeerTable {
 
     /// Ends the copies to and from this rank's memory, for good.
     pub(crate) fn stop_kernel_copies(&self) {
-        self.control_block.cma_gate().close(&ProcessLiveness(self));
+        // A rank that has left the job may still be in a copy, so only its process's end counts.
+        self.control_block.cma_gate().close(|rank| {
+            self.peers.get(rank).is_none_or(|peer| peer.liveness_address.is_running())
+        });
     }
 
     /// Copies `local` to `remote` at `rank`, or back unless `write`. On an error some of the bytes

@@ -12,6 +12,7 @@ use std::time::Duration;
 pub use self::fabric_name::FabricName;
 pub(crate) use self::kernel_copy::KERNEL_COPY_BYTES;
 use crate::fabric::Provider;
+use crate::host::Backoff;
 use crate::liveness::{Liveness, LivenessAddress, PingListener};
 use crate::log::{log, warn_once};
 use crate::planner::Path;
@@ -20,6 +21,9 @@ use crate::settings::Settings;
 use crate::shared::{ControlBlock, Doorbell, FileHandle, Lease, LockOwner, Opening};
 use crate::target::Link;
 use crate::{Error, Result, locked, refuse};
+
+/// An exiting process closes its files up to this long before the kernel calls it dead.
+const EXIT_TIME: Duration = Duration::from_millis(200);
 
 /// Where a rank runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,6 +152,11 @@ impl PeerTable {
         Ok(ping_listener.as_ref().and_then(PingListener::address))
     }
 
+    /// Returns whether any peer had asked.
+    pub(crate) fn answer_pings(&self) -> bool {
+        locked(&self.ping_listener).iter().any(PingListener::answer)
+    }
+
     pub(crate) fn ping_address_of(&self, rank: usize) -> Option<SocketAddr> {
         self.peers[rank].fabric.get()?.1
     }
@@ -196,14 +205,8 @@ impl PeerTable {
 
     /// Replaces an error in opening a file of `rank` with that rank's death, if it has died.
     pub(crate) fn attribute_error(&self, rank: usize, error: Error) -> Error {
-        // An exiting process closes its files a moment before the kernel calls it dead.
-        for _ in 0..40 {
-            if let Err(death) = self.check_alive(rank) {
-                return death;
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        }
-        error
+        Backoff::OVERSUBSCRIBED.until(EXIT_TIME, || self.check_alive(rank).is_err());
+        self.check_alive(rank).err().unwrap_or(error)
     }
 
     /// The control block and doorbell of a rank that shares memory with this one.

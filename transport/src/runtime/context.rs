@@ -11,16 +11,11 @@ use crate::operation::{Action, Completion, Operation, OrderedAfter, span_within}
 use crate::planner::{Path, SMALL_BYTES, plan};
 use crate::protocol::{Initiator, Part, RmaProvider};
 use crate::target::{Link, Target};
-use crate::worker::{Worker, WorkerState};
+use crate::worker::Worker;
 use crate::{Atomicity, Result, locked, refuse};
 
-/// A caller that only starts operations polls once in this many small ones. Each acknowledgement
-/// that it sees sends off the shared packet, and a send costs as much as a hundred starts.
-const POLL_PERIOD: usize = 128;
-/// What any other start counts for.
-pub(super) const LARGE_START: usize = POLL_PERIOD / 32;
 /// A start waits while its channel holds more unfinished operations than this.
-pub(super) const MAX_QUEUED: usize = 1 << 14;
+const MAX_QUEUED: usize = 1 << 14;
 
 /// An unfinished operation of some context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +81,7 @@ impl Context {
             // SAFETY: as the caller promises.
             return unsafe { self.start_remote(target, &operation, (all, span), freed) };
         };
-        self.worker.counters.count_operation(Path::Direct, operation.layout.bytes());
+        self.worker.counters().count_operation(Path::Direct, operation.layout.bytes());
         let signals = operation.after == OrderedAfter::All;
         if signals {
             fence(SeqCst);
@@ -117,7 +112,7 @@ impl Context {
         if target.atomicity != Atomicity::Locks || offset > target.bytes.checked_sub(size)? {
             return None;
         }
-        self.worker.counters.count_operation(Path::Direct, size);
+        self.worker.counters().count_operation(Path::Direct, size);
         // SAFETY: the mechanism and the bounds were just checked, and the caller vouches for the rest.
         Some(unsafe {
             segment.apply_one(action, (offset, size), buffers, &*self.runtime.peer_table)
@@ -151,7 +146,7 @@ impl Context {
             return unsafe { self.start_remote(target, &operation, (elements, span), freed) }
                 .map(drop);
         };
-        self.worker.counters.count_operation(Path::Direct, elements.len() * size);
+        self.worker.counters().count_operation(Path::Direct, elements.len() * size);
         let (packed, lock_owner) = ((source.0, result.0), &*self.runtime.peer_table);
         // SAFETY: bounds and alignment were just checked, and the caller vouches for the sides.
         unsafe { segment.apply_packed(&action, (offset, layout), elements, packed, lock_owner) }
@@ -196,10 +191,10 @@ impl Context {
             // SAFETY: the caller keeps both sides valid until the operation is finished.
             unsafe { initiator.start(target, operation, part, urgent, io) }
         })?;
-        self.worker.counters.count_operation(plan.path, bytes);
+        self.worker.counters().count_operation(plan.path, bytes);
         let small = plan.path == Path::Packed && bytes <= SMALL_BYTES;
-        Runtime::after_start(&self.worker, &mut state, if small { 1 } else { LARGE_START });
-        let initiator = &mut state.channels[channel].initiator;
+        self.worker.after_start(&mut state, small);
+        let initiator = state.initiator(channel);
         if let Some(outcome) = initiator.outcome(number) {
             return outcome.map(|()| None);
         }
@@ -217,22 +212,22 @@ impl Context {
     pub fn test(&self, operation_id: OperationId) -> Option<Result<()>> {
         let mut state = self.worker.lock();
         state.with_initiator(operation_id.channel, |initiator, io| initiator.advance(true, io));
-        Runtime::drive(&self.worker, &mut state);
-        let outcome = state.channels[operation_id.channel].initiator.outcome(operation_id.number);
+        self.worker.drive(&mut state);
+        let outcome = state.initiator(operation_id.channel).outcome(operation_id.number);
         let overdue = outcome.is_none() && state.is_watch_due(operation_id.channel);
         drop(state);
         if !self.runtime.has_thread() {
             self.runtime.progress();
         }
         if overdue {
-            self.runtime.watch_channel(&self.worker, operation_id.channel);
+            self.worker.watch_channel(operation_id.channel);
         }
         outcome
     }
 
     /// Stops tracking the operation: a flush then finishes it, and reports its refusal.
     pub fn untrack(&self, operation_id: OperationId) {
-        self.worker.lock().channels[operation_id.channel].initiator.untrack(operation_id.number);
+        self.worker.lock().initiator(operation_id.channel).untrack(operation_id.number);
     }
 
     /// Waits until the operation is finished. Even on an error, its memory is free on return.
@@ -279,7 +274,7 @@ impl Context {
     /// Orders this context's earlier operations before its later ones, at each rank.
     pub fn fence(&self) -> Result<()> {
         let mut state = self.worker.lock();
-        for channel in 0..state.channels.len() {
+        for channel in state.channels() {
             state.with_initiator(channel, |initiator, io| initiator.fence(io));
         }
         drop(state);
@@ -295,18 +290,6 @@ impl Drop for Context {
     fn drop(&mut self) {
         if !Arc::ptr_eq(&self.worker, &self.runtime.primary) {
             locked(&self.runtime.spare).push(Arc::clone(&self.worker));
-        }
-    }
-}
-
-impl Runtime {
-    /// Keeps replies flowing for a caller that never waits: it polls at least once each time the
-    /// progress thread has looked at the worker.
-    pub(super) fn after_start(worker: &Worker, state: &mut WorkerState, weight: usize) {
-        state.unpolled += weight;
-        if !worker.claimed.load(Relaxed) || state.unpolled >= POLL_PERIOD {
-            state.unpolled = 0;
-            Self::drive(worker, state);
         }
     }
 }

@@ -42,12 +42,8 @@ impl Runtime {
         // A peer that has left can no longer confirm anything, and has all it needs.
         let began = Instant::now();
         self.serve_until(&self.primary, timeout, |state| {
-            let confirmed = state.channels.iter().all(|c| {
-                c.initiator.is_flushed()
-                    || c.initiator.check().and_then(|()| self.check_alive(c.rank)).is_err()
-            });
             // What is left are answers, and a provider may never say that one has gone.
-            confirmed && (state.is_drained() || began.elapsed() > TIMEOUT)
+            state.is_confirmed() && (state.is_drained() || began.elapsed() > TIMEOUT)
         });
     }
 
@@ -76,8 +72,7 @@ impl Runtime {
         mut holds: impl FnMut(&mut WorkerState) -> bool,
     ) {
         let began = Instant::now();
-        let ready =
-            |state: &mut WorkerState| (holds(state) || began.elapsed() > timeout).then_some(());
+        let ready = || (holds(&mut worker.lock()) || began.elapsed() > timeout).then_some(());
         let watch = || {
             worker.lock().abandon_dead_peers();
             Ok(())

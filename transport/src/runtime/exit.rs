@@ -44,6 +44,8 @@ extern "C" fn at_exit() {
         if let Some(mut state) = runtime.primary.try_lock() {
             state.confirm_all();
             drop(state);
+            // The host runtime may be half-way through its own exit.
+            runtime.set_idle_hook(None);
             runtime.deliver_last_messages(EXIT_TIMEOUT);
         }
         report(&runtime);

@@ -3,10 +3,9 @@
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
-use super::context::MAX_QUEUED;
 use super::{Runtime, Wake};
 use crate::protocol::Initiator;
-use crate::worker::{Worker, WorkerState};
+use crate::worker::Worker;
 use crate::{Result, locked};
 
 /// How far a flush waits.
@@ -37,9 +36,9 @@ impl Runtime {
     ) -> Result<()> {
         fence(SeqCst);
         let mut state = worker.lock();
-        let channels = 0..state.channels.len();
+        let channels = state.channels();
         for channel in channels.clone() {
-            if chosen(state.channels[channel].rank) {
+            if chosen(state.rank_of(channel)) {
                 state.with_initiator(channel, |initiator, io| {
                     initiator.advance(level == CompletionLevel::Remote, io)
                 });
@@ -47,8 +46,8 @@ impl Runtime {
         }
         drop(state);
         let needed = |&channel: &usize| {
-            let channel = &worker.lock().channels[channel];
-            chosen(channel.rank) && !channel.initiator.is_flushed()
+            let mut state = worker.lock();
+            chosen(state.rank_of(channel)) && !state.initiator(channel).is_flushed()
         };
         channels
             .filter(needed)
@@ -86,15 +85,16 @@ impl Runtime {
         mut outcome: impl FnMut(&mut Initiator) -> Option<Result<()>>,
     ) -> Result<()> {
         let mut hurried = false;
-        let mut ready = |state: &mut WorkerState| {
-            let found = outcome(&mut state.channels[channel].initiator);
+        let mut ready = || {
+            let mut state = worker.lock();
+            let found = outcome(state.initiator(channel));
             if found.is_none() && !std::mem::replace(&mut hurried, true) {
                 state.with_initiator(channel, |initiator, io| initiator.advance(true, io));
             }
             found
         };
         let watch = || {
-            self.watch_channel(worker, channel);
+            worker.watch_channel(channel);
             Ok(())
         };
         // The wait itself fails only while the job is being stopped, which breaks every channel.
@@ -102,24 +102,6 @@ impl Runtime {
             if let Ok(found) = self.wait(worker, Wake::Notified, &mut ready, watch) {
                 return found;
             }
-        }
-    }
-
-    /// Breaks the channel if its peer is dead, or if it failed and the provider has not let go.
-    pub(super) fn watch_channel(&self, worker: &Worker, channel: usize) {
-        let mut state = worker.lock();
-        let watched = &state.channels[channel];
-        if let Err(error) = self.check_alive(watched.rank).and_then(|()| watched.initiator.check())
-        {
-            // What the peer sent before it ended still counts.
-            for _ in 0..MAX_QUEUED {
-                if !Self::drive(worker, &mut state) {
-                    break;
-                }
-            }
-            state.break_channel(channel, error);
-            drop(state);
-            self.peer_table.control_block.wake();
         }
     }
 }

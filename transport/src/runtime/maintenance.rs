@@ -3,11 +3,8 @@
 use std::time::Instant;
 
 use super::Runtime;
-use crate::liveness::{MAINTENANCE_PERIOD, PingListener};
+use crate::liveness::MAINTENANCE_PERIOD;
 use crate::locked;
-
-/// The most turns of progress that a round of maintenance gives a worker.
-const MAX_TURNS: usize = 64;
 
 impl Runtime {
     /// Runs a round of maintenance if one is due. The caller holds no worker's lock.
@@ -23,16 +20,7 @@ impl Runtime {
             // A busy context has its own caller, but the primary worker answers for the whole rank.
             let state = if index == 0 { Some(worker.lock()) } else { worker.try_lock() };
             if let Some(mut state) = state {
-                // Only a rank with nothing left to do shows that what a peer waits for was lost.
-                let is_idle = (0..MAX_TURNS).any(|_| !state.progress());
-                if index == 0
-                    && is_idle
-                    && locked(&self.peer_table.ping_listener).iter().any(PingListener::answer)
-                {
-                    state.add_receives();
-                }
-                state.abandon_dead_peers();
-                state.review_links();
+                state.maintain();
             }
         }
     }

@@ -3,7 +3,6 @@
 
 use sateen_datatype::{Layout, Primitive};
 
-use super::context::LARGE_START;
 use super::{CompletionLevel, OperationId, Runtime, Wake};
 use crate::protocol::{Body, CLOSE, Message, MessageHeader, OutgoingMessage};
 use crate::worker::WorkerState;
@@ -83,7 +82,7 @@ impl Runtime {
         let mut state = self.primary.lock();
         let channel = state.channel(rank, link);
         let posted = channel.and_then(|channel| act(&mut state, channel));
-        Self::after_start(&self.primary, &mut state, LARGE_START);
+        self.primary.after_start(&mut state, false);
         posted.map_err(|error| self.unsent(error))
     }
 
@@ -155,7 +154,7 @@ impl Runtime {
         self.wait(
             &self.primary,
             Wake::Polled,
-            |state| (!state.is_sending_on(channel)).then_some(()),
+            || (!self.primary.lock().is_sending_on(channel)).then_some(()),
             || self.check_alive(rank),
         )
     }
@@ -164,36 +163,35 @@ impl Runtime {
     pub fn receive(&self, sender: usize, tag: u64) -> Result<Message> {
         let watch = || {
             self.check_alive(sender)?;
-            let mut state = self.primary.lock();
-            let channel = state.find_channel(sender, self.peer_table.link_to(sender));
-            channel.map_or_else(
-                || state.check_fabric(self.peer_table.link_to(sender)),
-                |c| state.channels[c].initiator.check(),
-            )
+            let (mut state, link) = (self.primary.lock(), self.peer_table.link_to(sender));
+            match state.find_channel(sender, link) {
+                Some(channel) => state.initiator(channel).check(),
+                None => state.check_fabric(link),
+            }
         };
         self.wait(
             &self.primary,
             Wake::Notified,
-            |state| state.target_state.unexpected.take(tag, sender),
+            || self.primary.lock().target_state().unexpected.take(tag, sender),
             watch,
         )
     }
 
     /// Takes every message with `tag` that has come, by ascending sender, and frees the tag's state.
     pub fn drain_messages(&self, tag: u64) -> Vec<Message> {
-        self.primary.lock().target_state.unexpected.drain(tag)
+        self.primary.lock().target_state().unexpected.drain(tag)
     }
 
     /// Sends `rank` the last message with `tag`, and discards whatever it sends up to its own last.
     pub(crate) fn close_tag(&self, rank: usize, tag: u64, close_received: bool) -> Result<()> {
-        self.primary.lock().target_state.unexpected.close(tag, rank, close_received);
+        self.primary.lock().target_state().unexpected.close(tag, rank, close_received);
         self.send(rank, (tag, CLOSE), &[], false)
     }
 
     /// Keeps a message's memory for a later one. Dropping the message frees it instead.
     pub fn recycle(&self, message: Message) {
         if let Body::Copied(buffer) = message.body {
-            self.primary.lock().target_state.unexpected.pool.give(buffer);
+            self.primary.lock().target_state().unexpected.pool.give(buffer);
         }
     }
 }

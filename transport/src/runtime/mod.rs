@@ -25,7 +25,7 @@ pub use context::{Context, OperationId};
 pub use flush::CompletionLevel;
 pub use network::interfaces;
 pub use registration::{RemoteDescriptor, SegmentRegistration};
-pub use wait::Wake;
+pub use wait::{IdleHook, Wake};
 
 use self::agreement::AllGather;
 use self::progress_timer::ProgressTimer;
@@ -55,6 +55,7 @@ pub struct Runtime {
     /// Cleared to stop the progress thread, after which callers do its work.
     threaded: AtomicBool,
     progress_timer: ProgressTimer,
+    idle_hook: Mutex<Option<IdleHook>>,
     last_id: AtomicU64,
     /// In place of `SATEEN_PATH`, for targets behind the provider that are learnt from now on.
     forced: Mutex<Option<Path>>,
@@ -101,6 +102,7 @@ impl Runtime {
             threaded: AtomicBool::new(peer_table.settings.progress_thread && peer_table.size() > 1),
             thread: Mutex::default(),
             progress_timer,
+            idle_hook: Mutex::default(),
             last_id: AtomicU64::new(0),
             forced: Mutex::new(peer_table.settings.path),
             last_maintenance: Mutex::new(Instant::now()),
@@ -177,7 +179,7 @@ impl Runtime {
     /// What this rank has started so far.
     pub fn counters(&self) -> Counters {
         let mut total = Counters::default();
-        locked(&self.workers).iter().for_each(|worker| worker.counters.add_to(&mut total));
+        locked(&self.workers).iter().for_each(|worker| worker.counters().add_to(&mut total));
         total
     }
 
@@ -208,6 +210,7 @@ impl Runtime {
             lease.end();
         }
         self.peer_table.control_block.wake();
+        self.set_idle_hook(None);
         exit::report(self);
     }
 

@@ -1,14 +1,14 @@
 //! The progress thread. It takes a worker over once callers have left it alone for [`TAKEOVER_DELAY`],
 //! and then sleeps on its descriptor: polling beside a caller would slow every round trip.
 
-use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::Runtime;
 use super::progress_timer::TAKEOVER_DELAY;
+use crate::host::poll::{readable, sleep_on};
 use crate::host::spawn_thread;
 use crate::worker::{IdleMode, Worker};
 use crate::{Error, Result, locked};
@@ -31,11 +31,7 @@ fn run(runtime: &Runtime) {
         descriptors.push(readable(runtime.peer_table.doorbell.as_fd().as_raw_fd()));
         let (mut timeout, mut claimed_worker) = (MAX_SLEEP, None);
         for worker in &workers {
-            let idle_mode = if worker.claimed.swap(false, Relaxed) {
-                None
-            } else {
-                serve(worker, &mut last_work)
-            };
+            let idle_mode = if worker.take_claim() { None } else { serve(worker, &mut last_work) };
             timeout = timeout.min(match idle_mode {
                 None if claimed_worker.is_none() => {
                     claimed_worker = Some(worker);
@@ -72,27 +68,13 @@ fn run(runtime: &Runtime) {
 fn serve(worker: &Worker, last_work: &mut Instant) -> Option<IdleMode> {
     let mut state = worker.lock();
     // Callers claim under the lock, so a claim after this one finds the worker watched.
-    if worker.claimed.load(Relaxed) {
+    if worker.is_claimed() {
         return None;
     }
     if state.progress() {
         *last_work = Instant::now();
     }
     Some(state.watch())
-}
-
-pub(super) fn readable(fd: RawFd) -> libc::pollfd {
-    libc::pollfd { fd, events: libc::POLLIN, revents: 0 }
-}
-
-pub(super) fn sleep_on(descriptors: &mut [libc::pollfd], timeout: Duration) {
-    let timeout =
-        libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
-    // SAFETY: the array and the time-out are valid for the call. A descriptor that has been closed
-    // meanwhile only ends the sleep.
-    unsafe {
-        libc::ppoll(descriptors.as_mut_ptr(), descriptors.len() as _, &timeout, std::ptr::null())
-    };
 }
 
 /// Asks for short time slices, which from Linux 6.12 let this thread interrupt a computing rank on

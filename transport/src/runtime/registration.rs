@@ -119,7 +119,7 @@ impl Runtime {
                 Err(error) => refusal = Some(error),
             }
         }
-        state.target_state.regions.insert(descriptor.region, segment.clone());
+        state.target_state().regions.insert(descriptor.region, segment.clone());
         descriptor.unpinned = refusal.is_some().into();
         Ok(SegmentRegistration { descriptor, provider_id, refusal })
     }
@@ -129,13 +129,13 @@ impl Runtime {
     /// native access that has begun, so the memory is then kept until the job ends.
     pub fn deregister_segment(&self, registration: &SegmentRegistration, stopped: bool) {
         let mut state = self.primary.lock();
-        let segment = state.target_state.regions.remove(&registration.descriptor.region);
+        let segment = state.target_state().regions.remove(&registration.descriptor.region);
         if let (Some(id), Some(_)) = (registration.provider_id, &segment)
             && let Ok(endpoint) = state.endpoint()
         {
             endpoint.deregister_remote(id);
         }
-        state.target_state.retired.extend(segment.filter(|_| !stopped));
+        state.target_state().retired.extend(segment.filter(|_| !stopped));
     }
 
     /// Forces a path on the targets behind the provider that are learnt from now on, so that one

@@ -1,22 +1,27 @@
 //! The one way to wait: drive progress while spinning, then while yielding, then sleep and leave
-//! progress to the thread. Every so often, ask the kernel whether the awaited peer still lives.
+//! progress to the thread. Meanwhile call the host runtime's idle hook, and every so often ask the
+//! kernel whether the awaited peer still lives.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Runtime;
-use super::progress::{readable, sleep_on};
+use crate::host::Backoff;
+use crate::host::poll::becomes_readable;
 use crate::shared::LIVENESS_PERIOD;
-use crate::worker::{Worker, WorkerState};
+use crate::worker::Worker;
 use crate::{Result, locked};
 
-const SPIN: Duration = Duration::from_micros(30);
-const YIELD: Duration = Duration::from_millis(2);
-/// From then on, a waiter also looks for native traffic, which costs system calls.
+/// From then on, an idle waiter also looks for native traffic, which costs system calls.
 const LISTEN: Duration = Duration::from_millis(1);
-const YIELD_WHEN_OVERSUBSCRIBED: Duration = Duration::from_micros(300);
-const MIN_SLEEP: Duration = Duration::from_micros(50);
-const MAX_POLLED_SLEEP: Duration = Duration::from_millis(5);
+/// A shorter wait does not call the idle hook.
+const HOOK_DELAY: Duration = Backoff::ALONE.spin;
+const MAX_SLEEP_WITH_HOOK: Duration = Duration::from_millis(1);
+
+/// Keeps a host runtime, such as MPI, moving while a caller waits in Sateen.
+pub type IdleHook = Arc<dyn Fn() + Send + Sync>;
 
 /// How a sleeping waiter learns that its condition may hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,47 +30,21 @@ pub enum Wake {
     Notified,
     /// It may come to hold in silence, so sleeps stay short beside the time waited so far.
     Polled,
-}
-
-/// How a waiter backs off between two polls: it spins, then yields, then sleeps.
-struct Backoff {
-    spin: Duration,
-    awake: Duration,
-}
-
-impl Backoff {
-    /// Pauses without sleeping, unless it has been `idle` long enough to sleep.
-    #[inline]
-    fn stays_awake(&self, idle: Duration) -> bool {
-        if idle < self.spin {
-            std::hint::spin_loop();
-        } else if idle < self.awake {
-            std::thread::yield_now();
-        }
-        idle < self.awake
-    }
-}
-
-fn polled_sleep(waited: Duration) -> Duration {
-    (waited / 8).clamp(MIN_SLEEP, MAX_POLLED_SLEEP)
-}
-
-/// Native traffic raises no event, and shows only on the provider's descriptor.
-fn has_native_traffic(worker: &Worker) -> bool {
-    let mut state = worker.lock();
-    state.has_descriptor()
-        && state.sleep_descriptor().is_none_or(|descriptor| {
-            let mut descriptors = [readable(descriptor)];
-            sleep_on(&mut descriptors, Duration::ZERO);
-            descriptors[0].revents != 0
-        })
+    /// As `Polled`, but each look may be a round trip that others have to serve. So the waiter sleeps
+    /// early, and no event restarts its back-off.
+    Retried,
 }
 
 impl Runtime {
+    /// Has every later turn of a wait call `hook`, in the waiting thread and under none of the
+    /// transport's locks. Waits inside the hook do not call it again.
+    pub fn set_idle_hook(&self, hook: Option<IdleHook>) {
+        // The old one is dropped outside the lock.
+        let _old = std::mem::replace(&mut *locked(&self.idle_hook), hook);
+    }
+
     /// Waits until `ready` gives a value, serving other ranks meanwhile. `watch` runs every 50 ms
     /// to look for dead peers; its error ends the wait, unless `ready` holds after all.
-    ///
-    /// `ready` runs under the primary worker's lock, so it may not send or receive.
     pub fn wait_until<T>(
         &self,
         wake: Wake,
@@ -73,51 +52,28 @@ impl Runtime {
         watch: impl FnMut() -> Result<()>,
     ) -> Result<T> {
         // Shared memory often answers sooner than one turn of progress would take.
-        for _ in 0..if self.peer_table.oversubscribed { 1 } else { 32 } {
+        for _ in 0..if self.peer_table.oversubscribed || wake == Wake::Retried { 1 } else { 32 } {
             if let Some(value) = ready() {
                 return Ok(value);
             }
             std::hint::spin_loop();
         }
-        self.wait(&self.primary, wake, |_| ready(), watch)
+        self.wait(&self.primary, wake, ready, watch)
     }
 
-    /// Spins until `holds` does, for at most `timeout`, unless other ranks need this core.
-    pub(crate) fn spin_until(&self, timeout: Duration, mut holds: impl FnMut() -> bool) -> bool {
-        let began = Instant::now();
-        while !holds() {
-            if self.peer_table.oversubscribed || began.elapsed() >= timeout {
-                return false;
-            }
-            std::hint::spin_loop();
-        }
-        true
-    }
-
-    /// Repeats `holds`, which may communicate, until it does. Pauses grow with the time waited, and
-    /// `watch` runs as in [`wait_until`](Self::wait_until).
+    /// Waits until `holds`, which may communicate, does or fails.
     pub fn retry_until(
         &self,
         mut holds: impl FnMut() -> Result<bool>,
-        mut watch: impl FnMut() -> Result<()>,
+        watch: impl FnMut() -> Result<()>,
     ) -> Result<()> {
-        let (mut began, mut last_watch) = (None, Duration::ZERO);
-        // Each try may be a round trip that others have to serve, so it backs off early.
-        let backoff = Backoff { awake: YIELD_WHEN_OVERSUBSCRIBED, ..self.backoff() };
-        while !holds()? {
-            let waited = began.get_or_insert_with(Instant::now).elapsed();
-            if waited - last_watch >= LIVENESS_PERIOD {
-                last_watch = waited;
-                self.check_open().and_then(|()| watch())?;
-            }
-            if !self.has_thread() {
-                self.progress();
-            }
-            if !backoff.stays_awake(waited) {
-                std::thread::sleep(polled_sleep(waited));
-            }
-        }
-        Ok(())
+        self.wait_until(Wake::Retried, || holds().map(|it| it.then_some(())).transpose(), watch)?
+    }
+
+    /// Spins until `holds` does, for at most `timeout`, unless other ranks need this core.
+    pub(crate) fn spin_until(&self, timeout: Duration, holds: impl FnMut() -> bool) -> bool {
+        let spin = if self.peer_table.oversubscribed { Duration::ZERO } else { timeout };
+        Backoff { spin, awake: spin }.until(spin, holds)
     }
 
     /// Whether no rank needs this one's core: each reaches its allocated windows directly, and has
@@ -141,114 +97,111 @@ impl Runtime {
         self.maintain();
     }
 
-    /// One turn of progress by a caller, which tells the progress thread to keep away.
-    pub(super) fn drive(worker: &Worker, state: &mut WorkerState) -> bool {
-        worker.claimed.store(true, Relaxed);
-        state.unwatch();
-        state.progress()
-    }
-
-    fn drive_idle_workers(&self) -> bool {
-        let mut moved = false;
-        for worker in locked(&self.workers).iter() {
-            moved |= worker.try_lock().is_some_and(|mut state| Self::drive(worker, &mut state));
-        }
-        moved
-    }
-
-    fn backoff(&self) -> Backoff {
-        match self.peer_table.oversubscribed {
-            true => Backoff { spin: Duration::ZERO, awake: YIELD_WHEN_OVERSUBSCRIBED },
-            false => Backoff { spin: SPIN, awake: YIELD },
-        }
-    }
-
-    fn hand_over(&self, worker: &Worker) {
-        worker.claimed.store(false, Relaxed);
-        if !worker.lock().is_watched() {
-            self.peer_table.doorbell.ring();
-        }
-    }
-
+    /// As [`wait_until`](Self::wait_until), for what comes through `worker`.
     pub(super) fn wait<T>(
         &self,
         worker: &Worker,
         wake: Wake,
-        mut ready: impl FnMut(&mut WorkerState) -> Option<T>,
+        mut ready: impl FnMut() -> Option<T>,
         mut watch: impl FnMut() -> Result<()>,
     ) -> Result<T> {
         if !self.has_thread() {
             // Otherwise a rank that only ever waits briefly would never run its maintenance.
             self.maintain();
         }
-        let backoff = self.backoff();
-        // The times of the last event and the last watch, read only if the first look fails.
-        let mut clocks: Option<(Instant, Instant)> = None;
-        let (mut asleep, mut woken) = (false, false);
+        if let Some(value) = ready() {
+            return Ok(value);
+        }
+        let (backoff, began) = (self.backoff(wake), Instant::now());
+        let (mut now, mut last_event, mut last_watch) = (began, began, began);
         loop {
-            let (mut moved, mut now) = (std::mem::take(&mut woken), None);
-            if !(asleep && self.has_thread()) || moved {
-                let mut state = worker.lock();
-                if let Some(value) = ready(&mut state) {
-                    return Ok(value);
+            let has_hook = now - began >= HOOK_DELAY && self.call_idle_hook();
+            let (idle, mut found) = (now - last_event, None);
+            let had_event = if idle < backoff.awake {
+                let moved = self.poll(worker, now, idle);
+                if !moved {
+                    backoff.pause(idle);
                 }
-                self.progress_timer.postpone(worker, *now.insert(Instant::now()));
-                moved |= Self::drive(worker, &mut state);
-                if moved && let Some(value) = ready(&mut state) {
-                    return Ok(value);
-                }
-            }
-            if !self.has_thread() && (asleep || !std::ptr::eq(worker, &*self.primary)) {
-                moved |= self.drive_idle_workers();
-            }
-
-            let now = now.filter(|_| !moved).unwrap_or_else(Instant::now);
-            let (last_event, last_watch) = clocks.get_or_insert((now, now));
-            if now - *last_watch >= LIVENESS_PERIOD {
-                *last_watch = now;
-                self.maintain();
-                if let Err(error) = self.peer_table.check_open().and_then(|()| watch()) {
-                    // What a peer sent before it ended still counts.
-                    let mut state = worker.lock();
-                    while Self::drive(worker, &mut state) && now.elapsed() < LIVENESS_PERIOD {}
-                    return ready(&mut state).ok_or(error);
-                }
-            }
-            if moved {
-                (*last_event, asleep) = (now, false);
-                continue;
-            }
-            let idle = now - *last_event;
-            // Handing a stream to the progress thread would stall it.
-            if (LISTEN..backoff.awake).contains(&idle) && has_native_traffic(worker) {
-                *last_event = now;
-            } else if !backoff.stays_awake(idle) {
-                if self.has_thread() && !asleep {
-                    self.hand_over(worker);
-                }
-                asleep = true;
-                let timeout = match wake {
-                    Wake::Notified if self.has_thread() => LIVENESS_PERIOD,
-                    _ => polled_sleep(idle),
-                };
-                // Native traffic raises no event, so with no thread only the descriptor tells of it.
-                let descriptor =
-                    (!self.has_thread()).then(|| self.primary.lock().sleep_descriptor());
-                if let Some(Some(descriptor)) = descriptor {
-                    let mut descriptors = [readable(descriptor)];
-                    sleep_on(&mut descriptors, timeout);
-                    woken = descriptors[0].revents != 0;
-                    continue;
-                }
-                let mut found = None;
-                woken = self.peer_table.control_block.sleep_unless(timeout, || {
-                    found = ready(&mut worker.lock());
+                moved
+            } else {
+                self.sleep(worker, self.sleep_time(wake, idle, has_hook), || {
+                    found = (wake != Wake::Retried).then(&mut ready).flatten();
                     found.is_some()
-                });
-                if let Some(value) = found {
-                    return Ok(value);
+                })
+            };
+            if let Some(value) = found.or_else(&mut ready) {
+                return Ok(value);
+            }
+            now = Instant::now();
+            if had_event && wake != Wake::Retried {
+                last_event = now;
+            }
+            if now - last_watch >= LIVENESS_PERIOD {
+                last_watch = now;
+                self.maintain();
+                if let Err(error) = self.check_open().and_then(|()| watch()) {
+                    worker.drain(&mut worker.lock());
+                    return ready().ok_or(error);
                 }
             }
         }
+    }
+
+    fn backoff(&self, wake: Wake) -> Backoff {
+        match (self.peer_table.oversubscribed, wake) {
+            (true, _) => Backoff::OVERSUBSCRIBED,
+            (_, Wake::Retried) => Backoff { spin: Backoff::ALONE.spin, ..Backoff::OVERSUBSCRIBED },
+            _ => Backoff::ALONE,
+        }
+    }
+
+    fn sleep_time(&self, wake: Wake, idle: Duration, has_hook: bool) -> Duration {
+        let is_woken = wake == Wake::Notified && self.has_thread();
+        let time = if is_woken { LIVENESS_PERIOD } else { Backoff::sleep_after(idle) };
+        if has_hook { time.min(MAX_SLEEP_WITH_HOOK) } else { time }
+    }
+
+    /// Returns whether there is a hook for this wait to call.
+    fn call_idle_hook(&self) -> bool {
+        thread_local!(static IN_HOOK: Cell<bool> = const { Cell::new(false) });
+        let hook = locked(&self.idle_hook).clone();
+        let Some(hook) = hook.filter(|_| !IN_HOOK.replace(true)) else { return false };
+        // An unwind would free buffers that transfers still use. The panic has been reported.
+        let _ = catch_unwind(AssertUnwindSafe(&*hook));
+        IN_HOOK.set(false);
+        true
+    }
+
+    /// A turn of a waiter that is awake. Returns whether anything happened.
+    #[inline]
+    fn poll(&self, worker: &Worker, now: Instant, idle: Duration) -> bool {
+        self.progress_timer.postpone(worker, now);
+        let mut moved = worker.drive(&mut worker.lock());
+        if !self.has_thread() && !std::ptr::eq(worker, &*self.primary) {
+            moved |= self.drive_idle_workers();
+        }
+        // Handing a stream of native traffic to the progress thread would stall it.
+        moved || idle >= LISTEN && worker.lock().has_unseen_traffic()
+    }
+
+    /// A turn of a waiter that sleeps, unless it is `ready`. Returns whether anything happened.
+    fn sleep(&self, worker: &Worker, timeout: Duration, ready: impl FnOnce() -> bool) -> bool {
+        if self.has_thread() {
+            worker.hand_over();
+        } else if self.drive_idle_workers() {
+            return true;
+        } else if let Some(descriptor) = { self.primary.lock().sleep_descriptor() } {
+            // Native traffic raises no event, so with no thread only the descriptor tells of it.
+            return becomes_readable(descriptor, timeout);
+        }
+        self.peer_table.control_block.sleep_unless(timeout, ready)
+    }
+
+    fn drive_idle_workers(&self) -> bool {
+        let mut moved = false;
+        for worker in locked(&self.workers).iter() {
+            moved |= worker.try_lock().is_some_and(|mut state| worker.drive(&mut state));
+        }
+        moved
     }
 }

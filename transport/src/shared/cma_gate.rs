@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::time::Duration;
 
-use super::LockOwner;
+use crate::host::Backoff;
 
 const SLOTS: usize = 64;
 
@@ -41,13 +41,11 @@ impl CmaGate {
     }
 
     /// Admits no more copies, and waits until each rank that holds a slot has freed it or died.
-    pub(crate) fn close(&self, owner: &impl LockOwner) {
+    pub(crate) fn close(&self, mut lives: impl FnMut(usize) -> bool) {
         self.closed.store(1, SeqCst);
         for slot in &self.slots {
-            let lives = |rank: u32| owner.check_alive(rank as usize).is_ok();
-            while slot.load(SeqCst).checked_sub(1).is_some_and(lives) {
-                std::thread::sleep(Duration::from_micros(200));
-            }
+            let is_free = || slot.load(SeqCst).checked_sub(1).is_none_or(|it| !lives(it as usize));
+            Backoff::OVERSUBSCRIBED.until(Duration::MAX, is_free);
         }
     }
 }
@@ -60,29 +58,7 @@ impl Drop for CmaGuard<'_> {
 
 #[cfg(test)]
 mod tests {
-    use std::cell::RefCell;
-
     use super::*;
-    use crate::{Error, Result};
-
-    /// Believes rank 7 dead. The live rank frees its slot at the third check on it.
-    struct Owner<'a>(RefCell<(u32, Option<CmaGuard<'a>>)>);
-
-    impl LockOwner for Owner<'_> {
-        fn rank(&self) -> usize {
-            0
-        }
-
-        fn check_alive(&self, rank: usize) -> Result<()> {
-            if rank == 7 {
-                return Err(Error::peer_failed(7, "it exited"));
-            }
-            let (questions, guard) = &mut *self.0.borrow_mut();
-            *questions += 1;
-            guard.take_if(|_| *questions == 3);
-            Ok(())
-        }
-    }
 
     #[test]
     fn closing_waits_for_live_ranks_and_admits_no_more() {
@@ -93,8 +69,13 @@ mod tests {
         drop(guards);
 
         std::mem::forget(cma_gate.enter(7).unwrap());
-        let owner = Owner(RefCell::new((0, cma_gate.enter(1))));
-        cma_gate.close(&owner);
-        assert!(owner.0.borrow().1.is_none() && cma_gate.enter(2).is_none());
+        // Rank 7 is dead, and the live rank frees its slot at the third check on it.
+        let (mut checks, mut guard) = (0, cma_gate.enter(1));
+        cma_gate.close(|rank| {
+            checks += usize::from(rank == 1);
+            guard.take_if(|_| checks == 3);
+            rank != 7
+        });
+        assert!(guard.is_none() && cma_gate.enter(2).is_none());
     }
 }

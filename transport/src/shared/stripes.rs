@@ -144,23 +144,11 @@ impl Drop for Guard<'_> {
 mod tests {
     use super::*;
     use crate::ErrorKind;
-
-    /// A rank that believes rank 7 dead.
-    struct Rank(usize);
-
-    impl LockOwner for Rank {
-        fn rank(&self) -> usize {
-            self.0
-        }
-
-        fn check_alive(&self, rank: usize) -> Result<()> {
-            if rank == 7 { Err(Error::peer_failed(7, "it exited")) } else { Ok(()) }
-        }
-    }
+    use crate::fuzzing::StandIn;
 
     #[test]
     fn a_span_takes_exactly_the_stripes_over_it() {
-        let held = |span| Stripes::default().lock(span, &Rank(0)).unwrap().held;
+        let held = |span| Stripes::default().lock(span, &StandIn(0)).unwrap().held;
         assert_eq!(held(0..GRANULE), 0b1);
         assert_eq!(held(GRANULE - 1..GRANULE + 1), 0b11);
         assert_eq!(held(7 * GRANULE..9 * GRANULE), 0b1000_0001);
@@ -170,9 +158,9 @@ mod tests {
     #[test]
     fn a_dead_holder_poisons_every_stripe() {
         let stripes = Stripes::default();
-        std::mem::forget(stripes.lock(GRANULE..GRANULE + 1, &Rank(7)).unwrap());
+        std::mem::forget(stripes.lock(GRANULE..GRANULE + 1, &StandIn(7)).unwrap());
         for span in [0..2 * GRANULE, 0..1] {
-            let error = stripes.lock(span, &Rank(0)).err().unwrap();
+            let error = stripes.lock(span, &StandIn(0)).err().unwrap();
             assert_eq!((error.kind(), error.peer()), (ErrorKind::Poisoned, Some(7)));
         }
     }

@@ -5,16 +5,18 @@ mod failure;
 mod links;
 mod receive;
 
+use std::ops::Range;
 use std::os::fd::RawFd;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
 use self::links::{ChannelIo, Links, Route};
 use crate::counters::LiveCounters;
 use crate::fabric::FabricEndpoint;
+use crate::host::poll::becomes_readable;
 use crate::liveness::Pinger;
 use crate::log::log;
 use crate::peers::PeerTable;
@@ -22,11 +24,17 @@ use crate::protocol::{Identity, Initiator, Responder, TargetState};
 use crate::target::Link;
 use crate::{Error, Result};
 
+/// A caller that only starts operations polls once in this many small ones. Each acknowledgement
+/// that it sees sends off the shared packet, and a send costs as much as a hundred starts.
+const POLL_PERIOD: usize = 128;
+/// What any other start counts for.
+const LARGE_START: usize = POLL_PERIOD / 32;
+
 pub(crate) struct Worker {
     state: Mutex<WorkerState>,
-    pub(crate) counters: Arc<LiveCounters>,
+    counters: Arc<LiveCounters>,
     /// Set by callers that drive progress, and cleared by the progress thread to see if they stop.
-    pub(crate) claimed: AtomicBool,
+    claimed: AtomicBool,
 }
 
 impl Worker {
@@ -64,12 +72,52 @@ impl Worker {
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, WorkerState>> {
         self.state.try_lock().ok()
     }
+
+    #[inline]
+    pub(crate) fn counters(&self) -> &LiveCounters {
+        &self.counters
+    }
+
+    /// One turn of progress by a caller, which tells the progress thread to keep away.
+    pub(crate) fn drive(&self, state: &mut WorkerState) -> bool {
+        self.claimed.store(true, Relaxed);
+        state.unwatch();
+        state.progress()
+    }
+
+    /// Keeps replies flowing for a caller that never waits: it polls at least once each time the
+    /// progress thread has looked at the worker.
+    pub(crate) fn after_start(&self, state: &mut WorkerState, is_small: bool) {
+        state.unpolled += if is_small { 1 } else { LARGE_START };
+        if !self.is_claimed() || state.unpolled >= POLL_PERIOD {
+            state.unpolled = 0;
+            self.drive(state);
+        }
+    }
+
+    pub(crate) fn is_claimed(&self) -> bool {
+        self.claimed.load(Relaxed)
+    }
+
+    /// Whether a caller has driven it since the last time.
+    pub(crate) fn take_claim(&self) -> bool {
+        self.claimed.swap(false, Relaxed)
+    }
+
+    /// Has the progress thread take over at once.
+    pub(crate) fn hand_over(&self) {
+        self.claimed.store(false, Relaxed);
+        let state = self.lock();
+        if !state.watched {
+            state.peer_table.doorbell.ring();
+        }
+    }
 }
 
-pub(crate) struct Channel {
-    pub(crate) initiator: Initiator,
-    pub(crate) rank: usize,
-    pub(crate) link: Link,
+struct Channel {
+    initiator: Initiator,
+    rank: usize,
+    link: Link,
     route: Route,
     last_watch: Instant,
     /// When it was first found broken while the provider held a caller's memory.
@@ -91,13 +139,13 @@ pub(crate) struct WorkerState {
     counters: Arc<LiveCounters>,
     links: Links,
     /// Made on first use and never removed, so that an index names one for good.
-    pub(crate) channels: Vec<Channel>,
+    channels: Vec<Channel>,
     channel_of: FxHashMap<(usize, Link), usize>,
     last_channel: usize,
     /// Channels that found the provider busy.
     busy: Vec<usize>,
     responders: Responders,
-    pub(crate) target_state: TargetState,
+    target_state: TargetState,
     /// Why the fabric can no longer be used.
     closed: Option<Error>,
     /// For how many rounds of maintenance in a row a link has been stuck.
@@ -107,7 +155,7 @@ pub(crate) struct WorkerState {
     /// Whether the progress thread sleeps on this worker's events.
     watched: bool,
     /// The weight of what has been started since a start last polled.
-    pub(crate) unpolled: usize,
+    unpolled: usize,
 }
 
 /// How the progress thread may sleep on a worker.
@@ -121,6 +169,26 @@ pub(crate) enum IdleMode {
 }
 
 impl WorkerState {
+    /// The index of every channel.
+    pub(crate) fn channels(&self) -> Range<usize> {
+        0..self.channels.len()
+    }
+
+    /// The rank that a channel leads to.
+    pub(crate) fn rank_of(&self, index: usize) -> usize {
+        self.channels[index].rank
+    }
+
+    #[inline]
+    pub(crate) fn initiator(&mut self, index: usize) -> &mut Initiator {
+        &mut self.channels[index].initiator
+    }
+
+    /// What other ranks' requests act on, if this is the primary worker.
+    pub(crate) fn target_state(&mut self) -> &mut TargetState {
+        &mut self.target_state
+    }
+
     pub(crate) fn find_channel(&mut self, rank: usize, link: Link) -> Option<usize> {
         if self
             .channels
@@ -187,16 +255,6 @@ impl WorkerState {
         self.closed.clone().filter(|_| link == Link::Fabric).map_or(Ok(()), Err)
     }
 
-    /// For callers that test instead of waiting: whether to ask again if the channel's peer lives.
-    pub(crate) fn is_watch_due(&mut self, index: usize) -> bool {
-        let (last, now) = (&mut self.channels[index].last_watch, Instant::now());
-        let due = now - *last >= crate::shared::LIVENESS_PERIOD;
-        if due {
-            *last = now;
-        }
-        due
-    }
-
     /// The fabric endpoint, opened on first use.
     pub(crate) fn endpoint(&mut self) -> Result<&mut FabricEndpoint> {
         self.check_fabric(Link::Fabric)?;
@@ -219,9 +277,17 @@ impl WorkerState {
 
     /// Makes flushes wait for the messages sent so far, confirmed or not.
     pub(crate) fn confirm_all(&mut self) {
-        for channel in 0..self.channels.len() {
+        for channel in self.channels() {
             self.with_initiator(channel, |initiator, io| initiator.confirm_all(io));
         }
+    }
+
+    /// Whether every confirmed message has been delivered, or never will be.
+    pub(crate) fn is_confirmed(&self) -> bool {
+        self.channels.iter().all(|Channel { initiator, rank, .. }| {
+            initiator.is_flushed()
+                || initiator.check().and_then(|()| self.peer_table.check_alive(*rank)).is_err()
+        })
     }
 
     /// Whether every request through the fabric has been answered, or never will be.
@@ -236,13 +302,11 @@ impl WorkerState {
             .filter_map(|(rank, route)| route.address().map(|_| rank))
     }
 
-    /// Whether the progress thread sleeps on this worker's events.
-    pub(crate) fn is_watched(&self) -> bool {
-        self.watched
-    }
-
-    pub(crate) fn has_descriptor(&self) -> bool {
+    /// Whether the provider has work that raises no event, and shows only on its descriptor: native
+    /// traffic, or a connection to accept.
+    pub(crate) fn has_unseen_traffic(&mut self) -> bool {
         self.links.endpoint.as_ref().is_some_and(|endpoint| endpoint.wait_fd().is_some())
+            && self.sleep_descriptor().is_none_or(|it| becomes_readable(it, Duration::ZERO))
     }
 
     /// The provider's descriptor, if its next event will make that readable.
@@ -271,7 +335,7 @@ impl WorkerState {
 
     /// Takes the worker back from the progress thread, which every event would otherwise wake.
     #[inline]
-    pub(crate) fn unwatch(&mut self) {
+    fn unwatch(&mut self) {
         if std::mem::take(&mut self.watched) {
             self.links.rings.iter().for_each(|ring| ring.pair.unpark());
             self.peer_table.doorbell.ring();

@@ -4,12 +4,10 @@
 
 use std::ops::Range;
 
-use crate::Result;
 use crate::memory::{Atomicity, Segment};
 use crate::planner::Reach;
 use crate::protocol::TargetState;
 use crate::rma::RemoteKey;
-use crate::shared::LockOwner;
 use crate::target::{Link, Target};
 
 pub(super) const WORD: usize = size_of::<u64>();
@@ -68,18 +66,5 @@ pub(super) fn far_target(rank: usize, window: usize, stale: bool) -> Target {
         link: Link::Fabric,
         reach: Reach::Owner,
         direct: None,
-    }
-}
-
-/// One thread runs everything, so no lock is ever contended.
-pub(super) struct Alone;
-
-impl LockOwner for Alone {
-    fn rank(&self) -> usize {
-        0
-    }
-
-    fn check_alive(&self, _: usize) -> Result<()> {
-        Ok(())
     }
 }

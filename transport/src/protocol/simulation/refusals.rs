@@ -5,10 +5,11 @@ use sateen_datatype::{Combine, Layout, Op, Primitive::U64};
 use super::audit::{SECRET, open};
 use super::network::{Event, Network};
 use super::program::TargetPattern;
-use super::rank::{Alone, Rank, far_target};
+use super::rank::{Rank, far_target};
 use super::rng::Rng;
 use crate::ErrorKind;
 use crate::buffer::Buffer;
+use crate::fuzzing::StandIn;
 use crate::operation::{Action, Completion, Operation, OrderedAfter, span_within};
 use crate::planner::Path;
 use crate::protocol::wire::{PacketHeader, kind};
@@ -61,7 +62,9 @@ impl Pair {
 
     fn serve(&mut self, bytes: &[u8]) {
         let wire = &mut self.network.wire(0);
-        self.responder.receive(&open(bytes), &mut self.target.target_state, &Alone, wire).unwrap();
+        self.responder
+            .receive(&open(bytes), &mut self.target.target_state, &StandIn(0), wire)
+            .unwrap();
     }
 
     fn next_packet(&mut self) -> Option<Buffer> {

@@ -9,9 +9,10 @@ use super::coverage::{Coverage, Scenario};
 use super::network::{Event, Network};
 use super::program::{Purpose, SCRIBBLE, TargetPattern};
 use super::provider::Native;
-use super::rank::{Alone, COUNTERS, Rank, WINDOWS};
+use super::rank::{COUNTERS, Rank, WINDOWS};
 use super::rng::Rng;
 use crate::Error;
+use crate::fuzzing::StandIn;
 use crate::protocol::PacketSink;
 
 /// No schedule needs nearly so many events.
@@ -116,7 +117,7 @@ impl World {
                 network.audits[index].arrived(&packet, &mut network.coverage);
                 let wire = &mut network.wire(index);
                 let served =
-                    channel.responder.receive(&packet, &mut target.target_state, &Alone, wire);
+                    channel.responder.receive(&packet, &mut target.target_state, &StandIn(0), wire);
                 served.expect("the target dropped a request");
                 network.pool.give(bytes);
                 channel.read_messages(target);

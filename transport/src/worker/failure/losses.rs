@@ -40,7 +40,7 @@ impl WorkerState {
     }
 
     /// For when a peer has found this worker stuck, which may be for lack of posted receives.
-    pub(crate) fn add_receives(&mut self) {
+    pub(super) fn add_receives(&mut self) {
         if let Some(endpoint) =
             self.links.endpoint.as_mut().filter(|endpoint| !endpoint.is_stream())
         {

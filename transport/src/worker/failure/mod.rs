@@ -5,12 +5,13 @@ mod losses;
 use std::time::{Duration, Instant};
 
 use super::links::Route;
-use super::{Channel, WorkerState, routes};
+use super::{Channel, Worker, WorkerState, routes};
 use crate::fabric::{Address, FabricEndpoint};
 use crate::host::descriptors;
 use crate::liveness::MAINTENANCE_PERIOD;
 use crate::log::log;
 use crate::protocol::TargetState;
+use crate::shared::LIVENESS_PERIOD;
 use crate::target::Link;
 use crate::{Error, ErrorKind};
 
@@ -18,8 +19,52 @@ use crate::{Error, ErrorKind};
 const GRACE: Duration = Duration::from_secs(1);
 /// How long a link waits for a descriptor or for memory to come free.
 const SHORTAGE: Duration = Duration::from_secs(3);
+/// The most turns of progress that a round of maintenance gives a worker.
+const MAX_TURNS: usize = 64;
+
+impl Worker {
+    /// Takes in what has arrived: what a peer sent before it ended still counts.
+    pub(crate) fn drain(&self, state: &mut WorkerState) {
+        let began = Instant::now();
+        let mut turns =
+            (0..).take_while(|&turn| turn < MAX_TURNS || began.elapsed() < LIVENESS_PERIOD);
+        turns.any(|_| !self.drive(state));
+    }
+
+    /// Breaks the channel if its peer is dead, or if it failed and the provider has not let go.
+    pub(crate) fn watch_channel(&self, index: usize) {
+        let state = &mut *self.lock();
+        let Channel { initiator, rank, .. } = &state.channels[index];
+        if let Err(error) = state.peer_table.check_alive(*rank).and_then(|()| initiator.check()) {
+            self.drain(state);
+            state.break_channel(index, error);
+            state.peer_table.control_block.wake();
+        }
+    }
+}
 
 impl WorkerState {
+    /// For callers that test instead of waiting: whether to ask again if the channel's peer lives.
+    pub(crate) fn is_watch_due(&mut self, index: usize) -> bool {
+        let (last, now) = (&mut self.channels[index].last_watch, Instant::now());
+        let due = now - *last >= LIVENESS_PERIOD;
+        if due {
+            *last = now;
+        }
+        due
+    }
+
+    /// A round of maintenance.
+    pub(crate) fn maintain(&mut self) {
+        // Only a rank with nothing left to do shows that what a peer waits for was lost.
+        let is_idle = (0..MAX_TURNS).any(|_| !self.progress());
+        if self.identity.context == 0 && is_idle && self.peer_table.answer_pings() {
+            self.add_receives();
+        }
+        self.abandon_dead_peers();
+        self.review_links();
+    }
+
     /// After a failed operation something is lost, perhaps a reply that requests wait behind.
     pub(super) fn fail_channels_to(&mut self, address: Address, error: &Error) {
         log!(info, %error, "a fabric operation failed");
@@ -31,9 +76,8 @@ impl WorkerState {
         }
     }
 
-    /// For each round of maintenance: gives up if a link to a live peer stays stuck, since neither end
-    /// would otherwise get an error.
-    pub(crate) fn review_links(&mut self) {
+    /// Gives up if a link to a live peer stays stuck, since neither end would otherwise get an error.
+    fn review_links(&mut self) {
         if let Some(endpoint) = &mut self.links.endpoint {
             endpoint.maintain();
         }
@@ -64,13 +108,14 @@ impl WorkerState {
         })
     }
 
-    fn short_of_descriptors(&self) -> Option<Error> {
+    fn short_of_descriptors(&mut self) -> Option<Error> {
         let endpoint = self.links.endpoint.as_ref()?;
+        let shortage = self.shortage()?;
         let busy = self.busy.iter().filter_map(|&index| self.channels[index].route.address());
-        let shortage = self.shortage();
-        shortage.filter(|_| {
-            endpoint.is_connecting(busy) || descriptors::connection_waits_at(endpoint.name())
-        })
+        // A connection that cannot be accepted stays pending, however often the provider is polled.
+        let is_stuck = endpoint.is_connecting(busy)
+            || (0..MAX_TURNS).all(|_| !self.progress() && self.has_unseen_traffic());
+        is_stuck.then_some(shortage)
     }
 
     /// Providers do not say when a connection fails for want of a descriptor.
@@ -81,7 +126,7 @@ impl WorkerState {
 
     /// Breaks a channel for good. Called again and again, it sees to it that the provider lets go
     /// of callers' memory.
-    pub(crate) fn break_channel(&mut self, index: usize, error: Error) {
+    fn break_channel(&mut self, index: usize, error: Error) {
         self.with_initiator(index, |initiator, io| {
             initiator.fail(error.clone());
             initiator.deregister(io);
