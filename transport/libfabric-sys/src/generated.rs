@@ -2,6 +2,21 @@
 
 use std::ffi;
 
+pub type fi_atomic_attr = ffi::c_void;
+pub type fi_av_set_attr = ffi::c_void;
+pub type fi_cntr_attr = ffi::c_void;
+pub type fi_collective_attr = ffi::c_void;
+pub type fi_mr_attr = ffi::c_void;
+pub type fi_ops_collective = ffi::c_void;
+pub type fi_ops_tagged = ffi::c_void;
+pub type fi_poll_attr = ffi::c_void;
+pub type fid_av_set = ffi::c_void;
+pub type fid_cntr = ffi::c_void;
+pub type fid_mc = ffi::c_void;
+pub type fid_pep = ffi::c_void;
+pub type fid_poll = ffi::c_void;
+pub type fid_stx = ffi::c_void;
+
 pub const FI_EINTR: ffi::c_int = 4;
 pub const FI_EAGAIN: ffi::c_int = 11;
 pub const FI_EINVAL: ffi::c_int = 22;
@@ -35,98 +50,38 @@ pub const FI_CONTEXT: u64 = 576460752303423488;
 pub const FI_ASYNC_IOV: u64 = 144115188075855872;
 pub const FI_CONTEXT2: u64 = 4503599627370496;
 #[repr(C)]
-#[derive(Copy, Clone)]
+#[derive(Copy, Clone, Default)]
 pub struct iovec {
     pub iov_base: *mut ffi::c_void,
     pub iov_len: usize,
 }
-impl Default for iovec {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const FI_EOTHER: _bindgen_ty_1 = 256;
-pub const FI_ETOOSMALL: _bindgen_ty_1 = 257;
-pub const FI_EOPBADSTATE: _bindgen_ty_1 = 258;
 pub const FI_EAVAIL: _bindgen_ty_1 = 259;
-pub const FI_EBADFLAGS: _bindgen_ty_1 = 260;
-pub const FI_ENOEQ: _bindgen_ty_1 = 261;
-pub const FI_EDOMAIN: _bindgen_ty_1 = 262;
-pub const FI_ENOCQ: _bindgen_ty_1 = 263;
-pub const FI_ECRC: _bindgen_ty_1 = 264;
-pub const FI_ETRUNC: _bindgen_ty_1 = 265;
 pub const FI_ENOKEY: _bindgen_ty_1 = 266;
-pub const FI_ENOAV: _bindgen_ty_1 = 267;
 pub const FI_EOVERRUN: _bindgen_ty_1 = 268;
-pub const FI_ENORX: _bindgen_ty_1 = 269;
-pub const FI_ERRNO_MAX: _bindgen_ty_1 = 270;
 pub type _bindgen_ty_1 = ffi::c_uint;
 pub type fid_t = *mut fid;
 #[repr(C)]
-#[derive(Copy, Clone)]
+#[derive(Copy, Clone, Default)]
 pub struct fi_ioc {
     pub addr: *mut ffi::c_void,
     pub count: usize,
 }
-impl Default for fi_ioc {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const FI_FORMAT_UNSPEC: _bindgen_ty_3 = 0;
 pub const FI_SOCKADDR: _bindgen_ty_3 = 1;
 pub const FI_SOCKADDR_IN: _bindgen_ty_3 = 2;
 pub const FI_SOCKADDR_IN6: _bindgen_ty_3 = 3;
-pub const FI_SOCKADDR_IB: _bindgen_ty_3 = 4;
-pub const FI_ADDR_PSMX: _bindgen_ty_3 = 5;
-pub const FI_ADDR_GNI: _bindgen_ty_3 = 6;
-pub const FI_ADDR_BGQ: _bindgen_ty_3 = 7;
-pub const FI_ADDR_MLX: _bindgen_ty_3 = 8;
 pub const FI_ADDR_STR: _bindgen_ty_3 = 9;
-pub const FI_ADDR_PSMX2: _bindgen_ty_3 = 10;
-pub const FI_ADDR_IB_UD: _bindgen_ty_3 = 11;
-pub const FI_ADDR_EFA: _bindgen_ty_3 = 12;
-pub const FI_ADDR_PSMX3: _bindgen_ty_3 = 13;
-pub const FI_ADDR_OPX: _bindgen_ty_3 = 14;
-pub const FI_ADDR_CXI: _bindgen_ty_3 = 15;
 pub type _bindgen_ty_3 = ffi::c_uint;
 pub type fi_addr_t = u64;
-pub const FI_AV_UNSPEC: fi_av_type = 0;
-pub const FI_AV_MAP: fi_av_type = 1;
 pub const FI_AV_TABLE: fi_av_type = 2;
 pub type fi_av_type = ffi::c_uint;
-pub const FI_PROGRESS_UNSPEC: fi_progress = 0;
-pub const FI_PROGRESS_AUTO: fi_progress = 1;
-pub const FI_PROGRESS_MANUAL: fi_progress = 2;
 pub type fi_progress = ffi::c_uint;
-pub const FI_THREAD_UNSPEC: fi_threading = 0;
-pub const FI_THREAD_SAFE: fi_threading = 1;
-pub const FI_THREAD_FID: fi_threading = 2;
 pub const FI_THREAD_DOMAIN: fi_threading = 3;
-pub const FI_THREAD_COMPLETION: fi_threading = 4;
-pub const FI_THREAD_ENDPOINT: fi_threading = 5;
 pub type fi_threading = ffi::c_uint;
-pub const FI_RM_UNSPEC: fi_resource_mgmt = 0;
-pub const FI_RM_DISABLED: fi_resource_mgmt = 1;
 pub const FI_RM_ENABLED: fi_resource_mgmt = 2;
 pub type fi_resource_mgmt = ffi::c_uint;
-pub const FI_EP_UNSPEC: fi_ep_type = 0;
-pub const FI_EP_MSG: fi_ep_type = 1;
-pub const FI_EP_DGRAM: fi_ep_type = 2;
 pub const FI_EP_RDM: fi_ep_type = 3;
-pub const FI_EP_SOCK_STREAM: fi_ep_type = 4;
-pub const FI_EP_SOCK_DGRAM: fi_ep_type = 5;
 pub type fi_ep_type = ffi::c_uint;
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_tx_attr {
     pub caps: u64,
     pub mode: u64,
@@ -140,7 +95,6 @@ pub struct fi_tx_attr {
     pub tclass: u32,
 }
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_rx_attr {
     pub caps: u64,
     pub mode: u64,
@@ -152,7 +106,6 @@ pub struct fi_rx_attr {
     pub iov_limit: usize,
 }
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fi_ep_attr {
     pub type_: fi_ep_type,
     pub protocol: u32,
@@ -168,17 +121,7 @@ pub struct fi_ep_attr {
     pub auth_key_size: usize,
     pub auth_key: *mut u8,
 }
-impl Default for fi_ep_attr {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fi_domain_attr {
     pub domain: *mut fid_domain,
     pub name: *mut ffi::c_char,
@@ -208,17 +151,7 @@ pub struct fi_domain_attr {
     pub mr_cnt: usize,
     pub tclass: u32,
 }
-impl Default for fi_domain_attr {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fi_fabric_attr {
     pub fabric: *mut fid_fabric,
     pub name: *mut ffi::c_char,
@@ -226,17 +159,7 @@ pub struct fi_fabric_attr {
     pub prov_version: u32,
     pub api_version: u32,
 }
-impl Default for fi_fabric_attr {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fi_info {
     pub next: *mut fi_info,
     pub caps: u64,
@@ -254,17 +177,7 @@ pub struct fi_info {
     pub fabric_attr: *mut fi_fabric_attr,
     pub nic: *mut fid_nic,
 }
-impl Default for fi_info {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fi_device_attr {
     pub name: *mut ffi::c_char,
     pub device_id: *mut ffi::c_char,
@@ -273,21 +186,10 @@ pub struct fi_device_attr {
     pub driver: *mut ffi::c_char,
     pub firmware: *mut ffi::c_char,
 }
-impl Default for fi_device_attr {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const FI_BUS_UNSPEC: fi_bus_type = 0;
-pub const FI_BUS_UNKNOWN: fi_bus_type = 0;
 pub const FI_BUS_PCI: fi_bus_type = 1;
 pub type fi_bus_type = ffi::c_uint;
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
+#[derive(Copy, Clone)]
 pub struct fi_pci_attr {
     pub domain_id: u16,
     pub bus_id: u8,
@@ -305,27 +207,7 @@ pub struct fi_bus_attr {
 pub union fi_bus_attr__bindgen_ty_1 {
     pub pci: fi_pci_attr,
 }
-impl Default for fi_bus_attr__bindgen_ty_1 {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-impl Default for fi_bus_attr {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const FI_LINK_UNKNOWN: fi_link_state = 0;
 pub const FI_LINK_DOWN: fi_link_state = 1;
-pub const FI_LINK_UP: fi_link_state = 2;
 pub type fi_link_state = ffi::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -336,17 +218,7 @@ pub struct fi_link_attr {
     pub state: fi_link_state,
     pub network_type: *mut ffi::c_char,
 }
-impl Default for fi_link_attr {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops {
     pub size: usize,
     pub close: ::std::option::Option<unsafe extern "C" fn(fid: *mut fid) -> ffi::c_int>,
@@ -383,23 +255,12 @@ pub struct fi_ops {
     >,
 }
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fid {
     pub fclass: usize,
     pub context: *mut ffi::c_void,
     pub ops: *mut fi_ops,
 }
-impl Default for fid {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_fabric {
     pub size: usize,
     pub domain: ::std::option::Option<
@@ -451,23 +312,12 @@ pub struct fi_ops_fabric {
     >,
 }
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fid_fabric {
     pub fid: fid,
     pub ops: *mut fi_ops_fabric,
     pub api_version: u32,
 }
-impl Default for fid_fabric {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fid_nic {
     pub fid: fid,
     pub device_attr: *mut fi_device_attr,
@@ -475,57 +325,17 @@ pub struct fid_nic {
     pub link_attr: *mut fi_link_attr,
     pub prov_attr: *mut ffi::c_void,
 }
-impl Default for fid_nic {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const FI_GETFIDFLAG: _bindgen_ty_7 = 0;
-pub const FI_SETFIDFLAG: _bindgen_ty_7 = 1;
-pub const FI_GETOPSFLAG: _bindgen_ty_7 = 2;
-pub const FI_SETOPSFLAG: _bindgen_ty_7 = 3;
-pub const FI_ALIAS: _bindgen_ty_7 = 4;
 pub const FI_GETWAIT: _bindgen_ty_7 = 5;
 pub const FI_ENABLE: _bindgen_ty_7 = 6;
-pub const FI_BACKLOG: _bindgen_ty_7 = 7;
-pub const FI_GET_RAW_MR: _bindgen_ty_7 = 8;
-pub const FI_MAP_RAW_MR: _bindgen_ty_7 = 9;
-pub const FI_UNMAP_KEY: _bindgen_ty_7 = 10;
-pub const FI_QUEUE_WORK: _bindgen_ty_7 = 11;
-pub const FI_CANCEL_WORK: _bindgen_ty_7 = 12;
-pub const FI_FLUSH_WORK: _bindgen_ty_7 = 13;
-pub const FI_REFRESH: _bindgen_ty_7 = 14;
-pub const FI_DUP: _bindgen_ty_7 = 15;
-pub const FI_GETWAITOBJ: _bindgen_ty_7 = 16;
-pub const FI_GET_VAL: _bindgen_ty_7 = 17;
-pub const FI_SET_VAL: _bindgen_ty_7 = 18;
-pub const FI_EXPORT_FID: _bindgen_ty_7 = 19;
 pub type _bindgen_ty_7 = ffi::c_uint;
 #[repr(C)]
-#[derive(Copy, Clone)]
+#[derive(Copy, Clone, Default)]
 pub struct fi_context2 {
     pub internal: [*mut ffi::c_void; 8usize],
 }
-impl Default for fi_context2 {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 pub const FI_WAIT_NONE: fi_wait_obj = 0;
-pub const FI_WAIT_UNSPEC: fi_wait_obj = 1;
 pub const FI_WAIT_SET: fi_wait_obj = 2;
 pub const FI_WAIT_FD: fi_wait_obj = 3;
-pub const FI_WAIT_MUTEX_COND: fi_wait_obj = 4;
-pub const FI_WAIT_YIELD: fi_wait_obj = 5;
-pub const FI_WAIT_POLLFD: fi_wait_obj = 6;
 pub type fi_wait_obj = ffi::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -533,17 +343,7 @@ pub struct fi_wait_attr {
     pub wait_obj: fi_wait_obj,
     pub flags: u64,
 }
-impl Default for fi_wait_attr {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_wait {
     pub size: usize,
     pub wait: ::std::option::Option<
@@ -551,34 +351,12 @@ pub struct fi_ops_wait {
     >,
 }
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fid_wait {
     pub fid: fid,
     pub ops: *mut fi_ops_wait,
 }
-impl Default for fid_wait {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[repr(align(8))]
-#[derive(Default, Copy, Clone)]
-pub struct fi_poll_attr {
-    pub _bindgen_opaque_blob: u64,
-}
-#[repr(C)]
-#[repr(align(8))]
-#[derive(Default, Copy, Clone)]
-pub struct fid_poll {
-    pub _bindgen_opaque_blob: [u64; 4usize],
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
+#[derive(Copy, Clone, Default)]
 pub struct fi_eq_attr {
     pub size: usize,
     pub flags: u64,
@@ -586,17 +364,8 @@ pub struct fi_eq_attr {
     pub signaling_vector: ffi::c_int,
     pub wait_set: *mut fid_wait,
 }
-impl Default for fi_eq_attr {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Copy, Clone)]
+#[derive(Default)]
 pub struct fi_eq_err_entry {
     pub fid: fid_t,
     pub context: *mut ffi::c_void,
@@ -606,17 +375,7 @@ pub struct fi_eq_err_entry {
     pub err_data: *mut ffi::c_void,
     pub err_data_size: usize,
 }
-impl Default for fi_eq_err_entry {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_eq {
     pub size: usize,
     pub read: ::std::option::Option<
@@ -661,25 +420,11 @@ pub struct fi_ops_eq {
     >,
 }
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fid_eq {
     pub fid: fid,
     pub ops: *mut fi_ops_eq,
 }
-impl Default for fid_eq {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const FI_CQ_FORMAT_UNSPEC: fi_cq_format = 0;
-pub const FI_CQ_FORMAT_CONTEXT: fi_cq_format = 1;
 pub const FI_CQ_FORMAT_MSG: fi_cq_format = 2;
-pub const FI_CQ_FORMAT_DATA: fi_cq_format = 3;
-pub const FI_CQ_FORMAT_TAGGED: fi_cq_format = 4;
 pub type fi_cq_format = ffi::c_uint;
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -688,17 +433,8 @@ pub struct fi_cq_msg_entry {
     pub flags: u64,
     pub len: usize,
 }
-impl Default for fi_cq_msg_entry {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Copy, Clone)]
+#[derive(Copy, Clone, Default)]
 pub struct fi_cq_err_entry {
     pub op_context: *mut ffi::c_void,
     pub flags: u64,
@@ -712,20 +448,9 @@ pub struct fi_cq_err_entry {
     pub err_data: *mut ffi::c_void,
     pub err_data_size: usize,
 }
-impl Default for fi_cq_err_entry {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-pub const FI_CQ_COND_NONE: fi_cq_wait_cond = 0;
-pub const FI_CQ_COND_THRESHOLD: fi_cq_wait_cond = 1;
 pub type fi_cq_wait_cond = ffi::c_uint;
 #[repr(C)]
-#[derive(Copy, Clone)]
+#[derive(Copy, Clone, Default)]
 pub struct fi_cq_attr {
     pub size: usize,
     pub flags: u64,
@@ -735,17 +460,7 @@ pub struct fi_cq_attr {
     pub wait_cond: fi_cq_wait_cond,
     pub wait_set: *mut fid_wait,
 }
-impl Default for fi_cq_attr {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_cq {
     pub size: usize,
     pub read: ::std::option::Option<
@@ -793,34 +508,12 @@ pub struct fi_ops_cq {
     >,
 }
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fid_cq {
     pub fid: fid,
     pub ops: *mut fi_ops_cq,
 }
-impl Default for fid_cq {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[repr(align(8))]
-#[derive(Default, Copy, Clone)]
-pub struct fi_cntr_attr {
-    pub _bindgen_opaque_blob: [u64; 3usize],
-}
-#[repr(C)]
-#[repr(align(8))]
-#[derive(Default, Copy, Clone)]
-pub struct fid_cntr {
-    pub _bindgen_opaque_blob: [u64; 4usize],
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
+#[derive(Copy, Clone, Default)]
 pub struct fi_av_attr {
     pub type_: fi_av_type,
     pub rx_ctx_bits: ffi::c_int,
@@ -830,28 +523,7 @@ pub struct fi_av_attr {
     pub map_addr: *mut ffi::c_void,
     pub flags: u64,
 }
-impl Default for fi_av_attr {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[repr(align(8))]
-#[derive(Default, Copy, Clone)]
-pub struct fi_av_set_attr {
-    pub _bindgen_opaque_blob: [u64; 7usize],
-}
-#[repr(C)]
-#[derive(Default, Copy, Clone)]
-pub struct fid_av_set {
-    _unused: [u8; 0],
-}
-#[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_av {
     pub size: usize,
     pub insert: ::std::option::Option<
@@ -920,59 +592,15 @@ pub struct fi_ops_av {
     >,
 }
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fid_av {
     pub fid: fid,
     pub ops: *mut fi_ops_av,
 }
-impl Default for fid_av {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fid_mr {
     pub fid: fid,
     pub mem_desc: *mut ffi::c_void,
     pub key: u64,
-}
-impl Default for fid_mr {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
-#[repr(C)]
-#[repr(align(8))]
-#[derive(Default, Copy, Clone)]
-pub struct fi_mr_attr {
-    pub _bindgen_opaque_blob: [u64; 10usize],
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub union fi_mr_attr__bindgen_ty_1 {
-    pub reserved: u64,
-    pub cuda: ffi::c_int,
-    pub ze: ffi::c_int,
-    pub neuron: ffi::c_int,
-    pub synapseai: ffi::c_int,
-}
-impl Default for fi_mr_attr__bindgen_ty_1 {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
 }
 pub const FI_INT8: fi_datatype = 0;
 pub const FI_UINT8: fi_datatype = 1;
@@ -986,12 +614,6 @@ pub const FI_FLOAT: fi_datatype = 8;
 pub const FI_DOUBLE: fi_datatype = 9;
 pub const FI_FLOAT_COMPLEX: fi_datatype = 10;
 pub const FI_DOUBLE_COMPLEX: fi_datatype = 11;
-pub const FI_LONG_DOUBLE: fi_datatype = 12;
-pub const FI_LONG_DOUBLE_COMPLEX: fi_datatype = 13;
-pub const FI_DATATYPE_LAST: fi_datatype = 14;
-pub const FI_INT128: fi_datatype = 14;
-pub const FI_UINT128: fi_datatype = 15;
-pub const FI_VOID: fi_datatype = 256;
 pub type fi_datatype = ffi::c_uint;
 pub const FI_MIN: fi_op = 0;
 pub const FI_MAX: fi_op = 1;
@@ -1006,32 +628,9 @@ pub const FI_BXOR: fi_op = 9;
 pub const FI_ATOMIC_READ: fi_op = 10;
 pub const FI_ATOMIC_WRITE: fi_op = 11;
 pub const FI_CSWAP: fi_op = 12;
-pub const FI_CSWAP_NE: fi_op = 13;
-pub const FI_CSWAP_LE: fi_op = 14;
-pub const FI_CSWAP_LT: fi_op = 15;
-pub const FI_CSWAP_GE: fi_op = 16;
-pub const FI_CSWAP_GT: fi_op = 17;
-pub const FI_MSWAP: fi_op = 18;
-pub const FI_ATOMIC_OP_LAST: fi_op = 19;
-pub const FI_NOOP: fi_op = 256;
 pub type fi_op = ffi::c_uint;
-pub const FI_BARRIER: fi_collective_op = 0;
-pub const FI_BROADCAST: fi_collective_op = 1;
-pub const FI_ALLTOALL: fi_collective_op = 2;
-pub const FI_ALLREDUCE: fi_collective_op = 3;
-pub const FI_ALLGATHER: fi_collective_op = 4;
-pub const FI_REDUCE_SCATTER: fi_collective_op = 5;
-pub const FI_REDUCE: fi_collective_op = 6;
-pub const FI_SCATTER: fi_collective_op = 7;
-pub const FI_GATHER: fi_collective_op = 8;
 pub type fi_collective_op = ffi::c_uint;
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
-pub struct fi_collective_attr {
-    _unused: [u8; 0],
-}
-#[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_domain {
     pub size: usize,
     pub av_open: ::std::option::Option<
@@ -1125,7 +724,6 @@ pub struct fi_ops_domain {
     >,
 }
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_mr {
     pub size: usize,
     pub reg: ::std::option::Option<
@@ -1164,20 +762,10 @@ pub struct fi_ops_mr {
     >,
 }
 #[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fid_domain {
     pub fid: fid,
     pub ops: *mut fi_ops_domain,
     pub mr: *mut fi_ops_mr,
-}
-impl Default for fid_domain {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
 }
 #[repr(C)]
 #[derive(Copy, Clone)]
@@ -1189,19 +777,9 @@ pub struct fi_msg {
     pub context: *mut ffi::c_void,
     pub data: u64,
 }
-impl Default for fi_msg {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 pub const FI_OPT_ENDPOINT: _bindgen_ty_19 = 0;
 pub type _bindgen_ty_19 = ffi::c_uint;
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_ep {
     pub size: usize,
     pub cancel:
@@ -1246,7 +824,6 @@ pub struct fi_ops_ep {
     pub tx_size_left: ::std::option::Option<unsafe extern "C" fn(ep: *mut fid_ep) -> isize>,
 }
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_msg {
     pub size: usize,
     pub recv: ::std::option::Option<
@@ -1325,17 +902,6 @@ pub struct fi_ops_msg {
     >,
 }
 #[repr(C)]
-#[derive(Copy, Clone)]
-pub struct fi_ops_tagged {
-    _unused: [u8; 0],
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
-pub struct fi_ops_collective {
-    _unused: [u8; 0],
-}
-#[repr(C)]
-#[derive(Copy, Clone)]
 pub struct fid_ep {
     pub fid: fid,
     pub ops: *mut fi_ops_ep,
@@ -1346,36 +912,15 @@ pub struct fid_ep {
     pub atomic: *mut fi_ops_atomic,
     pub collective: *mut fi_ops_collective,
 }
-impl Default for fid_ep {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[repr(align(8))]
-#[derive(Default, Copy, Clone)]
-pub struct fid_pep {
-    pub _bindgen_opaque_blob: [u64; 5usize],
-}
-#[repr(C)]
-#[repr(align(8))]
-#[derive(Default, Copy, Clone)]
-pub struct fid_stx {
-    pub _bindgen_opaque_blob: [u64; 4usize],
-}
-#[repr(C)]
-#[derive(Default, Copy, Clone)]
+#[derive(Copy, Clone, Default)]
 pub struct fi_rma_iov {
     pub addr: u64,
     pub len: usize,
     pub key: u64,
 }
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
+#[derive(Copy, Clone, Default)]
 pub struct fi_rma_ioc {
     pub addr: u64,
     pub count: usize,
@@ -1393,17 +938,7 @@ pub struct fi_msg_rma {
     pub context: *mut ffi::c_void,
     pub data: u64,
 }
-impl Default for fi_msg_rma {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_rma {
     pub size: usize,
     pub read: ::std::option::Option<
@@ -1496,12 +1031,6 @@ pub struct fi_ops_rma {
     >,
 }
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
-pub struct fi_atomic_attr {
-    pub count: usize,
-    pub size: usize,
-}
-#[repr(C)]
 #[derive(Copy, Clone)]
 pub struct fi_msg_atomic {
     pub msg_iov: *const fi_ioc,
@@ -1515,17 +1044,7 @@ pub struct fi_msg_atomic {
     pub context: *mut ffi::c_void,
     pub data: u64,
 }
-impl Default for fi_msg_atomic {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_atomic {
     pub size: usize,
     pub write: ::std::option::Option<
@@ -1691,13 +1210,6 @@ pub struct fi_ops_atomic {
     >,
 }
 #[repr(C)]
-#[repr(align(8))]
-#[derive(Default, Copy, Clone)]
-pub struct fid_mc {
-    pub _bindgen_opaque_blob: [u64; 4usize],
-}
-#[repr(C)]
-#[derive(Default, Copy, Clone)]
 pub struct fi_ops_cm {
     pub size: usize,
     pub setname: ::std::option::Option<

@@ -1,8 +1,9 @@
 //! The committed bindings are the ones that bindgen generates from libfabric 1.17's headers.
 
-use std::io::Write;
-
-use bindgen::callbacks::{IntKind, ParseCallbacks};
+use bindgen::callbacks::{
+    DeriveInfo, EnumVariantCustomBehavior, EnumVariantValue, IntKind, ParseCallbacks,
+};
+use testkit::{Lack, skip};
 
 const UPDATE: &str = "UPDATE_BINDINGS=1 cargo test -p sateen-libfabric-sys";
 
@@ -26,19 +27,43 @@ const USED: &str = "\
     fi_link_attr fi_msg fi_msg_atomic fi_msg_rma fi_op fi_pci_attr fi_rma_ioc fi_rma_iov \
     fi_wait_attr fid fid_av fid_cq fid_domain fid_ep fid_eq fid_fabric fid_mr fid_wait iovec";
 
-/// Types that only unused table entries point to.
-const OPAQUE: &str = "fid_(av_set|cntr|mc|pep|poll|stx)|fi_(av_set|cntr|collective|mr|poll)_attr";
+/// Types that only unused table entries point to. They become `c_void`.
+const UNUSED: &str = "\
+    fi_atomic_attr fi_av_set_attr fi_cntr_attr fi_collective_attr fi_mr_attr fi_ops_collective \
+    fi_ops_tagged fi_poll_attr fid_av_set fid_cntr fid_mc fid_pep fid_poll fid_stx";
 
-/// Gives each macro the type of the field that it goes in, where bindgen would go by its value.
+/// The structs that Sateen makes by `Default`.
+const ZEROED: &str = "\
+    fi_av_attr fi_context2 fi_cq_attr fi_cq_err_entry fi_eq_attr fi_eq_err_entry fi_ioc fi_rma_ioc \
+    fi_rma_iov iovec";
+
+/// The structs that libfabric allocates, which may be shorter than in these headers.
+const NEVER_COPIED: &str = "fi_ops.*|fid.*|fi_info|fi_(tx|rx|ep|domain|fabric|device)_attr";
+
+/// Gives each macro the type of the field that it goes in, where bindgen would go by its value, and
+/// leaves out the enumerators that are not used.
 #[derive(Debug)]
-struct MacroTypes;
+struct Constants;
 
-impl ParseCallbacks for MacroTypes {
+impl ParseCallbacks for Constants {
     fn int_macro(&self, name: &str, value: i64) -> Option<IntKind> {
         // Error numbers and `mr_mode` bits are small. Flags such as `FI_EVENT` and `FI_MR_DMABUF`
         // share their prefixes, but not their range.
         let is_int = (name.starts_with("FI_E") || name.starts_with("FI_MR_")) && value >> 16 == 0;
         Some(if is_int { IntKind::Int } else { IntKind::U64 })
+    }
+
+    fn add_derives(&self, info: &DeriveInfo<'_>) -> Vec<String> {
+        ZEROED.split(' ').filter(|&name| name == info.name).map(|_| "Default".into()).collect()
+    }
+
+    fn enum_variant_behavior(
+        &self,
+        _: Option<&str>,
+        name: &str,
+        _: EnumVariantValue,
+    ) -> Option<EnumVariantCustomBehavior> {
+        (!USED.split(' ').any(|used| used == name)).then_some(EnumVariantCustomBehavior::Hide)
     }
 }
 
@@ -48,18 +73,25 @@ fn generate() -> String {
         .header_contents("libfabric.h", &includes)
         .clang_args(std::env::var("LIBFABRIC_INCLUDE_DIR").map(|folder| format!("-I{folder}")))
         .allowlist_item(USED.replace(' ', "|"))
-        .opaque_type(OPAQUE)
+        .opaque_type(UNUSED.replace(' ', "|"))
+        .blocklist_type(UNUSED.replace(' ', ".*|"))
+        .no_copy(NEVER_COPIED)
         .ignore_functions()
         .disable_header_comment()
         .raw_line(format!("// Generated from libfabric's headers by `{UPDATE}`.\n\nuse std::ffi;"))
+        .raw_line(
+            UNUSED
+                .split(' ')
+                .map(|name| format!("\npub type {name} = ffi::c_void;"))
+                .collect::<String>(),
+        )
         .ctypes_prefix("ffi")
         .rust_target("1.85".parse().unwrap())
         .prepend_enum_name(false)
-        .derive_default(true)
         .derive_debug(false)
         .generate_comments(false)
         .layout_tests(false)
-        .parse_callbacks(Box::new(MacroTypes));
+        .parse_callbacks(Box::new(Constants));
     let remedy = "install libfabric's headers, or name their folder in LIBFABRIC_INCLUDE_DIR";
     builder.generate().expect(remedy).to_string()
 }
@@ -87,7 +119,7 @@ fn bindings_are_up_to_date() {
     if [major, minor] != [1, 17] {
         let reason = format!("the bindings need libfabric 1.17's headers, not {major}.{minor}'s");
         assert!(!update, "{reason}");
-        return writeln!(std::io::stderr(), "SKIPPED: {reason}").unwrap();
+        return skip(Lack::Software, reason);
     }
     if update {
         std::fs::write(path, &generated).unwrap();
