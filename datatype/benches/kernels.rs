@@ -7,10 +7,10 @@ use std::hint::black_box;
 use std::ops::AddAssign;
 use std::time::{Duration, Instant};
 
-use sateen_datatype::{Combine, Element, Layout, Op, Primitive, Result, SimdLevel};
+use sateen_datatype::{Combine, CpuProfile, Element, Layout, Op, Primitive, Result, SimdLevel};
 
 fn main() -> Result<()> {
-    println!("level {}", SimdLevel::current()?);
+    println!("level {}, profile {}", SimdLevel::current()?, CpuProfile::current());
     let columns =
         ["pack", "unpack", "sum", "max", "layout to layout"].map(|name| format!("{name:>18}"));
     println!("{:24}{}{:>10}{:>10}", "layout", columns.concat(), "build", "wire");
@@ -48,13 +48,8 @@ fn main() -> Result<()> {
 }
 
 fn random(count: usize, bound: usize) -> impl Iterator<Item = usize> {
-    let next = |state: &u64| {
-        Some(state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407))
-    };
-    std::iter::successors(Some(1), next)
-        .skip(1)
-        .take(count)
-        .map(move |state| (state >> 33) as usize % bound)
+    let mut noise = testkit::Noise(1);
+    (0..count).map(move |_| noise.below(bound))
 }
 
 /// The best of several samples, in microseconds per call.

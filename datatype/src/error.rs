@@ -47,6 +47,37 @@ impl Error {
     }
 }
 
+/// An error of this crate or of one built on it, which a caller converts without knowing its type.
+pub trait Failure: fmt::Display {
+    /// What it comes down to.
+    fn class(&self) -> Class;
+}
+
+/// The kinds of error that those crates have between them.
+#[allow(missing_docs, reason = "each is the `ErrorKind` of that name")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Argument,
+    Mismatch,
+    Bounds,
+    Setting,
+    Memory,
+    Unsupported,
+    Device,
+}
+
+impl Failure for Error {
+    fn class(&self) -> Class {
+        match self.kind() {
+            ErrorKind::Argument | ErrorKind::Format => Class::Argument,
+            ErrorKind::Mismatch => Class::Mismatch,
+            ErrorKind::Bounds => Class::Bounds,
+            ErrorKind::Setting => Class::Setting,
+            ErrorKind::Memory => Class::Memory,
+        }
+    }
+}
+
 /// `error!(Kind, "format", ..)` builds an [`Error`].
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {

@@ -28,6 +28,7 @@ mod kernel;
 mod layout;
 mod op;
 mod primitive;
+mod profile;
 #[doc(hidden)]
 pub mod raw;
 mod simd;
@@ -38,5 +39,6 @@ pub use layout::{Block, Layout, Order};
 pub use num_complex::Complex;
 pub use op::{Combine, Op};
 pub use primitive::{Element, Primitive};
+pub use profile::CpuProfile;
 pub use simd::SimdLevel;
 pub use view::{View, ViewMut};

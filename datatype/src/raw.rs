@@ -12,7 +12,9 @@
 
 use std::ops::Range;
 
+pub use crate::error::{Class, Failure};
 use crate::kernel::{self, Kernel, Placed};
+pub use crate::kernel::{copy_non_temporal, finish_non_temporal};
 pub use crate::layout::{Shortcut, Way};
 use crate::{Block, Combine, Layout, Primitive, Result, layout::DescriptorKind};
 

@@ -1,9 +1,9 @@
-//! Which instruction set the kernels use.
+//! Which instruction set and which [`CpuProfile`] the kernels use, chosen once.
 
 use std::{ffi::OsStr, fmt, sync::OnceLock};
 
 use crate::error::{error, refuse};
-use crate::{Error, Result};
+use crate::{CpuProfile, Error, Result};
 
 /// A set of kernels, named after the instructions that it needs. All give the same results.
 ///
@@ -82,6 +82,21 @@ impl fmt::Display for SimdLevel {
     }
 }
 
+impl CpuProfile {
+    /// The profile in use, which is chosen by the CPU's maker and family.
+    pub fn current() -> &'static CpuProfile {
+        choice();
+        Self::active()
+    }
+
+    /// For tests: every thread follows this profile from now on.
+    #[doc(hidden)]
+    pub fn force(&'static self) {
+        choice();
+        self.activate();
+    }
+}
+
 struct Choice {
     level: SimdLevel,
     refusal: Option<Error>,
@@ -91,6 +106,7 @@ struct Choice {
 fn choice() -> &'static Choice {
     static CHOICE: OnceLock<Choice> = OnceLock::new();
     CHOICE.get_or_init(|| {
+        CpuProfile::detect().activate();
         let setting = std::env::var_os("SATEEN_SIMD").unwrap_or_default();
         choose(&setting, &SimdLevel::available())
     })

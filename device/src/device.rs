@@ -1,15 +1,16 @@
 //! Finding and opening devices. A process has one [`Device`] for each context, which owns the
-//! compiled kernels, the uploaded tables and the pinned chunks. It is kept for good, so that a
+//! compiled kernels and the uploaded tables. It is kept for good, so that a
 //! caller's handles can be wrapped anew in every call at little cost.
 
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
-use crate::driver::{Backend, DeviceInfo, Driver, Object, cuda, opencl};
+use crate::driver::{Backend, DeviceInfo, Driver, Function, Object, cuda, opencl};
 use crate::local_rank::local_rank;
-use crate::transfer::Caches;
-use crate::{Queue, Result, error::error, lock, shape::Shape, staging::Staging};
+use crate::tables::Tables;
+use crate::variant::Variant;
+use crate::{Result, error::error, lock, shape::Shape};
 
 /// An open CUDA or OpenCL device. Clones are cheap, and any thread may use them.
 #[derive(Clone)]
@@ -21,10 +22,9 @@ pub(crate) struct Shared {
     /// Whether [`Device::open`] made it, as opposed to a caller's queue.
     opened: bool,
     /// One that overrides the tuned one.
-    pub shape: Mutex<Option<Shape>>,
-    pub caches: Caches,
-    /// Those that are not leased.
-    pub stagings: Mutex<Vec<Staging>>,
+    shape: Mutex<Option<Shape>>,
+    pub transfer_functions: Mutex<HashMap<Variant, Arc<Function>>>,
+    pub tables: Mutex<Tables>,
     /// By their source.
     pub programs: Mutex<HashMap<String, Object>>,
     /// For zeroing and for tables, which must not wait behind the caller's work.
@@ -111,9 +111,15 @@ impl Device {
         &self.0.info
     }
 
-    /// A new queue. It is not ordered with any other, CUDA's default stream included.
-    pub fn queue(&self) -> Result<Queue> {
-        Ok(Queue::new(self.clone(), self.driver().create_queue()?))
+    #[doc(hidden)]
+    pub fn shape(&self) -> Shape {
+        lock(&self.0.shape).unwrap_or_else(|| Shape::tuned(self.info()))
+    }
+
+    /// Applies to later launches, through every clone of this device.
+    #[doc(hidden)]
+    pub fn set_shape(&self, shape: Shape) {
+        *lock(&self.0.shape) = Some(shape);
     }
 
     pub(crate) fn driver(&self) -> &dyn Driver {
@@ -150,8 +156,8 @@ fn register<D: Driver + 'static>(
         opened,
         shape: Mutex::default(),
         info,
-        caches: Caches::default(),
-        stagings: Mutex::default(),
+        transfer_functions: Mutex::default(),
+        tables: Mutex::default(),
         programs: Mutex::default(),
         service_queue: driver.create_queue()?,
         driver: Box::new(driver),

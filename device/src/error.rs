@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use sateen_datatype::raw::{Class, Failure};
+
 /// A result whose error is this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -46,6 +48,20 @@ impl Error {
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+}
+
+impl Failure for Error {
+    fn class(&self) -> Class {
+        use ErrorKind::*;
+        match self.kind {
+            NoDriver | NoDevice | Unsupported => Class::Unsupported,
+            Argument => Class::Argument,
+            Mismatch => Class::Mismatch,
+            Bounds => Class::Bounds,
+            Memory => Class::Memory,
+            Compile | Driver => Class::Device,
+        }
     }
 }
 

@@ -31,8 +31,10 @@ mod memory;
 mod queue;
 mod shape;
 mod staging;
+mod tables;
 mod transfer;
 mod tune;
+mod variant;
 
 pub use buffer::Buffer;
 pub use device::Device;
@@ -46,17 +48,18 @@ pub use queue::Queue;
 #[doc(hidden)]
 pub mod raw {
     pub use crate::chunk::Chunk;
+    pub use crate::driver::Rows;
     pub use crate::driver::cuda::nvrtc::{Compiled, Compiler as Nvrtc};
-    pub use crate::driver::signals::keeping_handlers;
-    pub use crate::memory::{Memory, Rows};
+    pub use crate::memory::Memory;
     pub use crate::queue::Event;
     pub use crate::shape::{Shape, use_tuned_shapes};
     pub use crate::staging::{Lease, Staging};
     pub use crate::transfer::{
-        Placed, Variant, accumulate, accumulate_packed, check_combine, copy, fetch_accumulate,
-        pack, prepare_unpack, unpack,
+        Placed, accumulate, accumulate_packed, check_combine, copy, fetch_accumulate, pack,
+        prepare_unpack, unpack,
     };
     pub use crate::tune::best_shape;
+    pub use crate::variant::Variant;
 }
 
 /// Locks a mutex whose contents stay valid through a panic.

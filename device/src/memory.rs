@@ -2,7 +2,7 @@
 
 use std::{ffi::c_void, fmt, ops::Range, sync::Arc};
 
-use crate::driver::{Allocation, At, Object};
+use crate::driver::{Allocation, At, Object, Rows};
 use crate::{Device, ErrorKind, Queue, Result, error::error};
 
 /// A run of bytes on a device. Clones and slices share them. It may be dropped while queued work
@@ -13,19 +13,6 @@ pub struct Memory {
     device: Device,
     start: usize,
     bytes: usize,
-}
-
-/// The shape of a two-dimensional copy, in bytes.
-#[derive(Clone, Copy, Debug)]
-pub struct Rows {
-    /// The number of rows.
-    pub count: usize,
-    /// The length of each.
-    pub bytes: usize,
-    /// From one row's start to the next at the source.
-    pub source_pitch: usize,
-    /// The same at the target.
-    pub target_pitch: usize,
 }
 
 impl Device {

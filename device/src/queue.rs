@@ -10,8 +10,15 @@ use crate::{Backend, Device, Result, error::error};
 #[derive(Clone)]
 pub struct Queue(Arc<(Object, Device)>);
 
+impl Device {
+    /// A new queue. It is not ordered with any other, CUDA's default stream included.
+    pub fn queue(&self) -> Result<Queue> {
+        Ok(Queue::new(self.clone(), self.driver().create_queue()?))
+    }
+}
+
 impl Queue {
-    pub(crate) fn new(device: Device, object: Object) -> Self {
+    fn new(device: Device, object: Object) -> Self {
         Self(Arc::new((object, device)))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Mutex;
 
-use crate::{Device, DeviceInfo, Result, error::error, lock};
+use crate::{DeviceInfo, Result, error::error, lock};
 
 /// A launch shape. It changes speed, never results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +41,11 @@ impl Shape {
         Self { group_size: 256, work: if info.is_gpu { 4 } else { 1 }, width: 16 }
     }
 
+    /// The shape that tuning found for this model, or else the initial one.
+    pub(crate) fn tuned(info: &DeviceInfo) -> Shape {
+        lock(&TUNED).get(&info.model).copied().unwrap_or_else(|| Self::initial(info))
+    }
+
     /// The items in a group.
     pub fn group_size(self) -> usize {
         self.group_size
@@ -70,18 +75,4 @@ static TUNED: Mutex<BTreeMap<String, Shape>> = Mutex::new(BTreeMap::new());
 /// Gives each device of a named model that shape, whether it is open already or opened later.
 pub fn use_tuned_shapes(by_model: &BTreeMap<String, Shape>) {
     lock(&TUNED).clone_from(by_model);
-}
-
-impl Device {
-    #[doc(hidden)]
-    pub fn shape(&self) -> Shape {
-        let tuned = || lock(&TUNED).get(&self.info().model).copied();
-        lock(&self.0.shape).or_else(tuned).unwrap_or_else(|| Shape::initial(self.info()))
-    }
-
-    /// Applies to later launches, through every clone of this device.
-    #[doc(hidden)]
-    pub fn set_shape(&self, shape: Shape) {
-        *lock(&self.0.shape) = Some(shape);
-    }
 }

@@ -2,11 +2,15 @@
 //! so that the device works on some chunks while the caller handles another.
 
 use std::ops::{Deref, DerefMut, Range};
+use std::sync::Mutex;
 
 use sateen_datatype::{Combine, Op};
 
 use crate::transfer::{self, Placed};
 use crate::{Device, Error, Queue, Result, chunk::Chunk, error::error, lock, memory::Memory};
+
+/// Those that are not leased, of every device.
+static KEPT: Mutex<Vec<Staging>> = Mutex::new(Vec::new());
 
 /// A few pinned chunks, each with device memory to pack into. It works with any queue of its
 /// device. Making one is slow, so keep it, or [`lease`](Self::lease) it.
@@ -53,10 +57,10 @@ impl Staging {
     pub fn lease(device: &Device) -> Result<Lease> {
         // One that is still busy may be waiting behind another queue's long kernel.
         const MAX_BUSY: usize = 4;
-        let mut kept = lock(&device.0.stagings);
-        let is_idle =
-            |staging: &Self| staging.slots.iter().all(|it| it.chunk.is_idle() == Ok(true));
-        let index = kept.iter().rposition(is_idle).or((kept.len() >= MAX_BUSY).then_some(0));
+        let mut kept = lock(&KEPT);
+        let own: Vec<_> = (0..kept.len()).filter(|&at| kept[at].device() == device).collect();
+        let is_idle = |&at: &usize| kept[at].slots.iter().all(|it| it.chunk.is_idle() == Ok(true));
+        let index = own.iter().copied().rfind(is_idle).or((own.len() >= MAX_BUSY).then(|| own[0]));
         let found = index.map(|index| kept.remove(index));
         drop(kept);
         let staging =
@@ -199,9 +203,8 @@ impl DerefMut for Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let device = self.device().clone();
         let staging = Staging { slots: std::mem::take(&mut self.0.slots), ..self.0 };
-        lock(&device.0.stagings).push(staging);
+        lock(&KEPT).push(staging);
     }
 }
 

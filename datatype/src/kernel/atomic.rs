@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use super::{Kernel, Placed};
+use super::ends::Placed;
+use super::functions::Kernel;
 use crate::{Combine, Op};
 
 /// # Safety

@@ -3,6 +3,7 @@
 //! A batch is *valid* if it has at least one block, each block is a whole, non-zero number of
 //! elements and is accessible on both sides, and each list has an entry for each block.
 
+use super::instructions::keep_loop;
 use super::places::{AnyPlaces, Listed, Places, Strided};
 
 /// `count` blocks of `block` bytes, at least one of whose sides is a list.
@@ -127,16 +128,5 @@ pub(super) unsafe fn each_ragged<P: Places>(
             apply(target.at(index), source.at(index), end - start);
             start = end;
         }
-    }
-}
-
-/// Keeps the compiler from vectorizing a loop across its iterations. These loops are vectors
-/// already, and its attempts add overlap checks, shuffles and build time.
-#[inline(always)]
-pub(super) fn keep_loop() {
-    #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
-    // SAFETY: there are no instructions.
-    unsafe {
-        std::arch::asm!("", options(nomem, nostack, preserves_flags));
     }
 }

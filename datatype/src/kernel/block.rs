@@ -3,14 +3,12 @@
 //! In every function here, both pointers are valid for the block, whose length is a whole number
 //! of the action's elements, as is each chunk's. The `# Safety` sections add to that.
 
-use super::batch::keep_loop;
 use super::chunk::{Action, Bytes16, Chunk, Pair, Registers};
-use super::{is_amd, policy};
+use super::instructions::{keep_loop, move_string};
+use super::policy::{self, LOOPED};
 
 /// The longest block that takes no loop.
 pub(super) const SHORT: usize = 128;
-/// The longest block that is never left to the C library.
-pub(super) const LOOPED: usize = 4096;
 
 /// # Safety
 /// The block is one chunk long.
@@ -92,34 +90,6 @@ pub(super) unsafe fn long<A: Action, R: Registers, Step: Chunk>(
     }
 }
 
-/// Copies by the CPU's string instruction.
-///
-/// # Safety
-/// Both pointers are valid for `bytes`.
-#[inline(always)]
-pub(super) unsafe fn move_string(target: *mut u8, source: *const u8, bytes: usize) {
-    // SAFETY: the caller's contract, and the direction flag is clear on entry to any `asm!`.
-    unsafe {
-        #[cfg(all(target_arch = "x86_64", not(miri)))]
-        std::arch::asm!(
-            "rep movsb",
-            inout("rdi") target => _,
-            inout("rsi") source => _,
-            inout("rcx") bytes => _,
-            options(nostack, preserves_flags),
-        );
-        #[cfg(not(all(target_arch = "x86_64", not(miri))))]
-        std::ptr::copy(source, target, bytes);
-    }
-}
-
-/// Whether the C library copies this much faster. It turns to `rep movsb` at a few KiB, which on
-/// Zen 3 is a third as fast as a loop within L2, and to streaming stores beyond the caches.
-#[inline(always)]
-fn is_for_the_system(bytes: usize) -> bool {
-    bytes > LOOPED && (bytes > 4 << 20 || !is_amd())
-}
-
 /// # Safety
 /// The block is not empty.
 #[inline(always)]
@@ -145,7 +115,7 @@ pub(super) unsafe fn any<A: Action, R: Registers>(
             }
         } else if A::COPIES && policy::uses_rep_movsb(1, bytes) {
             move_string(target, source, bytes);
-        } else if A::COPIES && is_for_the_system(bytes) {
+        } else if A::COPIES && policy::leaves_to_libc(bytes) {
             std::ptr::copy(source, target, bytes);
         } else if bytes > LOOPED {
             long::<A, R, Pair<R::Bytes64>>(action, target, source, bytes);

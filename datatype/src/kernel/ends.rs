@@ -3,7 +3,7 @@
 use std::{mem::MaybeUninit, ops::Range};
 
 use super::places::{AnyPlaces, Strided};
-use super::{Placed, policy};
+use super::policy;
 use crate::layout::{DescriptorKind, Layout, Numbers, Schedule, Tile};
 
 /// Room on the stack for the tile of a layout that keeps none.
@@ -123,7 +123,25 @@ impl End for Packed {
     }
 }
 
-impl Placed<'_> {
+/// A layout with the address of its base.
+#[derive(Clone, Copy)]
+pub(crate) struct Placed<'a> {
+    pub(super) base: *mut u8,
+    pub(super) layout: &'a Layout,
+}
+
+impl<'a> Placed<'a> {
+    #[inline]
+    pub fn new(base: *const u8, layout: &'a Layout) -> Self {
+        Self { base: base.cast_mut(), layout }
+    }
+
+    /// The base may lie outside the allocation, so the arithmetic wraps.
+    #[inline]
+    pub(super) fn at(self, offset: i64) -> *mut u8 {
+        self.base.wrapping_offset(offset as isize)
+    }
+
     #[inline(always)]
     fn origin(self) -> *mut u8 {
         self.at(self.layout.origin())

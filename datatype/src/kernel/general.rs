@@ -1,9 +1,10 @@
 //! Kernels for any operation, in little code: there are some fifty pairs of operation and type.
 
-use super::Kernel;
 use super::arithmetic::Operation;
-use super::batch::{Equal, Plane, Ragged, each_equal, each_ragged, keep_loop};
+use super::batch::{Equal, Plane, Ragged, each_equal, each_ragged};
 use super::chunk::{Action, Arithmetic};
+use super::functions::Kernel;
+use super::instructions::keep_loop;
 use super::places::{AnyPlaces, Places};
 use crate::Element;
 

@@ -3,11 +3,12 @@
 use std::marker::PhantomData;
 use std::mem::transmute_copy;
 
-use super::batch::{each_equal, keep_loop};
-use super::block::{self, LOOPED, SHORT};
+use super::batch::each_equal;
+use super::block::{self, SHORT};
 use super::chunk::{Action, Bytes16, Chunk, Pair, Registers};
-use super::places::{Dense, Places, UNROLLED, halves};
-use super::policy;
+use super::instructions::{halves, keep_loop, move_string};
+use super::places::{Dense, Places, UNROLLED};
+use super::policy::{self, LOOPED};
 
 /// A class of block lengths.
 ///
@@ -255,7 +256,7 @@ impl Length for RepMovsb {
     #[inline(always)]
     unsafe fn one(_: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
         // SAFETY: the trait's contract.
-        unsafe { block::move_string(target, source, bytes) }
+        unsafe { move_string(target, source, bytes) }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The rules that give the addresses of a batch's blocks on one side.
 
-use super::batch::keep_loop;
-use super::policy::LINE;
+use super::instructions::{halves, keep_loop, opaque, prefetch};
+use super::policy::{LINE, PREFETCH_DISTANCE};
 use crate::layout::Numbers;
 
 /// The addresses of a batch's blocks on one side.
@@ -84,8 +84,6 @@ pub(super) trait Places: Copy {
 
 /// The most blocks in one iteration of a loop.
 pub(super) const UNROLLED: usize = 4;
-/// How many blocks ahead to prefetch: about as many misses as a core keeps in flight.
-pub(super) const PREFETCH_DISTANCE: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) struct Strided {
@@ -278,40 +276,4 @@ impl Places for AnyPlaces {
             Self::Wide(places) => Self::Wide(places.skip(blocks)),
         }
     }
-}
-
-/// Starts to fetch a cache line, on x86-64. The address need not be valid.
-#[inline(always)]
-pub(super) fn prefetch(_address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    super::x86::prefetch(_address);
-}
-
-/// Two words of 4 bytes, by one load.
-///
-/// # Safety
-/// `start` is valid for 8 bytes.
-#[inline(always)]
-pub(super) unsafe fn halves(start: *const u8) -> [u32; 2] {
-    // SAFETY: the caller's contract.
-    let both = unsafe { start.cast::<u64>().read_unaligned() };
-    #[cfg(target_pointer_width = "64")]
-    let both = opaque(both as isize) as u64;
-    let (low, high) = (both as u32, (both >> 32) as u32);
-    if cfg!(target_endian = "little") { [low, high] } else { [high, low] }
-}
-
-/// `number`, without the compiler knowing how it came about.
-#[inline(always)]
-fn opaque(number: isize) -> isize {
-    #[cfg(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)))]
-    let number = {
-        let mut number = number;
-        // SAFETY: there are no instructions.
-        unsafe {
-            std::arch::asm!("/* {} */", inout(reg) number, options(pure, nomem, nostack, preserves_flags));
-        }
-        number
-    };
-    number
 }

@@ -1,10 +1,13 @@
-//! When each trick repays itself. The thresholds were timed on AMD's Zen 3, 4 and 5, and those for
-//! prefetching on Intel's Skylake too.
+//! When each technique repays itself. The thresholds here hold for every CPU that they were timed
+//! on; those that differ are in its [`CpuProfile`].
 
-use super::places::PREFETCH_DISTANCE;
-use super::{is_amd, is_zen5};
+use crate::CpuProfile;
 use crate::layout::{Layout, MIN_GROUPED, Way};
 
+/// The longest block that is never left to the C library.
+pub(super) const LOOPED: usize = 4096;
+/// How many blocks ahead to prefetch: about as many misses as a core keeps in flight.
+pub(super) const PREFETCH_DISTANCE: usize = 32;
 /// Fewer blocks than these do not repay working out permutes.
 pub(super) const MIN_PERMUTED: usize = 512;
 /// The longest stride of which the widest vector holds two.
@@ -16,40 +19,41 @@ pub(super) const MASKED_MEANS: [usize; 2] = [40, 96];
 pub(super) const PAGE: usize = 4096;
 pub(super) const LINE: usize = 64;
 
-/// Whether to copy `count` blocks by `rep movsb`. On Zen 5 that is up to twice as fast as a loop
-/// from L2, and a fifth or more faster than the C library beyond; a loop wins within L1. Earlier
-/// Zens take three times as long.
+/// Whether to copy `count` blocks by `rep movsb`.
 #[inline(always)]
 pub(super) fn uses_rep_movsb(count: usize, block: usize) -> bool {
-    block > 2048 && count.saturating_mul(block) >= 24 << 10 && is_zen5()
+    block > 2048 && count.saturating_mul(block) >= CpuProfile::active().min_rep_movsb_bytes
 }
 
-/// Whether to hold a block in 64-byte registers, given AVX-512. On Zen 5 they gain up to a half
-/// within L1, if the block is `aligned` or long enough to align its stores. Zen 4 splits such moves
-/// in two, and they only straddle more lines.
+/// Whether the C library copies this much faster than a loop.
+#[inline(always)]
+pub(super) fn leaves_to_libc(bytes: usize) -> bool {
+    bytes > LOOPED && bytes > CpuProfile::active().max_looped_bytes
+}
+
+/// Whether to hold a block in 64-byte registers, given AVX-512. It must be `aligned`, or long enough
+/// to align its stores. Where such moves are split in two, they only straddle more lines.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 pub(super) fn widens(block: usize, aligned: bool) -> bool {
-    (block > 2 * LINE || aligned && block >= LINE) && is_zen5()
+    (block > 2 * LINE || aligned && block >= LINE) && CpuProfile::active().has_wide_moves
 }
 
 /// Whether to copy `count` blocks by one masked move each, and not two plain ones, given AVX-512.
-/// On Zen 5 that gains a half from L2, but 64-byte masked moves lose as much.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 pub(super) fn masks(count: usize, block: usize) -> bool {
-    (9..32).contains(&block) && block != 16 && count >= 32 && is_zen5()
+    (9..32).contains(&block) && block != 16 && count >= CpuProfile::active().min_masked_blocks
 }
 
 /// Whether to prefetch `count` strided blocks. A load that straddles two cache lines on a page that
-/// the TLB lacks holds up the page walks behind it, which costs a third. On Zen 5, blocks that
-/// share their cache sets would be evicted before their turn.
+/// the TLB lacks holds up the page walks behind it, which costs a third.
 #[inline(always)]
 pub(super) fn outruns_tlb(count: usize, block: usize, stride: isize) -> bool {
     block >= 16
         && count >= 2048
         && stride.unsigned_abs() >= PAGE
-        && (stride % 4096 != 0 || !is_zen5())
+        && (stride % 4096 != 0 || CpuProfile::active().prefetches_colliding)
 }
 
 /// Whether to prefetch the blocks of a list of equal ones, which may be `only_written`.
@@ -60,30 +64,23 @@ pub(super) fn prefetches(layout: &Layout, only_written: bool) -> bool {
     // The CPU's own prefetcher follows a list that ascends through every cache line.
     let streams = list.ascends() && layout.span() / 64 <= count;
     if only_written && !list.ascends() {
-        // AMD's cores start shuffled stores as early as a prefetch would. Intel's wait for each
-        // line in turn, which costs a third as soon as they leave L1.
-        return !is_amd()
-            && layout.span() > 64 << 10
-            && count * layout.block().max(LINE) >= 64 << 10;
+        let most = CpuProfile::active().max_unprefetched_stores;
+        return layout.span() > most && count * layout.block().max(LINE) >= most;
     }
     // This costs up to a third on a list that stays in L2, and gains a fifth on one beyond it.
     layout.span() > 1 << 20 && count >= 1024 && !streams
 }
 
-/// How many long blocks ahead to prefetch, in a list that [`prefetches`], and how many lines of
-/// each. AMD's cores fetch the rest of a block by themselves.
+/// How many long blocks ahead to prefetch, in a list that [`prefetches`], and how many lines of each.
 #[inline(always)]
 pub(super) fn long_prefetch(block: usize) -> (usize, usize) {
-    match is_amd() {
-        true => (PREFETCH_DISTANCE, 1),
-        false => (PREFETCH_DISTANCE / 4, block.div_ceil(LINE).min(8)),
-    }
+    let (distance, lines) = CpuProfile::active().long_prefetch;
+    (distance.min(PREFETCH_DISTANCE), block.div_ceil(LINE).min(lines))
 }
 
 /// Whether a list of equal blocks is best packed or unpacked by the plainest loop.
 pub(super) fn needs_no_trick(layout: &Layout, way: Way) -> bool {
-    // In so short a loop, AMD's cores look far enough ahead by themselves, within the TLB's reach.
-    let looks_ahead = is_amd() && layout.block() <= 8 && layout.span() <= 6 << 20;
+    let looks_ahead = layout.block() <= 8 && layout.span() <= CpuProfile::active().lookahead_span;
     !reorders(layout, Some(way)) && (looks_ahead || !prefetches(layout, way == Way::Unpack))
 }
 

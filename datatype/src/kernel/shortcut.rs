@@ -6,44 +6,51 @@
 use std::marker::PhantomData;
 
 use super::chunk::{Copying, Portable, Registers};
+use super::functions::Kernel;
 use super::length::{ForLength, Length, by_class};
 use super::places::{Dense, Listed, Places, Strided};
 use super::policy::{self, MIN_PERMUTED, WIDEST_PERMUTED};
-use super::{Kernel, pacing, tuned};
+use super::{pacing, tuned};
 use crate::SimdLevel;
 use crate::layout::{DescriptorKind, Layout, MIN_GROUPED, Numbers, Shortcut, Way};
 
 /// Longer blocks have no shortcut: they may be left to the C library.
-pub(crate) const MAX_BLOCK: usize = super::block::LOOPED;
+pub(crate) const MAX_BLOCK: usize = policy::LOOPED;
 
 /// The body of a [`Shortcut`].
-pub(super) trait Body {
+trait Body {
     /// # Safety
     /// [`find`] chose this for the layout, and the contract of [`crate::raw`] holds for all of it.
     unsafe fn copy(source: *const u8, layout: &Layout, target: *mut u8);
 }
 
 /// A level that shortcuts are compiled for.
-pub(super) trait Compiler: Registers {
+trait Compiler: Registers {
     fn compile<B: Body>() -> &'static Shortcut;
 }
 
-impl Compiler for Portable {
-    fn compile<B: Body>() -> &'static Shortcut {
-        /// # Safety
-        /// As [`Body::copy`].
-        unsafe extern "C" fn portable<B: Body>(
-            from: *const u8,
-            layout: &Layout,
-            to: *mut u8,
-        ) -> i32 {
-            // SAFETY: the caller's contract.
-            unsafe { B::copy(from, layout, to) };
-            0
+macro_rules! compiler {
+    ($level:ty $(, $features:literal)?) => {
+        impl Compiler for $level {
+            fn compile<B: Body>() -> &'static Shortcut {
+                /// # Safety
+                /// As [`Body::copy`], and the CPU has the level.
+                $(#[target_feature(enable = $features)])?
+                unsafe extern "C" fn copy<B: Body>(from: *const u8, layout: &Layout, to: *mut u8) -> i32 {
+                    // SAFETY: only `find` hands this function out, for the layout that it suits.
+                    unsafe { B::copy(from, layout, to) };
+                    0
+                }
+                &const { copy::<B> as Shortcut }
+            }
         }
-        &const { portable::<B> as Shortcut }
-    }
+    };
 }
+compiler!(Portable);
+#[cfg(target_arch = "x86_64")]
+compiler!(super::x86::Avx2, "avx2,bmi2");
+#[cfg(target_arch = "x86_64")]
+compiler!(super::x86::Avx512, "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl");
 
 /// Finds the layout's shortcut, if it has one by now, and has the layout remember it. There is none
 /// while `SATEEN_SIMD` is refused.

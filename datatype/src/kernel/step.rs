@@ -4,8 +4,9 @@ use std::{mem::MaybeUninit, ops::Range};
 
 use super::batch::{Equal, Plane, Ragged};
 use super::ends::{End, Packed, TileRoom, rows_within};
+use super::functions::Kernel;
 use super::places::AnyPlaces;
-use super::{Kernel, policy};
+use super::policy;
 use crate::layout::{DescriptorKind, Layout, Numbers, Way};
 
 impl Kernel<'_> {

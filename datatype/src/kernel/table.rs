@@ -1,39 +1,26 @@
 //! Which functions serve each primitive, operation and level.
 
 use super::arithmetic::*;
-use super::batch::{Equal, Plane, Ragged};
 use super::chunk::{Action, Arithmetic, Copying, Portable};
-use super::{Kernel, general, tuned};
+use super::functions::{ByLevel, Functions, Kernel};
+use super::{general, tuned};
 use crate::{Combine, Complex, Element, Op, Primitive, SimdLevel};
 
-/// One operation at one level. Calling any of these needs that level and valid arguments.
-#[derive(Clone, Copy)]
-pub(super) struct Functions {
-    /// Takes a target, a source, the room for the old value, and a scale.
-    pub one: unsafe fn(*mut u8, *const u8, *mut u8, *const u8),
-    /// Takes a target, a source, their length and a scale.
-    pub run: unsafe fn(*mut u8, *const u8, usize, *const u8),
-    /// A plane, block by block.
-    pub rows: unsafe fn(&Plane, Kernel<'_>),
-    /// A plane, by permutes if they suit it.
-    pub plane: unsafe fn(&Plane, Kernel<'_>),
-    pub equal: unsafe fn(&Equal, Kernel<'_>),
-    pub ragged: unsafe fn(&Ragged, Kernel<'_>),
-    pub reads_target: bool,
-    /// Whether `ragged` covers short blocks by masks, with no branch on their lengths.
-    pub masks_ragged: bool,
-}
-
-/// One operation, indexed by level.
-pub(super) type ByLevel = [Functions; SimdLevel::ALL.len()];
-
 /// For packing and copying, which need no `one`, and for replacing bytes.
-pub(super) static COPYING: ByLevel = *tuned::<Copying, u8, Replace>();
+static COPYING: ByLevel = *tuned::<Copying, u8, Replace>();
 
-#[inline]
-pub(super) fn combining(combine: &Combine) -> &'static ByLevel {
-    let column = if combine.scale().is_some() { SCALED } else { combine.op().code() as usize };
-    COMBINING[combine.primitive().code() as usize - 1][column]
+impl<'a> Kernel<'a> {
+    #[inline]
+    pub fn copy() -> Self {
+        Self::new(&COPYING[SimdLevel::active() as usize], None)
+    }
+
+    #[inline]
+    pub fn combine(combine: &'a Combine) -> Self {
+        let column = if combine.scale().is_some() { SCALED } else { combine.op().code() as usize };
+        let levels = COMBINING[combine.primitive().code() as usize - 1][column];
+        Self::new(&levels[SimdLevel::active() as usize], Some(combine))
+    }
 }
 
 /// The column of the scaled sum. The others are the operations' codes.

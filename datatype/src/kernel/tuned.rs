@@ -3,13 +3,14 @@
 //! These functions are inlined into one that enables the instructions of their `Registers`. Their
 //! actions have elements of 1, 4 or 8 bytes.
 
-use super::batch::{Equal, Plane, Ragged, each_ragged, keep_loop};
-use super::block::{self, LOOPED};
+use super::batch::{Equal, Plane, Ragged, each_equal, each_ragged};
 use super::chunk::{Action, Bytes16, Chunk, Registers};
+use super::functions::Kernel;
+use super::instructions::{await_loads, await_stores, keep_loop, prefetch};
 use super::length::{ForLength, Length, RepMovsb, by_class};
-use super::pacing::{self, await_loads, await_stores, throttle};
-use super::places::{AnyPlaces, Places, Strided, prefetch};
-use super::{Kernel, general, policy};
+use super::places::{AnyPlaces, Places, Strided};
+use super::policy::{self, LOOPED};
+use super::{block, general, pacing};
 
 /// # Safety
 /// As [`Kernel::run`].
@@ -44,10 +45,14 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
                 if pacing::collides(plane.target.stride, block, true) {
                     in_bursts::<A, L>(action, plane);
                 } else if pacing::collides(plane.source.stride, block, false) {
-                    match pacing::throttles(&plane) {
-                        0 => spaced::<A, L, 0>(action, plane),
-                        1 => spaced::<A, L, 1>(action, plane),
-                        _ => spaced::<A, L, 2>(action, plane),
+                    // One by one, since an unrolled loop has too many under way at once.
+                    for sides in plane.rows() {
+                        each_equal::<1>(
+                            plane.count,
+                            sides,
+                            #[inline(always)]
+                            |target, source| L::one(action, target, source, plane.block),
+                        );
                     }
                 } else if outruns(plane.source) || !A::COPIES && outruns(plane.target) {
                     prefetched::<A, L>(action, plane);
@@ -94,25 +99,6 @@ unsafe fn in_bursts<A: Action, L: Length>(action: A, plane: Plane) {
                     await_loads()
                 }
                 left = burst;
-            }
-        }
-    }
-}
-
-/// Runs blocks that collide in the source one by one, with few of them under way at once.
-///
-/// # Safety
-/// The plane is valid, and its blocks are of the class `L`.
-#[inline(always)]
-unsafe fn spaced<A: Action, L: Length, const THROTTLES: usize>(action: A, plane: Plane) {
-    for (mut target, mut source) in plane.rows() {
-        for _ in 0..plane.count {
-            keep_loop();
-            // SAFETY: the caller's contract.
-            unsafe { L::one(action, target.start, source.start, plane.block) };
-            (target, source) = (target.skip(1), source.skip(1));
-            for _ in 0..THROTTLES {
-                throttle();
             }
         }
     }

@@ -2,8 +2,9 @@
 
 use std::{mem::MaybeUninit, ops::Range};
 
-use super::ends::Packed;
-use super::{Kernel, Placed, shortcut};
+use super::ends::{Packed, Placed};
+use super::functions::Kernel;
+use super::shortcut;
 use crate::layout::{Layout, Shortcut, Way};
 
 /// The bytes that pass through the stack at a time between unlike layouts; they stay in L1.

@@ -2,14 +2,8 @@
 
 use std::{mem::MaybeUninit, sync::Arc};
 
-use super::{DescriptorKind, Layout, List};
-
-/// `count` copies, `stride` bytes apart, of the level below. Compiled counts are at least 2.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct StrideLevel {
-    pub count: usize,
-    pub stride: i64,
-}
+use super::list::{List, StrideLevel};
+use super::{DescriptorKind, Layout};
 
 /// Left unset beyond the layout's depth, because a contiguous layout is built for every call on a
 /// plain slice and must not pay for clearing them.

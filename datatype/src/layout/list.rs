@@ -4,8 +4,14 @@ use std::ops::{BitOr, BitXor, Range};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::StrideLevel;
 use crate::{Result, error::error};
+
+/// `count` copies, `stride` bytes apart, of the level below. Compiled counts are at least 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct StrideLevel {
+    pub count: usize,
+    pub stride: i64,
+}
 
 /// The part of a layout that lives on the heap and that clones share.
 #[derive(Default)]

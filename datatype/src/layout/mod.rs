@@ -21,7 +21,7 @@ use std::{ops::Range, sync::Arc};
 
 use crate::{Error, Primitive, Result, error::error};
 pub use blocks::Block;
-use levels::{Levels, StrideLevel};
+use levels::Levels;
 pub(crate) use list::{List, Numbers};
 use memo::Memo;
 pub use memo::{Shortcut, Way};

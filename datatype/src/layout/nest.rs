@@ -1,6 +1,7 @@
 //! Builds a strided descriptor from the inside out, merging levels that continue the one below.
 
-use super::levels::{LevelStack, StrideLevel};
+use super::levels::LevelStack;
+use super::list::StrideLevel;
 use super::{Layout, MAX_BYTES, checked_bounds, overflow};
 use crate::{Primitive, Result};
 

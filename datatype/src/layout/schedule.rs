@@ -5,7 +5,8 @@
 
 use std::mem::MaybeUninit;
 
-use super::{DescriptorKind, Layout, StrideLevel};
+use super::list::StrideLevel;
+use super::{DescriptorKind, Layout};
 
 /// The most blocks in the tile that a strided layout keeps.
 const KEPT_TILE: usize = 1024;

@@ -4,8 +4,7 @@ use std::ptr::{null, null_mut};
 
 use sateen_datatype::Primitive::{I32, I64, U8};
 use sateen_datatype::{Combine, ErrorKind, Layout, Op, Order, Result, raw};
-
-use crate::support::{Noise, arena::Arena};
+use testkit::{Noise, model::arena::Arena};
 
 #[test]
 fn a_negative_stride_is_not_contiguous() -> Result<()> {
@@ -65,17 +64,9 @@ fn empty_layouts_need_no_memory() -> Result<()> {
     for layout in layouts {
         assert_eq!((layout.elements(), layout.bounds(), layout.blocks().count()), (0, 0..0, 0));
         layout.unpack::<i32>(&[], &mut [])?;
+        let sum = Combine::new(I32, Op::Sum)?;
         // SAFETY: an empty range touches nothing.
-        unsafe {
-            raw::accumulate(
-                null_mut(),
-                &layout,
-                null(),
-                &layout,
-                0..0,
-                &Combine::new(I32, Op::Sum)?,
-            )
-        };
+        unsafe { raw::accumulate(null_mut(), &layout, null(), &layout, 0..0, &sum) };
     }
     Ok(())
 }

@@ -1,22 +1,29 @@
 //! Every kernel against the element-by-element model, at every level, cut into random chunks, in
 //! memory that faults on any page that the layout does not touch.
 
+use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use proptest::prelude::*;
+use bytemuck::{bytes_of, bytes_of_mut};
 use sateen_datatype::{Combine, Element, Layout, Op, Primitive, raw};
+use testkit::Noise;
+use testkit::model::arena::Arena;
+use testkit::model::arithmetic::{apply, combines};
+use testkit::model::recipe::{Recipe, Shape, recipes_near_and_far as recipes};
 
-use crate::support::arena::Arena;
-use crate::support::arithmetic::{apply, combines};
-use crate::support::recipe::{Recipe, recipes_near_and_far as recipes};
-use crate::support::{Noise, for_all, on_every_level};
+use crate::levels::{for_all_kernels, on_every_level, on_every_profile};
 
 /// Half the time a sum or a copy, which have the most kernels.
 pub fn any_combine(primitive: Primitive, noise: &mut Noise) -> Combine {
     let all = combines(primitive, noise);
     let among = if noise.below(2) == 0 { 2 } else { all.len() };
     all[noise.below(among)]
+}
+
+/// Copies elements of `source` to the model of `target`.
+pub fn copy(target: &mut Arena, source: &mut Arena, range: Range<usize>) {
+    range.for_each(|index| target.model(index).copy_from_slice(source.model(index)));
 }
 
 /// Applies each element of `source` to the model of `target`; false if a NaN arose.
@@ -26,171 +33,137 @@ pub fn model(combine: &Combine, target: &mut Arena, source: &mut Arena, count: u
 
 #[test]
 fn pack_and_unpack_match_the_model() {
-    on_every_level("kernels::pack_and_unpack_match_the_model", || {
-        for_all(1000, (recipes(), any::<u64>()), |(recipe, seed)| {
-            let (layout, offsets, noise) = (recipe.build(), recipe.offsets(), &mut Noise(seed));
-            let mut spread = Arena::new(recipe.primitive, &offsets, noise);
-            let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
-            // Backwards, so that a chunk that wrote past its end would spoil the next.
-            for range in noise.chunks(offsets.len()).into_iter().rev() {
-                // SAFETY: the arenas hold the layout and the packed data.
-                unsafe { raw::pack(packed.start_of(&range), spread.base(), &layout, range) };
-            }
-            (0..offsets.len())
-                .for_each(|index| packed.model(index).copy_from_slice(spread.model(index)));
-            packed.check("pack");
-            spread.check("pack's source");
+    for_all_kernels(1000, recipes(), |recipe, noise| {
+        let (layout, offsets) = (recipe.build(), recipe.offsets());
+        let mut spread = Arena::new(recipe.primitive, &offsets, noise);
+        let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
+        // Backwards, so that a chunk that wrote past its end would spoil the next.
+        for range in noise.chunks(offsets.len()).into_iter().rev() {
+            // SAFETY: the arenas hold the layout and the packed data.
+            unsafe { raw::pack(packed.start_of(&range), spread.base(), &layout, range) };
+        }
+        copy(&mut packed, &mut spread, 0..offsets.len());
+        packed.check("pack");
+        spread.check("pack's source");
 
-            let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
-            for range in noise.chunks(offsets.len()) {
-                // SAFETY: as above.
-                unsafe {
-                    raw::unpack(spread.base(), &layout, packed.start_of(&range), range.clone())
-                };
-                range.for_each(|index| spread.model(index).copy_from_slice(packed.model(index)));
-                spread.check("unpack");
-            }
-        });
+        let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
+        for range in noise.chunks(offsets.len()) {
+            // SAFETY: as above.
+            unsafe { raw::unpack(spread.base(), &layout, packed.start_of(&range), range.clone()) };
+            copy(&mut spread, &mut packed, range);
+            spread.check("unpack");
+        }
     });
 }
 
 #[test]
 fn accumulates_match_the_model() {
-    on_every_level("kernels::accumulates_match_the_model", || {
-        for_all(1500, (recipes(), any::<u64>()), |(recipe, seed)| {
-            let (layout, offsets, noise) = (recipe.build(), recipe.offsets(), &mut Noise(seed));
-            let combine = any_combine(recipe.primitive, noise);
-            let mut target = Arena::new(recipe.primitive, &offsets, noise);
-            let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
-            for range in noise.chunks(offsets.len()) {
-                // SAFETY: the arenas hold the layout and the packed data.
-                unsafe {
-                    raw::accumulate_packed(
-                        target.base(),
-                        &layout,
-                        packed.start_of(&range),
-                        range,
-                        &combine,
-                    )
-                };
-            }
-            if model(&combine, &mut target, &mut packed, offsets.len()) {
-                target.check(&format!("{combine:?}"));
-            }
-        });
+    for_all_kernels(1500, recipes(), |recipe, noise| {
+        let (layout, offsets) = (recipe.build(), recipe.offsets());
+        let combine = any_combine(recipe.primitive, noise);
+        let mut target = Arena::new(recipe.primitive, &offsets, noise);
+        let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
+        for range in noise.chunks(offsets.len()) {
+            let operands = packed.start_of(&range);
+            // SAFETY: the arenas hold the layout and the packed data.
+            unsafe { raw::accumulate_packed(target.base(), &layout, operands, range, &combine) };
+        }
+        if model(&combine, &mut target, &mut packed, offsets.len()) {
+            target.check(&format!("{combine:?}"));
+        }
     });
 }
 
 #[test]
 fn transfers_between_layouts_match_the_model() {
-    on_every_level("kernels::transfers_between_layouts_match_the_model", || {
-        for_all(1500, (recipes(), recipes(), any::<u64>()), |(recipe, other, seed)| {
-            let (primitive, noise) = (recipe.primitive, &mut Noise(seed));
-            let target_layout = recipe.build();
-            let (other, source_layout) = match noise.below(6) {
-                0 => (recipe.clone(), Some(target_layout.clone())),
-                1 => (recipe.moved(2), None),
-                2 => (recipe.moved(-1), None),
-                _ => (Recipe { primitive, ..other }, None),
-            };
-            let source_layout = source_layout.unwrap_or_else(|| other.build());
-            let mut target = Arena::new(primitive, &recipe.offsets(), noise);
-            let mut source = Arena::new(primitive, &other.offsets(), noise);
-            let combine = any_combine(primitive, noise);
-            let count = target_layout.elements().min(source_layout.elements());
-            for range in noise.chunks(count) {
-                let (to, from) = (target.base(), source.base());
-                // SAFETY: the arenas hold the layouts, and the range is within both.
-                unsafe {
-                    match combine.op() {
-                        Op::Replace if seed % 4 != 0 => {
-                            raw::copy(to, &target_layout, from, &source_layout, range)
-                        }
-                        _ => raw::accumulate(
-                            to,
-                            &target_layout,
-                            from,
-                            &source_layout,
-                            range,
-                            &combine,
-                        ),
+    for_all_kernels(1500, (recipes(), recipes()), |(recipe, other), noise| {
+        let (primitive, layout) = (recipe.primitive, recipe.build());
+        let (other, source_layout) = match noise.below(6) {
+            0 => (recipe.clone(), Some(layout.clone())),
+            1 => (recipe.moved(2), None),
+            2 => (recipe.moved(-1), None),
+            _ => (Recipe { primitive, ..other }, None),
+        };
+        let source_layout = source_layout.unwrap_or_else(|| other.build());
+        let mut target = Arena::new(primitive, &recipe.offsets(), noise);
+        let mut source = Arena::new(primitive, &other.offsets(), noise);
+        let combine = any_combine(primitive, noise);
+        let count = layout.elements().min(source_layout.elements());
+        for range in noise.chunks(count) {
+            let (to, from) = (target.base(), source.base());
+            // SAFETY: the arenas hold the layouts, and the range is within both.
+            unsafe {
+                match combine.op() {
+                    Op::Replace if !noise.one_in(4) => {
+                        raw::copy(to, &layout, from, &source_layout, range)
                     }
+                    _ => raw::accumulate(to, &layout, from, &source_layout, range, &combine),
                 }
             }
-            if model(&combine, &mut target, &mut source, count) {
-                target.check(&format!("{combine:?} from {source_layout}"));
-            }
-            source.check("the source");
-        });
+        }
+        if model(&combine, &mut target, &mut source, count) {
+            target.check(&format!("{combine:?} from {source_layout}"));
+        }
+        source.check("the source");
     });
 }
 
 #[test]
 fn fetching_and_atomic_accumulates_match_the_model() {
-    on_every_level("kernels::fetching_and_atomic_accumulates_match_the_model", || {
-        for_all(600, (recipes(), any::<u64>()), |(recipe, seed)| {
-            let (layout, offsets, noise) = (recipe.build(), recipe.offsets(), &mut Noise(seed));
-            let (primitive, count) = (recipe.primitive, offsets.len());
-            let atomic = seed % 2 == 0 && raw::is_aligned(&layout) && primitive.size() <= 8;
-            let accumulate = if atomic { raw::atomic_accumulate } else { raw::fetch_accumulate };
-            let combine = any_combine(primitive, noise);
-            let mut target = Arena::aligned(primitive, &offsets, noise);
-            let mut operands = Arena::packed(primitive, count, noise);
-            let mut previous = Arena::packed(primitive, count, noise);
-            for range in noise.chunks(count) {
-                let (operands, previous) = (operands.start_of(&range), previous.start_of(&range));
-                // SAFETY: the arenas hold the layout and the packed data, aligned if need be.
-                unsafe { accumulate(target.base(), &layout, operands, previous, range, &combine) };
-            }
-            let no_nan = (0..count).all(|index| {
-                previous.model(index).copy_from_slice(target.model(index));
-                apply(&combine, target.model(index), operands.model(index))
-            });
-            if !no_nan {
-                return;
-            }
-            if atomic {
-                previous.check("the fetched values");
-                // SAFETY: as above.
-                unsafe {
-                    accumulate(target.base(), &layout, null(), previous.base(), 0..count, &combine)
-                };
-                (0..count)
-                    .for_each(|index| previous.model(index).copy_from_slice(target.model(index)));
-            }
-            target.check(&format!("{combine:?}"));
-            previous.check("the fetched values");
+    for_all_kernels(600, recipes(), |recipe, noise| {
+        let (layout, offsets) = (recipe.build(), recipe.offsets());
+        let (primitive, count) = (recipe.primitive, offsets.len());
+        let atomic = noise.one_in(2) && raw::is_aligned(&layout) && primitive.size() <= 8;
+        let accumulate = if atomic { raw::atomic_accumulate } else { raw::fetch_accumulate };
+        let combine = any_combine(primitive, noise);
+        let mut target = Arena::aligned(primitive, &offsets, noise);
+        let mut operands = Arena::packed(primitive, count, noise);
+        let mut previous = Arena::packed(primitive, count, noise);
+        for range in noise.chunks(count) {
+            let (operands, previous) = (operands.start_of(&range), previous.start_of(&range));
+            // SAFETY: the arenas hold the layout and the packed data, aligned if need be.
+            unsafe { accumulate(target.base(), &layout, operands, previous, range, &combine) };
+        }
+        let no_nan = (0..count).all(|index| {
+            previous.model(index).copy_from_slice(target.model(index));
+            apply(&combine, target.model(index), operands.model(index))
         });
+        if !no_nan {
+            return;
+        }
+        if atomic {
+            previous.check("the fetched values");
+            // SAFETY: as above.
+            unsafe {
+                accumulate(target.base(), &layout, null(), previous.base(), 0..count, &combine)
+            };
+            copy(&mut previous, &mut target, 0..count);
+        }
+        target.check(&format!("{combine:?}"));
+        previous.check("the fetched values");
     });
 }
 
 /// The random tests might miss a rare pair; this cannot.
 #[test]
 fn every_operation_on_every_primitive_matches_the_model() {
-    on_every_level("kernels::every_operation_on_every_primitive_matches_the_model", || {
+    on_every_level(|| {
         let noise = &mut Noise(1);
         for &primitive in Primitive::ALL {
             for combine in combines(primitive, noise) {
                 for (block, stride) in [(1, 2), (1, 3), (1, 50), (2, 3), (3, 1), (7, 9), (301, 302)]
                 {
                     let blocks = if block < 3 { 600 } else { 20 };
-                    let count = blocks * block;
-                    let layout = Layout::vector(primitive, blocks, block, stride as i64).unwrap();
-                    let places = (0..count).map(|index| index / block * stride + index % block);
-                    let offsets: Vec<_> =
-                        places.map(|place| (place * primitive.size()) as i64).collect();
-                    let mut target = Arena::new(primitive, &offsets, noise);
+                    let shape = Shape::Vector { count: blocks, block, stride };
+                    let recipe = Recipe { primitive, shape, in_bytes: false };
+                    let (layout, count) = (recipe.build(), blocks * block);
+                    let mut target = Arena::new(primitive, &recipe.offsets(), noise);
                     let mut packed = Arena::packed(primitive, count, noise);
+                    let (to, from) = (target.base(), packed.base());
                     // SAFETY: the arenas hold the layout, whose first element is at its base.
                     unsafe {
-                        raw::accumulate_packed(
-                            target.base(),
-                            &layout,
-                            packed.base(),
-                            0..count,
-                            &combine,
-                        );
-                        raw::combine_one(target.base(), packed.base(), &combine);
+                        raw::accumulate_packed(to, &layout, from, 0..count, &combine);
+                        raw::combine_one(to, from, &combine);
                     }
                     assert!(model(&combine, &mut target, &mut packed, count));
                     assert!(model(&combine, &mut target, &mut packed, 1));
@@ -210,30 +183,21 @@ fn special_floats_follow_the_rules() {
         let operands = values.repeat(values.len());
         for combine in combines(T::PRIMITIVE, &mut Noise(1)) {
             let before: Vec<_> = values.iter().flat_map(|&value| values.map(|_| value)).collect();
-            let (layout, mut after) =
-                (Layout::contiguous(T::PRIMITIVE, before.len()).unwrap(), before.clone());
-            layout
-                .view_mut(&mut after, 0)
-                .unwrap()
-                .accumulate_packed(0, &operands, &combine)
-                .unwrap();
+            let layout = Layout::contiguous(T::PRIMITIVE, before.len()).unwrap();
+            let mut after = before.clone();
+            let mut view = layout.view_mut(&mut after, 0).unwrap();
+            view.accumulate_packed(0, &operands, &combine).unwrap();
             for ((mut expected, operand), actual) in before.into_iter().zip(&operands).zip(after) {
-                match apply(
-                    &combine,
-                    bytemuck::bytes_of_mut(&mut expected),
-                    bytemuck::bytes_of(operand),
-                ) {
-                    true => assert_eq!(
-                        actual.into().to_bits(),
-                        expected.into().to_bits(),
-                        "{combine:?}"
-                    ),
-                    false => assert!(actual.into().is_nan(), "{combine:?} lost a NaN"),
+                let is_number = apply(&combine, bytes_of_mut(&mut expected), bytes_of(operand));
+                let (actual, expected) = (actual.into(), expected.into());
+                match is_number {
+                    true => assert_eq!(actual.to_bits(), expected.to_bits(), "{combine:?}"),
+                    false => assert!(actual.is_nan(), "{combine:?} lost a NaN"),
                 }
             }
         }
     }
-    on_every_level("kernels::special_floats_follow_the_rules", || {
+    on_every_level(|| {
         check::<f32>();
         check::<f64>();
     });
@@ -243,8 +207,8 @@ fn special_floats_follow_the_rules() {
 /// gaps can: it loses increments.
 #[test]
 fn gaps_are_not_rewritten_with_their_old_values() {
-    on_every_level("kernels::gaps_are_not_rewritten_with_their_old_values", || {
-        const ROUNDS: u64 = 2000;
+    on_every_profile(|| {
+        const ROUNDS: u64 = 700;
         let words: Vec<_> = (0..256).map(|_| AtomicU64::new(0)).collect();
         let gaps = || words.iter().skip(3).step_by(4);
         let ragged: Vec<_> = (0..64).map(|index| 1 + index % 3).collect();
@@ -293,19 +257,11 @@ fn atomic_accumulates_lose_no_update() {
     let words: Vec<_> = (0..4).map(|_| AtomicU64::new(0)).collect();
     let layout = Layout::vector(Primitive::F64, 2, 1, 2).unwrap();
     let add = || {
-        let (target, ones) = (words.as_ptr().cast_mut().cast(), [1f64; 2]);
+        let (target, ones) = (words.as_ptr().cast_mut().cast(), &[1f64; 2]);
+        let (ones, twice) = (ones.as_ptr().cast(), Combine::scaled_sum(2f64));
         for _ in 0..20_000 {
             // SAFETY: the layout lies in `words`, which are aligned.
-            unsafe {
-                raw::atomic_accumulate(
-                    target,
-                    &layout,
-                    ones.as_ptr().cast(),
-                    null_mut(),
-                    0..2,
-                    &Combine::scaled_sum(2f64),
-                )
-            };
+            unsafe { raw::atomic_accumulate(target, &layout, ones, null_mut(), 0..2, &twice) };
         }
     };
     std::thread::scope(|scope| (0..3).for_each(|_| drop(scope.spawn(add))));

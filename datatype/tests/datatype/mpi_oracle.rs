@@ -5,9 +5,10 @@ use mpi::traits::{AsRaw, Communicator, Equivalence, FromRaw};
 use mpi::{Address, Count, ffi};
 use proptest::prelude::*;
 use sateen_datatype::{Order, Primitive, raw};
+use testkit::model::recipe::{Recipe, Shape, recipes};
+use testkit::{Noise, for_all};
 
-use crate::support::recipe::{Recipe, Shape, recipes};
-use crate::support::{Noise, for_all, on_every_level};
+use crate::levels::on_every_level;
 
 fn element(primitive: Primitive) -> UserDatatype {
     let parts = if primitive.is_complex() { 2 } else { 1 };
@@ -98,7 +99,7 @@ fn subarray(
 
 #[test]
 fn pack_and_unpack_agree_with_mpi() {
-    on_every_level("mpi_oracle::pack_and_unpack_agree_with_mpi", || {
+    on_every_level(|| {
         let universe = mpi::initialize().unwrap();
         let world = universe.world();
         for_all(800, (recipes(), any::<u64>()), |(recipe, seed)| {
@@ -109,7 +110,7 @@ fn pack_and_unpack_agree_with_mpi() {
             }
             let (datatype, base) = (datatype(&recipe), bounds.start.min(0).unsigned_abs() as usize);
             let mut bytes =
-                |count: usize| (0..count).map(|_| noise.next() as u8).collect::<Vec<_>>();
+                |count: usize| (0..count).map(|_| noise.bits() as u8).collect::<Vec<_>>();
             let (mut spread, mut packed) =
                 (bytes(base + bounds.end.max(0) as usize), bytes(layout.bytes()));
 

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use proptest::prelude::*;
 use sateen_datatype::{Block, Layout, raw};
+use testkit::model::recipe::{Shape, recipes_near_and_far as recipes};
+use testkit::{Noise, for_all};
 
-use crate::support::recipe::{Shape, recipes_near_and_far as recipes};
-use crate::support::{Noise, for_all, on_every_level};
+use crate::levels::on_every_level;
 
 fn merged(offsets: &[i64], size: usize) -> Vec<Block> {
     let runs = offsets.chunk_by(|before, after| before + size as i64 == *after);
@@ -42,7 +43,7 @@ pub fn assert_describes(layout: &Layout, offsets: &[i64]) {
 
 #[test]
 fn layouts_describe_their_elements() {
-    on_every_level("queries::layouts_describe_their_elements", || {
+    on_every_level(|| {
         for_all(2000, recipes(), |recipe| {
             let (layout, offsets) = (recipe.build(), recipe.offsets());
             assert_eq!(layout.primitive(), recipe.primitive);

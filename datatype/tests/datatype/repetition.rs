@@ -5,10 +5,12 @@ use proptest::sample::select;
 use sateen_datatype::raw::{self, Way};
 use sateen_datatype::{Layout, Primitive};
 
-use crate::kernels::{any_combine, model};
-use crate::support::arena::Arena;
-use crate::support::recipe::{Recipe, Shape, recipes_near_and_far};
-use crate::support::{Noise, for_all, on_every_level};
+use crate::kernels::{any_combine, copy, model};
+use testkit::Noise;
+use testkit::model::arena::Arena;
+use testkit::model::recipe::{Recipe, Shape, recipes_near_and_far};
+
+use crate::levels::{for_all_kernels, on_every_profile};
 
 /// More than a layout needs to learn all that it can.
 const USES: usize = 12;
@@ -29,13 +31,9 @@ fn teach(layout: &Layout, spread: &Arena) {
     raw::expect_reuse(layout, Way::Unpack);
 }
 
-fn copy(target: &mut Arena, source: &mut Arena, count: usize) {
-    (0..count).for_each(|index| target.model(index).copy_from_slice(source.model(index)));
-}
-
 /// Runs every kind of transfer on a taught layout, usually whole and sometimes in chunks.
-fn check(recipe: &Recipe, seed: u64) {
-    let (layout, offsets, noise) = (recipe.build(), recipe.offsets(), &mut Noise(seed));
+fn check(recipe: &Recipe, noise: &mut Noise) {
+    let (layout, offsets) = (recipe.build(), recipe.offsets());
     let (primitive, count) = (recipe.primitive, offsets.len());
     let mut spread = Arena::new(primitive, &offsets, noise);
     teach(&layout, &spread);
@@ -51,7 +49,7 @@ fn check(recipe: &Recipe, seed: u64) {
             }
         }
     }
-    copy(&mut packed, &mut spread, count);
+    copy(&mut packed, &mut spread, 0..count);
     packed.check("pack");
 
     let mut packed = Arena::packed(primitive, count, noise);
@@ -62,7 +60,7 @@ fn check(recipe: &Recipe, seed: u64) {
             None => raw::unpack(spread.base(), &layout, packed.base(), 0..count),
         }
     }
-    copy(&mut spread, &mut packed, count);
+    copy(&mut spread, &mut packed, 0..count);
     spread.check("unpack");
 
     let combine = any_combine(primitive, noise);
@@ -77,7 +75,7 @@ fn check(recipe: &Recipe, seed: u64) {
     spread.check(&format!("{combine:?}"));
 
     // The same list on both sides, or an equal one that must not borrow the other's schedule.
-    let (same, combine) = (seed.is_multiple_of(2), any_combine(primitive, noise));
+    let (same, combine) = (noise.one_in(2), any_combine(primitive, noise));
     let other = if same { recipe.clone() } else { recipe.moved(-1) };
     let other_layout = if same { layout.clone() } else { other.build() };
     let mut source = Arena::new(primitive, &other.offsets(), noise);
@@ -88,6 +86,10 @@ fn check(recipe: &Recipe, seed: u64) {
     if model(&combine, &mut spread, &mut source, count) {
         spread.check(&format!("{combine:?} from {other_layout}"));
     }
+}
+
+fn check_shape(primitive: Primitive, shape: Shape, seed: u64) {
+    check(&Recipe { primitive, shape, in_bytes: false }, &mut Noise(seed));
 }
 
 /// `count` of `slots` places, `pitch` apart, in any order and with repeats.
@@ -146,37 +148,55 @@ fn large() -> impl Strategy<Value = Recipe> {
 
 #[test]
 fn small_taught_layouts_match_the_model() {
-    on_every_level("repetition::small_taught_layouts_match_the_model", || {
-        for_all(700, (recipes_near_and_far(), any::<u64>()), |(recipe, seed)| check(&recipe, seed));
-    });
+    for_all_kernels(700, recipes_near_and_far(), |recipe, noise| check(&recipe, noise));
 }
 
 #[test]
 fn large_taught_layouts_match_the_model() {
-    on_every_level("repetition::large_taught_layouts_match_the_model", || {
-        for_all(90, (large().no_shrink(), any::<u64>()), |(recipe, seed)| check(&recipe, seed));
-    });
+    for_all_kernels(90, large().no_shrink(), |recipe, noise| check(&recipe, noise));
 }
 
 /// Only a list that outreaches the TLB is sorted for packing too.
 #[test]
 fn a_far_flung_list_matches_the_model() {
-    on_every_level("repetition::a_far_flung_list_matches_the_model", || {
+    on_every_profile(|| {
         // Few distinct pages keep the arena cheap.
         let places =
             shuffled(9000, 400, 1, 1).into_iter().map(|slot| slot / 4 * 21_600 + slot % 4 * 6);
         let shape = Shape::IndexedBlock { block: 3, displacements: places.collect() };
-        check(&Recipe { primitive: Primitive::F64, shape, in_bytes: false }, 2);
+        check_shape(Primitive::F64, shape, 2);
     });
 }
 
 /// Rows that outreach the TLB are prefetched, up to and beyond their ends.
 #[test]
 fn a_far_flung_row_matches_the_model() {
-    on_every_level("repetition::a_far_flung_row_matches_the_model", || {
+    on_every_profile(|| {
         for (block, stride) in [(5, 1027), (35, -1031)] {
             let shape = Shape::Vector { count: 2049, block, stride };
-            check(&Recipe { primitive: Primitive::F32, shape, in_bytes: false }, 3);
+            check_shape(Primitive::F32, shape, 3);
+        }
+    });
+}
+
+/// Strides that crowd into a few cache sets, with enough blocks for every kind of burst.
+#[test]
+fn colliding_strides_match_the_model() {
+    on_every_profile(|| {
+        for (seed, block) in (0..).zip([2, 16, 32, 48, 80]) {
+            for stride in [256, 512, -1024] {
+                check_shape(Primitive::F32, Shape::Vector { count: 257, block, stride }, seed);
+            }
+        }
+    });
+}
+
+/// Enough close blocks for permutes, and for the masked stores that only some profiles use.
+#[test]
+fn small_strides_match_the_model() {
+    on_every_profile(|| {
+        for (seed, (block, stride)) in (0..).zip([(1, 2), (1, 3), (2, 3), (3, 4)]) {
+            check_shape(Primitive::F32, Shape::Vector { count: 2001, block, stride }, seed);
         }
     });
 }
@@ -184,7 +204,7 @@ fn a_far_flung_row_matches_the_model() {
 /// Both sides of each length at which wide registers, loops and string moves take over.
 #[test]
 fn long_blocks_match_the_model() {
-    on_every_level("repetition::long_blocks_match_the_model", || {
+    on_every_profile(|| {
         for block in [16, 32, 33, 112, 113, 128, 129, 512, 513, 1024, 1025, 6143, 6144] {
             let pitch = block as i64 + 16;
             let shapes = [
@@ -194,7 +214,7 @@ fn long_blocks_match_the_model() {
                 Shape::IndexedBlock { block, displacements: shuffled(13, 40, pitch / 2, 4) },
             ];
             for (seed, shape) in (block as u64..).zip(shapes) {
-                check(&Recipe { primitive: Primitive::F32, shape, in_bytes: false }, seed);
+                check_shape(Primitive::F32, shape, seed);
             }
         }
     });
@@ -203,7 +223,7 @@ fn long_blocks_match_the_model() {
 /// Enough blocks for masked moves, and for aligning those, at every place in a register.
 #[test]
 fn many_odd_blocks_match_the_model() {
-    on_every_level("repetition::many_odd_blocks_match_the_model", || {
+    on_every_profile(|| {
         for block in 9..32 {
             let start = block as i64 * 7 % 32;
             let shapes = [
@@ -216,7 +236,7 @@ fn many_odd_blocks_match_the_model() {
                 },
             ];
             for (seed, shape) in (block as u64..).zip(shapes) {
-                check(&Recipe { primitive: Primitive::U8, shape, in_bytes: false }, seed);
+                check_shape(Primitive::U8, shape, seed);
             }
         }
     });

@@ -3,8 +3,6 @@
 use sateen_datatype::Primitive::I32;
 use sateen_datatype::{Combine, ErrorKind, Layout, Result, SimdLevel, raw};
 
-use crate::support::{is_rerun, rerun_with};
-
 #[test]
 fn refusals_name_the_cause_and_write_nothing() {
     let layout = Layout::vector(I32, 3, 1, 2).unwrap();
@@ -54,8 +52,8 @@ fn refusals_name_the_cause_and_write_nothing() {
 
 #[test]
 fn a_misspelt_level_fails_the_safe_kernels_only() {
-    if !is_rerun() {
-        return rerun_with("avx3", "views::a_misspelt_level_fails_the_safe_kernels_only");
+    if testkit::rerun_alone(&[("SATEEN_SIMD", "avx3")]).is_some() {
+        return;
     }
     let (layout, source, mut packed) = (Layout::vector(I32, 2, 1, 2).unwrap(), [1, 2, 3], [0; 2]);
     let error = layout.pack(&source, &mut packed).unwrap_err();

@@ -4,12 +4,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use sateen_datatype::Primitive::{C32, F32, F64, I16, I32, U8};
 use sateen_datatype::{ErrorKind, Layout, Result};
-
-use crate::support::for_all;
-use crate::support::recipe::recipes_near_and_far as recipes;
-
-#[path = "../../../fuzz/src/layout.rs"]
-mod fuzz_target;
+use testkit::for_all;
+use testkit::model::recipe::recipes_near_and_far as recipes;
 
 #[test]
 fn version_1_samples_open_and_are_what_is_written() -> Result<()> {
@@ -73,7 +69,7 @@ fn damaged_forms_are_refused_or_valid() {
                 bytes[at..at + width].copy_from_slice(&value.to_le_bytes()[..width]);
             }
             bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(bytes.len())));
-            fuzz_target::check(&bytes);
+            testkit::model::wire::check(&bytes);
         },
     );
 }

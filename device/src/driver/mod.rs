@@ -3,12 +3,11 @@
 pub(crate) mod cuda;
 mod library;
 pub(crate) mod opencl;
-pub(crate) mod signals;
+mod signals;
 
 use std::{fmt, sync::Mutex};
 
 use crate::Result;
-use crate::memory::Rows;
 
 /// The interface through which a device is driven.
 #[non_exhaustive]
@@ -109,6 +108,19 @@ pub(crate) enum Value<'a> {
 
 /// A byte of an allocation.
 pub(crate) type At<'a> = (&'a Allocation, usize);
+
+/// The shape of a two-dimensional copy, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Rows {
+    /// The number of rows.
+    pub count: usize,
+    /// The length of each.
+    pub bytes: usize,
+    /// From one row's start to the next at the source.
+    pub source_pitch: usize,
+    /// The same at the target.
+    pub target_pitch: usize,
+}
 
 /// One context on one device. Any thread may call it. Every object passed in was made by the same
 /// driver, by the method that the parameter's name suggests, and no size is 0.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sateen_datatype::{Layout, raw};
 
-use super::tables::{Entries, Identity, Key, Table};
+use crate::tables::{Entries, Identity, Key, Table};
 use crate::{Device, Result, error::with_room};
 
 /// Two links for each element: one more than the previous element of its chain, or 0; and the next

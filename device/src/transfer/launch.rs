@@ -5,11 +5,12 @@ use std::{ops::Range, sync::Arc};
 use bytemuck::{Pod, Zeroable, bytes_of};
 use sateen_datatype::{Combine, Op, Primitive};
 
-use super::place::{AddressingKind, Described};
-use super::tables::Table;
-use super::variant::{Mode, SCALED_SUM, Variant};
-use super::{Placed, chains::chains, check_types};
+use super::chains::chains;
+use super::place::Described;
+use super::placed::{Placed, check_types};
 use crate::driver::{Allocation, Function, Value};
+use crate::tables::Table;
+use crate::variant::{AddressingKind, Mode, SCALED_SUM, Variant};
 use crate::{Device, Queue, Result, lock, memory::Memory, shape::Shape};
 
 /// Keeps a launch within every driver's limits on items and groups.
@@ -242,7 +243,7 @@ impl<'a> Transfer<'a> {
 
 impl Device {
     fn transfer_function(&self, variant: Variant) -> Result<Arc<Function>> {
-        let functions = &self.0.caches.functions;
+        let functions = &self.0.transfer_functions;
         if let Some(function) = lock(functions).get(&variant) {
             return Ok(function.clone());
         }

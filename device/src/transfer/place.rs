@@ -5,24 +5,12 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable};
 use sateen_datatype::{Layout, descriptor, raw};
 
-use super::tables::{Entries, Identity, Key, Table};
+use crate::tables::{Entries, Identity, Key, Table};
+use crate::variant::AddressingKind;
 use crate::{Device, Result};
 
 /// The levels that travel as arguments, besides the outermost. Deeper ones go in a table.
 const INLINE_LEVELS: usize = 3;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum AddressingKind {
-    Contiguous,
-    Strided,
-    Offsets,
-    Ragged,
-}
-
-impl AddressingKind {
-    pub const ALL: [AddressingKind; 4] =
-        [Self::Contiguous, Self::Strided, Self::Offsets, Self::Ragged];
-}
 
 /// Division as a multiplication and a shift, after Granlund and Montgomery.
 #[repr(C)]

@@ -53,7 +53,10 @@ fn cuda_handles(owner: &Buffer<i32>) {
             Ok(other) => {
                 assert_fails(Memory::wrap(&other, inside), ErrorKind::Mismatch, "is on cuda")
             }
-            Err(_) => crate::support::skipped("memory of another CUDA device, as there is one"),
+            Err(_) => testkit::skip(
+                testkit::Lack::Hardware,
+                "memory of another CUDA device, as there is one",
+            ),
         }
     }
 }

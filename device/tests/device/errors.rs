@@ -4,7 +4,7 @@ use sateen_datatype::{Combine, Layout, Op, Primitive};
 use sateen_device::raw::{self, Chunk, Placed};
 use sateen_device::{Device, ErrorKind};
 
-use crate::{assert_fails, device, is_rerun, queue, rerun};
+use crate::{assert_fails, device, queue};
 
 #[test]
 fn unknown_names_and_missing_devices_are_explained() {
@@ -17,13 +17,13 @@ fn unknown_names_and_missing_devices_are_explained() {
 
 #[test]
 fn a_machine_without_drivers_says_what_to_install() {
-    if !is_rerun() {
-        let hidden = [
-            ("OCL_ICD_VENDORS", "/nonexistent"),
-            ("OCL_ICD_FILENAMES", "/nonexistent"),
-            ("CUDA_VISIBLE_DEVICES", ""),
-        ];
-        return rerun(&["without_drivers"], &hidden);
+    let hidden = [
+        ("OCL_ICD_VENDORS", "/nonexistent"),
+        ("OCL_ICD_FILENAMES", "/nonexistent"),
+        ("CUDA_VISIBLE_DEVICES", ""),
+    ];
+    if testkit::rerun_alone(&hidden).is_some() {
+        return;
     }
     assert_eq!(Device::list(), []);
     assert_fails(Device::open("opencl"), ErrorKind::NoDriver, "pocl-opencl-icd");

@@ -6,12 +6,12 @@ use proptest::prelude::*;
 use sateen_datatype::{Combine, Complex, Element, Layout, Op, Primitive};
 use sateen_device::Queue;
 use sateen_device::raw::{self, Placed};
+use testkit::model::arithmetic::{apply, combines};
+use testkit::model::recipe::{self, Recipe, Shape};
+use testkit::{Lack, Noise, for_all, skip};
 
 use crate::mirror::Mirror;
 use crate::queue;
-use crate::support::arithmetic::{apply, combines};
-use crate::support::recipe::{self, Recipe, Shape};
-use crate::support::{Noise, for_all};
 
 const CASES: u32 = 300;
 
@@ -161,7 +161,7 @@ fn soak_kernels_match_the_model() {
 fn lists_that_span_over_four_gibibytes_match_the_model() {
     let (queue, noise) = (queue(), &mut Noise(1));
     if !is_roomy() {
-        return crate::support::skipped("lists with far blocks, which need a larger device");
+        return skip(Lack::Hardware, "lists with far blocks, which need a larger device");
     }
     let displacements = vec![8, (1 << 30) + 4, 0, 1 << 30, 8];
     let equal = Shape::IndexedBlock { block: 3, displacements: displacements.clone() };

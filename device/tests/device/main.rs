@@ -11,12 +11,7 @@ mod opencl;
 mod queues;
 mod shapes;
 mod staging;
-#[allow(dead_code, reason = "the CPU's tests use the rest")]
-#[path = "../../../datatype/tests/datatype/support/mod.rs"]
-mod support;
 mod user_kernels;
-
-use std::{ffi::OsStr, fmt::Debug, process::Command};
 
 use sateen_device::{Device, ErrorKind, Queue, Result};
 
@@ -33,21 +28,4 @@ fn queue() -> Queue {
 fn assert_fails<T>(result: Result<T>, kind: ErrorKind, words: &str) {
     let Err(error) = result else { panic!("no error with {words:?}") };
     assert!(error.kind() == kind && error.to_string().contains(words), "{error:?}");
-}
-
-const RERUN: &str = "DEVICE_TEST_RERUN";
-
-fn is_rerun() -> bool {
-    std::env::var_os(RERUN).is_some()
-}
-
-/// Runs the tests that `filters` select in a process of their own, with these variables.
-fn rerun(filters: &[&str], variables: &[(&str, &(impl AsRef<OsStr> + Debug + ?Sized))]) {
-    let mut command = Command::new("timeout");
-    command.arg("600").arg(std::env::current_exe().unwrap()).args(filters);
-    let output = command.env(RERUN, "1").envs(variables.iter().copied()).output().unwrap();
-    let [report, errors] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-    let passed = output.status.success() && !report.contains(" 0 passed");
-    assert!(passed, "with {variables:?}: {}\n{report}{errors}", output.status);
-    errors.lines().filter_map(|line| line.strip_prefix("SKIPPED: ")).for_each(support::skipped);
 }

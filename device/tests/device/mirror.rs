@@ -5,9 +5,9 @@ use std::ops::Range;
 use sateen_datatype::{Layout, Primitive};
 use sateen_device::raw::{Memory, Placed};
 use sateen_device::{Backend, Queue};
+use testkit::{Noise, model::arena::Arena};
 
 use crate::opencl;
-use crate::support::{Noise, arena::Arena};
 
 /// On a CPU device the memory is the arena's own, so a stray read faults there too.
 pub struct Mirror {

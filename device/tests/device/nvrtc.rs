@@ -2,12 +2,13 @@
 
 use sateen_device::ErrorKind;
 use sateen_device::raw::{Nvrtc, Variant};
+use testkit::{Lack, skip};
 
-use crate::{assert_fails, support::skipped, user_kernels};
+use crate::{assert_fails, user_kernels};
 
 fn nvrtc() -> Option<Nvrtc> {
     let Some(path) = std::env::var_os("TEST_NVRTC") else {
-        skipped("compiling for CUDA, as TEST_NVRTC names no NVRTC; see scripts/fetch-nvrtc");
+        skip(Lack::Software, "TEST_NVRTC names no CUDA compiler; see scripts/fetch-nvrtc");
         return None;
     };
     // SAFETY: the variable names NVRTC.
@@ -33,13 +34,9 @@ fn every_variant_compiles_to_exact_arithmetic_and_wide_accesses() {
             assert!(!ptx.contains(banned), "{variant:?} has {banned}");
         }
         for access in ["ld.global.", "st.global."] {
-            let wide = |line: &str| {
-                line.contains(access)
-                    && (line.contains("v2.u64")
-                        || line.contains("v4.u32")
-                        || line.contains("v2.b64")
-                        || line.contains("v4.b32"))
-            };
+            let types = ["v2.u64", "v4.u32", "v2.b64", "v4.b32"];
+            let wide =
+                |line: &str| line.contains(access) && types.iter().any(|it| line.contains(it));
             assert!(ptx.lines().any(wide), "{variant:?} has no 16-byte {access}");
         }
     }

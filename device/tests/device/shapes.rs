@@ -3,11 +3,11 @@
 use sateen_datatype::{Combine, Primitive};
 use sateen_device::raw::{Shape, best_shape};
 use sateen_device::{ErrorKind, Queue};
+use testkit::model::recipe::{self, Recipe};
+use testkit::{Noise, rerun_alone};
 
 use crate::kernels::{accumulate, pack_and_unpack};
-use crate::support::Noise;
-use crate::support::recipe::{self, Recipe};
-use crate::{assert_fails, is_rerun, queue, rerun};
+use crate::{assert_fails, queue};
 
 fn check(queue: &Queue, shape: Shape) {
     queue.device().set_shape(shape);
@@ -26,8 +26,8 @@ fn check(queue: &Queue, shape: Shape) {
 /// A CPU device compiles anew for each group size, so it gets one shape here and all in the soak.
 #[test]
 fn results_do_not_depend_on_the_shape() {
-    if !is_rerun() {
-        return rerun(&["results_do_not_depend_on_the_shape"], &[] as &[(&str, &str)]);
+    if rerun_alone(&[]).is_some() {
+        return;
     }
     let queue = queue();
     match queue.device().info().is_gpu {
@@ -39,8 +39,8 @@ fn results_do_not_depend_on_the_shape() {
 #[test]
 #[ignore = "long; run by make soak"]
 fn soak_every_shape_and_the_best() {
-    if !is_rerun() {
-        return rerun(&["soak_every_shape", "--ignored"], &[] as &[(&str, &str)]);
+    if rerun_alone(&[]).is_some() {
+        return;
     }
     every_shape_and_the_best(&queue());
 }

@@ -6,11 +6,11 @@ use proptest::prelude::*;
 use sateen_datatype::{Combine, Layout, Op, Primitive};
 use sateen_device::raw::{Placed, Staging};
 use sateen_device::{Error, ErrorKind};
+use testkit::model::arithmetic::{apply, randomize};
+use testkit::{Noise, for_all, model::recipe::recipes};
 
 use crate::kernels::any_combine;
 use crate::mirror::Mirror;
-use crate::support::arithmetic::{apply, randomize};
-use crate::support::{Noise, for_all, recipe::recipes};
 use crate::{assert_fails, queue};
 
 #[test]

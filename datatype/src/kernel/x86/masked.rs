@@ -1,12 +1,13 @@
 //! Kernels that permute and mask, written once over [`Vector`].
 
-use super::is_zen5;
 use super::vector::Vector;
-use crate::kernel::batch::{Plane, Ragged, each_ragged, keep_loop};
+use crate::CpuProfile;
+use crate::kernel::batch::{Plane, Ragged, each_ragged};
 use crate::kernel::chunk::{Action, Chunk, Copying};
+use crate::kernel::instructions::keep_loop;
 use crate::kernel::places::{Places, Strided};
 use crate::kernel::policy::{MIN_PERMUTED, WIDEST_PERMUTED};
-use crate::kernel::{Kernel, general};
+use crate::kernel::{functions::Kernel, general};
 
 /// The most vectors of spread data that one vector of packed data may span.
 const MAX_SPREAD: usize = 4;
@@ -107,9 +108,10 @@ impl SmallStride {
         // Other lengths take two moves a block, at about half the cost again.
         let moves = if self.block.is_power_of_two() { 2 * blocks } else { 3 * blocks };
         let gains = match self.direction {
-            // Zen 5 loads two blocks sooner than one vector that straddles two lines.
+            // A core with wide moves loads two blocks sooner than one vector that straddles two lines.
             Direction::Gather if self.blending_pitch::<V>().is_some() => {
-                blocks >= 2 * vectors + usize::from(V::BYTES == WIDEST && is_zen5())
+                let straddles = V::BYTES == WIDEST && CpuProfile::active().has_wide_moves;
+                blocks >= 2 * vectors + usize::from(straddles)
             }
             // Plain moves of words share their stores too.
             Direction::Gather if matches!(self.block, 4 | 8) => blocks >= 3 * vectors,

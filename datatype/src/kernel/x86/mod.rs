@@ -11,48 +11,16 @@ mod tests;
 mod vector;
 
 use std::arch::x86_64::*;
-use std::sync::LazyLock;
 
 use super::arithmetic::Operation;
 use super::batch::{Equal, Plane, Ragged};
 use super::chunk::{Action, Copying, Pair, Registers};
+use super::functions::{ByLevel, Functions, Kernel};
 use super::policy::{MASKED_MEANS, masks, widens};
-use super::shortcut::{Body, Compiler};
-use super::table::{ByLevel, Functions};
-use super::{Kernel, general, tuned};
-use crate::Element;
-use crate::layout::{Layout, Shortcut};
+use super::{general, tuned};
+use crate::{CpuProfile, Element};
 use masked::SmallStride;
 use vector::{Xmm, Ymm, Zmm};
-
-#[inline]
-pub(super) fn is_amd() -> bool {
-    static AMD: LazyLock<bool> = LazyLock::new(|| {
-        // SAFETY: every x86-64 CPU has this instruction and leaf.
-        #[allow(unused_unsafe, reason = "newer compilers call it safe")]
-        let vendor = unsafe { __cpuid(0) }.ebx.to_le_bytes();
-        matches!(&vendor, b"Auth" | b"Hygo")
-    });
-    *AMD
-}
-
-#[inline]
-pub(super) fn is_zen5() -> bool {
-    static ZEN5: LazyLock<bool> = LazyLock::new(|| {
-        // SAFETY: every x86-64 CPU has this instruction and leaf.
-        #[allow(unused_unsafe, reason = "newer compilers call it safe")]
-        let signature = unsafe { __cpuid(1) }.eax;
-        let family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
-        is_amd() && family >= 0x1a
-    });
-    *ZEN5
-}
-
-#[inline(always)]
-pub(super) fn prefetch(address: *const u8) {
-    // SAFETY: a prefetch never faults, and x86-64 always has it.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-}
 
 pub(super) struct Avx2;
 
@@ -60,20 +28,6 @@ impl Registers for Avx2 {
     type Widest = __m256i;
     type Bytes32 = __m256i;
     type Bytes64 = Pair<__m256i>;
-}
-
-impl Compiler for Avx2 {
-    fn compile<B: Body>() -> &'static Shortcut {
-        /// # Safety
-        /// As [`Body::copy`], and the CPU has these features.
-        #[target_feature(enable = "avx2,bmi2")]
-        unsafe extern "C" fn avx2<B: Body>(from: *const u8, layout: &Layout, to: *mut u8) -> i32 {
-            // SAFETY: the caller's contract.
-            unsafe { B::copy(from, layout, to) };
-            0
-        }
-        &const { avx2::<B> as Shortcut }
-    }
 }
 
 pub(super) struct Avx512;
@@ -102,20 +56,6 @@ impl Registers for Avx512 {
                 _ => _mm256_mask_storeu_epi8(to, mask, _mm256_maskz_loadu_epi8(mask, from)),
             }
         }
-    }
-}
-
-impl Compiler for Avx512 {
-    fn compile<B: Body>() -> &'static Shortcut {
-        /// # Safety
-        /// As [`Body::copy`], and the CPU has these features.
-        #[target_feature(enable = "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl")]
-        unsafe extern "C" fn avx512<B: Body>(from: *const u8, layout: &Layout, to: *mut u8) -> i32 {
-            // SAFETY: the caller's contract.
-            unsafe { B::copy(from, layout, to) };
-            0
-        }
-        &const { avx512::<B> as Shortcut }
     }
 }
 
@@ -200,11 +140,11 @@ compiled_for! { "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi":
 /// # Safety
 /// The CPU has AVX2, the plane is valid, and `kernel` is of the action `A`.
 unsafe fn plane_avx2<A: Action>(plane: &Plane, kernel: Kernel<'_>) {
+    let is_fast = |it: SmallStride| it.is_gather() || CpuProfile::active().has_fast_masked_stores;
     // SAFETY: the caller's contract, and each shape suits its vector.
     unsafe {
         match SmallStride::of::<A>(plane) {
-            // AMD's masked stores are microcoded before Zen 4, which has AVX-512.
-            Some(shape) if (shape.is_gather() || !is_amd()) && shape.suits::<A, Ymm>() => {
+            Some(shape) if is_fast(shape) && shape.suits::<A, Ymm>() => {
                 permute_avx2::<A>(plane, shape, kernel)
             }
             Some(shape) if A::COPIES && shape.suits::<A, Xmm>() => {

@@ -3,7 +3,9 @@
 
 #![allow(clippy::disallowed_methods, reason = "no provider sees this memory")]
 
-use std::{cell::RefCell, io::Write, ops::Range};
+use std::{cell::RefCell, ops::Range};
+
+use testkit::{Lack, skip};
 
 use super::vector::Vector;
 use super::*;
@@ -203,8 +205,7 @@ type AddScaled = Arithmetic<f64, ScaledSum>;
 
 fn cpu_has(level: SimdLevel) -> bool {
     if !level.is_available() {
-        writeln!(std::io::stderr(), "SKIPPED: the permutes of {level}, which this CPU lacks")
-            .unwrap();
+        skip(Lack::Hardware, format_args!("the permutes of {level}, which this CPU lacks"));
     }
     level.is_available()
 }

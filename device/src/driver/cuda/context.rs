@@ -6,8 +6,8 @@ use std::ptr::null_mut;
 
 use super::{api::*, nvrtc::Compiler};
 use crate::driver::library::call;
-use crate::driver::{Allocation, At, DeviceInfo, Driver, Function, Object, Value};
-use crate::{Result, error::error, lock, memory::Rows};
+use crate::driver::{Allocation, At, DeviceInfo, Driver, Function, Object, Rows, Value};
+use crate::{Result, error::error, lock};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Context {

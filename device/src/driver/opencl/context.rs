@@ -5,8 +5,8 @@ use std::ptr::{null, null_mut};
 
 use super::api::*;
 use crate::driver::library::call;
-use crate::driver::{Allocation, At, DeviceInfo, Driver, Function, Object, Value};
-use crate::{Result, error::error, lock, memory::Rows};
+use crate::driver::{Allocation, At, DeviceInfo, Driver, Function, Object, Rows, Value};
+use crate::{Result, error::error, lock};
 
 const PRELUDE: &str = include_str!("../../simt/opencl.h");
 

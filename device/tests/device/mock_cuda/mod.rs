@@ -1,9 +1,9 @@
 //! Runs the other tests through the CUDA backend, on a strict imitation of the driver and NVRTC.
 //! It checks the host code and the CUDA form of the kernels. It says nothing about a real GPU.
 
-use std::{fs, process::Command};
+use std::fs;
 
-use crate::{rerun, support::skipped};
+use testkit::{Lack, Scratch, command, finish, needs_program, rerun, skip};
 
 const FILES: [(&str, &str); 3] = [
     ("driver.cpp", include_str!("driver.cpp")),
@@ -11,29 +11,19 @@ const FILES: [(&str, &str); 3] = [
     ("runtime.h", include_str!("runtime.h")),
 ];
 
-struct Folder(std::path::PathBuf);
-
-impl Drop for Folder {
-    fn drop(&mut self) {
-        _ = fs::remove_dir_all(&self.0);
-    }
-}
-
 #[test]
 fn the_tests_pass_on_a_mock_of_cuda() {
-    if Command::new("c++").arg("--version").output().is_err() {
-        return skipped("the mock of CUDA, which needs a C++ compiler");
+    if !needs_program("c++") {
+        return;
     }
-    let folder = Folder(std::env::temp_dir().join(format!("sateen-cuda-{}", std::process::id())));
-    fs::create_dir(&folder.0).unwrap();
-    FILES.iter().for_each(|(name, text)| fs::write(folder.0.join(name), text).unwrap());
+    let folder = Scratch::new();
+    FILES.iter().for_each(|(name, text)| fs::write(folder.join(name), text).unwrap());
     for (source, library) in [("driver.cpp", "libcuda.so.1"), ("compiler.cpp", "libnvrtc.so.12")] {
         let flags = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-pthread"];
-        let mut compiler = Command::new("c++");
-        let compiler = compiler.current_dir(&folder.0).args(flags).args([source, "-o", library]);
-        assert!(compiler.status().unwrap().success());
+        finish(command("c++").current_dir(&*folder).args(flags).args([source, "-o", library]))
+            .success();
     }
-    let path = folder.0.to_str().unwrap();
+    let path = folder.to_str().unwrap();
     let on = |device| {
         [
             ("LD_LIBRARY_PATH", path),
@@ -62,7 +52,7 @@ fn the_tests_pass_on_a_mock_of_cuda() {
 #[ignore = "the test above runs it on the mock"]
 fn auto_opens_the_gpu_of_this_rank() {
     let Ok(expected) = std::env::var("EXPECTED_DEVICE") else {
-        return skipped("the choice of a GPU, outside the mock of CUDA");
+        return skip(Lack::Hardware, "the choice of a GPU, outside the mock of CUDA");
     };
     assert_eq!(crate::device().info().name, expected);
 }

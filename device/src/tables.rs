@@ -6,16 +6,14 @@ use std::sync::Arc;
 use sateen_datatype::{Layout, descriptor, raw};
 
 use crate::driver::Allocation;
-use crate::{Device, ErrorKind, Result, error::with_room, lock};
+use crate::{Result, error::with_room};
 
-/// A device keeps tables in a sixteenth of its memory, and in no more than this.
-const MAX_BYTES: u64 = 256 << 20;
 /// What a table counts as at least, which bounds their number too.
 const MIN_CHARGE: usize = 64 << 10;
 const SHORT_BLOCKS: usize = 64;
 
 /// A table's numbers, in 32 bits if they fit, which halves what a kernel reads.
-pub(super) enum Entries {
+pub(crate) enum Entries {
     Narrow(Vec<u32>),
     Wide(Vec<u64>),
 }
@@ -44,7 +42,7 @@ impl Entries {
 
 /// Entries on a device, and what was learned while making them.
 #[derive(Default)]
-pub(super) struct Table {
+pub(crate) struct Table {
     /// None for the chains of a layout that turned out not to repeat.
     pub allocation: Option<Allocation>,
     pub wide: bool,
@@ -56,28 +54,20 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn upload(device: &Device, entries: &Entries) -> Result<Self> {
-        let (bytes, wide): (&[u8], _) = match entries {
-            Entries::Narrow(entries) => (bytemuck::cast_slice(entries), false),
-            Entries::Wide(entries) => (bytemuck::cast_slice(entries), true),
-        };
-        Ok(Self { allocation: Some(device.allocate(bytes.len(), bytes)?), wide, ..Self::default() })
-    }
-
     fn charge(&self) -> usize {
         self.allocation.as_ref().map_or(0, |allocation| allocation.bytes).max(MIN_CHARGE)
     }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Key {
+pub(crate) enum Key {
     Blocks(Identity),
     Chains(Identity),
 }
 
 /// A layout, wherever its base is.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Identity {
+pub(crate) enum Identity {
     List(u64),
     /// By its blocks, since a short list that arrives in messages is built anew for each.
     Short {
@@ -107,14 +97,14 @@ impl Identity {
 }
 
 #[derive(Default)]
-pub(super) struct Tables {
+pub(crate) struct Tables {
     /// Each with the time of its last use.
     kept: HashMap<Key, (Arc<Table>, u64)>,
     clock: u64,
 }
 
 impl Tables {
-    fn find(&mut self, key: &Key) -> Option<Arc<Table>> {
+    pub fn find(&mut self, key: &Key) -> Option<Arc<Table>> {
         self.clock += 1;
         let (table, used) = self.kept.get_mut(key)?;
         *used = self.clock;
@@ -124,7 +114,7 @@ impl Tables {
     /// Keeps `table`, and gives back the least recently used ones if the budget is exceeded. They
     /// go in a batch, since freeing may wait for the device. The newest stay whatever their size:
     /// the next chunk of the same transfer needs them.
-    fn keep(&mut self, key: Key, table: Arc<Table>, budget: usize) -> Vec<Arc<Table>> {
+    pub fn keep(&mut self, key: Key, table: Arc<Table>, budget: usize) -> Vec<Arc<Table>> {
         const TABLES_OF_A_TRANSFER: usize = 3;
         self.clock += 1;
         self.kept.insert(key, (table, self.clock));
@@ -144,28 +134,6 @@ impl Tables {
         }
         self.kept.extend(by_age);
         evicted
-    }
-}
-
-impl Device {
-    /// The table with this key, which `make` makes if it is not kept.
-    pub(super) fn table(&self, key: Key, make: impl Fn() -> Result<Table>) -> Result<Arc<Table>> {
-        let tables = &self.0.caches.tables;
-        if let Some(table) = lock(tables).find(&key) {
-            return Ok(table);
-        }
-        let table = Arc::new(match make() {
-            Err(why) if why.kind() == ErrorKind::Memory => {
-                let all = std::mem::take(&mut *lock(tables));
-                drop(all);
-                make()
-            }
-            made => made,
-        }?);
-        let budget = MAX_BYTES.min(self.info().memory / 16) as usize;
-        // Dropped after the lock is released.
-        let _evicted = lock(tables).keep(key, table.clone(), budget);
-        Ok(table)
     }
 }
 

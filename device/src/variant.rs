@@ -7,22 +7,34 @@ use std::fmt::Write;
 
 use sateen_datatype::Op;
 
-use super::place::AddressingKind;
 use crate::shape::Shape;
 
 const SOURCE: &str = concat!(
-    include_str!("../simt/place.h"),
-    include_str!("../simt/unit.h"),
-    include_str!("../simt/combine.h"),
-    include_str!("../simt/transfer.h"),
+    include_str!("simt/place.h"),
+    include_str!("simt/unit.h"),
+    include_str!("simt/combine.h"),
+    include_str!("simt/transfer.h"),
 );
 
 /// The code of a scaled sum, which no [`Op`] has.
-pub(super) const SCALED_SUM: u8 = 0;
+pub(crate) const SCALED_SUM: u8 = 0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum AddressingKind {
+    Contiguous,
+    Strided,
+    Offsets,
+    Ragged,
+}
+
+impl AddressingKind {
+    pub const ALL: [AddressingKind; 4] =
+        [Self::Contiguous, Self::Strided, Self::Offsets, Self::Ragged];
+}
 
 /// What a kernel does at its target, from the cheapest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Mode {
+pub(crate) enum Mode {
     Move,
     Combine,
     /// Either, where the target repeats.
@@ -35,12 +47,12 @@ pub struct Variant {
     mode: Mode,
     /// The target's and the source's, or `None` to read them at run time.
     kinds: Option<(AddressingKind, AddressingKind)>,
-    pub(super) work: usize,
+    pub(crate) work: usize,
 }
 
 impl Variant {
     /// Windows and forests pack, unpack and accumulate packed data, so those are specialised.
-    pub(super) fn new(
+    pub(crate) fn new(
         mode: Mode,
         target: AddressingKind,
         source: AddressingKind,
