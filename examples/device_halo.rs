@@ -18,7 +18,7 @@ fn main() -> sateen::Result<()> {
     let (mut x, mut y) = (queue.buffer(patch.points())?, queue.buffer(patch.points())?);
     x.upload(1, &wave)?;
     for _ in 0..10 {
-        halo.broadcast_on_device(1, &x, &x, Op::Replace)?;
+        halo.broadcast_in_place(1, &mut x, Op::Replace)?;
         // SAFETY: the arguments match the kernel's, and it stays within the patch.
         unsafe { queue.launch(&smooth, owned.len(), &[&x, &y, &owned.len()])? };
         (x, y) = (y, x);

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use sateen_transport::{self as transport, CompletionLevel, Result};
 
-use crate::Team;
-
 /// An independent stream of operations, with its own lock, rings and fabric endpoint.
 ///
 /// A window starts on its rank's default context, which threads may share. [`Window::on`] moves a
@@ -31,11 +29,6 @@ use crate::Team;
 pub struct Context(pub(crate) Arc<transport::Context>);
 
 impl Context {
-    /// A new context, for any window of the job that `team` is in. Not collective.
-    pub fn new(team: &Team) -> Result<Self> {
-        transport::Context::new(team.runtime()).map(|context| Self(Arc::new(context)))
-    }
-
     /// Waits until this context's earlier operations, on every window and rank, are applied.
     pub fn flush(&self) -> Result<()> {
         self.0.flush_all(CompletionLevel::Remote).map_err(|error| error.during("flush"))

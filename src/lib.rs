@@ -31,13 +31,15 @@
 //! bytes. A refused call changes nothing, and the job goes on.
 
 mod buffer;
-mod c;
 mod context;
 pub mod device;
 mod forest;
+mod handle;
 mod job;
 #[cfg(doctest)]
 mod misuse;
+pub mod raw;
+mod reduction;
 mod team;
 mod window;
 
@@ -45,13 +47,14 @@ pub use buffer::{MemoryKind, Owned, Sink, Source};
 pub use context::Context;
 pub use forest::{
     Colouring, Exchange, Fetch, Forest, Grid, Located, Neighbourhood, Patch, Root, Section,
-    Stencil, Value,
+    SourceArray, Stencil, TargetArray, Value,
 };
 pub use job::{Job, JobOptions};
+pub use reduction::Reduction;
 pub use sateen_datatype::{self as datatype, Complex, Element, Layout, Op, Order, Primitive};
 pub use sateen_transport::{Atomicity, Counters, Error, ErrorKind, Path, Result};
 pub use team::{Level, Team};
 pub use window::{
-    Comparison, Detached, LocalMemory, Lock, LockMode, Reduction, Region, RegionHandle, Request,
-    Scope, Shape, Signal, Window, WindowOptions,
+    Comparison, LocalMemory, Lock, LockMode, Region, RegionHandle, Request, Scope, Shape, Signal,
+    Window, WindowOptions,
 };

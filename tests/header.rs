@@ -16,7 +16,7 @@ fn generate() -> String {
     .map(|(part, number)| format!("\n#define SATEEN_VERSION_{part} {number}"));
     let builder = cbindgen::Builder::new().with_config(config).with_after_include(version.concat());
     let mut header = Vec::new();
-    builder.with_src(repository().join("src/c/mod.rs")).generate().unwrap().write(&mut header);
+    builder.with_src(repository().join("capi/src/lib.rs")).generate().unwrap().write(&mut header);
     String::from_utf8(header).unwrap()
 }
 

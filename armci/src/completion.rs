@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::Mutex;
 
-use sateen::Detached;
+use sateen::raw;
 
 use crate::call::{Result, Status, locked, output};
 use crate::group;
@@ -24,7 +24,7 @@ pub struct Handle(u64);
 const COMPLETE: Handle = Handle(0);
 
 struct Records {
-    unfinished: BTreeMap<u64, Detached>,
+    unfinished: BTreeMap<u64, raw::Handle>,
     last_number: u64,
 }
 
@@ -97,7 +97,7 @@ pub fn forget_handles() {
 
 impl Handle {
     /// Makes the handle stand for these operations too.
-    pub fn track(&mut self, operations: Detached) -> sateen::Result<()> {
+    pub fn track(&mut self, operations: raw::Handle) -> sateen::Result<()> {
         let Records { unfinished, last_number } = &mut *locked(&RECORDS);
         if let Some(record) = unfinished.get_mut(&{ self.0 }) {
             record.merge(operations);

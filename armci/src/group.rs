@@ -158,12 +158,7 @@ unsafe fn free(group: *mut StoredGroup) -> Result<()> {
 impl Group {
     /// The rank here of a rank of the world.
     pub fn rank_of(&self, world_rank: c_int) -> Result<usize> {
-        let wanted = runtime::world_rank(world_rank)?;
-        // The first guess is right in the world and its copies.
-        let mut guesses = std::iter::once(wanted)
-            .chain(0..self.team.size())
-            .filter(|&rank| rank < self.team.size());
-        match guesses.find(|&rank| self.team.world_rank(rank).is_ok_and(|found| found == wanted)) {
+        match self.team.rank_of(runtime::world_rank(world_rank)?) {
             Some(rank) => Ok(rank),
             None => refuse!("world rank {world_rank} is not a member of the group"),
         }

@@ -110,12 +110,12 @@ impl Processor for OnDevice {
     /// The interior cells run while the ghosts of x travel.
     fn apply(&self, x: &mut Vector, y: &mut Vector) -> Result<()> {
         let ghosts = &self.laplacian.mesh.ghosts;
-        let exchange = ghosts.begin_broadcast_on_device(1, x, Op::Replace)?;
+        let exchange = ghosts.begin_broadcast(1, x, Op::Replace)?;
         self.launch("zero", y.len(), &[y])?;
         self.stiffness(&self.interior, x, y)?;
-        exchange.end_on_device(x)?;
+        exchange.end(x)?;
         self.stiffness(&self.boundary, x, y)?;
-        ghosts.reduce_on_device(1, &*y, &*y, Op::Sum)?;
+        ghosts.reduce_in_place(1, y, Op::Sum)?;
         self.zero_the_edge(y)
     }
 
@@ -137,7 +137,7 @@ impl Processor for OnDevice {
 
     fn restrict(&self, transfer: &Forest, shares: &Vector, sums: &mut Vector) -> Result<()> {
         self.launch("zero", sums.len(), &[sums])?;
-        transfer.reduce_on_device(1, shares, &*sums, Op::Sum)?;
+        transfer.reduce(1, shares, sums, Op::Sum)?;
         self.zero_the_edge(sums)
     }
 
@@ -148,7 +148,7 @@ impl Processor for OnDevice {
         parents: &mut Vector,
         x: &mut Vector,
     ) -> Result<()> {
-        transfer.broadcast_on_device(1, coarse, &*parents, Op::Replace)?;
+        transfer.broadcast(1, coarse, parents, Op::Replace)?;
         self.launch("add_means", self.owned(), &[parents, x])
     }
 

@@ -1,50 +1,84 @@
 //! A caller's arrays, and the checks that an exchange fits them and this host.
 
-use sateen_datatype::{Combine, Element, Layout, Op};
-use sateen_device::{Buffer, raw::check_combine};
+use sateen_datatype::{Combine, Element, Layout, Op, Primitive};
+use sateen_device::{Buffer as DeviceBuffer, raw::check_combine};
 use sateen_transport::{Error, ErrorKind, Result, host, refuse};
 
 use super::call::{ExchangeKind, Side, Values};
 use super::graph::{Compiled, Graph};
-use crate::device::locate::{DeviceAddress, Locate};
+use super::located::Located;
+use crate::buffer::Buffer;
+use crate::buffer::locate::DeviceAddress;
 
-/// A caller's array.
-#[derive(Clone, Copy)]
-pub struct Array<'a> {
-    /// On a device, the caller's handle.
-    pub(super) start: *mut u8,
-    /// `None` if the caller vouches for the size, or a device knows it.
-    bytes: Option<usize>,
-    pub(super) device: Option<&'a dyn Locate>,
+pub(super) mod sealed {
+    pub trait Value {
+        const TYPE: super::Primitive;
+        const LOCATED: bool;
+    }
+
+    pub trait Source<T> {
+        fn source(&self) -> super::Buffer<'_>;
+    }
+
+    pub trait Target<T> {
+        fn target(&mut self) -> super::Buffer<'_>;
+    }
 }
 
-impl<'a> Array<'a> {
-    #[inline]
-    pub(super) fn of<T>(data: *const [T]) -> Self {
-        Self { bytes: Some(data.len() * size_of::<T>()), ..Self::vouched(data.cast::<T>()) }
-    }
+/// What a forest's points hold: any [`Element`], or a [`Located`] integer or real.
+pub trait Value: sealed::Value + Copy {}
+/// What an exchange reads: a slice, an array, a vector or a [device's buffer](DeviceBuffer), or a
+/// reference to one or a box of one.
+pub trait SourceArray<T>: sealed::Source<T> {}
+/// What an exchange writes: the same, but behind no shared reference unless it is a device's buffer.
+pub trait TargetArray<T>: sealed::Target<T> {}
 
-    #[inline]
-    pub(crate) fn vouched<T>(start: *const T) -> Self {
-        Self { start: start.cast_mut().cast(), bytes: None, device: None }
-    }
+impl<T: sealed::Value + Copy> Value for T {}
+impl<T, A: sealed::Source<T> + ?Sized> SourceArray<T> for A {}
+impl<T, A: sealed::Target<T> + ?Sized> TargetArray<T> for A {}
 
-    pub(super) fn of_buffer<T: Element>(buffer: &'a Buffer<T>) -> Self {
-        // SAFETY: a buffer does not use the handle.
-        unsafe { Self::on_device(std::ptr::dangling::<u8>(), buffer) }
-    }
+impl<T: Element> sealed::Value for T {
+    const TYPE: Primitive = T::PRIMITIVE;
+    const LOCATED: bool = false;
+}
 
-    /// # Safety
-    /// As [`Locate::locate`], for `'a`.
-    pub(crate) unsafe fn on_device<T>(handle: *const T, device: &'a dyn Locate) -> Self {
-        Self { device: Some(device), ..Self::vouched(handle) }
-    }
+impl<T: Element + PartialOrd> sealed::Value for Located<T> {
+    const TYPE: Primitive = T::PRIMITIVE;
+    const LOCATED: bool = true;
+}
 
-    pub(super) fn locate(self) -> Result<DeviceAddress> {
-        let Some(device) = self.device else { refuse!(Argument, "the array is on no device") };
-        // SAFETY: as the caller of `on_device` promised.
-        Ok(unsafe { device.locate(self.start) }?)
-    }
+#[inline]
+fn of_slice<'a, T>(data: *const [T]) -> Buffer<'a> {
+    Buffer::of_elements(data.cast::<T>(), Primitive::U8, data.len() * size_of::<T>())
+}
+
+macro_rules! arrays {
+    ($($role:ident::$method:ident($($access:tt)?) for [$($generics:tt)*] $type:ty = |$it:ident| $buffer:expr;)*) => {$(
+        impl<$($generics)*> sealed::$role<T> for $type {
+            #[inline]
+            fn $method(&$($access)? self) -> Buffer<'_> {
+                let $it = self;
+                $buffer
+            }
+        }
+    )*};
+}
+
+arrays! {
+    Source::source() for [T: Value] [T] = |it| of_slice(it);
+    Source::source() for [T: Value] Vec<T> = |it| it[..].source();
+    Source::source() for [T: Value, const N: usize] [T; N] = |it| it[..].source();
+    Source::source() for [T: Element] DeviceBuffer<T> = |it| Buffer::of_device(it, None);
+    Source::source() for [T, A: SourceArray<T> + ?Sized] &A = |it| A::source(it);
+    Source::source() for [T, A: SourceArray<T> + ?Sized] &mut A = |it| A::source(it);
+    Source::source() for [T, A: SourceArray<T> + ?Sized] Box<A> = |it| A::source(it);
+    Target::target(mut) for [T: Value] [T] = |it| of_slice(&raw mut *it);
+    Target::target(mut) for [T: Value] Vec<T> = |it| it[..].target();
+    Target::target(mut) for [T: Value, const N: usize] [T; N] = |it| it[..].target();
+    Target::target(mut) for [T: Element] DeviceBuffer<T> = |it| Buffer::of_device(it, None);
+    Target::target(mut) for [T: Element] &DeviceBuffer<T> = |it| Buffer::of_device(it, None);
+    Target::target(mut) for [T, A: TargetArray<T> + ?Sized] &mut A = |it| A::target(it);
+    Target::target(mut) for [T, A: TargetArray<T> + ?Sized] Box<A> = |it| A::target(it);
 }
 
 /// The size of an array of `side`, or `usize::MAX`.
@@ -59,7 +93,7 @@ pub(super) fn check_targets(
     graph: &Graph,
     kind: ExchangeKind,
     values: Values,
-    targets: &[Array],
+    targets: &[Buffer],
 ) -> Result<()> {
     match (kind, targets) {
         (ExchangeKind::Fetch, &[roots, previous]) => {
@@ -76,8 +110,8 @@ pub(super) fn check_targets(
 
 /// Checks an array that the values combine into.
 #[inline]
-fn check_target(graph: &Graph, side: Side, values: Values, array: Array) -> Result<()> {
-    if array.device.is_none() || values.op == Op::Replace {
+fn check_target(graph: &Graph, side: Side, values: Values, array: Buffer) -> Result<()> {
+    if !array.is_on_device() || values.op == Op::Replace {
         return check_array(graph, side, values, array);
     }
     if values.located {
@@ -91,28 +125,34 @@ fn check_on_device(
     graph: &Graph,
     side: Side,
     values: Values,
-    array: Array,
+    array: Buffer,
 ) -> Result<DeviceAddress> {
     let at = array.locate()?;
     let held = at.memory.len().saturating_sub(at.base as usize);
     match bytes_of(graph, side, values) <= held {
         true => Ok(at),
-        false => Err(too_short(graph, side, values, Array { bytes: Some(held), ..array })),
+        false => Err(too_short(graph, side, values, array, Some(held))),
     }
 }
 
 #[inline]
-pub(super) fn check_array(graph: &Graph, side: Side, values: Values, array: Array) -> Result<()> {
-    if array.device.is_some() {
+pub(super) fn check_array(graph: &Graph, side: Side, values: Values, array: Buffer) -> Result<()> {
+    if array.is_on_device() {
         return check_on_device(graph, side, values, array).map(drop);
     }
     let needed = bytes_of(graph, side, values);
-    let held = if array.start.is_null() { 0 } else { array.bytes.unwrap_or(isize::MAX as usize) };
-    if needed <= held { Ok(()) } else { Err(too_short(graph, side, values, array)) }
+    let held = if array.start.is_null() { 0 } else { array.bytes().unwrap_or(isize::MAX as usize) };
+    if needed <= held { Ok(()) } else { Err(too_short(graph, side, values, array, array.bytes())) }
 }
 
 #[cold]
-fn too_short(graph: &Graph, side: Side, values: Values, array: Array) -> Error {
+fn too_short(
+    graph: &Graph,
+    side: Side,
+    values: Values,
+    array: Buffer,
+    held: Option<usize>,
+) -> Error {
     let (points, width) = (graph.extent(side), values.width);
     let name = match side {
         Side::Roots => "root",
@@ -120,7 +160,7 @@ fn too_short(graph: &Graph, side: Side, values: Values, array: Array) -> Error {
         Side::Gathered => "gathered",
     };
     let size = if values.located { 16 } else { values.primitive.size() };
-    let (kind, fault) = match array.bytes {
+    let (kind, fault) = match held {
         _ if array.start.is_null() => (ErrorKind::Argument, "is a null pointer".into()),
         Some(bytes) => (ErrorKind::Bounds, format!("has {} values", bytes / size)),
         None => (ErrorKind::Argument, "cannot exist".into()),

@@ -6,24 +6,34 @@ use sateen_datatype::{Op, Primitive};
 use sateen_transport::peer_channel::UserHeader;
 use sateen_transport::{Error, ErrorKind};
 
+/// Which exchange.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ExchangeKind {
+#[non_exhaustive]
+pub enum ExchangeKind {
+    /// From roots to leaves.
     Broadcast,
+    /// From leaves to roots.
     Reduce,
+    /// From leaves to the gathered array.
     Gather,
+    /// From the gathered array to leaves.
     Scatter,
-    /// The first half of a fetch-op, which carries the operands.
+    /// A fetch-op, and in a message its first half, which carries the operands.
     Fetch,
     /// The second half, which carries the previous values back.
+    #[doc(hidden)]
     Reply,
     /// No exchange: the sender's forest is poisoned.
+    #[doc(hidden)]
     Poison,
 }
 
 /// The points that an exchange reads or writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Side {
+pub enum Side {
+    /// This rank's roots.
     Roots,
+    /// Its leaves.
     Leaves,
     /// One point for each leaf, beside its root's other leaves.
     Gathered,
@@ -37,7 +47,7 @@ impl ExchangeKind {
 
     /// The source and the target.
     #[inline]
-    pub(crate) fn sides(self) -> (Side, Side) {
+    pub fn sides(self) -> (Side, Side) {
         match self {
             Self::Broadcast | Self::Reply | Self::Poison => (Side::Roots, Side::Leaves),
             Self::Reduce | Self::Fetch => (Side::Leaves, Side::Roots),
@@ -63,16 +73,21 @@ impl fmt::Display for ExchangeKind {
 
 /// The values of an exchange and how they combine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Values {
-    pub(crate) primitive: Primitive,
-    pub(crate) width: usize,
-    pub(crate) op: Op,
-    /// Whether each value is paired with a location.
-    pub(crate) located: bool,
+pub struct Values {
+    /// Their type.
+    pub primitive: Primitive,
+    /// How many a point has.
+    pub width: usize,
+    /// How they combine into the target.
+    pub op: Op,
+    /// Whether each is paired with a location, as in [`Located`](crate::Located).
+    pub located: bool,
 }
 
 impl Values {
-    pub(crate) fn new(primitive: Primitive, width: usize, op: Op) -> Self {
+    /// Values with no locations.
+    #[inline]
+    pub fn new(primitive: Primitive, width: usize, op: Op) -> Self {
         Self { primitive, width, op, located: false }
     }
 

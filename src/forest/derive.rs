@@ -37,15 +37,6 @@ impl FromIterator<(usize, Root)> for Draft {
     }
 }
 
-impl Team {
-    /// The result of local `work`; or, if it fails on any member, an error on all. Collective.
-    pub(crate) fn together<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let mine = work();
-        self.all_succeed(mine.as_ref().map(drop).map_err(Clone::clone))?;
-        mine
-    }
-}
-
 impl Forest {
     /// Broadcasts one record per point.
     pub(super) fn copy_to_leaves<T: Pod>(&self, roots: &[T], leaves: &mut [T]) -> Result<()> {

@@ -3,36 +3,16 @@
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
-use sateen_datatype::{Element, Op, Primitive};
+use sateen_datatype::{Element, Op};
 use sateen_transport::{Error, Result};
 
-use super::arrays::Array;
-use super::call::{ExchangeKind, Values};
-use super::{Forest, Located};
+use super::Forest;
+use super::arrays::{SourceArray, TargetArray, Value};
+use super::call::ExchangeKind::{self, Broadcast, Gather, Reduce, Scatter};
+use super::call::Values;
+use crate::buffer::Buffer;
 
-mod sealed {
-    pub trait Sealed {
-        const TYPE: sateen_datatype::Primitive;
-        const LOCATED: bool;
-    }
-}
-
-/// What a forest's points hold: any [`Element`], or a [`Located`] integer or real.
-pub trait Value: sealed::Sealed + Copy {}
-
-impl<T: Element> Value for T {}
-impl<T: Element> sealed::Sealed for T {
-    const TYPE: Primitive = T::PRIMITIVE;
-    const LOCATED: bool = false;
-}
-
-impl<T: Element + PartialOrd> Value for Located<T> {}
-impl<T: Element + PartialOrd> sealed::Sealed for Located<T> {
-    const TYPE: Primitive = T::PRIMITIVE;
-    const LOCATED: bool = true;
-}
-
-pub(super) fn values<T: Value>(width: usize, op: Op) -> Result<Values> {
+fn values<T: Value>(width: usize, op: Op) -> Result<Values> {
     Ok(Values { located: T::LOCATED, ..Values::new(T::TYPE, width, op) })
 }
 
@@ -45,34 +25,46 @@ impl Forest {
     pub fn broadcast<T: Value>(
         &self,
         width: usize,
-        roots: &[T],
-        leaves: &mut [T],
+        roots: &(impl SourceArray<T> + ?Sized),
+        leaves: &mut (impl TargetArray<T> + ?Sized),
         op: Op,
     ) -> Result<()> {
-        self.between(ExchangeKind::Broadcast, values::<T>(width, op), roots, leaves)
+        self.between(Broadcast, values::<T>(width, op), roots.source(), &[leaves.target()])
     }
 
     /// Combines each leaf's `width` values into its root, in the [order of edges](Self#order).
     pub fn reduce<T: Value>(
         &self,
         width: usize,
-        leaves: &[T],
-        roots: &mut [T],
+        leaves: &(impl SourceArray<T> + ?Sized),
+        roots: &mut (impl TargetArray<T> + ?Sized),
         op: Op,
     ) -> Result<()> {
-        self.between(ExchangeKind::Reduce, values::<T>(width, op), leaves, roots)
+        self.between(Reduce, values::<T>(width, op), leaves.source(), &[roots.target()])
     }
 
     /// [`broadcast`](Self::broadcast) where roots and leaves index one array. Every value read is
     /// the one from before the call.
-    pub fn broadcast_in_place<T: Value>(&self, width: usize, data: &mut [T], op: Op) -> Result<()> {
-        self.within(ExchangeKind::Broadcast, values::<T>(width, op), data)
+    pub fn broadcast_in_place<T: Value>(
+        &self,
+        width: usize,
+        data: &mut (impl TargetArray<T> + ?Sized),
+        op: Op,
+    ) -> Result<()> {
+        let data = data.target();
+        self.between(Broadcast, values::<T>(width, op), data, &[data])
     }
 
     /// [`reduce`](Self::reduce) where roots and leaves index one array. Every leaf gives its value
     /// from before the call.
-    pub fn reduce_in_place<T: Value>(&self, width: usize, data: &mut [T], op: Op) -> Result<()> {
-        self.within(ExchangeKind::Reduce, values::<T>(width, op), data)
+    pub fn reduce_in_place<T: Value>(
+        &self,
+        width: usize,
+        data: &mut (impl TargetArray<T> + ?Sized),
+        op: Op,
+    ) -> Result<()> {
+        let data = data.target();
+        self.between(Reduce, values::<T>(width, op), data, &[data])
     }
 
     /// [`reduce`](Self::reduce) that also leaves in `previous`, at each leaf's index, what its root
@@ -93,45 +85,59 @@ impl Forest {
     pub fn fetch_op<T: Element>(
         &self,
         width: usize,
-        leaves: &[T],
-        roots: &mut [T],
-        previous: &mut [T],
+        leaves: &(impl SourceArray<T> + ?Sized),
+        roots: &mut (impl TargetArray<T> + ?Sized),
+        previous: &mut (impl TargetArray<T> + ?Sized),
         op: Op,
     ) -> Result<()> {
-        let targets = [Array::of(&raw mut *roots), Array::of(&raw mut *previous)];
-        // SAFETY: the arrays are borrowed slices.
-        unsafe { self.whole_fetch(values::<T>(width, op), Array::of(leaves), targets) }
+        let targets = [roots.target(), previous.target()];
+        self.between(ExchangeKind::Fetch, values::<T>(width, op), leaves.source(), &targets)
     }
 
     /// Collects every leaf's values at its root. `gathered` holds root after root, each with as
     /// many points as its [degree](Self::degrees), in the [order of edges](Self#order).
-    pub fn gather<T: Value>(&self, width: usize, leaves: &[T], gathered: &mut [T]) -> Result<()> {
-        self.between(ExchangeKind::Gather, values::<T>(width, Op::Replace), leaves, gathered)
+    pub fn gather<T: Value>(
+        &self,
+        width: usize,
+        leaves: &(impl SourceArray<T> + ?Sized),
+        gathered: &mut (impl TargetArray<T> + ?Sized),
+    ) -> Result<()> {
+        self.between(Gather, values::<T>(width, Op::Replace), leaves.source(), &[gathered.target()])
     }
 
     /// The reverse of [`gather`](Self::gather): each leaf gets its own point of `gathered`.
-    pub fn scatter<T: Value>(&self, width: usize, gathered: &[T], leaves: &mut [T]) -> Result<()> {
-        self.between(ExchangeKind::Scatter, values::<T>(width, Op::Replace), gathered, leaves)
+    pub fn scatter<T: Value>(
+        &self,
+        width: usize,
+        gathered: &(impl SourceArray<T> + ?Sized),
+        leaves: &mut (impl TargetArray<T> + ?Sized),
+    ) -> Result<()> {
+        self.between(
+            Scatter,
+            values::<T>(width, Op::Replace),
+            gathered.source(),
+            &[leaves.target()],
+        )
     }
 
     /// Begins a [`broadcast`](Self::broadcast), whose end takes the leaves.
     pub fn begin_broadcast<T: Value>(
         &self,
         width: usize,
-        roots: &[T],
+        roots: &(impl SourceArray<T> + ?Sized),
         op: Op,
     ) -> Result<Exchange<'_, T>> {
-        self.start(ExchangeKind::Broadcast, values::<T>(width, op), roots)
+        self.start(Broadcast, values::<T>(width, op), roots.source())
     }
 
     /// Begins a [`reduce`](Self::reduce), whose end takes the roots.
     pub fn begin_reduce<T: Value>(
         &self,
         width: usize,
-        leaves: &[T],
+        leaves: &(impl SourceArray<T> + ?Sized),
         op: Op,
     ) -> Result<Exchange<'_, T>> {
-        self.start(ExchangeKind::Reduce, values::<T>(width, op), leaves)
+        self.start(Reduce, values::<T>(width, op), leaves.source())
     }
 
     /// Begins a [`fetch_op`](Self::fetch_op), whose end takes the roots and the previous values.
@@ -139,94 +145,50 @@ impl Forest {
     pub fn begin_fetch_op<T: Element>(
         &self,
         width: usize,
-        leaves: &[T],
+        leaves: &(impl SourceArray<T> + ?Sized),
         op: Op,
     ) -> Result<Fetch<'_, T>> {
-        self.start(ExchangeKind::Fetch, values::<T>(width, op), leaves).map(Fetch)
+        self.start(ExchangeKind::Fetch, values::<T>(width, op), leaves.source()).map(Fetch)
     }
 
     /// Begins a [`gather`](Self::gather), whose end takes the gathered array.
-    pub fn begin_gather<T: Value>(&self, width: usize, leaves: &[T]) -> Result<Exchange<'_, T>> {
-        self.start(ExchangeKind::Gather, values::<T>(width, Op::Replace), leaves)
+    pub fn begin_gather<T: Value>(
+        &self,
+        width: usize,
+        leaves: &(impl SourceArray<T> + ?Sized),
+    ) -> Result<Exchange<'_, T>> {
+        self.start(Gather, values::<T>(width, Op::Replace), leaves.source())
     }
 
     /// Begins a [`scatter`](Self::scatter), whose end takes the leaves.
-    pub fn begin_scatter<T: Value>(&self, width: usize, gathered: &[T]) -> Result<Exchange<'_, T>> {
-        self.start(ExchangeKind::Scatter, values::<T>(width, Op::Replace), gathered)
-    }
-
-    pub(super) fn between<T: Value>(
+    pub fn begin_scatter<T: Value>(
         &self,
-        kind: ExchangeKind,
-        values: Result<Values>,
-        source: &[T],
-        target: &mut [T],
-    ) -> Result<()> {
-        // SAFETY: the arrays are borrowed slices, and any bits are a value.
-        unsafe { self.whole(kind, values, Array::of(source), Array::of(&raw mut *target)) }
-    }
-
-    pub(super) fn within<T: Value>(
-        &self,
-        kind: ExchangeKind,
-        values: Result<Values>,
-        data: &mut [T],
-    ) -> Result<()> {
-        let data = Array::of(&raw mut *data);
-        // SAFETY: the array is a borrowed slice, and any bits are a value.
-        unsafe { self.whole(kind, values, data, data) }
-    }
-
-    pub(super) fn start<T: Value>(
-        &self,
-        kind: ExchangeKind,
-        values: Result<Values>,
-        source: &[T],
+        width: usize,
+        gathered: &(impl SourceArray<T> + ?Sized),
     ) -> Result<Exchange<'_, T>> {
-        // SAFETY: the array is a borrowed slice, which is not kept.
-        unsafe { self.start_from(kind, values, Array::of(source)) }
+        self.start(Scatter, values::<T>(width, Op::Replace), gathered.source())
     }
 
-    /// # Safety
-    /// As [`run`](Self::run).
-    #[inline]
-    pub(super) unsafe fn whole(
+    /// A whole exchange on arrays that the caller has borrowed, those that it writes mutably.
+    pub(super) fn between(
         &self,
         kind: ExchangeKind,
         values: Result<Values>,
-        source: Array,
-        target: Array,
+        source: Buffer,
+        targets: &[Buffer],
     ) -> Result<()> {
-        // SAFETY: as the caller promises.
-        unsafe { self.run(kind, values, source, target) }.map_err(during(kind))
+        // SAFETY: each array knows its size, and any bits are a value.
+        unsafe { self.run(kind, values, source, targets) }.map_err(during(kind))
     }
 
-    /// # Safety
-    /// As [`run`](Self::run).
-    pub(super) unsafe fn whole_fetch(
-        &self,
-        values: Result<Values>,
-        leaves: Array,
-        targets: [Array; 2],
-    ) -> Result<()> {
-        // SAFETY: as the caller promises.
-        let outcome = unsafe {
-            self.begin(ExchangeKind::Fetch, values, leaves, &targets)
-                .and_then(|n| self.end(n, &targets))
-        };
-        outcome.map_err(during(ExchangeKind::Fetch))
-    }
-
-    /// # Safety
-    /// As [`run`](Self::run).
-    pub(super) unsafe fn start_from<T>(
+    pub(super) fn start<T>(
         &self,
         kind: ExchangeKind,
         values: Result<Values>,
-        source: Array,
+        source: Buffer,
     ) -> Result<Exchange<'_, T>> {
-        // SAFETY: as the caller promises.
-        let handle = unsafe { self.begin(kind, values, source, &[]) }.map_err(during(kind))?;
+        // SAFETY: the array is borrowed and knows its size, and is not kept.
+        let handle = unsafe { self.begin(kind, values, source) }.map_err(during(kind))?;
         Ok(Exchange { forest: self, kind, handle, of: PhantomData })
     }
 }
@@ -264,16 +226,13 @@ pub struct Exchange<'forest, T> {
 impl<T: Value> Exchange<'_, T> {
     /// Waits for the neighbours to begin, and combines the values into `target`. A bad `target`
     /// fails only this rank.
-    pub fn end(self, target: &mut [T]) -> Result<()> {
-        // SAFETY: the array is a borrowed slice of the exchange's type.
-        unsafe { self.finish(&[Array::of(&raw mut *target)]) }
+    pub fn end(self, target: &mut (impl TargetArray<T> + ?Sized)) -> Result<()> {
+        self.finish(&[target.target()])
     }
 
-    /// # Safety
-    /// As [`Forest::run`].
-    pub(super) unsafe fn finish(self, targets: &[Array]) -> Result<()> {
+    fn finish(self, targets: &[Buffer]) -> Result<()> {
         let this = ManuallyDrop::new(self);
-        // SAFETY: as the caller promises.
+        // SAFETY: both callers borrow arrays of the exchange's type, which know their sizes.
         unsafe { this.forest.end(this.handle, targets) }.map_err(during(this.kind))
     }
 }
@@ -292,13 +251,15 @@ impl<T> Drop for Exchange<'_, T> {
 /// Dropping it poisons the forest.
 #[derive(Debug)]
 #[must_use = "neighbours wait for the end of a fetch-op"]
-pub struct Fetch<'forest, T>(pub(super) Exchange<'forest, T>);
+pub struct Fetch<'forest, T>(Exchange<'forest, T>);
 
 impl<T: Element> Fetch<'_, T> {
     /// Combines the leaves into `roots`, and waits for the `previous` values.
-    pub fn end(self, roots: &mut [T], previous: &mut [T]) -> Result<()> {
-        let targets = [Array::of(&raw mut *roots), Array::of(&raw mut *previous)];
-        // SAFETY: the arrays are borrowed slices of the exchange's type.
-        unsafe { self.0.finish(&targets) }
+    pub fn end(
+        self,
+        roots: &mut (impl TargetArray<T> + ?Sized),
+        previous: &mut (impl TargetArray<T> + ?Sized),
+    ) -> Result<()> {
+        self.0.finish(&[roots.target(), previous.target()])
     }
 }

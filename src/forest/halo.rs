@@ -45,12 +45,11 @@ impl Forest {
     /// # Ok::<(), sateen::Error>(())
     /// ```
     pub fn halo(team: &Team, grid: &Grid) -> Result<(Self, Patch)> {
-        Self::halo_checked(team, Ok(grid)).map_err(in_set_up)
+        Self::connect_halo(team, grid).map_err(in_set_up)
     }
 
-    /// An error in place of the grid fails the call on every rank.
-    pub(crate) fn halo_checked(team: &Team, grid: Result<&Grid>) -> Result<(Self, Patch)> {
-        let cut = grid.and_then(|grid| grid.cut(team.size()));
+    fn connect_halo(team: &Team, grid: &Grid) -> Result<(Self, Patch)> {
+        let cut = grid.cut(team.size());
         let tag = agree_on_tag(team.rank_group(), &cut)?;
         let cut = cut?;
         require_same(team, &cut)?;

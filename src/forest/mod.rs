@@ -25,11 +25,10 @@ mod setup;
 
 use std::sync::Mutex;
 
-pub(crate) use arrays::Array;
-pub(crate) use call::{ExchangeKind, Side, Values};
+pub use arrays::{SourceArray, TargetArray, Value};
+pub use call::{ExchangeKind, Side, Values};
 pub use colouring::Colouring;
-pub use device::{SourceArray, TargetArray};
-pub use exchange::{Exchange, Fetch, Value};
+pub use exchange::{Exchange, Fetch};
 pub use grid::{Grid, Patch, Stencil};
 pub use located::Located;
 pub use neighbourhood::Neighbourhood;
@@ -43,6 +42,7 @@ use neighbours::Neighbours;
 
 /// What a leaf points at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(C)]
 pub struct Root {
     /// The owner's rank in the team.
     pub rank: usize,
@@ -82,6 +82,12 @@ pub struct Root {
 /// A root meets the leaves of its own rank first, then those of the others by ascending rank; those
 /// of one rank come by ascending index, or in a halo in an order that the grid fixes. Float results
 /// therefore have the same bits on every run and transport.
+///
+/// # On devices
+/// Each array of an exchange may be a [device's buffer](crate::device::Buffer), whatever the
+/// neighbours do, and the result has the same bits. A buffer is read after the work already in its
+/// queue; a begin waits for that work if it has values to send. Writing is queued too and may go on
+/// after the call, so later work in the buffer's queue sees the result.
 ///
 /// # Errors
 /// A rank that refuses its arguments changes nothing. Its neighbours fail too, with their targets
@@ -134,13 +140,8 @@ impl Forest {
     /// It fails if there is no memory for so many roots.
     pub fn degrees(&self) -> Result<Vec<usize>> {
         let mut degrees = derive::filled(self.root_count(), 0)?;
-        self.add_degrees(&mut degrees);
-        Ok(degrees)
-    }
-
-    /// `degrees` has an entry for each root.
-    pub(crate) fn add_degrees(&self, degrees: &mut [usize]) {
         self.graph.root_of_each_edge().for_each(|root| degrees[root] += 1);
+        Ok(degrees)
     }
 
     /// Drops the forest, and reports exchanges that began and never ended. It does not wait: a

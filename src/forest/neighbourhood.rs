@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use sateen_datatype::{Element, Layout, Op, Primitive};
 use sateen_transport::{Result, refuse};
 
+use super::arrays::{SourceArray, TargetArray};
 use super::call::{ExchangeKind, Values};
 use super::graph::{Graph, Group, Points};
 use super::setup::{agree_on_tag, in_set_up};
 use super::{Exchange, Forest};
 use crate::Team;
+use crate::buffer::Buffer;
 
 /// For each neighbour, a layout of what to send it, and one of where its data combine.
 ///
@@ -35,7 +37,7 @@ use crate::Team;
 /// ```
 #[derive(Debug)]
 pub struct Neighbourhood {
-    pub(crate) forest: Forest,
+    forest: Forest,
     /// `None` on a rank without layouts, where any type will do.
     primitive: Option<Primitive>,
 }
@@ -49,18 +51,15 @@ impl Neighbourhood {
     ///
     /// A pair has equally many elements, layouts have one type, and none reaches before its base.
     pub fn new(team: &Team, sends: Edges<'_>, receives: Edges<'_>) -> Result<Self> {
-        Self::new_checked(team, Ok((sends, receives))).map_err(in_set_up)
+        Self::connect(team, sends, receives).map_err(in_set_up)
     }
 
-    /// An error in place of the layouts fails the call on every rank.
-    pub(crate) fn new_checked(team: &Team, edges: Result<(Edges<'_>, Edges<'_>)>) -> Result<Self> {
-        let checked = edges.and_then(|(sends, receives)| {
-            let mut primitive = None;
-            let sends = by_rank(team, sends, &mut primitive)?;
-            Ok((sends, by_rank(team, receives, &mut primitive)?, primitive))
-        });
+    fn connect(team: &Team, sends: Edges<'_>, receives: Edges<'_>) -> Result<Self> {
+        let mut primitive = None;
+        let checked = by_rank(team, sends, &mut primitive)
+            .and_then(|sends| Ok((sends, by_rank(team, receives, &mut primitive)?)));
         let tag = agree_on_tag(team.rank_group(), &checked)?;
-        let (sends, receives, primitive) = checked?;
+        let (sends, receives) = checked?;
 
         let code = primitive.map_or(0, |primitive| primitive.code().into());
         let sent: Vec<_> = sends.iter().map(|(&rank, layouts)| (rank, counts(layouts))).collect();
@@ -104,23 +103,38 @@ impl Neighbourhood {
     }
 
     /// Combines what each neighbour sends from its `send` buffer into `receive`.
-    pub fn reduce<T: Element>(&self, send: &[T], receive: &mut [T], op: Op) -> Result<()> {
-        self.forest.between(
-            ExchangeKind::Reduce,
-            self.values(Some(T::PRIMITIVE), op),
-            send,
-            receive,
-        )
+    pub fn reduce<T: Element>(
+        &self,
+        send: &(impl SourceArray<T> + ?Sized),
+        receive: &mut (impl TargetArray<T> + ?Sized),
+        op: Op,
+    ) -> Result<()> {
+        let values = self.values(Some(T::PRIMITIVE), op);
+        self.forest.between(ExchangeKind::Reduce, values, send.source(), &[receive.target()])
     }
 
     /// [`reduce`](Self::reduce) within one buffer. Every value sent is the one from before the call.
-    pub fn reduce_in_place<T: Element>(&self, data: &mut [T], op: Op) -> Result<()> {
-        self.forest.within(ExchangeKind::Reduce, self.values(Some(T::PRIMITIVE), op), data)
+    pub fn reduce_in_place<T: Element>(
+        &self,
+        data: &mut (impl TargetArray<T> + ?Sized),
+        op: Op,
+    ) -> Result<()> {
+        let data = data.target();
+        self.forest.between(
+            ExchangeKind::Reduce,
+            self.values(Some(T::PRIMITIVE), op),
+            data,
+            &[data],
+        )
     }
 
     /// Begins a [`reduce`](Self::reduce), whose end takes the receive buffer.
-    pub fn begin_reduce<T: Element>(&self, send: &[T], op: Op) -> Result<Exchange<'_, T>> {
-        self.forest.start(ExchangeKind::Reduce, self.values(Some(T::PRIMITIVE), op), send)
+    pub fn begin_reduce<T: Element>(
+        &self,
+        send: &(impl SourceArray<T> + ?Sized),
+        op: Op,
+    ) -> Result<Exchange<'_, T>> {
+        self.forest.start(ExchangeKind::Reduce, self.values(Some(T::PRIMITIVE), op), send.source())
     }
 
     /// As [`Forest::free`].
@@ -128,8 +142,37 @@ impl Neighbourhood {
         self.forest.free()
     }
 
+    /// [`Forest::run`] of a reduce, in the [untyped layer](crate::raw).
+    ///
+    /// # Safety
+    /// Each buffer is null, or holds its layouts during the call.
+    pub unsafe fn run(&self, op: Result<Op>, send: Buffer, receive: Buffer) -> Result<()> {
+        let values = op.and_then(|op| self.values(None, op));
+        // SAFETY: the layouts are the forest's points.
+        unsafe { self.forest.run(ExchangeKind::Reduce, values, send, &[receive]) }
+    }
+
+    /// [`Forest::begin`] of a reduce.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn begin(&self, op: Result<Op>, send: Buffer) -> Result<u64> {
+        let values = op.and_then(|op| self.values(None, op));
+        // SAFETY: the layouts are the forest's points.
+        unsafe { self.forest.begin(ExchangeKind::Reduce, values, send) }
+    }
+
+    /// [`Forest::end`] of a reduce.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    pub unsafe fn end(&self, exchange: u64, receive: Buffer) -> Result<()> {
+        // SAFETY: the layouts are the forest's points.
+        unsafe { self.forest.end(exchange, &[receive]) }
+    }
+
     /// `buffer` is the type of the caller's buffers, if they have one.
-    pub(crate) fn values(&self, buffer: Option<Primitive>, op: Op) -> Result<Values> {
+    fn values(&self, buffer: Option<Primitive>, op: Op) -> Result<Values> {
         match (self.primitive, buffer) {
             (Some(layouts), Some(buffer)) if layouts != buffer => {
                 refuse!(Mismatch, "the layouts are of {layouts} but the buffer is of {buffer}")

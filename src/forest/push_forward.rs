@@ -38,7 +38,7 @@ impl Forest {
     }
 
     /// As [`migrate`](Self::migrate), with `width` entries of the array to each value.
-    pub(crate) fn migrate_wide<T: Pod>(
+    pub fn migrate_wide<T: Pod>(
         &self,
         width: usize,
         section: &Section,

@@ -23,9 +23,6 @@ struct Edges {
     roots: Vec<i64>,
 }
 
-/// The owned range, the leaves, and their roots' global indices.
-type GlobalEdges<'a> = (Range<usize>, Option<&'a [usize]>, &'a [usize]);
-
 impl Forest {
     /// The forest in which this rank owns `root_count` roots, and its leaf `leaves[i]` points at
     /// `roots[i]`. Without `leaves`, that leaf is `i`. Collective.
@@ -65,26 +62,17 @@ impl Forest {
         leaves: Option<&[usize]>,
         global_roots: &[usize],
     ) -> Result<Self> {
-        Self::from_global_checked(team, Ok((owned, leaves, global_roots))).map_err(in_set_up)
-    }
-
-    /// An error in place of the arguments fails the call on every rank.
-    pub(crate) fn from_global_checked(
-        team: &Team,
-        arguments: Result<GlobalEdges<'_>>,
-    ) -> Result<Self> {
-        let wanted = arguments.clone().and_then(|(owned, _, global_roots)| {
-            require_room(global_roots.len(), EDGE_BYTES).map(|()| (owned, global_roots))
-        });
-        let owners = Owners::find(team.rank_group(), wanted)?;
-        let (owned, leaves, global_roots) = arguments?;
+        let wanted = require_room(global_roots.len(), EDGE_BYTES);
+        let wanted = wanted.map(|()| (owned.clone(), global_roots));
+        let owners = Owners::find(team.rank_group(), wanted).map_err(in_set_up)?;
         let root = |i: usize| owners.root(global_roots[i]);
         Self::from_edges(team, owned.len(), Ok((leaves, global_roots.len(), root)))
+            .map_err(in_set_up)
     }
 
     /// `edges` are the leaves, their number, and the root of each; a failure there describes what
     /// the leaf points at instead. An error in place of them fails the call on every rank.
-    pub(crate) fn from_edges(
+    pub(super) fn from_edges(
         team: &Team,
         root_count: usize,
         edges: Result<(Option<&[usize]>, usize, impl Fn(usize) -> Result<Root>)>,

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 pub use options::JobOptions;
-use sateen_transport::{Counters, Result, Runtime};
+use sateen_transport::{Result, Runtime};
 
 use crate::Team;
 
@@ -65,17 +65,7 @@ impl Job {
         &self.world
     }
 
-    /// What this rank has sent by which path so far.
-    pub fn counters(&self) -> Counters {
-        self.world.runtime().counters()
-    }
-
-    /// The libfabric provider in use, unless the job has not needed one.
-    pub fn provider(&self) -> Option<&str> {
-        self.world.runtime().provider_name()
-    }
-
-    /// The adapter or interface that this rank uses under that provider, for people to read.
+    /// The adapter or interface that this rank uses under its provider, for people to read.
     pub fn adapter(&self) -> Option<String> {
         self.world.runtime().adapter()
     }
@@ -86,15 +76,9 @@ impl Job {
         self.world.runtime().force_path(path);
     }
 
-    /// Serves other ranks and advances this one's operations, once, without waiting. Only
-    /// `SATEEN_PROGRESS=manual` needs it.
-    pub fn progress(&self) {
-        self.world.runtime().progress();
-    }
-
     /// Whether this rank can sit in another library's busy wait, such as a blocking MPI call, and slow
     /// no other: every rank reaches its allocated windows directly, and has a core of its own. If not,
-    /// a wait that calls [`progress`](Self::progress) and yields serves the others sooner.
+    /// a wait that calls [`progress`](Team::progress) and yields serves the others sooner.
     pub fn may_busy_wait(&self) -> bool {
         self.world.runtime().may_busy_wait()
     }

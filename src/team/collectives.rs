@@ -1,8 +1,8 @@
 //! Barrier, broadcast, all-gather and all-reduce.
 
 use bytemuck::Pod;
-use sateen_datatype::{Combine, Element, Layout, Op, raw};
-use sateen_transport::{Error, Result};
+use sateen_datatype::{Combine, Element, Layout, Op, Primitive, raw};
+use sateen_transport::{Error, Result, refuse};
 
 use super::Team;
 use super::exchange::{
@@ -25,35 +25,48 @@ impl Team {
 
     /// Copies `data` from the member `root` to all the others. Collective.
     pub fn broadcast<T: Pod>(&self, root: usize, data: &mut [T]) -> Result<()> {
-        let received = self.broadcast_bytes(root, Ok(bytes_of(data)))?;
-        received.inspect(|received| bytes_of_mut(data).copy_from_slice(received));
-        Ok(())
+        // SAFETY: the bytes are borrowed mutably.
+        unsafe { self.broadcast_bytes(root, bytes_of_mut(data)) }
     }
 
-    /// An error in place of the data fails the call on every member. Returns what to store,
-    /// which is nothing on the root: its buffer may be read-only.
-    pub(crate) fn broadcast_bytes(
-        &self,
-        root: usize,
-        data: Result<&[u8]>,
-    ) -> Result<Option<Vec<u8>>> {
-        self.rank_group().broadcast(root, data)
+    /// The [untyped](crate::raw) form of [`broadcast`](Self::broadcast).
+    ///
+    /// # Safety
+    /// `data` is readable, and writable except at the root.
+    pub unsafe fn broadcast_bytes(&self, root: usize, data: *mut [u8]) -> Result<()> {
+        // SAFETY: as the caller promises, since only the others receive anything.
+        unsafe {
+            let received = self.rank_group().broadcast(root, &*data)?;
+            received.inspect(|received| (*data).copy_from_slice(received));
+        }
+        Ok(())
     }
 
     /// Every member's `mine`, in rank order. Collective; all give as many elements.
     pub fn all_gather<T: Pod>(&self, mine: &[T]) -> Result<Vec<T>> {
-        let all = self.all_gather_bytes(Ok(bytes_of(mine)))?;
+        let all = self.all_gather_bytes(bytes_of(mine))?;
         let mut typed = vec![T::zeroed(); self.size() * mine.len()];
         bytes_of_mut(&mut typed).copy_from_slice(&all);
         Ok(typed)
     }
 
-    /// An error in place of the data fails the call on every member.
-    pub(crate) fn all_gather_bytes(&self, mine: Result<&[u8]>) -> Result<Vec<u8>> {
-        self.rank_group().gather(Among::Team, ALL_GATHER, mine)
+    /// The [untyped](crate::raw) form of [`all_gather`](Self::all_gather).
+    pub fn all_gather_bytes(&self, mine: &[u8]) -> Result<Vec<u8>> {
+        self.rank_group().gather(Among::Team, ALL_GATHER, Ok(mine))
     }
 
-    /// Fails on every member if it fails on one.
+    /// This member's result of local `work`; or, if that fails on any member, an error on all.
+    /// Collective.
+    ///
+    /// A failure here also stands in for this member's call of a barrier, broadcast, all-gather,
+    /// all-reduce or split, or of a constructor of a window, a neighbourhood, or a forest from edges
+    /// or a grid. So a front end calls it only where an argument is bad, and no rank hangs.
+    pub fn together<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let mine = work();
+        self.all_succeed(mine.as_ref().map(drop).map_err(Clone::clone))?;
+        mine
+    }
+
     pub(crate) fn all_succeed(&self, mine: Result<()>) -> Result<()> {
         self.rank_group().all_succeed(mine)
     }
@@ -61,29 +74,26 @@ impl Team {
     /// Combines all members' `data` element by element, and leaves the result in each. Collective.
     /// Float results have the same bits on every member, and on every run with the same placement.
     pub fn all_reduce<T: Element>(&self, data: &mut [T], op: Op) -> Result<()> {
-        self.all_reduce_bytes(
-            Combine::new(T::PRIMITIVE, op).map(|c| (bytes_of_mut(data), c)).map_err(Error::from),
-        )
+        self.all_reduce_bytes(bytes_of_mut(data), T::PRIMITIVE, op)
     }
 
-    /// An error in place of the arguments fails the call on every member.
-    pub(crate) fn all_reduce_bytes(&self, arguments: Result<(&mut [u8], Combine)>) -> Result<()> {
-        let prepared = arguments.and_then(|(data, combine)| {
-            let layout =
-                Layout::contiguous(combine.primitive(), data.len() / combine.primitive().size())?;
-            require_room(data.len())?;
-            Ok((data, combine, layout))
+    /// The [untyped](crate::raw) form of [`all_reduce`](Self::all_reduce).
+    pub fn all_reduce_bytes(&self, data: &mut [u8], primitive: Primitive, op: Op) -> Result<()> {
+        let prepared = require_room(data.len()).and_then(|()| {
+            if !data.len().is_multiple_of(primitive.size()) {
+                refuse!(Argument, "{} bytes are not a whole number of {primitive}", data.len());
+            }
+            let layout = Layout::contiguous(primitive, data.len() / primitive.size())?;
+            Ok((Combine::new(primitive, op)?, layout))
         });
-        let (data, combine, layout) = match prepared {
+        let (combine, layout) = match prepared {
             Ok(prepared) => prepared,
             Err(error) => {
-                return self.rank_group().barrier_for(
-                    CollectiveCall { kind: ALL_REDUCE, bytes: 0, detail: 0 },
-                    Err(error),
-                );
+                let call = CollectiveCall { kind: ALL_REDUCE, bytes: 0, detail: 0 };
+                return self.rank_group().barrier_for(call, Err(error));
             }
         };
-        let detail = u64::from(combine.primitive().code()) << 8 | u64::from(combine.op().code());
+        let detail = u64::from(primitive.code()) << 8 | u64::from(op.code());
         let call = CollectiveCall { kind: ALL_REDUCE, bytes: data.len() as u64, detail };
         let result = self.rank_group().exchange(
             Among::Team,
@@ -113,11 +123,8 @@ impl<P: Messenger> RankGroup<P> {
         self.barrier_for(CollectiveCall { kind: BARRIER, bytes: 0, detail: 0 }, Ok(()))
     }
 
-    pub(super) fn broadcast(&self, root: usize, data: Result<&[u8]>) -> Result<Option<Vec<u8>>> {
-        let data = self
-            .world_rank(root)
-            .and(data)
-            .and_then(|data| require_room(data.len()).map(|()| data));
+    pub(super) fn broadcast(&self, root: usize, data: &[u8]) -> Result<Option<Vec<u8>>> {
+        let data = self.world_rank(root).and_then(|_| require_room(data.len())).map(|()| data);
         let bytes = data.as_ref().map_or(0, |data| data.len());
         let mine =
             data.as_ref().map(|data| if root == self.rank { data.to_vec() } else { Vec::new() });

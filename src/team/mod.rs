@@ -9,14 +9,13 @@ mod schedule;
 pub(crate) mod simulation;
 mod split;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub(crate) use rank_group::{Messenger, RankGroup};
-use sateen_transport::{self as transport, Result, Runtime};
+use sateen_transport::{self as transport, Counters, Result, Runtime};
 pub use split::Level;
 
-use crate::Context;
-use schedule::Placement;
+use crate::context::Context;
 
 /// An ordered set of ranks. Clones name the same team, and dropping one is never collective.
 ///
@@ -29,6 +28,8 @@ struct Members {
     /// The rank's default context.
     context: Context,
     rank_group: RankGroup,
+    /// The members' ranks, in the order of their world ranks.
+    by_world_rank: OnceLock<Box<[usize]>>,
 }
 
 impl Team {
@@ -38,10 +39,8 @@ impl Team {
     }
 
     fn new(context: Context, tag: u64, world_ranks: Arc<[usize]>, rank: usize) -> Self {
-        let runtime = Arc::clone(context.0.runtime());
-        let placement = Placement::new(world_ranks.iter().map(|&rank| runtime.place(rank).host));
-        let rank_group = RankGroup::new(runtime, tag, (world_ranks, &placement), rank);
-        Self(Arc::new(Members { context, rank_group }))
+        let rank_group = RankGroup::of_runtime(context.0.runtime(), tag, world_ranks, rank);
+        Self(Arc::new(Members { context, rank_group, by_world_rank: OnceLock::new() }))
     }
 
     /// This process's rank in the team, from 0.
@@ -59,6 +58,36 @@ impl Team {
     /// The rank in the whole job of the member `rank`.
     pub fn world_rank(&self, rank: usize) -> Result<usize> {
         self.0.rank_group.world_rank(rank)
+    }
+
+    /// The rank in this team of a rank of the whole job, if that is a member.
+    pub fn rank_of(&self, world_rank: usize) -> Option<usize> {
+        let ranks = self.world_ranks();
+        if ranks.get(world_rank) == Some(&world_rank) {
+            return Some(world_rank);
+        }
+        let order = self.0.by_world_rank.get_or_init(|| {
+            let mut order: Box<[usize]> = (0..ranks.len()).collect();
+            order.sort_unstable_by_key(|&rank| ranks[rank]);
+            order
+        });
+        order.binary_search_by_key(&world_rank, |&rank| ranks[rank]).ok().map(|at| order[at])
+    }
+
+    /// What this rank has sent by which path so far, in the whole job.
+    pub fn counters(&self) -> Counters {
+        self.runtime().counters()
+    }
+
+    /// The libfabric provider in use, unless the job has not needed one.
+    pub fn provider(&self) -> Option<&str> {
+        self.runtime().provider_name()
+    }
+
+    /// Serves other ranks and advances this one's operations, once, without waiting. Only
+    /// `SATEEN_PROGRESS=manual` needs it.
+    pub fn progress(&self) {
+        self.runtime().progress();
     }
 
     /// This rank's default context, which every window starts on.
@@ -89,6 +118,13 @@ impl Team {
                 .take(PER_CALL.min(self.size()))
                 .try_for_each(|&rank| self.runtime().check_alive(rank))
         }
+    }
+}
+
+impl Context {
+    /// A new context, for any window of the job that `team` is in. Not collective.
+    pub fn new(team: &Team) -> Result<Self> {
+        transport::Context::new(team.runtime()).map(|context| Self(Arc::new(context)))
     }
 }
 

@@ -7,6 +7,9 @@ use sateen_transport::{Error, Message, MessageHeader, Result, Runtime, refuse};
 
 use super::schedule::{Placement, Step};
 
+/// Set in the tags by which ranks meet that have no team yet, and in no unique id.
+pub(super) const FOUNDING: u64 = 1 << 63;
+
 /// The methods of [`Runtime`] that collectives and set-up use. Ranks are world ranks.
 pub(crate) trait Messenger {
     fn send(
@@ -90,6 +93,18 @@ pub(crate) struct RankGroup<P: Messenger = Arc<Runtime>> {
     pub(super) death: OnceLock<Error>,
 }
 
+impl RankGroup {
+    pub(super) fn of_runtime(
+        runtime: &Arc<Runtime>,
+        tag: u64,
+        world_ranks: Arc<[usize]>,
+        rank: usize,
+    ) -> Self {
+        let placement = Placement::new(world_ranks.iter().map(|&rank| runtime.place(rank).host));
+        Self::new(Arc::clone(runtime), tag, (world_ranks, &placement), rank)
+    }
+}
+
 impl<P: Messenger> RankGroup<P> {
     pub(super) fn new(
         runtime: P,
@@ -141,6 +156,9 @@ impl<P: Messenger> RankGroup<P> {
 
 impl<P: Messenger> Drop for RankGroup<P> {
     fn drop(&mut self) {
-        self.runtime.drain_messages(self.tag);
+        // A message with a founding tag may belong to the next team that uses it.
+        if self.tag & FOUNDING == 0 {
+            self.runtime.drain_messages(self.tag);
+        }
     }
 }

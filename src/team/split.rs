@@ -1,9 +1,13 @@
-//! Making teams from teams: by colour and key, or by the machine's hierarchy.
+//! Making teams from teams: by colour and key, by the machine's hierarchy, or from a list.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 use sateen_transport::{Result, refuse};
 
 use super::Team;
+use super::rank_group::{FOUNDING, RankGroup};
 
 /// A level of the machine's hierarchy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,6 +59,40 @@ impl Team {
             world_ranks,
             rank,
         )))
+    }
+
+    /// The team of these `ranks` of this one, in that order, as `MPI_Comm_create_group` makes a
+    /// communicator. Collective over them alone, with the same list and `tag`; the others do not call.
+    ///
+    /// Calls that threads make at the same time need different tags, in the whole job.
+    pub fn from_ranks(&self, ranks: &[usize], tag: u32) -> Result<Team> {
+        self.found(ranks, tag).map_err(|error| error.during("team from ranks"))
+    }
+
+    fn found(&self, ranks: &[usize], tag: u32) -> Result<Team> {
+        let world_ranks = ranks.iter().map(|&rank| self.world_rank(rank));
+        let world_ranks: Arc<[usize]> = world_ranks.collect::<Result<_>>()?;
+        let Some(rank) = ranks.iter().position(|&rank| rank == self.rank()) else {
+            refuse!(Argument, "rank {} is not in the list; only its members call", self.rank());
+        };
+        // They meet in ascending order, so that lists in different orders give an error and no hang.
+        let mut meeting = world_ranks.to_vec();
+        meeting.sort_unstable();
+        if let Some(pair) = meeting.windows(2).find(|pair| pair[0] == pair[1]) {
+            refuse!(Argument, "the list names rank {} of the job twice", pair[0]);
+        }
+        let place = meeting.partition_point(|&other| other < world_ranks[rank]);
+        let meeting =
+            RankGroup::of_runtime(self.runtime(), FOUNDING | u64::from(tag), meeting.into(), place);
+        let mut list = DefaultHasher::new();
+        world_ranks.hash(&mut list);
+        let mine = [self.runtime().unique_id(), list.finish(), !list.finish()];
+        let least = |a: [u64; 3], b: [u64; 3]| [0, 1, 2].map(|i| a[i].min(b[i]));
+        let [tag, lowest, highest] = meeting.reduce(Ok(mine), least)?;
+        if lowest != !highest {
+            refuse!(Mismatch, "the members gave different lists");
+        }
+        Ok(Self::new(self.default_context().clone(), tag, world_ranks, rank))
     }
 
     /// The members that share this rank's host or NUMA node, in their present order. Collective.

@@ -4,11 +4,8 @@ use sateen_datatype::{Combine, Element, Layout, Op, Primitive};
 use sateen_transport::{Action, Result};
 
 use super::Window;
-use super::start::{Verb, explain};
-use crate::{MemoryKind, Reduction, Sink};
-
-/// An element's type, rank and byte offset.
-type Cell = (Primitive, usize, usize);
+use super::submit::{Target, explain};
+use crate::buffer::Buffer;
 
 /// Scalar atomics. Each acts on the element at byte `offset` of the piece of `rank`, is atomic
 /// against accumulates, and has been applied when it returns the element's previous value.
@@ -59,20 +56,24 @@ impl Window {
         let mut previous = T::zeroed();
         let buffers = ((&raw const operand).cast(), (&raw mut previous).cast());
         // SAFETY: both are one `T`.
-        unsafe { self.scalar(action, (T::PRIMITIVE, rank, offset), buffers) }?;
+        unsafe { self.scalar_atomic(action, T::PRIMITIVE, rank, offset, buffers) }?;
         Ok(previous)
     }
 
-    /// Does an atomic `action` that fetches. Every path reads the operand before it stores the
-    /// previous value.
+    /// The [untyped](crate::raw) form of the calls above, which is quicker than
+    /// [`submit`](Self::submit). `buffers` are the operand and the room for the previous value,
+    /// which may be one variable.
     ///
     /// # Safety
-    /// `buffers` are one element in host memory, and room for one. A combine is of that type.
+    /// `action` is a fetch whose combine is of `primitive`, a read or a compare-and-swap. Each buffer
+    /// is one such element in host memory.
     #[inline(always)]
-    pub(crate) unsafe fn scalar(
+    pub unsafe fn scalar_atomic(
         &self,
         action: Action,
-        (primitive, rank, offset): Cell,
+        primitive: Primitive,
+        rank: usize,
+        offset: usize,
         buffers: (*const u8, *mut u8),
     ) -> Result<()> {
         let element = (offset, primitive.size());
@@ -87,31 +88,26 @@ impl Window {
         // A copy, so that the short way can keep the action in registers.
         let copy = action;
         // SAFETY: as the caller promises.
-        unsafe { self.scalar_by_layout(&copy, (primitive, rank, offset), buffers) }
+        unsafe { self.scalar_by_layout(&copy, primitive, rank, offset, buffers) }
     }
 
     /// The way that reaches any target and explains any refusal.
     ///
     /// # Safety
-    /// As for [`scalar`](Self::scalar).
+    /// As for [`scalar_atomic`](Self::scalar_atomic).
     #[inline(never)]
     unsafe fn scalar_by_layout(
         &self,
         action: &Action,
-        (primitive, rank, offset): Cell,
+        primitive: Primitive,
+        rank: usize,
+        offset: usize,
         (operand, previous): (*const u8, *mut u8),
     ) -> Result<()> {
-        let one = Layout::contiguous(primitive, 1)?;
-        // SAFETY: as the caller promises. Only `previous` is written.
-        let side = |start| unsafe { Sink::from_raw(start, &one, MemoryKind::Host) }.0;
-        let (operand, previous) = (side(operand.cast_mut()), side(previous));
-        let verb = match *action {
-            Action::Fetch(combine) => {
-                Verb::FetchAccumulate(operand, previous, Reduction::typed(combine))
-            }
-            Action::CompareSwap(expected) => Verb::CompareSwap(operand, previous, expected),
-            _ => Verb::AtomicGet(previous),
-        };
-        self.run(verb, (rank, offset, &one))
+        let layout = &Layout::contiguous(primitive, 1)?;
+        let [operand, previous] = [operand, previous].map(|at| Buffer::new(at).with_layout(layout));
+        let (origin, previous) =
+            if action.sends() { (operand, Some(previous)) } else { (previous, None) };
+        self.run(*action, origin, previous, Target { rank, offset, layout })
     }
 }

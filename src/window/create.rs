@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use sateen_datatype::Element;
+use sateen_device::Buffer;
 use sateen_transport::{Atomicity, Error, OrderedAfter, Result, Segment, host, refuse};
 
 use super::arena::Arena;
+use super::device_piece::segment_of;
 use super::members::{Members, Offer};
 use super::{LocalMemory, Shared, Window};
-use crate::Team;
-use crate::device::{Buffer, piece::segment_of};
-use crate::team::{Messenger, RankGroup};
+use crate::team::{Messenger, RankGroup, Team};
 
 /// How to make a window. All ranks choose the same options.
 ///
@@ -32,7 +32,7 @@ pub struct WindowOptions {
 }
 
 /// Where a rank's piece comes from.
-pub(crate) enum PieceSource {
+pub(super) enum PieceSource {
     Allocated(usize),
     /// The start and size of the caller's memory, and what keeps it alive.
     Callers(*mut u8, usize, Box<dyn Any + Send + Sync>),
@@ -47,7 +47,7 @@ impl PieceSource {
 
     /// # Safety
     /// The memory stays valid, and free of references, for as long as it is exposed.
-    pub(crate) unsafe fn of_raw(start: *mut u8, bytes: usize) -> Result<Self> {
+    pub(super) unsafe fn of_raw(start: *mut u8, bytes: usize) -> Result<Self> {
         if start.is_null() && bytes != 0 || bytes > isize::MAX as usize {
             refuse!(
                 Argument,
@@ -150,7 +150,7 @@ impl WindowOptions {
     }
 
     /// An error in place of the piece fails the call on every rank.
-    pub(crate) fn create(&self, team: &Team, piece: Result<PieceSource>) -> Result<Window> {
+    fn create(&self, team: &Team, piece: Result<PieceSource>) -> Result<Window> {
         let shared = self.build(team, piece).map_err(|error| error.during("window"))?;
         Ok(Window { shared: Arc::new(shared), context: team.default_context().clone() })
     }

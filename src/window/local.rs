@@ -1,6 +1,6 @@
 //! A rank's own piece of a window or region. Others write it at any time, so it is never a slice.
 
-use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
 use sateen_datatype::{Element, Layout, Primitive};
@@ -41,8 +41,8 @@ impl Comparison {
 
 /// This rank's own memory in a window or a region. Offsets are in bytes.
 ///
-/// These are plain loads and stores: neither atomic against accumulates nor ordered with unflushed
-/// operations, this rank's own included. On a device they are copies, ordered on the buffer's queue.
+/// These are relaxed loads and stores, so threads may race on the same bytes. They are neither atomic
+/// against accumulates nor ordered with unflushed operations, this rank's own included. On a device they are copies, ordered on the buffer's queue.
 pub struct LocalMemory {
     pub(super) segment: Segment,
     /// The ranks that may write it.
@@ -67,8 +67,13 @@ impl LocalMemory {
         if let Some(memory) = self.segment.as_device_memory() {
             return copy(&**memory, Action::Get, offset, (&[], bytemuck::cast_slice_mut(data)));
         }
-        // SAFETY: the bytes lie in the segment, and any bits are a `T`.
-        unsafe { data.as_mut_ptr().cast::<u8>().copy_from(from, bytes) };
+        // SAFETY: the bytes lie in the segment.
+        let (head, words, tail) = unsafe { as_atomics(from, bytes) };
+        let (first, rest) = bytemuck::cast_slice_mut::<T, u8>(data).split_at_mut(head.len());
+        let (middle, last) = rest.as_chunks_mut();
+        middle.iter_mut().zip(words).for_each(|(to, word)| *to = word.load(Relaxed).to_ne_bytes());
+        let edges = first.iter_mut().chain(last).zip(head.iter().chain(tail));
+        edges.for_each(|(to, byte)| *to = byte.load(Relaxed));
         Ok(())
     }
 
@@ -79,8 +84,16 @@ impl LocalMemory {
         if let Some(memory) = self.segment.as_device_memory() {
             return copy(&**memory, Action::Put, offset, (bytemuck::cast_slice(data), &mut []));
         }
-        // SAFETY: the bytes lie in the segment, which no reference covers.
-        unsafe { to.copy_from(data.as_ptr().cast(), bytes) };
+        // SAFETY: the bytes lie in the segment.
+        let (head, words, tail) = unsafe { as_atomics(to, bytes) };
+        let (first, rest) = bytemuck::cast_slice::<T, u8>(data).split_at(head.len());
+        let (middle, last) = rest.as_chunks();
+        middle
+            .iter()
+            .zip(words)
+            .for_each(|(from, word)| word.store(u64::from_ne_bytes(*from), Relaxed));
+        let edges = first.iter().chain(last).zip(head.iter().chain(tail));
+        edges.for_each(|(from, byte)| byte.store(*from, Relaxed));
         Ok(())
     }
 
@@ -154,6 +167,21 @@ impl LocalMemory {
         }
         Ok(self.as_ptr().wrapping_add(offset))
     }
+}
+
+/// Memory that others may write at any time, as aligned words and the bytes around them.
+///
+/// # Safety
+/// `bytes` at `start` are valid for `'a`, and no plain reference covers them.
+unsafe fn as_atomics<'a>(
+    start: *mut u8,
+    bytes: usize,
+) -> (&'a [AtomicU8], &'a [AtomicU64], &'a [AtomicU8]) {
+    if bytes == 0 {
+        return (&[], &[], &[]);
+    }
+    // SAFETY: the caller vouches for the memory, and eight atomic bytes are an atomic word.
+    unsafe { std::slice::from_raw_parts(start.cast::<AtomicU8>(), bytes).align_to() }
 }
 
 /// A put or a get of whichever side of `packed` is not empty.

@@ -1,12 +1,12 @@
 //! Shared and exclusive locks on a rank's piece, in one word that lies beside it.
 
-use sateen_datatype::{Layout, Op, Primitive};
+use sateen_datatype::{Combine, Layout, Op, Primitive};
 use sateen_transport::shared::LockWord;
-use sateen_transport::{Completion, CompletionLevel, OrderedAfter, Result, refuse};
+use sateen_transport::{Action, Completion, CompletionLevel, OrderedAfter, Result, refuse};
 
 use super::Window;
-use super::start::{Verb, explain};
-use crate::{Sink, Source};
+use super::submit::{Target, explain};
+use crate::buffer::Buffer;
 
 /// Whom a lock admits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,7 +49,8 @@ impl Window {
         self.acquire(rank, mode).map(|()| Lock { window: self, rank, mode })
     }
 
-    pub(crate) fn acquire(&self, rank: usize, mode: LockMode) -> Result<()> {
+    /// [`lock`](Self::lock) with no guard, for the [untyped layer](crate::raw).
+    pub fn acquire(&self, rank: usize, mode: LockMode) -> Result<()> {
         let word = Word { window: self, rank };
         let acquired = match mode {
             LockMode::Shared => word.lock_shared(),
@@ -58,7 +59,9 @@ impl Window {
         acquired.map_err(|error| explain(error, "lock", rank))
     }
 
-    pub(crate) fn release(&self, rank: usize, mode: LockMode) -> Result<()> {
+    /// Flushes the piece of `rank`, and releases a lock that [`acquire`](Self::acquire) took in `mode`.
+    /// Releasing one that is not held breaks the lock for all ranks.
+    pub fn release(&self, rank: usize, mode: LockMode) -> Result<()> {
         let (flushed, word) =
             (self.flush_to(rank, CompletionLevel::Remote), Word { window: self, rank });
         let released = match mode {
@@ -86,23 +89,12 @@ impl LockWord for Word<'_> {
         let Some(target) = &window.member(rank)?.lock else {
             refuse!(Unsupported, "a region has no lock; keep one in a window");
         };
-        let (word, operand, mut previous) =
-            (Layout::contiguous(Primitive::U64, 1)?, [operand], [0]);
-        let verb = Verb::FetchAccumulate(
-            Source::new(&operand, &word).0,
-            Sink::new(&mut previous, &word).0,
-            op.into(),
-        );
+        let (layout, mut previous) = (&Layout::contiguous(Primitive::U64, 1)?, 0);
+        let action = Action::Fetch(Combine::new(Primitive::U64, op)?);
+        let how = (action, OrderedAfter::Overlapping, Completion::Blocking);
+        let (operand, room) = (Buffer::new(&operand), Some(Buffer::new(&raw mut previous)));
         // SAFETY: the operation is blocking, and the target is this window's.
-        unsafe {
-            window.start_on(
-                target,
-                verb,
-                (rank, 0, &word),
-                OrderedAfter::Overlapping,
-                Completion::Blocking,
-            )
-        }?;
-        Ok(previous[0])
+        unsafe { window.start(target, how, operand, room, Target { rank, offset: 0, layout }) }?;
+        Ok(previous)
     }
 }

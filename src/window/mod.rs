@@ -2,27 +2,26 @@
 
 mod arena;
 mod atomics;
-pub(crate) mod create;
-mod detached;
+mod create;
+mod device_piece;
 mod local;
 mod lock;
 mod members;
 mod region;
-pub(crate) mod request;
+mod request;
 #[cfg(test)]
 mod scale;
 mod scope;
-pub(crate) mod shape;
+mod shape;
 mod signal;
 mod staged;
-pub(crate) mod start;
+mod submit;
 mod transfer;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub use create::WindowOptions;
-pub use detached::Detached;
 pub use local::{Comparison, LocalMemory};
 pub use lock::{Lock, LockMode};
 pub use region::{Region, RegionHandle};
@@ -31,9 +30,9 @@ use sateen_transport::{
     CompletionLevel, OrderedAfter, Result, Segment, SegmentRegistration, refuse,
 };
 pub use scope::Scope;
-pub use shape::Shape;
+pub use shape::{Shape, interleaved};
 pub use signal::Signal;
-pub use transfer::Reduction;
+pub use submit::Target;
 
 use self::members::{Member, Members};
 use crate::{Context, Team};
@@ -73,8 +72,9 @@ impl Window {
         &self.shared.local
     }
 
-    /// For callers whose own memory may be gone once the window is freed.
-    pub(crate) fn local_while_open(&self) -> Result<&LocalMemory> {
+    /// [`local`](Self::local), unless the window has been freed. It is for a front end whose caller's
+    /// memory may then be gone.
+    pub fn local_while_open(&self) -> Result<&LocalMemory> {
         self.member(self.shared.members.first).map(|_| self.local())
     }
 

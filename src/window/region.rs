@@ -129,8 +129,7 @@ impl Window {
         {
             refuse!(Argument, "open: these bytes are not the handle of a region of this job");
         }
-        let Some(first) = team.world_ranks().iter().position(|&rank| rank == handle.world_rank())
-        else {
+        let Some(first) = team.rank_of(handle.world_rank()) else {
             refuse!(
                 Rank,
                 "open: the region's owner, rank {} of the job, is not in the team",

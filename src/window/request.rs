@@ -1,85 +1,13 @@
 //! Nonblocking operations with a request, which owns its buffers: leaking it only leaks them.
 
 use sateen_datatype::{Element, Layout};
-use sateen_transport::{Completion, OperationId, Result};
+use sateen_transport::{Action, Completion, Result};
 
-use super::start::{TargetElements, Verb};
-use super::{Reduction, Window};
-use crate::{Context, Owned};
-
-/// An operation that may be unfinished, without its buffers.
-#[derive(Debug)]
-pub(crate) struct Pending {
-    context: Context,
-    operation_id: Option<OperationId>,
-    outcome: Result<()>,
-    /// Whether a test or a wait has told its caller that it is finished.
-    reported: bool,
-}
-
-impl Pending {
-    /// Tracks what [`Window::start`] returned.
-    pub(crate) fn new(window: &Window, started: Result<Option<OperationId>>) -> Self {
-        let operation_id = started.as_ref().ok().copied().flatten();
-        Self {
-            context: window.context.clone(),
-            operation_id,
-            outcome: started.map(drop),
-            reported: false,
-        }
-    }
-
-    fn poll(&mut self) -> bool {
-        if let Some(outcome) =
-            self.operation_id.and_then(|operation_id| self.context.0.test(operation_id))
-        {
-            (self.operation_id, self.outcome) = (None, outcome);
-        }
-        self.operation_id.is_none()
-    }
-
-    pub(crate) fn test(&mut self) -> Result<bool> {
-        if self.poll() { self.wait().map(|()| true) } else { Ok(false) }
-    }
-
-    pub(crate) fn wait(&mut self) -> Result<()> {
-        if let Some(operation_id) = self.operation_id.take() {
-            self.outcome = self.context.0.wait(operation_id);
-        }
-        self.reported = true;
-        self.outcome.clone()
-    }
-
-    /// Leaves the operation, and its refusal, to a flush of its context.
-    pub(crate) fn leave_to_flush(self) {
-        if let Some(operation_id) = self.operation_id {
-            self.context.0.untrack(operation_id);
-        }
-    }
-
-    /// Waits until one of `all` that has not been reported is finished, and returns its index.
-    pub(crate) fn wait_any<R>(
-        all: &mut [R],
-        pending: impl Fn(&mut R) -> Option<&mut Pending>,
-    ) -> Option<usize> {
-        let unreported = |one: &mut R| {
-            pending(one).filter(|pending| !pending.reported).map(|p| p.context.clone())
-        };
-        let context = all.iter_mut().find_map(unreported)?;
-        let mut found = None;
-        // Each poll looks for its own dead peer, and the job's end finishes every operation.
-        while found.is_none() {
-            let finished = |one: &mut R| {
-                pending(one).is_some_and(|pending| !pending.reported && pending.poll())
-            };
-            let look = || Ok((found = all.iter_mut().position(finished), found.is_some()).1);
-            // After an error, the loop polls again.
-            let _ = context.0.runtime().retry_until(look, || Ok(()));
-        }
-        pending(&mut all[found?])?.reported = true;
-        found
-    }
-}
+use super::Window;
+use super::submit::{Target, combine};
+use crate::buffer::Owned;
+use crate::handle::Handle;
+use crate::reduction::Reduction;
 
 /// A nonblocking operation and the vector that it sends from or fills.
 ///
@@ -100,7 +28,11 @@ impl Pending {
 /// ```
 #[must_use = "only the request tells whether the operation was refused"]
 pub struct Request<T> {
-    pending: Pending,
+    handle: Handle,
+    /// The refusal at the start, or what the handle ended with.
+    outcome: Result<()>,
+    /// Whether a test or a wait has told its caller that it is finished.
+    reported: bool,
     data: Vec<T>,
     /// The operands of a fetching accumulate.
     _operands: Vec<T>,
@@ -109,12 +41,21 @@ pub struct Request<T> {
 impl<T> Request<T> {
     /// Whether the operation is finished, or the error that it ended with. It never waits.
     pub fn test(&mut self) -> Result<bool> {
-        self.pending.test()
+        match self.handle.test() {
+            Ok(false) => Ok(false),
+            ended => self.report(ended.map(drop)).map(|()| true),
+        }
     }
 
     /// Waits until the operation is finished.
     pub fn wait(&mut self) -> Result<()> {
-        self.pending.wait()
+        let ended = self.handle.wait();
+        self.report(ended)
+    }
+
+    fn report(&mut self, ended: Result<()>) -> Result<()> {
+        (self.outcome, self.reported) = (self.outcome.clone().and(ended), true);
+        self.outcome.clone()
     }
 
     /// Waits for all of them, and returns the first error.
@@ -125,7 +66,9 @@ impl<T> Request<T> {
     /// Waits for one that no test or wait has shown finished yet, and returns its index, or `None`
     /// if there is none left. [`wait`](Self::wait) on it then gives its outcome at once.
     pub fn wait_any(requests: &mut [Self]) -> Option<usize> {
-        Pending::wait_any(requests, |request| Some(&mut request.pending))
+        let found = Handle::wait_any(requests, |it| (!it.reported).then_some(&mut it.handle))?;
+        requests[found].reported = true;
+        Some(found)
     }
 
     /// Waits, and gives the vector back. Only [`wait`](Self::wait) and [`test`](Self::test) tell
@@ -140,7 +83,7 @@ impl<T> Request<T> {
 // Not derived: the vectors may be being written.
 impl<T> std::fmt::Debug for Request<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Request").field(&self.pending).finish()
+        f.debug_tuple("Request").field(&self.handle).finish()
     }
 }
 
@@ -161,9 +104,7 @@ impl Window {
         offset: usize,
         layout: &Layout,
     ) -> Request<T> {
-        self.request(source.into(), None, (rank, offset, layout), |source, _| {
-            Verb::Put(source.side())
-        })
+        self.request(Ok(Action::Put), source.into(), None, Target { rank, offset, layout })
     }
 
     /// Starts a [`get`](Self::get).
@@ -174,7 +115,7 @@ impl Window {
         offset: usize,
         layout: &Layout,
     ) -> Request<T> {
-        self.request(sink.into(), None, (rank, offset, layout), |sink, _| Verb::Get(sink.side()))
+        self.request(Ok(Action::Get), sink.into(), None, Target { rank, offset, layout })
     }
 
     /// Starts an [`accumulate`](Self::accumulate).
@@ -186,10 +127,8 @@ impl Window {
         layout: &Layout,
         reduction: impl Into<Reduction>,
     ) -> Request<T> {
-        let reduction = reduction.into();
-        self.request(source.into(), None, (rank, offset, layout), |source, _| {
-            Verb::Accumulate(source.side(), reduction)
-        })
+        let target = Target { rank, offset, layout };
+        self.request(combine(Action::Accumulate, reduction, target), source.into(), None, target)
     }
 
     /// Starts a [`fetch_accumulate`](Self::fetch_accumulate). The request gives `previous` back.
@@ -202,31 +141,29 @@ impl Window {
         layout: &Layout,
         reduction: impl Into<Reduction>,
     ) -> Request<T> {
-        let reduction = reduction.into();
-        self.request(
-            previous.into(),
-            Some(source.into()),
-            (rank, offset, layout),
-            |previous, source| Verb::FetchAccumulate(source.side(), previous.side(), reduction),
-        )
+        let target = Target { rank, offset, layout };
+        let action = combine(Action::Fetch, reduction, target);
+        self.request(action, source.into(), Some(previous.into()), target)
     }
 
     fn request<T: Element>(
         &self,
-        mut buffer: Owned<T>,
-        operands: Option<Owned<T>>,
-        place: TargetElements<'_>,
-        verb: impl for<'a> FnOnce(&'a mut Owned<T>, &'a mut Owned<T>) -> Verb<'a>,
+        action: Result<Action>,
+        mut origin: Owned<T>,
+        mut previous: Option<Owned<T>>,
+        target: Target<'_>,
     ) -> Request<T> {
-        let mut operands = operands.unwrap_or_else(|| Vec::new().into());
+        let (sent, room) = (origin.buffer(), previous.as_mut().map(Owned::buffer));
         // SAFETY: the vectors move into the request, which leaves their memory in place, and it
         // waits before it lets go of them.
-        let started =
-            unsafe { self.start(verb(&mut buffer, &mut operands), place, Completion::Tracked) };
-        Request {
-            pending: Pending::new(self, started),
-            data: buffer.data,
-            _operands: operands.data,
-        }
+        let submit =
+            |action| unsafe { self.submit(action, sent, room, target, Completion::Tracked) };
+        let mut handle = Handle::default();
+        let outcome = action.and_then(submit).map(|started| handle = started);
+        let (data, _operands) = match previous {
+            Some(previous) => (previous.data, origin.data),
+            None => (origin.data, Vec::new()),
+        };
+        Request { handle, outcome, reported: false, data, _operands }
     }
 }

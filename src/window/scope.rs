@@ -4,12 +4,13 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use sateen_datatype::{Element, Layout};
-use sateen_transport::{Completion, OperationId, Result};
+use sateen_transport::{Action, Completion, Result};
 
-use super::request::Pending;
-use super::start::{TargetElements, Verb};
-use super::{Detached, Reduction, Shape, Signal, Window};
-use crate::{Sink, Source};
+use super::submit::{Target, combine};
+use super::{Shape, Signal, Window};
+use crate::buffer::{Buffer, Sink, Source};
+use crate::handle::Handle;
+use crate::reduction::Reduction;
 
 /// Many times what one channel leaves unfinished.
 const MAX_UNFINISHED: usize = 1 << 18;
@@ -19,7 +20,7 @@ const MAX_UNFINISHED: usize = 1 << 18;
 #[derive(Debug)]
 pub struct Scope<'env> {
     window: &'env Window,
-    unfinished: RefCell<Vec<OperationId>>,
+    unfinished: RefCell<Handle>,
     /// Invariant, so that no shorter borrow can pass for `'env`.
     borrows: PhantomData<&'env mut &'env ()>,
 }
@@ -55,7 +56,7 @@ impl Window {
     pub fn scope<'env, R>(&'env self, start: impl FnOnce(&Scope<'env>) -> Result<R>) -> Result<R> {
         let scope = Scope { window: self, unfinished: RefCell::default(), borrows: PhantomData };
         let started = start(&scope);
-        let finished = scope.finish();
+        let finished = scope.unfinished.borrow_mut().wait();
         started.and_then(|value| finished.map(|()| value))
     }
 }
@@ -70,7 +71,7 @@ impl<'env> Scope<'env> {
         offset: usize,
         layout: &Layout,
     ) -> Result<()> {
-        self.start(Verb::Put(source.into().0), (rank, offset, layout))
+        self.start(Action::Put, source.into().0, None, Target { rank, offset, layout })
     }
 
     #[inline]
@@ -81,7 +82,7 @@ impl<'env> Scope<'env> {
         offset: usize,
         layout: &Layout,
     ) -> Result<()> {
-        self.start(Verb::Get(sink.into().0), (rank, offset, layout))
+        self.start(Action::Get, sink.into().0, None, Target { rank, offset, layout })
     }
 
     #[inline]
@@ -93,7 +94,8 @@ impl<'env> Scope<'env> {
         layout: &Layout,
         reduction: impl Into<Reduction>,
     ) -> Result<()> {
-        self.start(Verb::Accumulate(source.into().0, reduction.into()), (rank, offset, layout))
+        let target = Target { rank, offset, layout };
+        self.start(combine(Action::Accumulate, reduction, target)?, source.into().0, None, target)
     }
 
     pub fn fetch_accumulate<'layout>(
@@ -105,10 +107,9 @@ impl<'env> Scope<'env> {
         layout: &Layout,
         reduction: impl Into<Reduction>,
     ) -> Result<()> {
-        self.start(
-            Verb::FetchAccumulate(source.into().0, previous.into().0, reduction.into()),
-            (rank, offset, layout),
-        )
+        let target = Target { rank, offset, layout };
+        let action = combine(Action::Fetch, reduction, target)?;
+        self.start(action, source.into().0, Some(previous.into().0), target)
     }
 
     pub fn put_signal<'layout>(
@@ -119,12 +120,11 @@ impl<'env> Scope<'env> {
         layout: &Layout,
         signal: Signal,
     ) -> Result<()> {
-        let (source, place) = (source.into().0, (rank, offset, layout));
-        // SAFETY: the source is borrowed for `'env`, and the scope waits for the operation before that
-        // ends.
-        let operation_id =
-            unsafe { self.window.start_signalled(source, place, signal, Completion::Tracked) }?;
-        operation_id.map_or(Ok(()), |operation_id| self.track(operation_id))
+        let (source, target) = (source.into().0, Target { rank, offset, layout });
+        // SAFETY: the source is borrowed for `'env`, and the scope waits before that ends.
+        self.track(unsafe {
+            self.window.submit_signalled(source, target, signal, Completion::Tracked)
+        }?)
     }
 
     pub fn put_shaped<T: Element>(
@@ -135,7 +135,7 @@ impl<'env> Scope<'env> {
         shape: &Shape<'_>,
     ) -> Result<()> {
         shape.with_layouts(T::PRIMITIVE, |origin, target| {
-            self.start(Verb::Put(Source::new(source, origin).0), (rank, offset, target))
+            self.put(Source::new(source, origin), rank, offset, target)
         })
     }
 
@@ -147,7 +147,7 @@ impl<'env> Scope<'env> {
         shape: &Shape<'_>,
     ) -> Result<()> {
         shape.with_layouts(T::PRIMITIVE, |origin, target| {
-            self.start(Verb::Get(Sink::new(sink, origin).0), (rank, offset, target))
+            self.get(Sink::new(sink, origin), rank, offset, target)
         })
     }
 
@@ -160,10 +160,7 @@ impl<'env> Scope<'env> {
         reduction: impl Into<Reduction>,
     ) -> Result<()> {
         shape.with_layouts(T::PRIMITIVE, |origin, target| {
-            self.start(
-                Verb::Accumulate(Source::new(source, origin).0, reduction.into()),
-                (rank, offset, target),
-            )
+            self.accumulate(Source::new(source, origin), rank, offset, target, reduction)
         })
     }
 
@@ -189,45 +186,35 @@ impl<'env> Scope<'env> {
     /// Their buffers are treated as still lent to them until they are finished, as a test or wait of
     /// the result, or a flush of the window's context, shows.
     #[inline]
-    pub unsafe fn detach(&self) -> Detached {
-        if self.unfinished.borrow().is_empty() {
-            return Detached::default();
-        }
-        let track = |operation_id| Pending::new(self.window, Ok(Some(operation_id)));
-        Detached(self.unfinished.take().into_iter().map(track).collect())
+    pub unsafe fn detach(&self) -> Handle {
+        self.unfinished.take()
     }
 
-    /// The verb's memory must be borrowed for `'env`; its layouts need not be.
+    /// The buffers' memory must be borrowed for `'env`; their layouts need not be.
     #[inline(always)]
-    fn start(&self, verb: Verb<'_>, place: TargetElements<'_>) -> Result<()> {
+    fn start(
+        &self,
+        action: Action,
+        origin: Buffer<'_>,
+        previous: Option<Buffer<'_>>,
+        target: Target<'_>,
+    ) -> Result<()> {
         // SAFETY: every caller above borrows the memory for `'env`, and the scope waits for the
         // operation before that ends.
-        let operation_id = unsafe { self.window.start(verb, place, Completion::Tracked) }?;
-        operation_id.map_or(Ok(()), |operation_id| self.track(operation_id))
+        let started =
+            unsafe { self.window.submit(action, origin, previous, target, Completion::Tracked) }?;
+        if started.is_empty() { Ok(()) } else { self.track(started) }
     }
 
     /// A long scope waits for its oldest operations as it goes, so that it stays small.
     /// The error of one of those then comes from this later call.
-    fn track(&self, operation_id: OperationId) -> Result<()> {
+    fn track(&self, started: Handle) -> Result<()> {
         let mut unfinished = self.unfinished.borrow_mut();
-        unfinished.push(operation_id);
-        let oldest = if unfinished.len() < MAX_UNFINISHED { 0 } else { MAX_UNFINISHED / 2 };
-        self.wait_for(unfinished.drain(..oldest))
-    }
-
-    fn wait_for(&self, operation_ids: impl IntoIterator<Item = OperationId>) -> Result<()> {
-        let outcomes =
-            operation_ids.into_iter().map(|operation_id| self.window.context.0.wait(operation_id));
-        outcomes.fold(Ok(()), Result::and)
-    }
-
-    #[inline]
-    fn finish(&self) -> Result<()> {
-        if self.unfinished.borrow().is_empty() { Ok(()) } else { self.wait_for_all() }
-    }
-
-    fn wait_for_all(&self) -> Result<()> {
-        self.wait_for(self.unfinished.take())
+        unfinished.merge(started);
+        match unfinished.len() {
+            ..MAX_UNFINISHED => Ok(()),
+            _ => unfinished.wait_for_oldest(MAX_UNFINISHED / 2),
+        }
     }
 }
 
@@ -235,6 +222,6 @@ impl Drop for Scope<'_> {
     #[inline]
     fn drop(&mut self) {
         // There is something left to finish only when unwinding.
-        let _ = self.finish();
+        let _ = self.unfinished.get_mut().wait();
     }
 }

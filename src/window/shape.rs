@@ -5,8 +5,9 @@ use std::cell::Cell;
 use sateen_datatype::{Element, Layout, Primitive, raw};
 use sateen_transport::{Result, refuse};
 
-use super::{Reduction, Window};
-use crate::{Sink, Source};
+use super::Window;
+use crate::buffer::{Sink, Source};
+use crate::reduction::Reduction;
 
 /// Both sides of a transfer, described by the caller's own arrays. They are read only during the call.
 #[derive(Clone, Copy, Debug)]
@@ -98,8 +99,8 @@ fn borrow_layout(built: &sateen_datatype::Result<Layout>) -> Result<&Layout> {
     built.as_ref().map_err(|error| error.clone().into())
 }
 
-/// Lends `act` the origin's and the target's layout in `iput` and `iget`.
-pub(crate) fn interleaved(
+/// Lends `act` the origin's and the target's layout of an [`iput`](Window::iput) or an `iget`.
+pub fn interleaved(
     primitive: Primitive,
     count: usize,
     strides: [usize; 2],

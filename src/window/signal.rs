@@ -1,12 +1,12 @@
 //! Put-with-signal: data, then a word that says that they have landed.
 
-use sateen_datatype::{Layout, Op, Primitive};
-use sateen_transport::{Completion, OperationId, OrderedAfter, Result, refuse};
+use sateen_datatype::{Combine, Layout, Op, Primitive};
+use sateen_transport::{Action, Completion, OrderedAfter, Result, refuse};
 
 use super::Window;
-use super::start::{TargetElements, Verb, explain};
-use crate::Source;
-use crate::buffer::OriginBuffer;
+use super::submit::{Target, explain};
+use crate::buffer::{Buffer, Source};
+use crate::handle::Handle;
 
 /// An atomic update of an aligned `u64` in the target's piece of the window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,32 +53,25 @@ impl Window {
         layout: &Layout,
         signal: Signal,
     ) -> Result<()> {
+        let (source, target) = (source.into().0, Target { rank, offset, layout });
         // SAFETY: a source is valid for its lifetime, and a blocking operation is finished on return.
-        unsafe {
-            self.start_signalled(
-                source.into().0,
-                (rank, offset, layout),
-                signal,
-                Completion::Blocking,
-            )
-        }
-        .map(drop)
+        unsafe { self.submit_signalled(source, target, signal, Completion::Blocking) }.map(drop)
     }
 
-    /// Starts a put and its signal. The signal finishes last, so its operation id stands for both.
+    /// The [untyped](crate::raw) form of [`put_signal`](Self::put_signal).
     ///
     /// # Safety
-    /// As for [`start`](Self::start).
-    pub(crate) unsafe fn start_signalled(
+    /// As for [`submit`](Self::submit).
+    pub unsafe fn submit_signalled(
         &self,
-        source: OriginBuffer<'_>,
-        place: TargetElements<'_>,
-        signal: Signal,
+        source: Buffer<'_>,
+        target: Target<'_>,
+        Signal { offset, value, op }: Signal,
         completion: Completion,
-    ) -> Result<Option<OperationId>> {
+    ) -> Result<Handle> {
         let start = || {
-            let target = &self.member(place.0)?.memory;
-            let (Signal { offset, value, op }, bytes) = (signal, target.bytes());
+            let memory = &self.member(target.rank)?.memory;
+            let bytes = memory.bytes();
             if !offset.is_multiple_of(8) {
                 refuse!(Argument, "a signal is an aligned 64-bit word, but its offset is {offset}");
             }
@@ -88,29 +81,20 @@ impl Window {
                     "the signal at byte {offset} lies outside the window of {bytes} bytes"
                 );
             }
-            let (word, value) = (Layout::contiguous(Primitive::U64, 1)?, [value]);
-            let verb = Verb::Accumulate(Source::new(&value, &word).0, op.into());
-            // SAFETY: the caller keeps the source valid until the signal is finished, and so the put
-            // is; on a failure the put is awaited here. A source of one element is copied at the start.
+            let layout = &Layout::contiguous(Primitive::U64, 1)?;
+            let (word, value) = (Target { offset, layout, ..target }, Buffer::new(&value));
+            let update = Action::Accumulate(Combine::new(Primitive::U64, op)?);
+            let put = (Action::Put, self.shared.after, Completion::Flush);
+            let signal = (update, OrderedAfter::All, completion);
+            // SAFETY: the signal finishes last, so the caller keeps the source valid for the put too;
+            // on a failure the put is awaited here. A source of one element is copied at the start.
             unsafe {
-                let put = self.start_on(
-                    target,
-                    Verb::Put(source),
-                    place,
-                    self.shared.after,
-                    Completion::Flush,
-                )?;
-                let signalled = self.start_on(
-                    target,
-                    verb,
-                    (place.0, offset, &word),
-                    OrderedAfter::All,
-                    completion,
-                );
-                signalled
-                    .inspect_err(|_| _ = put.map(|operation_id| self.context.0.wait(operation_id)))
+                let put = self.start(memory, put, source, None, target)?;
+                self.start(memory, signal, value.with_layout(layout), None, word)
+                    .inspect_err(|_| _ = put.map(|id| self.context.0.wait(id)))
             }
         };
-        start().map_err(|error| explain(error, "put with signal", place.0))
+        let id = start().map_err(|error| explain(error, "put with signal", target.rank))?;
+        Ok(self.track(id, completion))
     }
 }

@@ -7,8 +7,8 @@ use sateen_datatype::Layout;
 use sateen_transport::{Action, Completion, Operation, OrderedAfter, Result, Target};
 
 use super::Window;
-use crate::buffer::OriginBuffer;
-use crate::device::end::End;
+use crate::buffer::Buffer;
+use crate::buffer::end::End;
 
 impl Window {
     /// Carries out an operation, and returns when its source is free and its result is filled.
@@ -21,17 +21,12 @@ impl Window {
         &self,
         target: &Target,
         (action, after): (Action, OrderedAfter),
-        [source, result]: [Option<OriginBuffer<'_>>; 2],
+        [source, result]: [Option<Buffer<'_>>; 2],
         (offset, layout): (usize, &Layout),
     ) -> Result<()> {
         let (mut source_spare, mut result_spare) = (None, None);
-        // SAFETY: as the caller promises.
-        let (source, result) = unsafe {
-            (
-                source.map(|side| side.end(layout, &mut source_spare)).transpose()?,
-                result.map(|side| side.end(layout, &mut result_spare)).transpose()?,
-            )
-        };
+        let source = source.map(|side| side.end(layout, &mut source_spare)).transpose()?;
+        let result = result.map(|side| side.end(layout, &mut result_spare)).transpose()?;
         if let (Some(_), Some(End::Device(at, layout))) = (&source, &result) {
             // A fetching accumulate cannot be taken back if its result is refused afterwards.
             sateen_device::raw::prepare_unpack(&at.queue, at.place(layout)?)?;

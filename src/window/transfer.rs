@@ -1,52 +1,12 @@
 //! Blocking put, get and accumulate.
 
-use sateen_datatype::{Combine, Element, Layout, Op, Primitive};
-use sateen_transport::{Result, refuse};
+use sateen_datatype::Layout;
+use sateen_transport::{Action, Result};
 
 use super::Window;
-use super::start::Verb;
-use crate::{Sink, Source};
-
-/// How an accumulate combines: an [`Op`], which converts into one, or a sum with a scale factor.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Reduction(Form);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Form {
-    Plain(Op),
-    Typed(Combine),
-}
-
-impl Reduction {
-    /// `target += scale * origin`, with the product rounded before the sum.
-    pub fn scaled_sum<T: Element>(scale: T) -> Self {
-        Self::typed(Combine::scaled_sum(scale))
-    }
-
-    pub(crate) fn typed(combine: Combine) -> Self {
-        Self(Form::Typed(combine))
-    }
-
-    #[inline(always)]
-    pub(crate) fn on(self, primitive: Primitive) -> Result<Combine> {
-        match self.0 {
-            Form::Plain(op) => Ok(Combine::new(primitive, op)?),
-            Form::Typed(combine) if combine.primitive() == primitive => Ok(combine),
-            Form::Typed(combine) => refuse!(
-                Mismatch,
-                "the scale is {} but the target is of {primitive}",
-                combine.primitive()
-            ),
-        }
-    }
-}
-
-impl From<Op> for Reduction {
-    #[inline]
-    fn from(op: Op) -> Self {
-        Self(Form::Plain(op))
-    }
-}
+use super::submit::{Target, combine};
+use crate::buffer::{Sink, Source};
+use crate::reduction::Reduction;
 
 /// Blocking operations. Each acts on the elements that `layout` selects from byte `offset` of the
 /// piece of `rank`. The origin has the same type and as many elements, laid out in its own way.
@@ -61,7 +21,7 @@ impl Window {
         offset: usize,
         layout: &Layout,
     ) -> Result<()> {
-        self.run(Verb::Put(source.into().0), (rank, offset, layout))
+        self.run(Action::Put, source.into().0, None, Target { rank, offset, layout })
     }
 
     /// Copies the target to `sink`, which is filled on return.
@@ -73,7 +33,7 @@ impl Window {
         offset: usize,
         layout: &Layout,
     ) -> Result<()> {
-        self.run(Verb::Get(sink.into().0), (rank, offset, layout))
+        self.run(Action::Get, sink.into().0, None, Target { rank, offset, layout })
     }
 
     /// Combines `source` into the target, each element atomically. On return `source` may be reused.
@@ -101,7 +61,8 @@ impl Window {
         layout: &Layout,
         reduction: impl Into<Reduction>,
     ) -> Result<()> {
-        self.run(Verb::Accumulate(source.into().0, reduction.into()), (rank, offset, layout))
+        let target = Target { rank, offset, layout };
+        self.run(combine(Action::Accumulate, reduction, target)?, source.into().0, None, target)
     }
 
     /// As [`accumulate`](Self::accumulate), and fills `previous` with each element's value just
@@ -115,10 +76,9 @@ impl Window {
         layout: &Layout,
         reduction: impl Into<Reduction>,
     ) -> Result<()> {
-        self.run(
-            Verb::FetchAccumulate(source.into().0, previous.into().0, reduction.into()),
-            (rank, offset, layout),
-        )
+        let target = Target { rank, offset, layout };
+        let action = combine(Action::Fetch, reduction, target)?;
+        self.run(action, source.into().0, Some(previous.into().0), target)
     }
 
     /// As [`get`](Self::get), with each element read atomically against accumulates.
@@ -129,6 +89,6 @@ impl Window {
         offset: usize,
         layout: &Layout,
     ) -> Result<()> {
-        self.run(Verb::AtomicGet(sink.into().0), (rank, offset, layout))
+        self.run(Action::Read, sink.into().0, None, Target { rank, offset, layout })
     }
 }

@@ -2,7 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use sateen::{Detached, ErrorKind, Layout, Op, Owned, Primitive, Request, Window};
+use sateen::raw::Handle;
+use sateen::{ErrorKind, Layout, Op, Owned, Primitive, Request, Window};
 use testkit::eventually;
 use testkit::rank::{Rank, assert_same, contents, dense, refused};
 
@@ -97,7 +98,7 @@ pub fn scopes_wait(me: &Rank) {
 ///
 /// # Safety
 /// `sink` is left alone until the get is finished.
-unsafe fn detached_get(me: &Rank, window: &Window, sink: &mut [u8]) -> Detached {
+unsafe fn detached_get(me: &Rank, window: &Window, sink: &mut [u8]) -> Handle {
     let started = window.scope(|scope| {
         scope.get(sink, me.next(), 0, &dense::<u8>(LONG))?;
         // SAFETY: as the caller promises.
@@ -108,14 +109,14 @@ unsafe fn detached_get(me: &Rank, window: &Window, sink: &mut [u8]) -> Detached 
 
 pub fn detached_operations(me: &Rank) {
     let windows = [3_u8, 4].map(|value| me.window_of(&vec![value; LONG]));
-    let finishes: [fn(&Rank, Detached); 3] = [
+    let finishes: [fn(&Rank, Handle); 3] = [
         |_, mut both| both.wait().unwrap(),
         |_, mut both| eventually(|| both.test().unwrap()),
         |me, _dropped| me.default_context().flush_rank_local(me.next()).unwrap(),
     ];
     for finish in finishes {
         let mut sinks = [vec![0; LONG], vec![0; LONG]];
-        let mut both = Detached::default();
+        let mut both = Handle::default();
         for (window, sink) in windows.iter().zip(&mut sinks) {
             // SAFETY: the sinks are next used after `finish`.
             both.merge(unsafe { detached_get(me, window, sink) });

@@ -41,7 +41,7 @@ macro_rules! with {
     (mut $name:ident, $call:expr) => {
         match &mut $name {
             Held::Host($name) => $call,
-            &mut Held::Device(ref $name) => $call,
+            Held::Device($name) => $call,
         }
     };
 }
@@ -67,13 +67,13 @@ fn whole<T: Sample + Element>(forest: &Forest, case: &Case<T>, placement: &mut A
     let (first, second) = (&case.first[rank], &case.second[rank]);
     let from = placement.any(first);
     for to_roots in [false, true] {
-        let (mut to, both) = (placement.any(second), placement.buffer(first));
+        let (mut to, mut both) = (placement.any(second), placement.buffer(first));
         if to_roots {
-            with!(from, with!(mut to, forest.reduce_on_device(width, from, to, op))).unwrap();
-            forest.reduce_on_device(width, &both, &both, op).unwrap();
+            with!(from, with!(mut to, forest.reduce(width, from, to, op))).unwrap();
+            forest.reduce_in_place(width, &mut both, op).unwrap();
         } else {
-            with!(from, with!(mut to, forest.broadcast_on_device(width, from, to, op))).unwrap();
-            forest.broadcast_on_device(width, &both, &both, op).unwrap();
+            with!(from, with!(mut to, forest.broadcast(width, from, to, op))).unwrap();
+            forest.broadcast_in_place(width, &mut both, op).unwrap();
         }
         to.assert_is(&case.combined(rank, &case.second, to_roots));
         assert_eq!(both.to_vec().unwrap(), case.combined(rank, &case.first, to_roots));
@@ -82,16 +82,14 @@ fn whole<T: Sample + Element>(forest: &Forest, case: &Case<T>, placement: &mut A
     let gathered = case.gathered(rank);
     let (mut all, mut to) =
         (placement.any(&vec![T::zeroed(); gathered.len()]), placement.any(second));
-    with!(from, with!(mut all, forest.gather_on_device(width, from, all))).unwrap();
-    with!(all, with!(mut to, forest.scatter_on_device(width, all, to))).unwrap();
+    with!(from, with!(mut all, forest.gather(width, from, all))).unwrap();
+    with!(all, with!(mut to, forest.scatter(width, all, to))).unwrap();
     all.assert_is(&gathered);
     to.assert_is(&case.scattered(rank));
 
     let (mut roots, mut met) = (placement.any(second), placement.any(first));
-    let fetched = with!(
-        from,
-        with!(mut roots, with!(mut met, forest.fetch_op_on_device(width, from, roots, met, op)))
-    );
+    let fetched =
+        with!(from, with!(mut roots, with!(mut met, forest.fetch_op(width, from, roots, met, op))));
     fetched.unwrap();
     roots.assert_is(&case.fetched(rank).0);
     met.assert_is(&case.fetched(rank).1);
@@ -104,31 +102,25 @@ fn split(forest: &Forest, case: &Case<f32>, placement: &mut ArrayPlacement) {
     let (from, gathered) = (placement.buffer(first), case.gathered(rank));
     let to_roots = case.combined(rank, &case.second, true);
     let exchanges = [
-        (
-            forest.begin_broadcast_on_device(width, &from, op),
-            case.combined(rank, &case.second, false),
-        ),
-        (forest.begin_reduce_on_device(width, &from, op), to_roots.clone()),
+        (forest.begin_broadcast(width, &from, op), case.combined(rank, &case.second, false)),
+        (forest.begin_reduce(width, &from, op), to_roots.clone()),
         (forest.begin_reduce(width, first, op), to_roots),
-        (forest.begin_scatter_on_device(width, &placement.buffer(&gathered)), case.scattered(rank)),
-        (forest.begin_gather_on_device(width, &from), gathered),
+        (forest.begin_scatter(width, &placement.buffer(&gathered)), case.scattered(rank)),
+        (forest.begin_gather(width, &from), gathered),
     ];
-    drop(forest.begin_broadcast_on_device(width, &from, op).unwrap());
-    let fetch = forest.begin_fetch_op_on_device(width, &from, op).unwrap();
+    drop(forest.begin_broadcast(width, &from, op).unwrap());
+    let fetch = forest.begin_fetch_op(width, &from, op).unwrap();
     from.upload(0, second).unwrap();
 
     let (mut roots, mut met) = (placement.any(second), placement.any(first));
-    with!(mut roots, with!(mut met, fetch.end_on_device(roots, met))).unwrap();
+    with!(mut roots, with!(mut met, fetch.end(roots, met))).unwrap();
     roots.assert_is(&case.fetched(rank).0);
     met.assert_is(&case.fetched(rank).1);
     for (exchange, expected) in exchanges.into_iter().rev() {
         let mut start = second.clone();
         start.resize(expected.len(), 0.);
         let mut to = placement.any(&start);
-        match &mut to {
-            Held::Host(to) => exchange.unwrap().end(to).unwrap(),
-            Held::Device(to) => exchange.unwrap().end_on_device(to).unwrap(),
-        }
+        with!(mut to, exchange.unwrap().end(to)).unwrap();
         to.assert_is(&expected);
     }
 }
@@ -163,10 +155,10 @@ fn roots_and_leaves_may_lie_on_different_devices() {
         };
         let other = Device::open(&other.name).unwrap().queue().unwrap();
         let forest = Forest::new(job, 1, None, &[Root { rank: 0, index: 0 }; 2]).unwrap();
-        let (next, claims) =
+        let (mut next, claims) =
             (queue.buffer_from(&[10]).unwrap(), other.buffer_from(&[3, 4]).unwrap());
-        forest.reduce_on_device(1, &claims, &next, Op::Sum).unwrap();
-        forest.fetch_op_on_device(1, &claims, &next, &claims, Op::Sum).unwrap();
+        forest.reduce(1, &claims, &mut next, Op::Sum).unwrap();
+        forest.fetch_op(1, &claims, &mut next, &mut &claims, Op::Sum).unwrap();
         assert_eq!((claims.to_vec().unwrap(), next.to_vec().unwrap()), (vec![17, 20], vec![24]));
     });
 }
@@ -182,11 +174,11 @@ fn halos_on_a_device_equal_the_hosts() {
                 let (halo, patch) = Forest::halo(job, &grid).unwrap();
                 let value = |i: usize| 1. / (1 + 3 * i + job.rank()) as f64;
                 let mut host: Vec<f64> = (0..patch.points() * width).map(value).collect();
-                let field = queue.buffer_from(&host).unwrap();
+                let mut field = queue.buffer_from(&host).unwrap();
                 halo.reduce_in_place(width, &mut host, Op::Sum).unwrap();
                 halo.broadcast_in_place(width, &mut host, Op::Replace).unwrap();
-                halo.reduce_on_device(width, &field, &field, Op::Sum).unwrap();
-                halo.broadcast_on_device(width, &field, &field, Op::Replace).unwrap();
+                halo.reduce_in_place(width, &mut field, Op::Sum).unwrap();
+                halo.broadcast_in_place(width, &mut field, Op::Replace).unwrap();
                 assert!(field.to_vec().unwrap() == host, "{grid:?}");
             }
         });
@@ -205,12 +197,12 @@ fn a_neighbourhood_on_a_device_equals_the_hosts() {
         }
         let graph = Neighbourhood::new(job, &sends, &receives).unwrap();
         let mut host: Vec<f32> = (1..9).map(|i| 1. / (i + job.rank()) as f32).collect();
-        let data = device_queue().buffer_from(&host).unwrap();
+        let mut data = device_queue().buffer_from(&host).unwrap();
         (0..2).for_each(|_| graph.reduce_in_place(&mut host, Op::Sum).unwrap());
-        graph.reduce_on_device(&data, &data, Op::Sum).unwrap();
-        graph.begin_reduce_on_device(&data, Op::Sum).unwrap().end_on_device(&data).unwrap();
+        graph.reduce_in_place(&mut data, Op::Sum).unwrap();
+        graph.begin_reduce(&data, Op::Sum).unwrap().end(&mut data).unwrap();
         assert_eq!(data.to_vec().unwrap(), host);
-        fails(graph.reduce_on_device(&data, &data, Op::BitOr), ErrorKind::Argument, "f32");
+        fails(graph.reduce_in_place(&mut data, Op::BitOr), ErrorKind::Argument, "f32");
     });
 }
 
@@ -222,21 +214,21 @@ fn a_short_device_buffer_fails_the_neighbours_and_spares_the_forest() {
             let everyone = [0, 1, 2].map(|rank| Root { rank, index: 0 });
             let forest = Forest::new(job, 1, None, &everyone).unwrap();
             let root = queue.buffer_from(&[rank as i32 + 1]).unwrap();
-            let leaves = queue.buffer::<i32>(if rank == 1 { 2 } else { 3 }).unwrap();
+            let mut leaves = queue.buffer::<i32>(if rank == 1 { 2 } else { 3 }).unwrap();
             let text = "the leaf array has 2 values, but must hold 3 points";
-            let outcome = forest.broadcast_on_device(1, &root, &leaves, Op::Replace);
+            let outcome = forest.broadcast(1, &root, &mut leaves, Op::Replace);
             fails(outcome, ErrorKind::Bounds, text);
             let expected = if rank == 1 { &[0, 0][..] } else { &[1, 0, 3] };
             assert_eq!(leaves.to_vec().unwrap(), expected);
 
-            let outcome = forest.fetch_op_on_device(1, &[1; 3], &root, &leaves, Op::Sum);
+            let outcome = forest.fetch_op(1, &[1; 3], &mut &root, &mut leaves, Op::Sum);
             fails(outcome, ErrorKind::Bounds, text);
             root.upload(0, &[rank as i32 + 4]).unwrap();
-            let exchange = forest.begin_broadcast_on_device(1, &root, Op::Replace).unwrap();
-            assert_eq!(exchange.end_on_device(&leaves).is_err(), rank == 1);
+            let exchange = forest.begin_broadcast(1, &root, Op::Replace).unwrap();
+            assert_eq!(exchange.end(&mut leaves).is_err(), rank == 1);
 
             let mut leaves = [0; 3];
-            forest.broadcast_on_device(1, &root, &mut leaves, Op::Replace).unwrap();
+            forest.broadcast(1, &root, &mut leaves, Op::Replace).unwrap();
             assert_eq!(leaves, [4, 5, 6]);
             forest.free().unwrap();
         });

@@ -7,46 +7,34 @@ mod value;
 mod vector;
 
 use std::ffi::{c_int, c_long, c_void};
+use std::ptr::null_mut;
 
-use sateen::{Complex, Element, Layout, MemoryKind, Op, Primitive, Reduction, Sink, Source};
+use sateen::raw::{Action, Buffer, Combine, Completion, Target};
+use sateen::{Complex, Element, Layout, Op, Primitive};
 
 use crate::call::{Result, buffer, natural};
 use crate::completion::{self, Handle};
 use crate::memory::table::{self, Piece};
 
-/// Which operation.
-#[derive(Clone, Copy)]
-enum Verb {
-    Put,
-    Get,
-    Accumulate(Primitive, Reduction),
-}
-
-/// When the local buffer is free again.
-#[derive(Clone, Copy)]
-enum Finish {
-    OnReturn,
-    /// At a wait for this handle, or for all if it is null.
-    Later(*mut Handle),
-}
-
 /// What a call does, whatever the shape of its data.
 struct Transfer {
-    verb: Verb,
+    action: Action,
     /// The target's world rank.
     rank: c_int,
-    finish: Finish,
+    completion: Completion,
+    /// What stands for the operation, if it is tracked.
+    handle: *mut Handle,
 }
 
 impl Transfer {
     #[inline(always)]
     fn put(rank: c_int) -> Self {
-        Self { verb: Verb::Put, rank, finish: Finish::OnReturn }
+        Self { action: Action::Put, rank, completion: Completion::Blocking, handle: null_mut() }
     }
 
     #[inline(always)]
     fn get(rank: c_int) -> Self {
-        Self { verb: Verb::Get, ..Self::put(rank) }
+        Self { action: Action::Get, ..Self::put(rank) }
     }
 
     /// # Safety
@@ -55,7 +43,7 @@ impl Transfer {
     unsafe fn accumulate(kind: c_int, scale: *const c_void, rank: c_int) -> Result<Self> {
         let scale = buffer(scale, 1, "the scale")?;
         // SAFETY: as the caller promises.
-        let verb = unsafe {
+        let sum = unsafe {
             match kind {
                 0 => scaled::<c_int>(scale, 1),
                 1 => scaled::<c_long>(scale, 1),
@@ -65,28 +53,29 @@ impl Transfer {
                 5 => scaled(scale, Complex::new(1_f64, 0.)),
                 _ => refuse!("the type is {kind}, which is none of the ARMCI_ACC_ constants"),
             }
-        };
-        Ok(Self { verb, ..Self::put(rank) })
+        }?;
+        Ok(Self { action: Action::Accumulate(sum), ..Self::put(rank) })
     }
 
     /// The nonblocking form.
     #[inline(always)]
     fn with(self, handle: *mut Handle) -> Self {
-        Self { finish: Finish::Later(handle), ..self }
+        let completion = if handle.is_null() { Completion::Flush } else { Completion::Tracked };
+        Self { completion, handle, ..self }
     }
 
     #[inline(always)]
     fn primitive(&self) -> Primitive {
-        match self.verb {
-            Verb::Put | Verb::Get => Primitive::U8,
-            Verb::Accumulate(primitive, _) => primitive,
+        match self.action {
+            Action::Accumulate(sum) => sum.primitive(),
+            _ => Primitive::U8,
         }
     }
 
     /// Turns what describes the source and the destination into the local and the remote side.
     #[inline(always)]
     fn sides<T>(&self, from: T, to: T) -> (T, T) {
-        if matches!(self.verb, Verb::Get) { (to, from) } else { (from, to) }
+        if self.action.fetches() { (to, from) } else { (from, to) }
     }
 
     /// Moves the elements of `origin` at `local`, and those of `target` at `remote` in `piece`.
@@ -99,36 +88,14 @@ impl Transfer {
         (local, origin): (*mut u8, &Layout),
         (piece, remote, target): (&Piece<'_>, usize, &Layout),
     ) -> sateen::Result<()> {
-        let (window, rank, offset) = (piece.window, piece.rank, remote - piece.start);
-        // SAFETY: as the caller promises.
-        let source = || unsafe { Source::from_raw(local, origin, MemoryKind::Host) };
-        // SAFETY: as the caller promises.
-        let sink = || unsafe { Sink::from_raw(local, origin, MemoryKind::Host) };
-        let Finish::Later(handle) = self.finish else {
-            return match self.verb {
-                Verb::Put => window.put(source(), rank, offset, target),
-                Verb::Get => window.get(sink(), rank, offset, target),
-                Verb::Accumulate(_, sum) => window.accumulate(source(), rank, offset, target, sum),
-            };
-        };
-        let unfinished = window.scope(
-            #[inline(always)]
-            |scope| {
-                match self.verb {
-                    Verb::Put => scope.put(source(), rank, offset, target),
-                    Verb::Get => scope.get(sink(), rank, offset, target),
-                    Verb::Accumulate(_, sum) => {
-                        scope.accumulate(source(), rank, offset, target, sum)
-                    }
-                }?;
-                // SAFETY: the program leaves its buffer alone until it has waited or fenced.
-                Ok(unsafe { scope.detach() })
-            },
-        )?;
-        // SAFETY: as the caller promises.
-        match unsafe { handle.as_mut() } {
-            Some(handle) if !unfinished.is_empty() => handle.track(unfinished),
-            _ => Ok(()),
+        let origin = Buffer::new(local).with_layout(origin);
+        let target = Target { rank: piece.rank, offset: remote - piece.start, layout: target };
+        // SAFETY: the program leaves its buffer alone until it has waited or fenced, and only an
+        // operation that has a handle is unfinished.
+        unsafe {
+            let unfinished =
+                piece.window.submit(self.action, origin, None, target, self.completion)?;
+            if unfinished.is_empty() { Ok(()) } else { (*self.handle).track(unfinished) }
         }
     }
 
@@ -174,9 +141,8 @@ unsafe fn raise_flag(flag: *mut u8, value: c_int, rank: c_int) -> Result<()> {
 /// # Safety
 /// `scale` is readable as a `T`.
 #[inline(always)]
-unsafe fn scaled<T: Element + PartialEq>(scale: *const c_void, one: T) -> Verb {
+unsafe fn scaled<T: Element + PartialEq>(scale: *const c_void, one: T) -> Result<Combine> {
     // SAFETY: as the caller promises.
     let scale = unsafe { scale.cast::<T>().read_unaligned() };
-    let reduction = if scale == one { Op::Sum.into() } else { Reduction::scaled_sum(scale) };
-    Verb::Accumulate(T::PRIMITIVE, reduction)
+    Ok(if scale == one { Combine::new(T::PRIMITIVE, Op::Sum)? } else { Combine::scaled_sum(scale) })
 }

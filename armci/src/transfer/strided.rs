@@ -2,7 +2,8 @@
 
 use std::ffi::{c_int, c_void};
 
-use sateen::{Layout, Primitive};
+use sateen::Primitive;
+use sateen::raw::{Buffer, transfer};
 
 use super::patch::Patch;
 use super::{Transfer, raise_flag};
@@ -124,8 +125,7 @@ calls!(
         counts: *const c_int,
         packed: *mut u8,
     ) {
-        let local = LocalPatch::new((patch, strides), counts, levels, packed)?;
-        Ok(local.layout.view(&*local.span, local.base)?.pack(0, &mut *local.packed)?)
+        copy_patch((patch, strides), counts, levels, packed, true)
     }
     fn armci_read_strided(
         patch: *mut u8,
@@ -134,8 +134,7 @@ calls!(
         counts: *const c_int,
         packed: *mut u8,
     ) {
-        let local = LocalPatch::new((patch, strides), counts, levels, packed)?;
-        Ok(local.layout.view_mut(&mut *local.span, local.base)?.unpack(0, &*local.packed)?)
+        copy_patch((patch, strides), counts, levels, packed, false)
     }
 );
 
@@ -161,34 +160,22 @@ impl Transfer {
     }
 }
 
-/// The two sides of a copy between a patch and packed bytes, both in this process.
-struct LocalPatch {
-    layout: Layout,
-    /// From the patch's lowest byte to its highest.
-    span: *mut [u8],
-    /// Where in `span` the patch starts.
-    base: usize,
-    packed: *mut [u8],
-}
-
-impl LocalPatch {
-    /// # Safety
-    /// The strides and counts are null, or as many as `depth` says.
-    unsafe fn new(
-        patch: StridedBuffer,
-        counts: *const c_int,
-        depth: c_int,
-        packed: *mut u8,
-    ) -> Result<Self> {
-        // SAFETY: as the caller promises.
-        let layout =
-            unsafe { Patch::read((counts, depth), [patch.1; 2], Primitive::U8) }?.layout(0)?;
-        let (bounds, bytes) = (layout.bounds(), layout.bytes());
-        let base = bounds.start.unsigned_abs() as usize;
-        let lowest = buffer(patch.0, bytes, "the patch")?.wrapping_sub(base);
-        let span = std::ptr::slice_from_raw_parts_mut(lowest, (bounds.end - bounds.start) as usize);
-        let packed =
-            std::ptr::slice_from_raw_parts_mut(buffer(packed, bytes, "the buffer")?, bytes);
-        Ok(Self { layout, span, base, packed })
+/// Copies between a patch and packed bytes, both in this process.
+///
+/// # Safety
+/// ARMCI's contract.
+unsafe fn copy_patch(
+    (patch, strides): StridedBuffer,
+    counts: *const c_int,
+    depth: c_int,
+    packed: *mut u8,
+    packs: bool,
+) -> Result<()> {
+    // SAFETY: ARMCI's contract.
+    unsafe {
+        let layout = Patch::read((counts, depth), [strides; 2], Primitive::U8)?.layout(0)?;
+        let patch = Buffer::new(buffer(patch, layout.bytes(), "the patch")?).with_layout(&layout);
+        let packed = Buffer::new(buffer(packed, layout.bytes(), "the buffer")?);
+        Ok(if packs { transfer(patch, packed, None) } else { transfer(packed, patch, None) }?)
     }
 }

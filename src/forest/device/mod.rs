@@ -1,12 +1,10 @@
 //! Exchanges whose arrays lie on a device.
 
-mod exchange;
 mod joined;
 mod local_edges;
 mod stager;
 mod uploader;
 
-pub use exchange::{SourceArray, TargetArray};
 pub(super) use local_edges::LocalEdges;
 use sateen_transport::{Result, refuse};
 pub(super) use stager::DeviceStager;

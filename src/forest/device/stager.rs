@@ -11,12 +11,12 @@ use super::joined::Joined;
 use super::local_edges::{LocalEdges, Scratch};
 use super::reserve;
 use super::uploader::Uploader;
-use crate::device::locate::DeviceAddress;
-use crate::forest::arrays::Array;
+use crate::buffer::Buffer;
+use crate::buffer::locate::DeviceAddress;
 use crate::forest::graph::Compiled;
 
 /// An array on a device, and the side that it was checked against.
-type Operand<'a> = (Array<'a>, &'a Arc<Compiled>);
+type Operand<'a> = (Buffer<'a>, &'a Arc<Compiled>);
 /// Gives its argument each fragment of the neighbours' messages: its group, bytes and first byte.
 type Receive<'a> = &'a mut dyn FnMut(&mut dyn FnMut(usize, &[u8], usize)) -> Result<()>;
 

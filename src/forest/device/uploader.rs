@@ -7,7 +7,7 @@ use sateen_device::Queue;
 use sateen_device::raw::{Lease, Placed, Staging};
 use sateen_transport::{Error, Result};
 
-use crate::device::locate::DeviceAddress;
+use crate::buffer::locate::DeviceAddress;
 
 pub(super) struct Uploader<'a> {
     queue: &'a Queue,

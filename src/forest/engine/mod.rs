@@ -9,12 +9,13 @@ use sateen_transport::peer_channel::MIN_BORROWED_BYTES;
 use sateen_transport::{Error, ErrorKind, Result, locked, refuse};
 
 use super::Forest;
-use super::arrays::{Array, check_array, check_room, check_targets};
+use super::arrays::{check_array, check_room, check_targets};
 use super::call::{ExchangeHeader, ExchangeKind, Side, Values};
 use super::device::{DeviceStager, LocalEdges};
 use super::graph::{Compiled, Graph, span, total_bytes};
 use super::merge::Merge;
 use super::neighbours::Neighbours;
+use crate::buffer::Buffer;
 
 /// The most compiled sides that a forest caches. The oldest is evicted first.
 const MAX_COMPILED: usize = 24;
@@ -69,6 +70,8 @@ pub(super) struct Engine {
     stager: DeviceStager,
 }
 
+/// The [untyped layer](crate::raw). An error in place of the values refuses the exchange, and tells
+/// the neighbours.
 impl Forest {
     #[inline]
     fn engine(&self) -> Result<MutexGuard<'_, Engine>> {
@@ -77,19 +80,23 @@ impl Forest {
         engine.neighbours.check().map(|()| engine)
     }
 
-    /// A whole exchange, other than a fetch-op. An error in place of the values refuses it.
+    /// A whole exchange. It has one target, but a fetch-op has the roots and the previous values.
     ///
     /// # Safety
-    /// Each array is null or as long as it says, or else as its side needs. They may overlap.
-    pub(crate) unsafe fn run(
+    /// Each buffer is null, or holds the points of its side during the call. They may overlap.
+    pub unsafe fn run(
         &self,
         kind: ExchangeKind,
         values: Result<Values>,
-        source: Array,
-        target: Array,
+        source: Buffer,
+        targets: &[Buffer],
     ) -> Result<()> {
+        let (&[target], false) = (targets, kind == ExchangeKind::Fetch) else {
+            // SAFETY: as the caller promises.
+            return unsafe { self.end(self.begin_with(kind, values, source, targets)?, targets) };
+        };
         let run = |mut engine: MutexGuard<'_, Engine>| {
-            let outcome = match engine.prepare(&self.graph, kind, values, source, &[target]) {
+            let outcome = match engine.prepare(&self.graph, kind, values, source, targets) {
                 // SAFETY: `prepare` has checked the arrays.
                 Ok(task) => unsafe { engine.run(&self.graph, &task, source, target) },
                 Err(error) => Err(error),
@@ -99,17 +106,31 @@ impl Forest {
         self.engine().and_then(run)
     }
 
-    /// Reads the source and returns the exchange's handle. Without `targets` it never waits. A
-    /// caller that will end it at once gives them, so that the neighbours hear of their refusal.
+    /// Reads the source without waiting, and returns the exchange's number, which is never 0.
     ///
     /// # Safety
-    /// As [`run`](Self::run).
-    pub(crate) unsafe fn begin(
+    /// As for [`run`](Self::run).
+    #[inline]
+    pub unsafe fn begin(
         &self,
         kind: ExchangeKind,
         values: Result<Values>,
-        source: Array,
-        targets: &[Array],
+        source: Buffer,
+    ) -> Result<u64> {
+        // SAFETY: as the caller promises.
+        unsafe { self.begin_with(kind, values, source, &[]) }
+    }
+
+    /// A caller that will end it at once gives `targets`, so that the neighbours hear of their refusal.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    unsafe fn begin_with(
+        &self,
+        kind: ExchangeKind,
+        values: Result<Values>,
+        source: Buffer,
+        targets: &[Buffer],
     ) -> Result<u64> {
         let begin = |mut engine: MutexGuard<'_, Engine>| {
             let task = engine.prepare(&self.graph, kind, values, source, targets);
@@ -125,11 +146,11 @@ impl Forest {
         self.engine().and_then(begin)
     }
 
-    /// Ends an exchange. A fetch-op has two `targets`, the roots and the previous values.
+    /// Ends the exchange that [`begin`](Self::begin) numbered, whatever the outcome.
     ///
     /// # Safety
     /// As [`run`](Self::run).
-    pub(crate) unsafe fn end(&self, handle: u64, targets: &[Array]) -> Result<()> {
+    pub unsafe fn end(&self, handle: u64, targets: &[Buffer]) -> Result<()> {
         let mut engine = self.engine()?;
         let Some(PendingExchange { number, task, mut local_edges }) = engine.take_pending(handle)
         else {
@@ -153,7 +174,7 @@ impl Forest {
     }
 
     /// The side that an exchange in flight will write.
-    pub(crate) fn target_of(&self, handle: u64) -> Option<Side> {
+    pub fn target_of(&self, handle: u64) -> Option<Side> {
         let engine = locked(&self.engine);
         let pending =
             engine.pending_exchanges.iter().find(|it| engine.handle(it.number) == handle)?;
@@ -161,7 +182,7 @@ impl Forest {
     }
 
     /// Abandons an exchange without its result. It waits only for a neighbour that is far behind.
-    pub(crate) fn abandon(&self, handle: u64) {
+    pub fn abandon(&self, handle: u64) {
         if let Ok(mut engine) = self.engine()
             && let Some(PendingExchange { number, task, local_edges }) = engine.take_pending(handle)
         {
@@ -199,13 +220,16 @@ impl Engine {
         graph: &Graph,
         kind: ExchangeKind,
         values: Result<Values>,
-        source: Array,
-        targets: &[Array],
+        source: Buffer,
+        targets: &[Buffer],
     ) -> Result<Task> {
         let ordinal = self.calls;
         self.calls += 1;
         let task = values.and_then(|values| {
             let (merge, (from, to)) = (Merge::new(values)?, kind.sides());
+            if matches!(kind, ExchangeKind::Reply | ExchangeKind::Poison) {
+                refuse!(Argument, "{kind} is not an exchange");
+            }
             if values.located && kind == ExchangeKind::Fetch {
                 refuse!(Argument, "a fetch-op takes no locations");
             }

@@ -7,7 +7,8 @@ use sateen_transport::Result;
 use sateen_transport::peer_channel::pack_parts;
 
 use super::{Engine, PendingExchange, Task};
-use crate::forest::arrays::{Array, bytes_of};
+use crate::buffer::Buffer;
+use crate::forest::arrays::bytes_of;
 use crate::forest::call::{ExchangeHeader, ExchangeKind, Values};
 use crate::forest::device::LocalEdges;
 use crate::forest::graph::{Compiled, Graph, total_bytes};
@@ -32,10 +33,10 @@ impl Engine {
         &mut self,
         graph: &Graph,
         task: &Task,
-        source: Array,
-        target: Array,
+        source: Buffer,
+        target: Buffer,
     ) -> Result<()> {
-        if source.device.is_none() && target.device.is_none() {
+        if !source.is_on_device() && !target.is_on_device() {
             let ((from, to), source, target) = (task.kind.sides(), source.start, target.start);
             let end = |start: usize, side| start.saturating_add(bytes_of(graph, side, task.values));
             let apart = end(source.addr(), from) <= target.addr()
@@ -82,9 +83,13 @@ impl Engine {
     ///
     /// # Safety
     /// The source holds its side.
-    pub(super) unsafe fn begin(&mut self, task: &Task, source: Array) -> Result<(u64, LocalEdges)> {
+    pub(super) unsafe fn begin(
+        &mut self,
+        task: &Task,
+        source: Buffer,
+    ) -> Result<(u64, LocalEdges)> {
         let mut local_edges = LocalEdges::on_host(self.neighbours.spare.pop().unwrap_or_default());
-        let (number, packed) = if source.device.is_some() {
+        let (number, packed) = if source.is_on_device() {
             let Self { neighbours, stager, .. } = self;
             let send = |emit: &mut dyn FnMut(&[u8])| stager.read((source, &task.source), emit);
             let number = neighbours.send_as_made(task.call(), send)?;
@@ -118,7 +123,7 @@ impl Engine {
         number: u64,
         task: &Task,
         local_edges: &mut LocalEdges,
-        target: Array,
+        target: Buffer,
     ) -> Result<()> {
         // SAFETY: as the caller promises.
         unsafe {
@@ -136,9 +141,9 @@ impl Engine {
         exchange: (u64, ExchangeHeader),
         merge: &Merge,
         local_edges: &mut LocalEdges,
-        (target, side): (Array, &Arc<Compiled>),
+        (target, side): (Buffer, &Arc<Compiled>),
     ) -> Result<()> {
-        if target.device.is_some() {
+        if target.is_on_device() {
             let Self { neighbours, pending_exchanges, stager, .. } = self;
             return stager.deliver((target, side), merge.combine(), local_edges, &mut |take| {
                 receive(neighbours, pending_exchanges, exchange, side, take)
@@ -175,7 +180,7 @@ impl Engine {
         number: u64,
         task: &Task,
         local_edges: &mut LocalEdges,
-        [roots, previous]: [Array; 2],
+        [roots, previous]: [Buffer; 2],
     ) -> Result<()> {
         // SAFETY: the caller vouches for the roots.
         let mut previous_values =
@@ -212,7 +217,7 @@ impl Engine {
         number: u64,
         task: &Task,
         local_edges: &mut LocalEdges,
-        roots: Array,
+        roots: Buffer,
     ) -> Result<LocalEdges> {
         let Self { neighbours, pending_exchanges, replies, stager, .. } = self;
         let (exchange, side) = ((number, task.call()), &task.target);
@@ -221,7 +226,7 @@ impl Engine {
         for (reply, parts) in replies.iter_mut().zip(side.iter()) {
             reply.resize(total_bytes(parts), 0);
         }
-        let scratch = if roots.device.is_some() {
+        let scratch = if roots.is_on_device() {
             stager.fetch((roots, side), &combine, local_edges, replies, &mut |take| {
                 receive(neighbours, pending_exchanges, exchange, side, take)
             })?

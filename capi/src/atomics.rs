@@ -1,0 +1,111 @@
+//! Scalar atomics: accumulates of one element that give its previous value.
+
+use std::ffi::{c_int, c_void};
+
+use sateen::raw::{Action, Combine};
+use sateen::{Op, Primitive, Result};
+
+use crate::arguments::{array, extent, handle, null, rank_from};
+use crate::element::{op_from, primitive_from, sateen_op, sateen_primitive};
+use crate::status::boundary;
+use crate::window::sateen_window;
+
+/// The body of a scalar atomic.
+///
+/// # Safety
+/// The C contract.
+#[inline(always)]
+unsafe fn scalar(
+    window: *const sateen_window,
+    (operand, name): (*const c_void, &str),
+    previous: *mut c_void,
+    (primitive, rank, offset): (Primitive, c_int, usize),
+    action: Action,
+) -> Result<()> {
+    if operand.is_null() || previous.is_null() {
+        return Err(null(if operand.is_null() { name } else { "previous" }));
+    }
+    // SAFETY: as the caller promises.
+    unsafe {
+        let window = &handle(window, "window")?.window;
+        let buffers = (operand.cast(), previous.cast());
+        window.scalar_atomic(action, primitive, rank_from(rank)?, offset, buffers)
+    }
+}
+
+/// Combines `operand` into the element at byte `offset` of the piece of `rank`, and gives its
+/// previous value. Like the other scalar atomics, it has been applied on return, and its inputs and
+/// output may be one variable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_fetch_op(
+    window: *mut sateen_window,
+    operand: *const c_void,
+    previous: *mut c_void,
+    primitive: sateen_primitive,
+    rank: c_int,
+    offset: usize,
+    op: sateen_op,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_fetch_op", || unsafe {
+        let element = (primitive_from(primitive)?, rank, offset);
+        let action = Action::Fetch(Combine::new(element.0, op_from(op)?)?);
+        scalar(window, (operand, "operand"), previous, element, action)
+    })
+}
+
+/// Reads the element atomically.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_fetch(
+    window: *mut sateen_window,
+    value: *mut c_void,
+    primitive: sateen_primitive,
+    rank: c_int,
+    offset: usize,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_fetch", || unsafe {
+        let element = (primitive_from(primitive)?, rank, offset);
+        extent(value.cast::<u8>(), element.0.size(), "value")?;
+        scalar(window, (value, "value"), value, element, Action::Read)
+    })
+}
+
+/// Replaces the element with `value`, and gives its previous value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_swap(
+    window: *mut sateen_window,
+    value: *const c_void,
+    previous: *mut c_void,
+    primitive: sateen_primitive,
+    rank: c_int,
+    offset: usize,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_swap", || unsafe {
+        let element = (primitive_from(primitive)?, rank, offset);
+        let action = Action::Fetch(Combine::new(element.0, Op::Replace)?);
+        scalar(window, (value, "value"), previous, element, action)
+    })
+}
+
+/// Replaces the element with `desired` if it has the same bits as `expected`, and gives its
+/// previous value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_compare_swap(
+    window: *mut sateen_window,
+    expected: *const c_void,
+    desired: *const c_void,
+    previous: *mut c_void,
+    primitive: sateen_primitive,
+    rank: c_int,
+    offset: usize,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_compare_swap", || unsafe {
+        let element = (primitive_from(primitive)?, rank, offset);
+        let (mut bits, size) = ([0; 16], element.0.size());
+        bits[..size].copy_from_slice(array(expected.cast(), size, "expected")?);
+        scalar(window, (desired, "desired"), previous, element, Action::CompareSwap(bits))
+    })
+}

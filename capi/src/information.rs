@@ -1,0 +1,87 @@
+//! What the library tells about itself: its version, its provider and its counters.
+
+use std::ffi::{CString, c_char, c_int};
+
+use sateen::Path;
+use sateen::raw::refuse;
+
+use crate::arguments::{Output, handle};
+use crate::status::boundary;
+use crate::team::sateen_team;
+
+/// Something that a rank counts: a SATEEN_COUNTER_* constant.
+pub type sateen_counter = u32;
+
+/// Operations that took the direct path, through shared memory.
+pub const SATEEN_COUNTER_DIRECT_OPERATIONS: sateen_counter = 1;
+/// The bytes of those operations.
+pub const SATEEN_COUNTER_DIRECT_BYTES: sateen_counter = 2;
+/// Operations that took the native path, the provider's own writes and reads.
+pub const SATEEN_COUNTER_NATIVE_OPERATIONS: sateen_counter = 3;
+/// The bytes of those operations.
+pub const SATEEN_COUNTER_NATIVE_BYTES: sateen_counter = 4;
+/// Operations that took the packed path, in chunks that the owner applies.
+pub const SATEEN_COUNTER_PACKED_OPERATIONS: sateen_counter = 5;
+/// The bytes of those operations.
+pub const SATEEN_COUNTER_PACKED_BYTES: sateen_counter = 6;
+/// Operations that took the path of the provider's own atomics.
+pub const SATEEN_COUNTER_PROVIDER_ATOMIC_OPERATIONS: sateen_counter = 7;
+/// The bytes of those operations.
+pub const SATEEN_COUNTER_PROVIDER_ATOMIC_BYTES: sateen_counter = 8;
+/// Messages sent: requests, replies, and those of collectives and forests.
+pub const SATEEN_COUNTER_MESSAGES: sateen_counter = 9;
+/// Segment lists handed to the provider as writes, reads or atomics.
+pub const SATEEN_COUNTER_PROVIDER_OPERATIONS: sateen_counter = 10;
+/// Long lists sent to a target's cache.
+pub const SATEEN_COUNTER_LISTS_SENT: sateen_counter = 11;
+
+/// The version of the loaded library, as "MAJOR.MINOR.PATCH".
+#[unsafe(no_mangle)]
+pub extern "C" fn sateen_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// Gives the name of the libfabric provider in use, or NULL if the job has not needed one. The text
+/// lives as long as `team`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_provider(
+    team: *const sateen_team,
+    name: *mut *const c_char,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_provider", || unsafe {
+        let (team, name) = (handle(team, "team")?, Output::new(name, "name")?);
+        let keep = |name| team.provider.get_or_init(|| CString::new(name).unwrap_or_default());
+        name.set(team.team.provider().map_or(std::ptr::null(), |name| keep(name).as_ptr()));
+        Ok(())
+    })
+}
+
+/// Gives this rank's count so far, over the whole job and all contexts. Threads that share one
+/// context may undercount the direct path.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_read_counter(
+    team: *const sateen_team,
+    counter: sateen_counter,
+    value: *mut u64,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_read_counter", || unsafe {
+        let counters = handle(team, "team")?.team.counters();
+        Output::new(value, "value")?.set(match counter {
+            SATEEN_COUNTER_DIRECT_OPERATIONS => counters.operations(Path::Direct),
+            SATEEN_COUNTER_DIRECT_BYTES => counters.bytes(Path::Direct),
+            SATEEN_COUNTER_NATIVE_OPERATIONS => counters.operations(Path::Native),
+            SATEEN_COUNTER_NATIVE_BYTES => counters.bytes(Path::Native),
+            SATEEN_COUNTER_PACKED_OPERATIONS => counters.operations(Path::Packed),
+            SATEEN_COUNTER_PACKED_BYTES => counters.bytes(Path::Packed),
+            SATEEN_COUNTER_PROVIDER_ATOMIC_OPERATIONS => counters.operations(Path::ProviderAtomic),
+            SATEEN_COUNTER_PROVIDER_ATOMIC_BYTES => counters.bytes(Path::ProviderAtomic),
+            SATEEN_COUNTER_MESSAGES => counters.messages(),
+            SATEEN_COUNTER_PROVIDER_OPERATIONS => counters.provider_operations(),
+            SATEEN_COUNTER_LISTS_SENT => counters.lists_sent(),
+            _ => refuse!(Argument, "{counter} is not a counter; use SATEEN_COUNTER_*"),
+        });
+        Ok(())
+    })
+}

@@ -1,0 +1,179 @@
+//! Waiting on a word of this rank's own memory.
+
+use std::ffi::{c_int, c_void};
+
+use sateen::raw::refuse;
+use sateen::{Comparison, Element, LocalMemory, Primitive, Result};
+
+use crate::arguments::{Output, array, handle};
+use crate::element::{primitive_from, sateen_primitive};
+use crate::region::sateen_region;
+use crate::status::boundary;
+use crate::window::sateen_window;
+
+/// How a word is compared with a value: SATEEN_EQUAL and the constants after it.
+pub type sateen_comparison = u32;
+
+/// word == value
+pub const SATEEN_EQUAL: sateen_comparison = 1;
+/// word != value
+pub const SATEEN_NOT_EQUAL: sateen_comparison = 2;
+/// word > value
+pub const SATEEN_GREATER: sateen_comparison = 3;
+/// word >= value
+pub const SATEEN_AT_LEAST: sateen_comparison = 4;
+/// word < value
+pub const SATEEN_LESS: sateen_comparison = 5;
+/// word <= value
+pub const SATEEN_AT_MOST: sateen_comparison = 6;
+
+fn comparison_from(code: sateen_comparison) -> Result<Comparison> {
+    Ok(match code {
+        SATEEN_EQUAL => Comparison::Equal,
+        SATEEN_NOT_EQUAL => Comparison::NotEqual,
+        SATEEN_GREATER => Comparison::Greater,
+        SATEEN_AT_LEAST => Comparison::AtLeast,
+        SATEEN_LESS => Comparison::Less,
+        SATEEN_AT_MOST => Comparison::AtMost,
+
+        _ => refuse!(Argument, "{code} is not a comparison; use SATEEN_EQUAL or the like"),
+    })
+}
+
+/// A condition on a word, and the place for the word that meets it.
+struct Watch {
+    offset: usize,
+    comparison: sateen_comparison,
+    value: *const c_void,
+    seen: *mut c_void,
+}
+
+impl Watch {
+    /// Whether the condition holds, which it does after a wait.
+    ///
+    /// # Safety
+    /// `value` and `seen` are null or hold one element.
+    unsafe fn look(
+        &self,
+        memory: &LocalMemory,
+        primitive: sateen_primitive,
+        waits: bool,
+    ) -> Result<bool> {
+        let look = match primitive_from(primitive)? {
+            Primitive::U8 => Self::look_at::<u8>,
+            Primitive::U16 => Self::look_at::<u16>,
+            Primitive::U32 => Self::look_at::<u32>,
+            Primitive::U64 => Self::look_at::<u64>,
+            Primitive::I8 => Self::look_at::<i8>,
+            Primitive::I16 => Self::look_at::<i16>,
+            Primitive::I32 => Self::look_at::<i32>,
+            Primitive::I64 => Self::look_at::<i64>,
+            Primitive::F32 => Self::look_at::<f32>,
+            Primitive::F64 => Self::look_at::<f64>,
+
+            other => refuse!(Argument, "{other} has no order; wait on an integer or a real"),
+        };
+        // SAFETY: as the caller promises.
+        unsafe { look(self, memory, waits) }
+    }
+
+    /// # Safety
+    /// As for [`look`](Self::look).
+    unsafe fn look_at<T: Element + PartialOrd>(
+        &self,
+        memory: &LocalMemory,
+        waits: bool,
+    ) -> Result<bool> {
+        // SAFETY: as the caller promises.
+        let value = unsafe { array(self.value.cast(), size_of::<T>(), "value") }?;
+        let (value, seen) = (bytemuck::pod_read_unaligned::<T>(value), self.seen.cast::<T>());
+        let comparison = comparison_from(self.comparison)?;
+        let word = match waits {
+            true => Some(memory.wait_until(self.offset, comparison, value)?),
+            false => memory.test(self.offset, comparison, value)?,
+        };
+        if let Some(word) = word
+            && !seen.is_null()
+        {
+            // SAFETY: as the caller promises.
+            unsafe { seen.write_unaligned(word) };
+        }
+        Ok(word.is_some())
+    }
+}
+
+/// Waits until the aligned word at byte `offset` of this rank's piece compares with `value` as
+/// asked, and gives the word in `seen` unless that is NULL. It fails if a rank of the team dies
+/// first. A signal wakes it at once; any other update is seen within 5 ms.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_wait_until(
+    window: *mut sateen_window,
+    offset: usize,
+    primitive: sateen_primitive,
+    comparison: sateen_comparison,
+    value: *const c_void,
+    seen: *mut c_void,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_wait_until", || unsafe {
+        let memory = handle(window, "window")?.window.local_while_open()?;
+        Watch { offset, comparison, value, seen }.look(memory, primitive, true).map(drop)
+    })
+}
+
+/// As sateen_wait_until, but sets `holds` to 1 or 0 instead of waiting. `seen` changes only with 1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_test_until(
+    window: *mut sateen_window,
+    offset: usize,
+    primitive: sateen_primitive,
+    comparison: sateen_comparison,
+    value: *const c_void,
+    seen: *mut c_void,
+    holds: *mut c_int,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_test_until", || unsafe {
+        let (memory, holds) =
+            (handle(window, "window")?.window.local_while_open()?, Output::new(holds, "holds")?);
+        let found = Watch { offset, comparison, value, seen }.look(memory, primitive, false);
+        found.map(|found| holds.set(found.into()))
+    })
+}
+
+/// As sateen_wait_until, on a region.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_region_wait_until(
+    region: *mut sateen_region,
+    offset: usize,
+    primitive: sateen_primitive,
+    comparison: sateen_comparison,
+    value: *const c_void,
+    seen: *mut c_void,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_region_wait_until", || unsafe {
+        let memory = handle(region, "region")?.region.local();
+        Watch { offset, comparison, value, seen }.look(memory, primitive, true).map(drop)
+    })
+}
+
+/// As sateen_test_until, on a region.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_region_test_until(
+    region: *mut sateen_region,
+    offset: usize,
+    primitive: sateen_primitive,
+    comparison: sateen_comparison,
+    value: *const c_void,
+    seen: *mut c_void,
+    holds: *mut c_int,
+) -> c_int {
+    // SAFETY: the C contract.
+    boundary("sateen_region_test_until", || unsafe {
+        let (memory, holds) =
+            (handle(region, "region")?.region.local(), Output::new(holds, "holds")?);
+        let found = Watch { offset, comparison, value, seen }.look(memory, primitive, false);
+        found.map(|found| holds.set(found.into()))
+    })
+}

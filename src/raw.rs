@@ -1,0 +1,50 @@
+//! The untyped layer, for front ends: runtimes and bindings whose types are known only at run time,
+//! and whose callers keep their own buffers alive. The typed calls, the C interface and ARMCI are
+//! thin callers of it, and it is as stable as they are.
+//!
+//! | Need | Calls |
+//! |---|---|
+//! | Any operation on a window | [`Window::submit`], [`Window::submit_signalled`], [`Window::scalar_atomic`] |
+//! | To wait for it | [`Handle`], or a flush |
+//! | A lock with no guard | [`Window::acquire`], [`Window::release`] |
+//! | An exchange | [`Forest::run`], [`Forest::begin`], [`Forest::end`], and the same on a [`Neighbourhood`](crate::Neighbourhood) |
+//! | A collective | [`Team::broadcast_bytes`], [`Team::all_gather_bytes`], [`Team::all_reduce_bytes`] |
+//! | To fail a collective call on every member | [`Team::together`] |
+//! | A copy within the process | [`transfer`] |
+//! | A team for another runtime's group | [`Team::from_ranks`], [`Team::rank_of`] |
+//!
+//! ```
+//! use sateen::raw::{Action, Buffer, Combine, Completion, Target};
+//! use sateen::{Job, Layout, Op, Primitive, Window};
+//!
+//! let job = Job::init()?;
+//! let window = Window::allocate(&job, 16)?;
+//! let layout = &Layout::contiguous(Primitive::I32, 2)?;
+//! let target = Target { rank: job.rank(), offset: 8, layout };
+//! let add = Action::Accumulate(Combine::new(Primitive::I32, Op::Sum)?);
+//! let (operands, mut sums) = ([3, 4], [0, 0]);
+//! // SAFETY: both arrays hold two `i32`, and are left alone until the wait.
+//! unsafe {
+//!     let (operands, sums) = (Buffer::new(&operands), Buffer::new(&raw mut sums));
+//!     let mut both = window.submit(add, operands, None, target, Completion::Tracked)?;
+//!     both.merge(window.submit(Action::Get, sums, None, target, Completion::Tracked)?);
+//!     both.wait()?;
+//! }
+//! assert_eq!(sums, [3, 4]);
+//! job.finalize()?;
+//! # Ok::<(), sateen::Error>(())
+//! ```
+
+pub use sateen_datatype::Combine;
+/// Returns early with an [`Error`](crate::Error) of the named kind and the formatted message.
+pub use sateen_transport::refuse;
+pub use sateen_transport::{Action, Completion};
+
+pub use crate::buffer::Buffer;
+pub use crate::buffer::local::transfer;
+pub use crate::buffer::locate::Location;
+pub use crate::forest::{ExchangeKind, Side, Values};
+pub use crate::handle::Handle;
+pub use crate::window::{Target, interleaved};
+#[cfg(doc)]
+use crate::{Forest, Team, Window};
