@@ -11,7 +11,7 @@
 #ifndef SATEEN_H
 #define SATEEN_H
 
-// Generated from src/c/ by `UPDATE_HEADER=1 cargo test --test header`.
+// Generated from capi/ by `UPDATE_HEADER=1 cargo test --test header`.
 
 #include <stddef.h>
 #include <stdint.h>
@@ -361,6 +361,18 @@ int sateen_init_all_gather(int rank,
                            void *user,
                            sateen_team **world);
 
+// As sateen_init_all_gather or, if `all_gather` is NULL, as sateen_init, for a library that has
+// options of its own. No SATEEN_* variable is read: setting `names[i]` has `values[i]`, and the
+// others their defaults. A bad name or value fails the call on every rank.
+int sateen_init_with_settings(size_t count,
+                              const char *const *names,
+                              const char *const *values,
+                              int rank,
+                              int size,
+                              sateen_all_gather_callback all_gather,
+                              void *user,
+                              sateen_team **world);
+
 // Completes every operation, waits for all ranks, leaves the job and frees `world`. Collective.
 // The job is over for this rank even if a peer has failed. Free windows and forests before it.
 int sateen_finalize(sateen_team *world);
@@ -378,6 +390,18 @@ int sateen_team_size(const sateen_team *team);
 // Gives the rank in the whole job of the member `rank`.
 int sateen_team_world_rank(const sateen_team *team, int rank, int *world_rank);
 
+// Gives the rank in the team of a rank of the whole job, or -1 if that is not a member.
+int sateen_team_rank_of(const sateen_team *team, int world_rank, int *rank);
+
+// Makes the team of `count` of the `ranks` of `parent`, in that order, as MPI_Comm_create_group
+// makes a communicator. Collective over them alone, with the same list and `tag`; the others do not
+// call. Calls that threads make at the same time need different tags, in the whole job.
+int sateen_team_from_ranks(sateen_team *parent,
+                           size_t count,
+                           const int *ranks,
+                           uint32_t tag,
+                           sateen_team **out);
+
 // Splits the team into one for each colour from 0, ordered by key and then by present rank.
 // Collective. SATEEN_NO_COLOUR gives NULL.
 int sateen_team_split(sateen_team *team, int64_t colour, int64_t key, sateen_team **out);
@@ -389,7 +413,7 @@ int sateen_team_split_by(sateen_team *team, sateen_level level, sateen_team **ou
 // Collective.
 int sateen_team_leaders(sateen_team *team, sateen_level level, sateen_team **out);
 
-// Frees a team that a split gave. Not collective. Its windows and forests go on working.
+// Frees a team other than the whole job's. Not collective. Its windows and forests go on working.
 int sateen_team_free(sateen_team *team);
 
 // Returns once every member has called it. Collective. It completes no operation: flush first.

@@ -1,4 +1,5 @@
 // Starting a job. With arguments, sateen_init must fail with that status and text.
+#define _POSIX_C_SOURCE 200112L
 #include "check.h"
 
 static int gather_alone(const void *mine, size_t bytes, void *all, void *calls) {
@@ -29,6 +30,14 @@ int main(int count, char **arguments) {
     OK(sateen_init_all_gather(0, 1, gather_alone, &calls, &world));
     CHECK(calls > 0 && sateen_team_rank(world) == 0 && sateen_team_size(world) == 1);
     OK(sateen_barrier(world));
+    OK(sateen_finalize(world));
+
+    // A bad variable means nothing to a job that has settings of its own.
+    const char *names[] = {"progress", "SATEEN_PROVDER"}, *values[] = {"manual", "tcp"};
+    CHECK(setenv("SATEEN_PROGRESS", "sideways", 1) == 0);
+    FAILS(sateen_init_all_gather(0, 1, gather_alone, &calls, &world), SETTING, "sideways");
+    FAILS(sateen_init_with_settings(2, names, values, 0, 1, gather_alone, &calls, &world), SETTING, "PROVDER");
+    OK(sateen_init_with_settings(1, names, values, 0, 0, NULL, NULL, &world));
     OK(sateen_finalize(world));
     return 0;
 }

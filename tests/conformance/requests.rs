@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use sateen::raw::Handle;
+use sateen::raw::{Action, Buffer, Combine, Completion, Handle, Target};
 use sateen::{ErrorKind, Layout, Op, Owned, Primitive, Request, Window};
 use testkit::eventually;
 use testkit::rank::{Rank, assert_same, contents, dense, refused};
@@ -150,4 +150,28 @@ pub fn flushes_by_rank(me: &Rank) {
         window.free().unwrap();
     }
     refused(me.default_context().flush_rank(me.size()), ErrorKind::Rank, &["flush", "no rank"]);
+}
+
+pub fn untyped_operations(me: &Rank) {
+    let (window, layout) = (me.allocate(16), &dense::<u64>(1));
+    let target = Target { rank: me.next(), offset: 8, layout };
+    let (five, nine, mut previous) = (5_u64, 9_u64, [1_u64; 2]);
+    let [first, second] = previous.each_mut().map(|word| Some(Buffer::new(&raw mut *word)));
+    let submit = |action, origin: &u64, previous, target| {
+        // SAFETY: each buffer is one word, which is left alone until the wait.
+        unsafe { window.submit(action, Buffer::new(origin), previous, target, Completion::Tracked) }
+    };
+    let sum = |primitive| Combine::new(primitive, Op::Sum).unwrap();
+    let swap = Action::CompareSwap(5_u128.to_le_bytes());
+    let mut both = submit(Action::Fetch(sum(Primitive::U64)), &five, first, target).unwrap();
+    both.merge(submit(swap, &nine, second, target).unwrap());
+
+    let narrow = Action::Accumulate(sum(Primitive::U8));
+    refused(submit(narrow, &five, None, target), ErrorKind::Mismatch, &["u8", "u64"]);
+    refused(submit(swap, &five, None, target), ErrorKind::Argument, &["previous"]);
+    let pair = Target { offset: 0, layout: &dense::<u64>(2), ..target };
+    refused(submit(swap, &five, first, pair), ErrorKind::Argument, &["one element"]);
+    both.wait().unwrap();
+    assert_eq!((previous, me.settled::<u64>(&window)), ([0, 5], vec![0, 9]));
+    window.free().unwrap();
 }

@@ -32,14 +32,14 @@ const ON_ANY_SIZE: &[Check] = checks! {
     signals: signal_follows_its_data, comparisons;
     locks: exclusive_lock_guards_a_counter, sharers_overlap_and_exclude_writers;
     requests: test_wait_any_and_all, dropped_and_forgotten, scopes_wait, detached_operations,
-        flushes_by_rank, busy_waits_need_the_direct_path;
+        untyped_operations, flushes_by_rank, busy_waits_need_the_direct_path;
     atomics: scalars_under_locks, scalars_on_words, scalars_by_the_provider,
         no_mechanism_loses_an_update, lock_free_refusals;
     shapes: iput_and_iget, strided_calls, iovec_calls;
     windows: sizes_differ, over_callers_memory, direct_pointers, dropped_window_is_served,
-        freed_window_refuses, larger_than_memory;
+        freed_window_refuses, local_copies_at_every_alignment, larger_than_memory;
     regions: reached_by_handle, stale_handles, garbage_handles;
-    teams: collectives, splits, disagreements;
+    teams: collectives, splits, from_lists, disagreements;
     bad_input: operations, one_byte_outside, local_memory, signals_and_shapes, window_creation;
     floods: everyone_floods_everyone;
     allocations: none_on_the_direct_path;

@@ -10,6 +10,7 @@ fn larger_teams_and_a_described_hierarchy() {
         testkit::job(size).env("SATEEN_TOPOLOGY", "0,3,3,1").run_as_rank(|me| {
             collectives(me);
             splits(me);
+            from_lists(me);
             disagreements(me);
             hierarchy(me, |rank| [0, 3, 3, 1][rank % 4]);
         });
@@ -100,6 +101,28 @@ pub fn splits(me: &Rank) {
     assert_eq!(rest.as_ref().map(world_ranks), (me.rank() != 0).then(|| (1..me.size()).collect()));
     let alone = half.split(Some(half.rank() as u64), 0).unwrap().unwrap();
     assert_eq!(alone.all_gather(&[me.rank()]).unwrap(), world_ranks(&alone));
+}
+
+/// Neighbours pair up under one tag, while the others are elsewhere.
+pub fn from_lists(me: &Rank) {
+    let pairs = (1..me.size()).map(|rank| [rank, rank - 1]).filter(|it| it.contains(&me.rank()));
+    for pair in pairs {
+        refused(
+            me.from_ranks(&[me.rank(), pair[0] + pair[1] - me.rank()], 7),
+            ErrorKind::Mismatch,
+            &["lists"],
+        );
+        let team = me.from_ranks(&pair, 7).unwrap();
+        assert_eq!((world_ranks(&team), pair[team.rank()]), (pair.to_vec(), me.rank()));
+        let found = [pair[0], pair[1], me.size()].map(|rank| team.rank_of(rank));
+        assert_eq!(found, [Some(0), Some(1), None]);
+        small_collectives(&team);
+        Window::allocate(&team, 8).unwrap().free().unwrap();
+        assert_eq!(world_ranks(&team.from_ranks(&[1, 0], 7).unwrap()), [pair[1], pair[0]]);
+    }
+    refused(me.from_ranks(&[], 0), ErrorKind::Argument, &["not in the list"]);
+    refused(me.from_ranks(&[me.rank(); 2], 0), ErrorKind::Argument, &["twice"]);
+    refused(me.from_ranks(&[me.rank(), me.size()], 0), ErrorKind::Rank, &["no rank"]);
 }
 
 /// One rank differs from the rest. All get an error, keep their data, and can go on.

@@ -1,7 +1,7 @@
 //! Where a window's memory comes from, and how long it lives.
 
 use sateen::{ErrorKind, LockMode, Op, Window, WindowOptions};
-use testkit::rank::{Rank, dense, fetched, refused};
+use testkit::rank::{Rank, contents, dense, fetched, refused};
 
 pub fn sizes_differ(me: &Rank) {
     let window = Window::allocate(me, 5000 * me.rank()).unwrap();
@@ -96,5 +96,24 @@ pub fn larger_than_memory(me: &Rank) {
     window.fetch_op(1_u64, last, twice - 8, Op::Sum).unwrap();
     me.barrier().unwrap();
     assert_eq!(fetched::<u64>(&window, last, twice - 16, 2), [0, me.size() as u64]);
+    window.free().unwrap();
+}
+
+/// Under ThreadSanitizer this also shows that the threads' race is no data race.
+pub fn local_copies_at_every_alignment(me: &Rank) {
+    let window = me.allocate(32);
+    let (local, mut model) = (window.local(), [0_u8; 32]);
+    for (offset, bytes) in (0..9).flat_map(|offset| [0, 1, 7, 8, 19].map(|bytes| (offset, bytes))) {
+        let (data, mut back): (Vec<u8>, _) =
+            ((offset as u8..).take(bytes).collect(), vec![0; bytes]);
+        local.write(offset, &data).and_then(|()| local.read(offset, &mut back)).unwrap();
+        model[offset..][..bytes].copy_from_slice(&data);
+        assert_eq!((back, contents::<u8>(&window)), (data, model.to_vec()));
+    }
+    std::thread::scope(|threads| {
+        threads.spawn(|| local.write(0, &[1_u8; 32]).unwrap());
+        local.write(0, &[1_u8; 32]).and_then(|()| local.read(0, &mut model)).unwrap();
+    });
+    assert_eq!(model, [1; 32]);
     window.free().unwrap();
 }

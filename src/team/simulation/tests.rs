@@ -11,7 +11,7 @@ fn check_collectives(size: usize) {
     let broadcast = measure("broadcast of 1000 bytes", size, |rank_group| {
         let root = rank_group.size() - 1;
         let data = [u8::from(rank_group.rank == root); BYTES];
-        let received = rank_group.broadcast(root, Ok(&data)).unwrap();
+        let received = rank_group.broadcast(root, &data).unwrap();
         assert_eq!(received, (rank_group.rank != root).then(|| vec![1; BYTES]));
     });
     // Only the ranks between the root and its host's partner get the data twice.

@@ -43,6 +43,23 @@ static void splits_make_working_teams(void) {
     if (team) OK(sateen_team_free(team));
 }
 
+static void the_last_two_ranks_make_a_team_alone(void) {
+    const int members[] = {size - 1, size - 2};
+    sateen_team *pair;
+    int32_t word = rank;
+    int place;
+    if (size < 2 || rank < size - 2) return;
+    FAILS(sateen_team_from_ranks(world, 1, (int[]){-1}, 0, &pair), RANK, "no rank -1");
+    OK(sateen_team_from_ranks(world, 2, members, 0, &pair));
+    OK(sateen_broadcast(pair, &word, sizeof word, 0));
+    CHECK(word == size - 1);
+    OK(sateen_team_rank_of(pair, size - 2, &place));
+    CHECK(place == 1);
+    OK(sateen_team_rank_of(pair, size, &place));
+    CHECK(place == -1);
+    OK(sateen_team_free(pair));
+}
+
 static void the_hierarchy_has_leaders(void) {
     const sateen_level levels[] = {SATEEN_LEVEL_HOST, SATEEN_LEVEL_NUMA_NODE};
     for (size_t i = 0; i < COUNT(levels); i++) {
@@ -97,5 +114,6 @@ void test_teams(void) {
     one_bad_argument_fails_everyone();
     collectives_reach_everyone();
     splits_make_working_teams();
+    the_last_two_ranks_make_a_team_alone();
     the_hierarchy_has_leaders();
 }
