@@ -8,7 +8,7 @@ use sateen::raw::refuse;
 use sateen::{Forest, Grid, Result, Root, Stencil};
 
 use crate::arguments::{Output, array, array_mut, handle, on_all, take};
-use crate::forest_device::ArrayPlacement;
+use crate::placement::ArrayPlacement;
 use crate::status::{boundary, query};
 use crate::team::sateen_team;
 

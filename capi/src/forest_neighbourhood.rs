@@ -8,9 +8,9 @@ use sateen::{Layout, Neighbourhood, Result};
 
 use crate::arguments::{Output, array, handle, on_all, rank_from, take};
 use crate::element::{op_from, sateen_op};
-use crate::forest_device::ArrayPlacement;
 use crate::forest_exchange::sateen_exchange;
 use crate::layout::sateen_type;
+use crate::placement::ArrayPlacement;
 use crate::status::boundary;
 use crate::team::sateen_team;
 

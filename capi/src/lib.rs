@@ -13,7 +13,9 @@
 #![allow(non_camel_case_types)]
 
 mod arguments;
+mod held_locks;
 mod operation;
+mod placement;
 
 // Failures.
 #[allow(dead_code, reason = "only the header uses most of its constants")]

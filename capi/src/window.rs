@@ -9,7 +9,7 @@ use sateen::{Atomicity, Result, Window, WindowOptions};
 use crate::arguments::{Output, extent, handle, on_all, rank_from, take};
 use crate::context::sateen_context;
 use crate::device::sateen_queue;
-use crate::lock::HeldLocks;
+use crate::held_locks::HeldLocks;
 use crate::status::boundary;
 use crate::team::sateen_team;
 

@@ -1,0 +1,49 @@
+//! C has no guards, so each handle to a window records the locks that it holds.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use sateen::raw::refuse;
+use sateen::{LockMode, Result, Window};
+
+/// The mode of the lock held on each rank; `None` while a thread waits for it.
+#[derive(Default)]
+pub(crate) struct HeldLocks(Mutex<BTreeMap<usize, Option<LockMode>>>);
+
+impl HeldLocks {
+    fn held(&self) -> MutexGuard<'_, BTreeMap<usize, Option<LockMode>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn acquire(&self, window: &Window, rank: usize, mode: LockMode) -> Result<()> {
+        let mut held = self.held();
+        if held.contains_key(&rank) {
+            refuse!(Argument, "this handle has locked rank {rank} already; locks do not nest");
+        }
+        held.insert(rank, None);
+        drop(held);
+        let outcome = window.acquire(rank, mode);
+        match outcome {
+            Ok(()) => self.held().insert(rank, Some(mode)),
+            Err(_) => self.held().remove(&rank),
+        };
+        outcome
+    }
+
+    pub(crate) fn release(&self, window: &Window, rank: usize) -> Result<()> {
+        window.bytes(rank)?;
+        let mut held = self.held();
+        let Some(&Some(mode)) = held.get(&rank) else {
+            refuse!(Argument, "this handle holds no lock on rank {rank}");
+        };
+        held.remove(&rank);
+        drop(held);
+        window.release(rank, mode)
+    }
+
+    pub(crate) fn release_all(self, window: &Window) -> Result<()> {
+        let held = std::mem::take(&mut *self.held());
+        let release = |(rank, mode): (_, Option<_>)| Some(window.release(rank, mode?));
+        held.into_iter().filter_map(release).fold(Ok(()), Result::and)
+    }
+}
