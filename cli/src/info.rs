@@ -3,7 +3,7 @@
 
 use std::process::ExitCode;
 
-use sateen::datatype::SimdLevel;
+use sateen::datatype::{CpuProfile, SimdLevel};
 use sateen::device::Backend;
 use sateen::{Error, ErrorKind, JobOptions};
 use sateen_transport::fabric::{Provider, Selection};
@@ -55,6 +55,8 @@ fn add_build(all: &mut Report) {
     table.row(["features", if cfg!(feature = "mpi") { "mpi" } else { "none" }]);
     let in_use = level.as_deref().unwrap_or("refused");
     table.row(["CPU level", &format!("{in_use} (available: {})", available.join(", "))]);
+    let profile = CpuProfile::current().to_string();
+    table.row(["CPU profile", &profile]);
     all.text += &format!("Sateen {}\n{}", env!("CARGO_PKG_VERSION"), table.render());
     all.json["version"] = json!(env!("CARGO_PKG_VERSION"));
     all.json["build"] = json!({
@@ -63,7 +65,7 @@ fn add_build(all: &mut Report) {
         "profile": env!("BUILD_PROFILE"),
         "features": Vec::from_iter(cfg!(feature = "mpi").then_some("mpi")),
     });
-    all.json["cpu"] = json!({ "level": level, "available": available });
+    all.json["cpu"] = json!({ "level": level, "available": available, "profile": profile });
 }
 
 /// `chosen` is the provider that a job would use, or why there is none.

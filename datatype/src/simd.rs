@@ -1,6 +1,6 @@
 //! Which instruction set and which [`CpuProfile`] the kernels use, chosen once.
 
-use std::{ffi::OsStr, fmt, sync::OnceLock};
+use std::{fmt, sync::OnceLock};
 
 use crate::error::{error, refuse};
 use crate::{CpuProfile, Error, Result};
@@ -43,6 +43,27 @@ impl SimdLevel {
     pub fn current() -> Result<SimdLevel> {
         let choice = choice();
         choice.refusal.as_ref().map_or(Ok(choice.level), |refusal| refuse(|| refusal.clone()))
+    }
+
+    /// Takes `setting` in place of the variable. After the first use of the level, only `auto` and
+    /// the level in use are accepted.
+    #[doc(hidden)]
+    pub fn select(setting: &str) -> Result<()> {
+        let Choice { level, refusal } = choose(setting, &Self::available());
+        refusal.map_or(Ok(()), Err)?;
+        CHOICE.get_or_init(|| {
+            CpuProfile::detect().activate();
+            Choice { level, refusal: None }
+        });
+        let in_use = Self::current()?;
+        if in_use != level && letters(setting) == level.to_string() {
+            let remedy = "set it before the first layout or job, or leave it at auto";
+            return Err(error!(
+                Setting,
+                "SATEEN_SIMD={setting}, but this process uses {in_use}; {remedy}"
+            ));
+        }
+        Ok(())
     }
 
     /// The level that kernels run, even if the setting was refused. It is always available.
@@ -102,22 +123,27 @@ struct Choice {
     refusal: Option<Error>,
 }
 
+static CHOICE: OnceLock<Choice> = OnceLock::new();
+
 #[inline]
 fn choice() -> &'static Choice {
-    static CHOICE: OnceLock<Choice> = OnceLock::new();
     CHOICE.get_or_init(|| {
         CpuProfile::detect().activate();
         let setting = std::env::var_os("SATEEN_SIMD").unwrap_or_default();
-        choose(&setting, &SimdLevel::available())
+        choose(&setting.to_string_lossy(), &SimdLevel::available())
     })
 }
 
-fn choose(setting: &OsStr, available: &[SimdLevel]) -> Choice {
-    let best = available.last().copied().unwrap_or(SimdLevel::Portable);
-    let setting = setting.to_string_lossy();
-    let problem = match SimdLevel::ALL.iter().find(|level| level.to_string() == setting) {
+/// The setting without what people write differently, as in `AVX-512`.
+fn letters(setting: &str) -> String {
+    setting.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "")
+}
+
+fn choose(setting: &str, available: &[SimdLevel]) -> Choice {
+    let (best, name) = (available.last().copied().unwrap_or(SimdLevel::Portable), letters(setting));
+    let problem = match SimdLevel::ALL.iter().find(|level| level.to_string() == name) {
         Some(&level) if available.contains(&level) => return Choice { level, refusal: None },
-        None if matches!(&*setting, "" | "auto") => return Choice { level: best, refusal: None },
+        None if matches!(&*name, "" | "auto") => return Choice { level: best, refusal: None },
         Some(_) => "needs instructions that this CPU lacks",
         None => "is not a level",
     };
@@ -150,14 +176,15 @@ mod tests {
     #[test]
     fn the_setting_forces_a_level_or_names_the_problem() {
         let outcome = |setting: &str| {
-            let choice = choose(setting.as_ref(), &[Portable, Avx2]);
+            let choice = choose(setting, &[Portable, Avx2]);
             (choice.level, choice.refusal.map(|refusal| refusal.to_string()))
         };
         assert_eq!(outcome(""), (Avx2, None));
         assert_eq!(outcome("auto"), (Avx2, None));
         assert_eq!(outcome("portable"), (Portable, None));
+        assert_eq!(outcome(" Portable"), (Portable, None));
         let unknown = "SATEEN_SIMD=avx3 is not a level; use one of auto, portable, avx2";
         assert_eq!(outcome("avx3"), (Avx2, Some(unknown.into())));
-        assert!(outcome("avx512").1.unwrap().contains("this CPU lacks"));
+        assert!(outcome("AVX-512").1.unwrap().contains("this CPU lacks"));
     }
 }

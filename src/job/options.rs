@@ -103,7 +103,8 @@ impl JobOptions {
     #[doc(hidden)]
     pub fn apply_valid(&self) -> (Settings, Vec<Error>) {
         let (settings, mut problems) = self.values.check();
-        problems.extend(SimdLevel::current().err().map(Error::from));
+        let level = self.get("SATEEN_SIMD").unwrap_or("auto");
+        problems.extend(SimdLevel::select(level).err().map(Error::from));
         problems.extend(use_launch_shapes(&settings).err());
         // What a job leaves at its default stays as an earlier job of the process set it.
         if self.get("SATEEN_LOG").is_some() {

@@ -50,7 +50,11 @@ fn info_shows_the_build_the_providers_the_cpu_and_every_setting() {
     let target = info["build"]["target"].as_str().unwrap();
     assert!(target.starts_with(std::env::consts::ARCH) && target.contains("-linux-"), "{target}");
     let levels: Vec<_> = SimdLevel::available().iter().map(SimdLevel::to_string).collect();
-    assert_eq!(info["cpu"], json!({ "level": "portable", "available": levels }));
+    let profile = sateen::datatype::CpuProfile::current().to_string();
+    assert_eq!(
+        info["cpu"],
+        json!({ "level": "portable", "available": levels, "profile": profile })
+    );
     let tcp = rows(&info["providers"], &[("name", "tcp")])[0];
     assert!(tcp["chosen"] == true && tcp["remote_segments"].as_u64() >= Some(1), "{tcp}");
     let chunk = rows(&info["settings"], &[("name", "SATEEN_CHUNK_BYTES")])[0];
