@@ -1,5 +1,5 @@
 //! Dependencies point one way: between the crates, and between the modules of each. Only the
-//! sources are read, less what is under `#[cfg(test)]`.
+//! sources are read, less what is under `#[cfg(test)]` or `#[path]`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -49,13 +49,17 @@ impl Crate {
     fn add_tokens(&mut self, module: &[String], tokens: proc_macro2::TokenStream, folder: &Path) {
         let tokens: Vec<TokenTree> = tokens.into_iter().collect();
         let is_end = |it: &TokenTree| is(it, ";") || it.to_string().starts_with('{');
+        let is_left_out = |what: &str| what == "[cfg (test)]" || what.starts_with("[path =");
         let mut rest = &tokens[..];
         while let Some(first) = rest.first() {
             let item = || 1 + rest.iter().position(is_end).unwrap_or(rest.len() - 1);
             let taken = match rest {
-                [hash, Group(what), ..] if is(hash, "#") && what.to_string() == "[cfg (test)]" => item(),
+                [hash, Group(what), ..] if is(hash, "#") && is_left_out(&what.to_string()) => {
+                    item()
+                }
                 [_, Ident(name), body, ..] if is(first, "mod") => {
-                    let (child, folder) = ([module, &[name.to_string()]].concat(), folder.join(name.to_string()));
+                    let (child, folder) =
+                        ([module, &[name.to_string()]].concat(), folder.join(name.to_string()));
                     self.0.entry(child.clone()).or_default();
                     match body {
                         Group(body) => self.add_tokens(&child, body.stream(), &folder),
@@ -63,8 +67,12 @@ impl Crate {
                     }
                     3
                 }
-                [_, tree @ ..] if is(first, "use") => 1 + self.add_path(module, tree, Vec::new(), true),
-                [Ident(_), a, b, ..] if is(a, ":") && is(b, ":") => self.add_path(module, rest, Vec::new(), false),
+                [_, tree @ ..] if is(first, "use") => {
+                    1 + self.add_path(module, tree, Vec::new(), true)
+                }
+                [Ident(_), a, b, ..] if is(a, ":") && is(b, ":") => {
+                    self.add_path(module, rest, Vec::new(), false)
+                }
                 [Group(group), ..] => {
                     self.add_tokens(module, group.stream(), folder);
                     1
@@ -76,7 +84,13 @@ impl Crate {
     }
 
     /// Takes in the path, or the tree of imports, that `tokens` begin with. Returns its length.
-    fn add_path(&mut self, module: &[String], tokens: &[TokenTree], mut path: Name, imports: bool) -> usize {
+    fn add_path(
+        &mut self,
+        module: &[String],
+        tokens: &[TokenTree],
+        mut path: Name,
+        imports: bool,
+    ) -> usize {
         let mut at = 0;
         while let Some(Ident(segment)) = tokens.get(at) {
             path.push(segment.to_string());
@@ -105,7 +119,12 @@ impl Crate {
 
     /// Adds every module that `path` leads through from `module`, by way of imports too. Returns
     /// the last, if the path names a module.
-    fn follow(&self, module: &[String], path: &[String], passed: &mut BTreeSet<Name>) -> Option<Name> {
+    fn follow(
+        &self,
+        module: &[String],
+        path: &[String],
+        passed: &mut BTreeSet<Name>,
+    ) -> Option<Name> {
         let mut here = module.to_vec();
         for segment in path {
             let child = [&here[..], std::slice::from_ref(segment)].concat();
@@ -115,7 +134,8 @@ impl Crate {
                 "self" => {}
                 _ if self.0.contains_key(&child) => here = child,
                 _ => {
-                    let mut imports = self.0[&here].iter().filter(|it| it.0.first() != Some(segment));
+                    let mut imports =
+                        self.0[&here].iter().filter(|it| it.0.first() != Some(segment));
                     let (source, _) = imports.find(|it| it.1.as_ref() == Some(segment))?;
                     here = self.follow(&here, source, passed)?;
                 }
@@ -133,7 +153,9 @@ impl Crate {
                 let mut passed = BTreeSet::new();
                 self.follow(module, path, &mut passed);
                 for used in passed {
-                    let Some(fork) = module.iter().zip(&used).position(|(a, b)| a != b) else { continue };
+                    let Some(fork) = module.iter().zip(&used).position(|(a, b)| a != b) else {
+                        continue;
+                    };
                     let example = format!("{} uses {}", module.join("::"), path.join("::"));
                     uses.entry((module[..=fork].into(), used[..=fork].into())).or_insert(example);
                 }
@@ -141,12 +163,17 @@ impl Crate {
         }
         let leads_back = |(user, used): &(Name, Name)| {
             let mut reached = BTreeSet::from([used]);
-            while let Some((_, next)) = uses.keys().find(|(a, b)| reached.contains(a) && !reached.contains(b)) {
+            while let Some((_, next)) =
+                uses.keys().find(|(a, b)| reached.contains(a) && !reached.contains(b))
+            {
                 reached.insert(next);
             }
             reached.contains(user)
         };
-        uses.iter().filter(|(pair, _)| leads_back(pair)).map(|(_, example)| example.clone()).collect()
+        uses.iter()
+            .filter(|(pair, _)| leads_back(pair))
+            .map(|(_, example)| example.clone())
+            .collect()
     }
 }
 
@@ -163,7 +190,8 @@ fn each_crate_uses_only_those_below_it() {
     for package in packages().iter().filter(|it| !TOOLS.iter().any(|tool| it["name"] == *tool)) {
         let listed = MAY_USE.iter().find(|(name, _)| package["name"] == *name);
         for used in package["dependencies"].as_array().unwrap() {
-            let is_allowed = listed.map_or(&["sateen"][..], |it| it.1).iter().any(|it| used["name"] == *it);
+            let is_allowed =
+                listed.map_or(&["sateen"][..], |it| it.1).iter().any(|it| used["name"] == *it);
             let is_ours = used["path"].is_string() && used["kind"] != "dev";
             assert!(is_allowed || !is_ours, "{} uses {}", package["name"], used["name"]);
         }
@@ -174,7 +202,8 @@ fn each_crate_uses_only_those_below_it() {
 fn no_modules_use_each_other() {
     let mut cycles = Vec::new();
     for package in packages() {
-        let is_product = |it: &&Value| !["test", "bench", "example"].iter().any(|kind| it["kind"][0] == *kind);
+        let is_product =
+            |it: &&Value| !["test", "bench", "example"].iter().any(|kind| it["kind"][0] == *kind);
         for target in package["targets"].as_array().unwrap().iter().filter(is_product) {
             let found = Crate::read(Path::new(target["src_path"].as_str().unwrap())).cycles();
             cycles.extend(found.iter().map(|it| format!("{}: {it}", package["name"])));
@@ -190,7 +219,18 @@ fn a_cycle_shows_through_the_root_and_between_nested_modules() {
         modules.add_tokens(&["crate".into()], source.parse().unwrap(), Path::new(""));
         modules.cycles().len()
     };
-    assert_eq!(cycles("pub use a::A as B; mod a { use crate::b::{c::C}; } mod b { mod c { fn f(_: crate::B) {} } }"), 2);
-    assert_eq!(cycles("mod a { mod b { use super::c; } mod c { fn f() { super::b::g::<u8>() } } }"), 2);
-    assert_eq!(cycles("mod a { use crate::b; } mod b { #[cfg(test)] mod tests { use crate::a; } }"), 0);
+    assert_eq!(
+        cycles(
+            "pub use a::A as B; mod a { use crate::b::{c::C}; } mod b { mod c { fn f(_: crate::B) {} } }"
+        ),
+        2
+    );
+    assert_eq!(
+        cycles("mod a { mod b { use super::c; } mod c { fn f() { super::b::g::<u8>() } } }"),
+        2
+    );
+    assert_eq!(
+        cycles("mod a { use crate::b; } mod b { #[cfg(test)] mod tests { use crate::a; } }"),
+        0
+    );
 }

@@ -182,7 +182,7 @@ impl Deref for Incoming {
 
 /// Free buffers by capacity, so that steady traffic allocates nothing.
 #[derive(Default)]
-pub struct Pool {
+pub(crate) struct Pool {
     /// Entry `k` holds buffers of `2^k` bytes, the most recently used last.
     free: Vec<Vec<Buffer>>,
     uses_slabs: bool,
@@ -196,7 +196,7 @@ impl Pool {
 
     /// An empty buffer of at least `capacity` bytes, if there is memory for one.
     #[inline]
-    pub fn take(&mut self, capacity: usize) -> Result<Buffer> {
+    pub(crate) fn take(&mut self, capacity: usize) -> Result<Buffer> {
         let least = if self.uses_slabs { MIN_PART_BYTES } else { 0 };
         let rounded = capacity.max(least).checked_next_power_of_two().unwrap_or(usize::MAX);
         let class = self.class(rounded);
@@ -225,7 +225,7 @@ impl Pool {
     }
 
     /// Keeps `buffer` for a later [`take`](Self::take).
-    pub fn give(&mut self, mut buffer: Buffer) {
+    pub(crate) fn give(&mut self, mut buffer: Buffer) {
         buffer.len = 0;
         self.class(buffer.capacity()).push(buffer);
     }

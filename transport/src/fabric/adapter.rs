@@ -78,7 +78,7 @@ impl Adapter {
     }
 
     /// The name of an adapter that the kernel has, with a link that is up. It needs no libfabric.
-    pub fn any_active() -> Option<String> {
+    pub(crate) fn any_active() -> Option<String> {
         let devices = CLASSES.iter().flat_map(std::fs::read_dir).flatten().flatten();
         let active =
             devices.filter(|device| match std::fs::read_dir(device.path().join("ports")) {

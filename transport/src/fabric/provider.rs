@@ -103,7 +103,7 @@ impl Provider {
     }
 
     /// The best provider that `selection` allows among those that need no adapter.
-    pub fn in_software(selection: &Selection) -> Result<Self> {
+    pub(crate) fn in_software(selection: &Selection) -> Result<Self> {
         let library = Library::load(selection.library.as_deref())?;
         let candidates = selection.names(library)?;
         for name in candidates.iter().filter(|name| !Family::of(name).is_hardware()) {

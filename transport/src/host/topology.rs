@@ -49,8 +49,6 @@ pub fn prefer_local_node(start: *mut u8, bytes: usize) {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
-
     use super::*;
     use crate::shared::{Pages, SharedMemory};
 
@@ -71,7 +69,7 @@ mod tests {
             libc::syscall(libc::SYS_get_mempolicy, 0_usize, 0_usize, 0_usize, 0_usize, 0_usize)
         } != 0
         {
-            return writeln!(std::io::stderr(), "SKIPPED: no NUMA policies here").unwrap();
+            return testkit::skip(testkit::Lack::Kernel, "no NUMA policies here");
         }
         let memory = SharedMemory::create(1 << 16, Pages::Small).unwrap();
         let start = memory.start();

@@ -26,7 +26,7 @@ pub(crate) const MAINTENANCE_PERIOD: Duration = Duration::from_secs(1);
 /// What others need to watch a rank.
 #[repr(C)]
 #[derive(Pod, Zeroable, Clone, Copy, PartialEq, Eq, Debug)]
-pub struct LivenessAddress {
+pub(crate) struct LivenessAddress {
     start_time: u64,
     /// 0 where the host's ranks are in several pid namespaces.
     pid: u32,
@@ -42,7 +42,7 @@ pub struct LivenessAddress {
 
 impl LivenessAddress {
     /// The rank's process id, on its own host, or 0 if peers there know it by none.
-    pub fn pid(&self) -> u32 {
+    pub(crate) fn pid(&self) -> u32 {
         self.pid
     }
 
@@ -80,7 +80,7 @@ struct Signs {
 }
 
 /// Watches peers, and lets them watch this process until it is withdrawn or dropped.
-pub struct Liveness {
+pub(crate) struct Liveness {
     liveness_address: LivenessAddress,
     signs: Mutex<Option<Signs>>,
     peers: Mutex<Peers>,
@@ -124,7 +124,11 @@ impl Peers {
 
 impl Liveness {
     /// `listen` is where other hosts reach this one. With `None`, no port is opened.
-    pub fn new(listen: Option<IpAddr>, visibility: Visibility, deadline: Duration) -> Result<Self> {
+    pub(crate) fn new(
+        listen: Option<IpAddr>,
+        visibility: Visibility,
+        deadline: Duration,
+    ) -> Result<Self> {
         let mut liveness_address = LivenessAddress::zeroed();
         if visibility != Visibility::Hidden {
             let pid = std::process::id();
@@ -161,13 +165,13 @@ impl Liveness {
     }
 
     /// What to tell the other ranks.
-    pub fn address(&self) -> LivenessAddress {
+    pub(crate) fn address(&self) -> LivenessAddress {
         self.liveness_address
     }
 
     /// Fails once the kernel shows that `rank` is dead or unreachable, and always after that.
     /// It never blocks, so evidence from another host takes several calls.
-    pub fn check(&self, rank: usize, peer: &LivenessAddress, same_host: bool) -> Result<()> {
+    pub(crate) fn check(&self, rank: usize, peer: &LivenessAddress, same_host: bool) -> Result<()> {
         let peers = &mut *locked(&self.peers);
         if let Some(error) = peers.dead.get(&rank) {
             return Err(error.clone());
@@ -200,7 +204,7 @@ impl Liveness {
 
     /// Accepts and reaps the keepalive connections that others have made to this process. Call it
     /// periodically.
-    pub fn maintain(&self) {
+    pub(crate) fn maintain(&self) {
         if let Some(Signs { keepalive_listener: Some(keepalive_listener), .. }) =
             &mut *locked(&self.signs)
         {
@@ -209,7 +213,7 @@ impl Liveness {
     }
 
     /// Makes this rank look dead to its peers, though the process goes on.
-    pub fn withdraw(&self) {
+    pub(crate) fn withdraw(&self) {
         *locked(&self.signs) = None;
     }
 }

@@ -87,7 +87,7 @@ impl Runtime {
     /// Wakes the threads that wait at `rank`, which shares memory with this one, after a store
     /// that they may be waiting for. It makes a system call only if one sleeps.
     #[inline]
-    pub fn wake(&self, rank: usize) -> Result<()> {
+    pub(crate) fn wake(&self, rank: usize) -> Result<()> {
         self.peer_table.wake(rank)
     }
 

@@ -69,14 +69,14 @@ impl FabricEndpoint {
     }
 
     /// Whether it has work that no descriptor will signal.
-    pub fn needs_polling(&self) -> bool {
+    pub(crate) fn needs_polling(&self) -> bool {
         let is_sending =
             || self.sends_in_flight != 0 || self.peers.iter().any(|it| it.accesses != 0);
         self.has_backlog() || self.resends_on_timers && is_sending()
     }
 
     /// Periodic maintenance: work that can wait for a second or so.
-    pub fn maintain(&mut self) {
+    pub(crate) fn maintain(&mut self) {
         self.raw_endpoint.discard_events();
         self.registry.unpin_unmapped(&self.raw_endpoint);
     }

@@ -103,7 +103,7 @@ impl FabricEndpoint {
     }
 
     /// Whether something may be waiting for a first connection: to `busy` or to a backlogged peer.
-    pub fn is_connecting(&self, busy: impl Iterator<Item = Address>) -> bool {
+    pub(crate) fn is_connecting(&self, busy: impl Iterator<Item = Address>) -> bool {
         let is_new = |peer: &Peer| !peer.reached && peer.accesses == 0;
         self.backlogged
             .iter()
@@ -114,13 +114,13 @@ impl FabricEndpoint {
 
     /// Whether the provider holds nothing for `to`, and yet takes no message for it. That means
     /// that it has no connection, and has not managed to make one.
-    pub fn is_cut_off_from(&mut self, to: Address) -> bool {
+    pub(crate) fn is_cut_off_from(&mut self, to: Address) -> bool {
         let is_refused = |peer: &Peer| peer.accesses == 0 && !peer.backlog.is_empty();
         self.peers.get(to.index()).is_some_and(is_refused) && !self.holds_a_send_to(to)
     }
 
     /// Why a message to `to` was lost before the provider had it, if one was.
-    pub fn unsent_to(&self, to: Address) -> Option<&Error> {
+    pub(crate) fn unsent_to(&self, to: Address) -> Option<&Error> {
         self.peers.get(to.index())?.unsent.as_ref()
     }
 
@@ -132,7 +132,7 @@ impl FabricEndpoint {
     }
 
     /// Whether one of [`sends_in_flight`](Self::sends_in_flight) goes to `to`.
-    pub fn is_sending_to(&mut self, to: Address) -> bool {
+    pub(crate) fn is_sending_to(&mut self, to: Address) -> bool {
         self.sends_in_flight != 0
             && (self.peers.get(to.index()).is_some_and(|peer| !peer.backlog.is_empty())
                 || self.holds_a_send_to(to))
@@ -244,7 +244,7 @@ impl FabricEndpoint {
 
     /// Doubles the posted receives, up to a limit. On some providers a long message holds one for
     /// as long as its sender does not poll, so a few stopped senders can hold them all.
-    pub fn add_receives(&mut self) {
+    pub(crate) fn add_receives(&mut self) {
         let posted = self.operations.in_flight().filter(|it| matches!(it, Purpose::Receive(_)));
         let (total, (_, depth)) =
             (posted.count() + self.receives_missing, self.raw_endpoint.info.queue_depths());

@@ -206,12 +206,12 @@ impl FabricEndpoint {
     }
 
     /// Whether messages go through one socket, so that one out of its turn shows a loss.
-    pub fn is_stream(&self) -> bool {
+    pub(crate) fn is_stream(&self) -> bool {
         self.is_stream
     }
 
     /// Whether an operation for one peer holds up the completions of those for the others.
-    pub fn completes_in_order(&self) -> bool {
+    pub(crate) fn completes_in_order(&self) -> bool {
         self.raw_endpoint.info.family().completes_in_order()
     }
 

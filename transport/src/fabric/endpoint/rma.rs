@@ -33,7 +33,7 @@ impl FabricEndpoint {
     }
 
     /// Whether a read that begins with `first` is quicker if both its lists leave a segment free.
-    pub fn splits_read(&self, first: RemoteSegment) -> bool {
+    pub(crate) fn splits_read(&self, first: RemoteSegment) -> bool {
         self.shifts_reads && first.bytes >= 32 << 10 && first.address.is_multiple_of(4 << 10)
     }
 

@@ -76,10 +76,7 @@ impl Initiator {
         range: Range<usize>,
         fetched: Option<&[u8]>,
     ) -> Result<bool> {
-        let work = operation_id
-            .checked_sub(self.front)
-            .and_then(|index| self.queue.get_mut(index as usize));
-        let transfer = match work {
+        let transfer = match self.work_mut(operation_id) {
             Some(Work::Transfer(transfer)) => transfer,
             Some(Work::Message(message)) => {
                 message.outstanding -= 1;
@@ -95,10 +92,11 @@ impl Initiator {
             unsafe { raw::unpack(transfer.result.0, &transfer.result.1, fetched.as_ptr(), range) };
         }
         transfer.outstanding -= 1;
+        let tracked = transfer.tracked;
         if transfer.outstanding == 0 {
             self.spans.finish(|until| until == Until::Completed(operation_id));
         }
-        Ok(transfer.tracked)
+        Ok(tracked)
     }
 
     /// Takes in the end of the provider operation in `slot`, with its buffer if it had one.

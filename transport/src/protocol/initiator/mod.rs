@@ -327,8 +327,7 @@ impl Initiator {
 
     /// Gives back the registration of a transfer that a failure has stopped half-way.
     pub(crate) fn deregister(&mut self, sink: &mut impl RmaProvider) {
-        if let Some(Work::Transfer(transfer)) =
-            self.queue.get_mut((self.unissued - self.front) as usize)
+        if let Some(Work::Transfer(transfer)) = self.work_mut(self.unissued)
             && let Some(registration) = transfer.registration.take()
         {
             sink.deregister(registration);
@@ -370,16 +369,22 @@ impl Initiator {
         self.queue.len()
     }
 
+    /// The work with that id, until it is finished and all before it are.
+    fn work(&self, operation_id: u64) -> Option<&Work> {
+        self.queue.get(operation_id.checked_sub(self.front)? as usize)
+    }
+
+    fn work_mut(&mut self, operation_id: u64) -> Option<&mut Work> {
+        self.queue.get_mut(operation_id.checked_sub(self.front)? as usize)
+    }
+
     fn is_finished(&self, operation_id: u64) -> bool {
-        let work =
-            operation_id.checked_sub(self.front).and_then(|index| self.queue.get(index as usize));
-        operation_id < self.unissued && work.is_none_or(|work| work.outstanding() == 0)
+        operation_id < self.unissued
+            && self.work(operation_id).is_none_or(|work| work.outstanding() == 0)
     }
 
     fn is_released(&self, operation_id: u64) -> bool {
-        let work =
-            operation_id.checked_sub(self.front).and_then(|index| self.queue.get(index as usize));
-        operation_id < self.unissued && work.is_none_or(|work| !work.borrows())
+        operation_id < self.unissued && self.work(operation_id).is_none_or(|work| !work.borrows())
     }
 
     /// `Ok` if `done`; the failure, once it is safe to give the caller's memory back; else nothing yet.
@@ -428,10 +433,7 @@ impl Initiator {
 
     /// Leaves a refusal of `operation_id` to the next flush, since nobody will ask for its outcome.
     pub(crate) fn untrack(&mut self, operation_id: u64) {
-        let work = operation_id
-            .checked_sub(self.front)
-            .and_then(|index| self.queue.get_mut(index as usize));
-        if let Some(Work::Transfer(transfer)) = work {
+        if let Some(Work::Transfer(transfer)) = self.work_mut(operation_id) {
             transfer.tracked = false;
         }
         self.refusal = self.refusal.take().or(self.refused_fetches.remove(&operation_id));

@@ -13,6 +13,5 @@ mod program;
 mod provider;
 mod rank;
 mod refusals;
-mod rng;
 mod tests;
 mod world;

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use sateen_datatype::Primitive;
+use testkit::Noise;
 
 use super::audit::Audit;
 use super::coverage::{Coverage, Scenario};
 use super::provider::Native;
 use super::rank::WORD;
-use super::rng::Rng;
 use crate::buffer::{Buffer, Pool};
 use crate::counters::Counter;
 use crate::protocol::{Initiator, PacketSink, RmaProvider, Sizes};
@@ -42,7 +42,7 @@ pub(super) enum Event {
 }
 
 pub(super) struct Network {
-    pub(super) rng: Rng,
+    pub(super) rng: Noise,
     pub(super) coverage: Coverage,
     pub(super) sizes: Sizes,
     pub(super) pool: Pool,
@@ -66,7 +66,7 @@ pub(super) struct Network {
 }
 
 impl Network {
-    pub(super) fn new(mut rng: Rng, channels: usize) -> Self {
+    pub(super) fn new(mut rng: Noise, channels: usize) -> Self {
         let packet = rng.pick(&[2048, 2048, 4096]);
         let (credit, lists) = (packet * rng.pick(&[4, 4, 6]), rng.pick(&[700, 1500, 1 << 16]));
         let mut sizes = Sizes::new(packet);

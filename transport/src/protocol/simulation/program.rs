@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use sateen_datatype::{Combine, Layout, Op, Primitive::U64, raw};
+use testkit::Noise;
 
 use super::model::Model;
 use super::rank::{CLOCK, COUNTERS, WINDOWS};
-use super::rng::Rng;
 use crate::memory::Atomicity;
 use crate::operation::Action;
 use crate::planner::Path;
@@ -25,7 +25,7 @@ pub(super) struct TargetPattern {
 
 impl TargetPattern {
     /// A shape within `area` words.
-    pub(super) fn draw(area: usize, rng: &mut Rng) -> Rc<Self> {
+    pub(super) fn draw(area: usize, rng: &mut Noise) -> Rc<Self> {
         let block = rng.size(area / 4);
         match rng.below(6) {
             0 => Self::row(1),
@@ -99,7 +99,7 @@ pub(super) struct SimulatedCall {
 }
 
 impl SimulatedCall {
-    pub(super) fn draw(shapes: &[Rc<TargetPattern>], model: &Model, rng: &mut Rng) -> Self {
+    pub(super) fn draw(shapes: &[Rc<TargetPattern>], model: &Model, rng: &mut Noise) -> Self {
         let combine = |op| Combine::new(U64, op).expect("words take every operation");
         let (sum, replace, area) = (combine(Op::Sum), combine(Op::Replace), &model.area);
         let (purpose, action, shape) = match rng.below(32) {
@@ -147,7 +147,7 @@ impl SimulatedCall {
     }
 
     /// Any path that the planner might choose.
-    pub(super) fn draw_path(&self, rng: &mut Rng) -> Path {
+    pub(super) fn draw_path(&self, rng: &mut Noise) -> Path {
         let native = self.purpose != Purpose::Stale && rng.one_in(2);
         match self.action {
             Action::Put | Action::Get if native && !raw::may_repeat(&self.shape.layout) => {
@@ -160,7 +160,7 @@ impl SimulatedCall {
     }
 
     /// Fills the source and runs on the model, as the channel's operation `number`.
-    pub(super) fn enact(&mut self, number: usize, model: &mut Model, rng: &mut Rng) {
+    pub(super) fn enact(&mut self, number: usize, model: &mut Model, rng: &mut Noise) {
         match &mut self.purpose {
             Purpose::Data | Purpose::Signal => {}
             Purpose::Probe(barriers) => return *barriers = model.barriers(),

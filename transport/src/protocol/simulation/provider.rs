@@ -1,9 +1,9 @@
 //! A provider's own operation, whose words move late and in any order.
 
 use sateen_datatype::Op;
+use testkit::Noise;
 
 use super::rank::{BASE, Rank, WORD};
-use super::rng::Rng;
 use crate::buffer::Buffer;
 use crate::rma::{AtomicKind, Local, LocalSegment, RemoteSegment};
 
@@ -66,7 +66,7 @@ impl Native {
     }
 
     /// Moves some of the words that are left, perhaps the end of a run before its start.
-    pub(super) fn move_some(&mut self, target: &mut Rank, rng: &mut Rng) {
+    pub(super) fn move_some(&mut self, target: &mut Rank, rng: &mut Noise) {
         for _ in 0..rng.pick(&[usize::MAX, usize::MAX, 1, 2]).min(self.unmoved.len()) {
             let run = self.unmoved.swap_remove(rng.below(self.unmoved.len()));
             let kept = if rng.one_in(8) { rng.below(run.words) } else { 0 };

@@ -1,12 +1,12 @@
 //! Requests that the target must refuse by itself.
 
 use sateen_datatype::{Combine, Layout, Op, Primitive::U64};
+use testkit::Noise;
 
 use super::audit::{SECRET, open};
 use super::network::{Event, Network};
 use super::program::TargetPattern;
 use super::rank::{Rank, far_target};
-use super::rng::Rng;
 use crate::ErrorKind;
 use crate::buffer::Buffer;
 use crate::fuzzing::StandIn;
@@ -29,7 +29,7 @@ struct Pair {
 impl Pair {
     fn new(seed: u64) -> Self {
         let identity = Identity { secret: SECRET, rank: 0, context: 0 };
-        let network = Network::new(Rng::seeded(seed), 1);
+        let network = Network::new(Noise(seed), 1);
         Self {
             initiator: Initiator::new(identity, b"name", 1, network.sizes),
             responder: Responder::new(identity, network.sizes),
@@ -99,7 +99,7 @@ fn the_target_checks_bounds_again() {
 fn a_packet_needs_the_secret_and_damage_causes_no_panic() {
     let mut refused = 0;
     for seed in 0..300 {
-        let (mut pair, mut rng) = (Pair::new(seed), Rng::seeded(!seed));
+        let (mut pair, mut rng) = (Pair::new(seed), Noise(!seed));
         pair.start(
             rng.pick(&[Action::Put, Action::Get]),
             &TargetPattern::draw(WORDS, &mut rng).layout,

@@ -1,10 +1,10 @@
 //! Runs many schedules. `SIMULATION_SEEDS=first..end` replaces a test's own seeds.
 
-use std::io::Write;
 use std::ops::Range;
 
+use testkit::Noise;
+
 use super::coverage::{Coverage, SCENARIOS};
-use super::rng::Rng;
 use super::world::World;
 
 /// Names the seed if its schedule panics.
@@ -24,7 +24,7 @@ impl Drop for Running {
 
 fn run(seed: u64) -> Coverage {
     let _running = Running(seed);
-    World::new(Rng::seeded(seed)).run()
+    World::new(Noise(seed)).run()
 }
 
 fn run_all(own_seeds: Range<u64>) {
@@ -51,8 +51,7 @@ fn every_schedule_keeps_the_promises() {
 #[ignore = "long; run by make soak"]
 fn soak_a_million_schedules_keep_the_promises() {
     if cfg!(debug_assertions) {
-        let note = "SKIPPED: all but 50,000 of the million schedules, which need --release";
-        writeln!(std::io::stderr(), "{note}").unwrap();
+        testkit::skip(testkit::Lack::Software, "all but 50,000 schedules, which need --release");
     }
     run_all(0..if cfg!(debug_assertions) { 50_000 } else { 1_000_000 });
 }

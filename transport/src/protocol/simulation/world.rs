@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
+use testkit::Noise;
+
 use super::audit::open;
 use super::channel::Channel;
 use super::coverage::{Coverage, Scenario};
@@ -10,7 +12,6 @@ use super::network::{Event, Network};
 use super::program::{Purpose, SCRIBBLE, TargetPattern};
 use super::provider::Native;
 use super::rank::{COUNTERS, Rank, WINDOWS};
-use super::rng::Rng;
 use crate::Error;
 use crate::fuzzing::StandIn;
 use crate::protocol::PacketSink;
@@ -29,7 +30,7 @@ pub(super) struct World {
 }
 
 impl World {
-    pub(super) fn new(mut rng: Rng) -> Self {
+    pub(super) fn new(mut rng: Noise) -> Self {
         let (ranks, channels) = (2 + rng.below(3), 2 + rng.below(3));
         let area = rng.pick(&[8, 8, 8, 8, 32, 32, 32, 120, 120, 600]);
         let calls = if rng.one_in(200) { 400 } else { 20 };
