@@ -21,8 +21,9 @@ mod shm;
 
 pub use adapter::{Adapter, Locality};
 pub(crate) use endpoint::ConnectivityCheck;
-pub use endpoint::{Address, Event, FabricEndpoint};
+pub use endpoint::{Event, FabricEndpoint};
 pub use limits::{Limits, Modes};
+pub use operation::Address;
 pub use provider::{Provider, Selection};
 pub use registry::RemoteRegistrationId;
 pub use shm::sweep_shm_files;

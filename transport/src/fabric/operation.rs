@@ -1,10 +1,20 @@
 //! The operations in flight: the `fi_context` of each, and what it was posted for.
 
-use super::Address;
 use crate::buffer::Buffer;
 use crate::rma::{MAX_SEGMENTS, Registration};
 use libfabric_sys as sys;
 use std::ffi::c_void;
+
+/// A peer, as the endpoint that connected to it knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address(pub(super) u32);
+
+impl Address {
+    /// Counts from 0 in the order of first connection, for tables kept beside the endpoint.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 /// Everything that `FI_CONTEXT2` and `FI_ASYNC_IOV` let a provider use until the completion. Its
 /// address is the operation's context. It is passed whether or not the provider asks for those modes.

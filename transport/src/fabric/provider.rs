@@ -3,7 +3,7 @@
 use super::adapter::{self, Adapter, Locality};
 use super::family::{Family, OLDEST_LIBRARY, is_unfit_fabric};
 use super::info::{Info, Query};
-use super::{FabricEndpoint, Limits, library::Library};
+use super::{Limits, library::Library};
 use crate::host::addresses;
 use crate::{Error, ErrorKind, Result};
 use libfabric_sys as sys;
@@ -66,7 +66,7 @@ pub struct Provider {
     /// Where its endpoints must listen, if it runs over IP.
     pub(super) address: Option<IpAddr>,
     adapter: Adapter,
-    limits: Limits,
+    pub(super) limits: Limits,
 }
 
 impl Provider {
@@ -121,12 +121,6 @@ impl Provider {
             .into_iter()
             .map(|name| Selection { provider: Some(name), ..selection.clone() });
         Ok(each.filter_map(|selection| Self::select(&selection).ok()).collect())
-    }
-
-    /// Opens an endpoint, which may show that the provider can do less than it said.
-    pub fn open(&mut self, message_bytes: usize) -> Result<FabricEndpoint> {
-        FabricEndpoint::open(self, message_bytes)
-            .inspect(|endpoint| self.limits = endpoint.limits().clone())
     }
 
     /// The name that selects it.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use sateen_datatype::{Combine, Layout, raw};
 
+use super::element::apply_to_element;
 use super::{Atomicity, Segment};
 use crate::Result;
 use crate::operation::{Action, Operation};
@@ -18,6 +19,25 @@ const LOCKED_LIST_BYTES: usize = 512 << 10;
 const STAGED_BYTES: usize = 2 << 10;
 
 impl Segment {
+    /// Does the atomic `action` to the element of `size` bytes at `offset`.
+    ///
+    /// # Safety
+    /// The segment is on the host and uses locks, and the element lies within it. The rest is as
+    /// for [`apply_to_element`].
+    #[inline(always)]
+    pub(crate) unsafe fn apply_one(
+        &self,
+        action: &Action,
+        (offset, size): (usize, usize),
+        buffers: (*const u8, *mut u8),
+        lock_owner: &impl LockOwner,
+    ) -> Result<()> {
+        let _guard = self.stripes().lock(offset..offset + size, lock_owner)?;
+        // SAFETY: as the caller promises.
+        unsafe { apply_to_element(action, (self.start.wrapping_add(offset), size), buffers) };
+        Ok(())
+    }
+
     /// Carries out a non-empty operation.
     ///
     /// # Safety

@@ -2,31 +2,7 @@
 
 use sateen_datatype::raw;
 
-use super::Segment;
-use crate::Result;
 use crate::operation::Action;
-use crate::shared::LockOwner;
-
-impl Segment {
-    /// Does the atomic `action` to the element of `size` bytes at `offset`.
-    ///
-    /// # Safety
-    /// The segment is on the host and uses locks, and the element lies within it. The rest is as
-    /// for [`apply_to_element`].
-    #[inline(always)]
-    pub(crate) unsafe fn apply_one(
-        &self,
-        action: &Action,
-        (offset, size): (usize, usize),
-        buffers: (*const u8, *mut u8),
-        lock_owner: &impl LockOwner,
-    ) -> Result<()> {
-        let _guard = self.stripes().lock(offset..offset + size, lock_owner)?;
-        // SAFETY: as the caller promises.
-        unsafe { apply_to_element(action, (self.start.wrapping_add(offset), size), buffers) };
-        Ok(())
-    }
-}
 
 /// Reads the operand before it stores the old value, so a C caller may pass one variable as both.
 ///

@@ -9,7 +9,7 @@ mod rma;
 pub(crate) use check::ConnectivityCheck;
 pub use event::Event;
 
-use super::operation::Operations;
+use super::operation::{Address, Operations};
 use super::pinning::check_pinning;
 use super::raw_endpoint::RawEndpoint;
 use super::registry::Registry;
@@ -24,17 +24,6 @@ use std::collections::{HashMap, VecDeque};
 /// The memory to keep posted for receives, unless that makes too few or too many of them.
 const POSTED_BYTES: usize = 2 << 20;
 const MIN_RECEIVES: usize = 8;
-
-/// A peer, as the endpoint that connected to it knows it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Address(u32);
-
-impl Address {
-    /// Counts from 0 in the order of first connection, for tables kept beside the endpoint.
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
 
 struct Peer {
     native: sys::fi_addr_t,
@@ -220,6 +209,14 @@ impl FabricEndpoint {
             Some(peer) => Ok(peer),
             None => refuse!(Argument, "{address:?} belongs to another endpoint"),
         }
+    }
+}
+
+impl Provider {
+    /// Opens an endpoint, which may show that the provider can do less than it said.
+    pub fn open(&mut self, message_bytes: usize) -> Result<FabricEndpoint> {
+        FabricEndpoint::open(self, message_bytes)
+            .inspect(|endpoint| self.limits = endpoint.limits().clone())
     }
 }
 

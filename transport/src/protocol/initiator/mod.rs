@@ -6,6 +6,7 @@ mod native;
 mod packed;
 mod spans;
 mod stream;
+mod transfer;
 mod work;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -16,7 +17,8 @@ use self::native::{InFlight, Issue};
 use self::packed::Packer;
 use self::spans::{Span, Spans, Until};
 use self::stream::{FIRST_PROBE, Stream};
-use self::work::{Transfer, Work};
+use self::transfer::Transfer;
+use self::work::Work;
 use super::sequence::Sequence;
 use super::wire::Identity;
 use super::{RmaProvider, Sizes};

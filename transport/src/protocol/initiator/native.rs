@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use sateen_datatype::{Layout, raw};
 
-use super::work::Transfer;
+use super::transfer::Transfer;
 use crate::counters::Counter;
 use crate::operation::Action;
 use crate::planner::Path;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use sateen_datatype::{Layout, raw};
 
 use super::stream::Stream;
-use super::work::Transfer;
+use super::transfer::Transfer;
 use crate::Result;
 use crate::counters::Counter;
 use crate::protocol::PacketSink;
