@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use sateen_datatype::raw::{Class, Failure};
+
 /// The result of a Sateen call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -156,32 +158,18 @@ pub(crate) fn remedy(code: i32) -> &'static str {
     }
 }
 
-impl From<sateen_datatype::Error> for Error {
+/// For the errors of layouts and of devices.
+impl<E: Failure> From<E> for Error {
     #[cold]
-    fn from(error: sateen_datatype::Error) -> Self {
-        use sateen_datatype::ErrorKind as Cause;
-        let kind = match error.kind() {
-            Cause::Mismatch => ErrorKind::Mismatch,
-            Cause::Bounds => ErrorKind::Bounds,
-            Cause::Setting => ErrorKind::Setting,
-            Cause::Memory => ErrorKind::System,
-            _ => ErrorKind::Argument,
-        };
-        Self::new(kind, error)
-    }
-}
-
-impl From<sateen_device::Error> for Error {
-    #[cold]
-    fn from(error: sateen_device::Error) -> Self {
-        use sateen_device::ErrorKind as Cause;
-        let kind = match error.kind() {
-            Cause::NoDriver | Cause::NoDevice | Cause::Unsupported => ErrorKind::Unsupported,
-            Cause::Argument => ErrorKind::Argument,
-            Cause::Mismatch => ErrorKind::Mismatch,
-            Cause::Bounds => ErrorKind::Bounds,
-            Cause::Memory => ErrorKind::System,
-            _ => ErrorKind::Device,
+    fn from(error: E) -> Self {
+        let kind = match error.class() {
+            Class::Argument => ErrorKind::Argument,
+            Class::Mismatch => ErrorKind::Mismatch,
+            Class::Bounds => ErrorKind::Bounds,
+            Class::Setting => ErrorKind::Setting,
+            Class::Memory => ErrorKind::System,
+            Class::Unsupported => ErrorKind::Unsupported,
+            Class::Device => ErrorKind::Device,
         };
         Self::new(kind, error)
     }
