@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use sateen_datatype::Layout;
 
+use crate::protocol::OutgoingMessage;
 use crate::{Message, MessageHeader, OperationId, Result, Runtime, Wake};
 
 /// Protocol messages, waits and wakes, as [`Runtime`] has them. Ranks are world ranks.
@@ -62,13 +63,9 @@ impl ChannelMessenger for Arc<Runtime> {
         body: (*const u8, &Layout),
         recurs: bool,
     ) -> Result<()> {
-        // SAFETY: as the caller promises.
-        unsafe {
-            match recurs {
-                true => self.send_fragmented(peer, tag_and_header, body),
-                false => self.send_once_from(peer, tag_and_header, body, false),
-            }
-        }
+        let message = OutgoingMessage::new(tag_and_header.0, tag_and_header.1, body, false);
+        // SAFETY: the caller keeps the body valid during the call.
+        unsafe { self.start_send(peer, if recurs { message.fragmented() } else { message.once() }) }
     }
 
     unsafe fn send_message_borrowed(

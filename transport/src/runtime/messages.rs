@@ -9,25 +9,8 @@ use crate::worker::WorkerState;
 use crate::{Error, ErrorKind, Result};
 
 impl Runtime {
-    /// As [`send`](Self::send), with a body that is `source`, packed, and that is received as several
-    /// fragments if it is long. More like it will follow, so its memory is kept.
-    ///
-    /// # Safety
-    /// The source is valid for its layout during the call.
-    pub(crate) unsafe fn send_fragmented(
-        &self,
-        rank: usize,
-        (tag, header): (u64, MessageHeader),
-        source: (*const u8, &Layout),
-    ) -> Result<()> {
-        // SAFETY: as the caller promises.
-        unsafe {
-            self.start_send(rank, OutgoingMessage::new(tag, header, source, false).fragmented())
-        }
-    }
-
-    /// As [`send_fragmented`](Self::send_fragmented), but the source is read only as the fragments
-    /// leave. Returns whether it borrowed the source and added to `operation_ids`; otherwise nothing is
+    /// Sends `source` in fragments, and reads it only as they leave.
+    /// Returns whether it borrowed the source and added to `operation_ids`; otherwise nothing is
     /// sent.
     ///
     /// # Safety
@@ -62,9 +45,11 @@ impl Runtime {
         .map_err(|error| self.unsent(error))
     }
 
+    /// As [`send`](Self::send), for any message.
+    ///
     /// # Safety
-    /// The message's source is valid during the call.
-    unsafe fn start_send(&self, rank: usize, message: OutgoingMessage) -> Result<()> {
+    /// Its source is valid during the call.
+    pub(crate) unsafe fn start_send(&self, rank: usize, message: OutgoingMessage) -> Result<()> {
         self.on_channel_to(rank, |state, channel| {
             // SAFETY: as the caller promises.
             state.with_initiator(channel, |initiator, io| unsafe { initiator.send(message, io) })
@@ -101,30 +86,14 @@ impl Runtime {
     pub fn send(
         &self,
         rank: usize,
-        tag_and_header: (u64, MessageHeader),
+        (tag, header): (u64, MessageHeader),
         body: &[u8],
         confirmed: bool,
     ) -> Result<()> {
         let layout = Layout::contiguous(Primitive::U8, body.len())?;
+        let message = OutgoingMessage::new(tag, header, (body.as_ptr(), &layout), confirmed);
         // SAFETY: the layout is exactly the slice.
-        unsafe { self.send_once_from(rank, tag_and_header, (body.as_ptr(), &layout), confirmed) }
-    }
-
-    /// As [`send`](Self::send), with a body that is `source`, packed.
-    ///
-    /// # Safety
-    /// The source is valid for its layout during the call.
-    pub(crate) unsafe fn send_once_from(
-        &self,
-        rank: usize,
-        (tag, header): (u64, MessageHeader),
-        source: (*const u8, &Layout),
-        confirmed: bool,
-    ) -> Result<()> {
-        // SAFETY: as the caller promises.
-        unsafe {
-            self.start_send(rank, OutgoingMessage::new(tag, header, source, confirmed).once())
-        }
+        unsafe { self.start_send(rank, message.once()) }
     }
 
     /// Waits until every confirmed message to `rank` is in its unexpected queue.
