@@ -168,6 +168,12 @@ typedef uint32_t sateen_primitive;
 // How an operand combines with the value at a target: SATEEN_REPLACE and the constants after it.
 typedef uint32_t sateen_op;
 
+// The threads whose waits call an idle hook: a SATEEN_IDLE_* constant.
+typedef uint32_t sateen_idle_threads;
+
+// Lets another runtime make progress. It does not block, nor make a collective call or an exchange.
+typedef void (*sateen_idle_hook)(void *user);
+
 // Something that a rank counts: a SATEEN_COUNTER_* constant.
 typedef uint32_t sateen_counter;
 
@@ -206,6 +212,12 @@ typedef uint64_t sateen_exchange;
 
 // Ranks on one NUMA node of one host.
 #define SATEEN_LEVEL_NUMA_NODE 2
+
+// All of the program's, perhaps at once.
+#define SATEEN_IDLE_ALL_THREADS 1
+
+// The one that set the hook.
+#define SATEEN_IDLE_CALLER 2
 
 // Operations that took the direct path, through shared memory.
 #define SATEEN_COUNTER_DIRECT_OPERATIONS 1
@@ -433,6 +445,13 @@ int sateen_all_reduce(sateen_team *team,
                       size_t count,
                       sateen_primitive primitive,
                       sateen_op op);
+
+// Has the job's waits call `hook` with `user`, in place of any earlier one: about every millisecond
+// or more often, once a wait has lasted 30 microseconds. NULL removes it. Not collective.
+int sateen_set_idle_hook(sateen_team *team,
+                         sateen_idle_threads threads,
+                         sateen_idle_hook hook,
+                         void *user);
 
 // The version of the loaded library, as "MAJOR.MINOR.PATCH".
 const char *sateen_version(void);

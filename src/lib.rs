@@ -35,6 +35,7 @@ mod context;
 pub mod device;
 mod forest;
 mod handle;
+mod idle;
 mod job;
 #[cfg(doctest)]
 mod misuse;

@@ -12,6 +12,8 @@
 //! | To fail a collective call on every member | [`Team::together`] |
 //! | A copy within the process | [`transfer`] |
 //! | A team for another runtime's group | [`Team::from_ranks`], [`Team::rank_of`] |
+//! | Settings that are not the environment's | [`JobOptions`](crate::JobOptions) |
+//! | To keep another runtime moving in a wait | [`Team::set_idle_hook`] |
 //!
 //! ```
 //! use sateen::raw::{Action, Buffer, Combine, Completion, Target};
@@ -45,6 +47,7 @@ pub use crate::buffer::local::transfer;
 pub use crate::buffer::locate::Location;
 pub use crate::forest::{ExchangeKind, Side, Values};
 pub use crate::handle::Handle;
+pub use crate::idle::IdleThreads;
 pub use crate::window::{Target, interleaved};
 #[cfg(doc)]
 use crate::{Forest, Team, Window};

@@ -9,9 +9,10 @@ use std::sync::Mutex;
 
 use sateen::raw;
 
-use crate::call::{Result, Status, locked, output};
+use crate::boundary::Status;
+use crate::call::{Result, locked, output};
 use crate::group;
-use crate::runtime::{with_job, world_rank};
+use crate::job::{with_job, world_rank};
 
 /// Beyond this many records the oldest is finished, since a program that only fences never asks.
 const MAX_RECORDS: usize = 1 << 14;

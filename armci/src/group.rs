@@ -6,9 +6,10 @@ use std::sync::Mutex;
 
 use sateen::Team;
 
-use crate::call::{Result, Status, array, locked, natural, output};
+use crate::boundary::Status;
+use crate::call::{Result, array, locked, natural, output};
+use crate::job::{self, NOT_STARTED};
 use crate::mpi::{self, Communicator, StoredGroup};
-use crate::runtime::{self, NOT_STARTED};
 
 #[derive(Clone)]
 pub struct Group {
@@ -134,7 +135,7 @@ unsafe fn free(group: *mut StoredGroup) -> Result<()> {
     let stored = unsafe { Communicator::load(group) }?;
     let mut is_ours_to_free = stored.rank >= 0;
     // SAFETY: as the caller promises.
-    if runtime::is_running() && unsafe { find_if_member(group) }?.is_some() {
+    if job::is_running() && unsafe { find_if_member(group) }?.is_some() {
         let is_it = |group: &Group| group.communicator.handle == stored.handle;
         with_groups(|groups| {
             is_ours_to_free = !is_it(&groups.world);
@@ -158,7 +159,7 @@ unsafe fn free(group: *mut StoredGroup) -> Result<()> {
 impl Group {
     /// The rank here of a rank of the world.
     pub fn rank_of(&self, world_rank: c_int) -> Result<usize> {
-        match self.team.rank_of(runtime::world_rank(world_rank)?) {
+        match self.team.rank_of(job::world_rank(world_rank)?) {
             Some(rank) => Ok(rank),
             None => refuse!("world rank {world_rank} is not a member of the group"),
         }

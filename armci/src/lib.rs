@@ -6,9 +6,12 @@
 
 #[macro_use]
 mod call;
+#[macro_use]
+mod boundary;
 
 mod completion;
 mod group;
+mod job;
 mod memory;
 mod message;
 mod mpi;

@@ -11,10 +11,11 @@ use std::time::Duration;
 
 use sateen::{Atomicity, Op, Window, WindowOptions};
 
-use crate::call::{Result, Status, locked, natural};
+use crate::boundary::Status;
+use crate::call::{Result, locked, natural};
 use crate::group::{self, Group};
 use crate::mpi::{self, StoredGroup};
-use crate::{completion, runtime};
+use crate::{completion, job};
 
 /// A mutex is two `u32`: the next ticket to hand out, then the ticket that holds it.
 const MUTEX_BYTES: usize = 8;
@@ -137,7 +138,7 @@ impl Mutexes {
                 ahead => thread::sleep(TURN * (ahead - 2)),
             }
             turn = turn.saturating_add(1);
-            runtime::pause(turn);
+            job::pause(turn);
             mpi::poll();
         }
         self.note_taken((rank, offset));

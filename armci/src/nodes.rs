@@ -3,8 +3,8 @@
 
 use std::ffi::{c_int, c_ulong};
 
+use crate::job::{place, world_rank};
 use crate::mpi::StoredGroup;
-use crate::runtime::{place, world_rank};
 
 calls!(
     fn armci_domain_count(_domain: c_int) -> c_int {

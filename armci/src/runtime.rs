@@ -1,26 +1,16 @@
-//! Starting and ending ARMCI, and the job that lies under it.
+//! Starting and ending ARMCI.
 
-use std::ffi::{CStr, c_char, c_int, c_uint};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError, RwLock};
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::Mutex;
 
 use sateen::Job;
 
-use crate::call::{Result, Status, fail, locked};
-use crate::{completion, group, memory, mpi, mutex};
-
-pub const NOT_STARTED: &str =
-    "ARMCI is not running; call this between ARMCI_Init and ARMCI_Finalize";
-
-/// A waiter looks this many times before it starts to offer its core to others.
-const SPINS: c_uint = 32;
+use crate::boundary::{Status, boundary, fail};
+use crate::call::{Result, locked};
+use crate::{completion, group, job, memory, mpi, mutex};
 
 /// The inits that no finalize has matched yet. Global Arrays and TCGMSG make one each.
 static USERS: Mutex<usize> = Mutex::new(0);
-static JOB: RwLock<Option<Job>> = RwLock::new(None);
-/// The size and rank of ARMCI's world, in halves; 0 while there is none. A failure reads it, so it
-/// needs no lock.
-static PLACE: AtomicU64 = AtomicU64::new(0);
 
 calls!(
     fn ARMCI_Init() -> Status {
@@ -33,7 +23,7 @@ calls!(
         initialise(None)
     }
     fn ARMCI_Initialized() -> c_int {
-        Ok(is_running())
+        Ok(job::is_running())
     }
     fn ARMCI_Finalize() -> Status {
         finalise()
@@ -46,51 +36,19 @@ calls!(
         report(message, code)
     }
     fn ARMCIX_Progress() {
-        pause(0);
+        job::pause(0);
         mpi::poll();
         Ok(())
     }
 );
 
-pub fn is_running() -> bool {
-    PLACE.load(Relaxed) != 0
-}
-
-/// This rank and the number of ranks: in ARMCI's world, or in MPI's while there is none.
-#[inline]
-pub fn place() -> Result<(c_int, c_int)> {
-    match PLACE.load(Relaxed) {
-        0 => mpi::world().map(|world| (world.rank, world.size)),
-        place => Ok((place as c_int, (place >> 32) as c_int)),
-    }
-}
-
-/// A rank of the world, as an index.
-pub fn world_rank(rank: c_int) -> Result<usize> {
-    let (_, size) = place()?;
-    if !(0..size).contains(&rank) {
-        refuse!("there is no rank {rank} in a job of {size}");
-    }
-    Ok(rank as usize)
-}
-
-pub fn with_job<T>(act: impl FnOnce(&Job) -> sateen::Result<T>) -> Result<T> {
-    let job = JOB.read().unwrap_or_else(PoisonError::into_inner);
-    Ok(act(job.as_ref().ok_or(NOT_STARTED)?)?)
-}
-
-/// What a waiter does between two looks. It never sleeps, because MPI advances only while it looks.
-pub fn pause(turn: c_uint) {
-    if let Some(job) = &*JOB.read().unwrap_or_else(PoisonError::into_inner) {
-        job.progress();
-    }
-    if turn > SPINS {
-        std::thread::yield_now();
-    }
+#[unsafe(no_mangle)]
+extern "C" fn bridge_initialise(world: mpi::Handle) -> Status {
+    boundary("ARMCI_Init_thread_comm", || initialise(Some(world)))
 }
 
 /// Starts ARMCI on `parent`, or on all of MPI's ranks.
-pub fn initialise(parent: Option<mpi::Handle>) -> Result<()> {
+fn initialise(parent: Option<mpi::Handle>) -> Result<()> {
     let mut users = locked(&USERS);
     if *users == 0 {
         mpi::allow_blocking(false);
@@ -104,8 +62,7 @@ pub fn initialise(parent: Option<mpi::Handle>) -> Result<()> {
         mpi::allow_blocking(!votes.contains(&0));
         memory::table::reset(size);
         group::open(world, job.world().clone());
-        *JOB.write().unwrap_or_else(PoisonError::into_inner) = Some(job);
-        PLACE.store((size as u64) << 32 | rank as u64, Relaxed);
+        job::open(job);
     }
     *users += 1;
     Ok(())
@@ -121,13 +78,11 @@ fn finalise() -> Result<()> {
     // An exit handler or a destructor may come here after MPI has ended.
     let world = mpi::is_running().then_some(group::world()?.communicator);
     world.as_ref().map_or(Ok(()), mpi::Communicator::barrier)?;
-    let job = JOB.write().unwrap_or_else(PoisonError::into_inner).take();
-    job.ok_or(NOT_STARTED)?.finalize()?;
+    job::close()?;
     completion::forget_handles();
     mutex::forget_standard_set();
     memory::table::reset(0);
     group::close();
-    PLACE.store(0, Relaxed);
     // SAFETY: the world group is gone.
     world.map_or(Ok(()), |world| unsafe { world.free() })
 }

@@ -27,6 +27,7 @@ mod team;
 
 // What a team offers.
 mod collectives;
+mod idle;
 mod information;
 
 // Data.

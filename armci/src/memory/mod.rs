@@ -7,7 +7,8 @@ use std::sync::atomic::{Ordering::SeqCst, fence};
 
 use sateen::Window;
 
-use crate::call::{Result, Status, buffer, natural};
+use crate::boundary::Status;
+use crate::call::{Result, buffer, natural};
 use crate::group::{self, Group};
 use crate::mpi::StoredGroup;
 

@@ -9,7 +9,7 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
 use sateen::Window;
 
 use crate::call::Result;
-use crate::runtime::{self, NOT_STARTED};
+use crate::job::{self, NOT_STARTED};
 
 /// One rank's part of an allocation. It is never empty.
 #[derive(Clone, Copy)]
@@ -80,7 +80,7 @@ fn search(world_rank: c_int, address: usize) -> Result<Hit> {
     if table.is_empty() {
         refuse!("{NOT_STARTED}");
     }
-    let entry = entry(&table, runtime::world_rank(world_rank)?, address)?;
+    let entry = entry(&table, job::world_rank(world_rank)?, address)?;
     let hit = Hit {
         generation: GENERATION.load(Relaxed),
         world_rank,

@@ -6,8 +6,8 @@ use std::ffi::{c_int, c_void};
 
 use crate::call::{Result, array, buffer, natural, output};
 use crate::group::{self, Group};
+use crate::job::{place, world_rank};
 use crate::mpi::{self, StoredGroup};
-use crate::runtime::{place, world_rank};
 
 /// The values of `armci_scope_e`. Each rank is a node, and so a master.
 const ALL: c_int = 0;
@@ -116,7 +116,7 @@ fn is_shared(scope: c_int) -> Result<bool> {
 }
 
 fn abort(code: c_int) -> Result<()> {
-    crate::call::fail(
+    crate::boundary::fail(
         "armci_msg_abort",
         &format_args!("the program gave up with code {code}"),
         code,

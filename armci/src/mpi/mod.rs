@@ -3,11 +3,10 @@
 //! Unless no rank would gain by it, a wait here serves other ranks' one-sided operations, and
 //! shares its core.
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::time::{Duration, Instant};
 
 use crate::call::Result;
-use crate::runtime;
 
 /// An `MPI_Comm`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -85,16 +84,6 @@ unsafe extern "C" {
         rank: &mut c_int,
         bytes: &mut c_int,
     ) -> c_int;
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn bridge_pause(turn: c_uint) {
-    runtime::pause(turn);
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn bridge_initialise(world: Handle) -> crate::call::Status {
-    crate::call::boundary("ARMCI_Init_thread_comm", || runtime::initialise(Some(world)))
 }
 
 pub fn is_running() -> bool {

@@ -5,7 +5,8 @@ use std::ffi::{c_int, c_void};
 use sateen::Layout;
 
 use super::{Transfer, elements, raise_flag};
-use crate::call::{Result, Status, buffer, natural};
+use crate::boundary::Status;
+use crate::call::{Result, buffer, natural};
 use crate::completion::Handle;
 
 calls!(

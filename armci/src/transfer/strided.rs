@@ -7,7 +7,8 @@ use sateen::raw::{Buffer, transfer};
 
 use super::patch::Patch;
 use super::{Transfer, raise_flag};
-use crate::call::{Result, Status, buffer};
+use crate::boundary::Status;
+use crate::call::{Result, buffer};
 use crate::completion::Handle;
 
 /// The first byte of one side, and its strides.

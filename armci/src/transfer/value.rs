@@ -4,7 +4,8 @@ use std::ffi::{c_int, c_long};
 
 use sateen::{Element, Layout, Op};
 
-use crate::call::{Result, Status, buffer};
+use crate::boundary::Status;
+use crate::call::{Result, buffer};
 use crate::completion::Handle;
 use crate::memory::table;
 

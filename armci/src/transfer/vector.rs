@@ -6,7 +6,8 @@ use std::ffi::{c_int, c_void};
 use sateen::Shape;
 
 use super::{Transfer, elements};
-use crate::call::{Result, Status, array, natural};
+use crate::boundary::Status;
+use crate::call::{Result, array, natural};
 use crate::completion::Handle;
 use crate::memory::table::{self, Piece};
 

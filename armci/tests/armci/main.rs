@@ -83,6 +83,17 @@ fn a_failure_names_the_call_the_rank_and_the_cause() {
 }
 
 #[test]
+fn libarmci_and_libsateen_share_a_process() {
+    if MPICH.has(&[]) {
+        let (library, headers) = (testkit::c_library(), testkit::repository().join("include"));
+        let ours = [library.to_str().unwrap(), "-I", headers.to_str().unwrap()];
+        let program = MPICH.build("tests/programs/two_front_ends.c", Shared, [&[], &ours]);
+        MPICH.passes(3, &program, SHARED_MEMORY);
+        MPICH.passes(2, &program, TCP);
+    }
+}
+
+#[test]
 fn a_profiler_replaces_calls() {
     for linking in [Shared, Static].into_iter().filter(|_| MPICH.has(&[])) {
         MPICH.passes(2, &MPICH.build("tests/programs/profiler.c", linking, ALONE), SHARED_MEMORY);

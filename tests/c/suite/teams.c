@@ -78,6 +78,23 @@ static void the_hierarchy_has_leaders(void) {
     }
 }
 
+static void raise_flag(void *window) {
+    int32_t one = 1, before;
+    OK(sateen_swap(window, &one, &before, SATEEN_I32, rank, 0));
+}
+
+// Only the hook can end the wait.
+static void a_wait_calls_the_idle_hook(void) {
+    sateen_window *flag;
+    void *base;
+    OK(sateen_window_allocate(world, 4, 0, &base, &flag));
+    FAILS(sateen_set_idle_hook(world, 0, raise_flag, flag), ARGUMENT, "SATEEN_IDLE_");
+    OK(sateen_set_idle_hook(world, SATEEN_IDLE_CALLER, raise_flag, flag));
+    OK(sateen_wait_until(flag, 0, SATEEN_I32, SATEEN_EQUAL, &(int32_t){1}, NULL));
+    OK(sateen_set_idle_hook(world, SATEEN_IDLE_ALL_THREADS, NULL, NULL));
+    OK(sateen_window_free(flag));
+}
+
 // The last rank alone makes each mistake.
 static void one_bad_argument_fails_everyone(void) {
     int errs = rank == size - 1;
@@ -116,4 +133,5 @@ void test_teams(void) {
     splits_make_working_teams();
     the_last_two_ranks_make_a_team_alone();
     the_hierarchy_has_leaders();
+    a_wait_calls_the_idle_hook();
 }
