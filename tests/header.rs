@@ -6,6 +6,25 @@ use std::path::Path;
 
 use testkit::{command, finish, needs_program, repository};
 
+/// The C interface as one file, with its `calls!` written out as cbindgen expects them.
+fn expanded_source() -> String {
+    let read = |name| fs::read_to_string(repository().join(format!("capi/src/{name}.rs"))).unwrap();
+    let root = read("lib");
+    let modules = root.lines().filter_map(|line| line.strip_prefix("mod ")?.strip_suffix(';'));
+    let source: String = modules.map(read).collect();
+    let mut in_calls = false;
+    let expand = |line: &str| match (line, in_calls) {
+        ("calls!(", _) | (");", true) => (in_calls = !in_calls, String::new()).1,
+        _ if line.starts_with("//!") => String::new(),
+        (_, true) if line.starts_with("    fn ") || line == "    ) {" => {
+            let line = line.replace("    fn ", "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn ");
+            line.replace(") {", ") -> c_int {") + "\n"
+        }
+        _ => format!("{line}\n"),
+    };
+    source.lines().map(expand).collect()
+}
+
 fn generate() -> String {
     let config = cbindgen::Config::from_file(repository().join("cbindgen.toml")).unwrap();
     let version = [
@@ -16,7 +35,9 @@ fn generate() -> String {
     .map(|(part, number)| format!("\n#define SATEEN_VERSION_{part} {number}"));
     let builder = cbindgen::Builder::new().with_config(config).with_after_include(version.concat());
     let mut header = Vec::new();
-    builder.with_src(repository().join("capi/src/lib.rs")).generate().unwrap().write(&mut header);
+    let scratch = testkit::Scratch::new();
+    fs::write(scratch.join("lib.rs"), expanded_source()).unwrap();
+    builder.with_src(scratch.join("lib.rs")).generate().unwrap().write(&mut header);
     String::from_utf8(header).unwrap()
 }
 

@@ -7,7 +7,6 @@ use sateen::{Op, Primitive, Result};
 
 use crate::arguments::{array, extent, handle, null, rank_from};
 use crate::element::{op_from, primitive_from, sateen_op, sateen_primitive};
-use crate::status::boundary;
 use crate::window::sateen_window;
 
 /// The body of a scalar atomic.
@@ -33,79 +32,65 @@ unsafe fn scalar(
     }
 }
 
-/// Combines `operand` into the element at byte `offset` of the piece of `rank`, and gives its
-/// previous value. Like the other scalar atomics, it has been applied on return, and its inputs and
-/// output may be one variable.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_fetch_op(
-    window: *mut sateen_window,
-    operand: *const c_void,
-    previous: *mut c_void,
-    primitive: sateen_primitive,
-    rank: c_int,
-    offset: usize,
-    op: sateen_op,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_fetch_op", || unsafe {
+calls!(
+    /// Combines `operand` into the element at byte `offset` of the piece of `rank`, and gives its
+    /// previous value. Like the other scalar atomics, it has been applied on return, and its inputs and
+    /// output may be one variable.
+    fn sateen_fetch_op(
+        window: *mut sateen_window,
+        operand: *const c_void,
+        previous: *mut c_void,
+        primitive: sateen_primitive,
+        rank: c_int,
+        offset: usize,
+        op: sateen_op,
+    ) {
         let element = (primitive_from(primitive)?, rank, offset);
         let action = Action::Fetch(Combine::new(element.0, op_from(op)?)?);
         scalar(window, (operand, "operand"), previous, element, action)
-    })
-}
+    }
 
-/// Reads the element atomically.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_fetch(
-    window: *mut sateen_window,
-    value: *mut c_void,
-    primitive: sateen_primitive,
-    rank: c_int,
-    offset: usize,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_fetch", || unsafe {
+    /// Reads the element atomically.
+    fn sateen_fetch(
+        window: *mut sateen_window,
+        value: *mut c_void,
+        primitive: sateen_primitive,
+        rank: c_int,
+        offset: usize,
+    ) {
         let element = (primitive_from(primitive)?, rank, offset);
         extent(value.cast::<u8>(), element.0.size(), "value")?;
         scalar(window, (value, "value"), value, element, Action::Read)
-    })
-}
+    }
 
-/// Replaces the element with `value`, and gives its previous value.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_swap(
-    window: *mut sateen_window,
-    value: *const c_void,
-    previous: *mut c_void,
-    primitive: sateen_primitive,
-    rank: c_int,
-    offset: usize,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_swap", || unsafe {
+    /// Replaces the element with `value`, and gives its previous value.
+    fn sateen_swap(
+        window: *mut sateen_window,
+        value: *const c_void,
+        previous: *mut c_void,
+        primitive: sateen_primitive,
+        rank: c_int,
+        offset: usize,
+    ) {
         let element = (primitive_from(primitive)?, rank, offset);
         let action = Action::Fetch(Combine::new(element.0, Op::Replace)?);
         scalar(window, (value, "value"), previous, element, action)
-    })
-}
+    }
 
-/// Replaces the element with `desired` if it has the same bits as `expected`, and gives its
-/// previous value.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_compare_swap(
-    window: *mut sateen_window,
-    expected: *const c_void,
-    desired: *const c_void,
-    previous: *mut c_void,
-    primitive: sateen_primitive,
-    rank: c_int,
-    offset: usize,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_compare_swap", || unsafe {
+    /// Replaces the element with `desired` if it has the same bits as `expected`, and gives its
+    /// previous value.
+    fn sateen_compare_swap(
+        window: *mut sateen_window,
+        expected: *const c_void,
+        desired: *const c_void,
+        previous: *mut c_void,
+        primitive: sateen_primitive,
+        rank: c_int,
+        offset: usize,
+    ) {
         let element = (primitive_from(primitive)?, rank, offset);
         let (mut bits, size) = ([0; 16], element.0.size());
         bits[..size].copy_from_slice(array(expected.cast(), size, "expected")?);
         scalar(window, (desired, "desired"), previous, element, Action::CompareSwap(bits))
-    })
-}
+    }
+);

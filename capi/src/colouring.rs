@@ -1,14 +1,12 @@
 //! Colourings.
 
-use std::ffi::c_int;
-
 use sateen::Colouring;
 use sateen::raw::refuse;
 
 use crate::arguments::{Output, array, handle, take};
 use crate::forest::sateen_forest;
 use crate::forest_distribution::section_from;
-use crate::status::{boundary, query};
+use crate::status::query;
 
 /// A rank's elements, in sets. No two elements of a set have a target in common, so threads or
 /// vector lanes may add a set's contributions at the same time. The interior sets come first and
@@ -17,21 +15,19 @@ pub struct sateen_colouring {
     colouring: Colouring,
 }
 
-/// Colours `element_count` elements. Not collective. Element i has `counts[i]` entries of `targets`
-/// from `offsets[i]` on, or after those of the element before if that is NULL. Targets are indices
-/// below `target_count`, and those that are leaves of `ghosts`, which may be NULL, are the ghosts.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_colouring_create(
-    element_count: usize,
-    counts: *const usize,
-    offsets: *const usize,
-    targets: *const i64,
-    target_count: usize,
-    ghosts: *const sateen_forest,
-    out: *mut *mut sateen_colouring,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_colouring_create", || unsafe {
+calls!(
+    /// Colours `element_count` elements. Not collective. Element i has `counts[i]` entries of `targets`
+    /// from `offsets[i]` on, or after those of the element before if that is NULL. Targets are indices
+    /// below `target_count`, and those that are leaves of `ghosts`, which may be NULL, are the ghosts.
+    fn sateen_colouring_create(
+        element_count: usize,
+        counts: *const usize,
+        offsets: *const usize,
+        targets: *const i64,
+        target_count: usize,
+        ghosts: *const sateen_forest,
+        out: *mut *mut sateen_colouring,
+    ) {
         let out = Output::new(out, "out")?;
         let elements = section_from("", element_count, counts, offsets)?;
         // Gaps between the lists may hold anything. A negative target is out of bounds as it is.
@@ -40,8 +36,8 @@ pub unsafe extern "C" fn sateen_colouring_create(
         let colouring = Colouring::new(&elements, targets, target_count, ghosts)?;
         out.give(sateen_colouring { colouring });
         Ok(())
-    })
-}
+    }
+);
 
 /// The number of sets; 0 for a null colouring.
 #[unsafe(no_mangle)]
@@ -63,16 +59,14 @@ pub unsafe extern "C" fn sateen_colouring_interior_count(
     })
 }
 
-/// Gives the `count` elements of one set, in order. They stay valid until the colouring is freed.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_colouring_elements(
-    colouring: *const sateen_colouring,
-    set: usize,
-    count: *mut usize,
-    elements: *mut *const usize,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_colouring_elements", || unsafe {
+calls!(
+    /// Gives the `count` elements of one set, in order. They stay valid until the colouring is freed.
+    fn sateen_colouring_elements(
+        colouring: *const sateen_colouring,
+        set: usize,
+        count: *mut usize,
+        elements: *mut *const usize,
+    ) {
         let sets = handle(colouring, "colouring")?.colouring.sets();
         let (count, elements) = (Output::new(count, "count")?, Output::new(elements, "elements")?);
         let Some(set) = sets.get(set) else {
@@ -81,8 +75,8 @@ pub unsafe extern "C" fn sateen_colouring_elements(
         count.set(set.len());
         elements.set(set.as_ptr());
         Ok(())
-    })
-}
+    }
+);
 
 /// Frees a colouring. NULL is allowed.
 #[unsafe(no_mangle)]

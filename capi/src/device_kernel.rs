@@ -1,6 +1,6 @@
 //! The caller's own kernels, in the dialect that runs on CUDA and OpenCL.
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{c_char, c_void};
 
 use sateen::Result;
 use sateen::device::{Argument, Kernel, Queue};
@@ -8,7 +8,6 @@ use sateen::raw::{Location, refuse};
 
 use crate::arguments::{Output, array, handle, take, text};
 use crate::device::sateen_queue;
-use crate::status::boundary;
 
 /// A compiled kernel, for any queue of one device.
 pub struct sateen_kernel {
@@ -47,38 +46,32 @@ impl sateen_argument {
     }
 }
 
-/// Compiles the kernel called `name` in `source` for the queue's device. If it does not compile,
-/// sateen_last_error holds the compiler's log.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_kernel_compile(
-    queue: *mut sateen_queue,
-    source: *const c_char,
-    name: *const c_char,
-    out: *mut *mut sateen_kernel,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_kernel_compile", || unsafe {
+calls!(
+    /// Compiles the kernel called `name` in `source` for the queue's device. If it does not compile,
+    /// sateen_last_error holds the compiler's log.
+    fn sateen_kernel_compile(
+        queue: *mut sateen_queue,
+        source: *const c_char,
+        name: *const c_char,
+        out: *mut *mut sateen_kernel,
+    ) {
         let (device, out) = (handle(queue, "queue")?.queue.device(), Output::new(out, "out")?);
         let kernel = device.kernel(text(source, "source")?, text(name, "name")?)?;
         out.give(sateen_kernel { kernel });
         Ok(())
-    })
-}
+    }
 
-/// Queues `kernel` for `items` items, rounded up to whole groups, so the kernel compares ITEM with
-/// its own bound. A `group_size` of 0 leaves the choice to Sateen. The `count` arguments match the
-/// kernel's parameters, and it stays within their memory.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_kernel_launch(
-    queue: *mut sateen_queue,
-    kernel: *const sateen_kernel,
-    items: usize,
-    group_size: usize,
-    count: usize,
-    arguments: *const sateen_argument,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_kernel_launch", || unsafe {
+    /// Queues `kernel` for `items` items, rounded up to whole groups, so the kernel compares ITEM with
+    /// its own bound. A `group_size` of 0 leaves the choice to Sateen. The `count` arguments match the
+    /// kernel's parameters, and it stays within their memory.
+    fn sateen_kernel_launch(
+        queue: *mut sateen_queue,
+        kernel: *const sateen_kernel,
+        items: usize,
+        group_size: usize,
+        count: usize,
+        arguments: *const sateen_argument,
+    ) {
         let (queue, kernel) = (&handle(queue, "queue")?.queue, &handle(kernel, "kernel")?.kernel);
         let values = array(arguments, count, "arguments")?.iter().map(|given| given.read(queue));
         let values = values.collect::<Result<Vec<_>>>()?;
@@ -87,12 +80,10 @@ pub unsafe extern "C" fn sateen_kernel_launch(
             0 => queue.launch(kernel, items, &values),
             size => queue.launch_groups(kernel, items.div_ceil(size), size, &values),
         }?)
-    })
-}
+    }
 
-/// Frees a kernel, even one that is still queued.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_kernel_free(kernel: *mut sateen_kernel) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_kernel_free", || unsafe { take(kernel, "kernel").map(drop) })
-}
+    /// Frees a kernel, even one that is still queued.
+    fn sateen_kernel_free(kernel: *mut sateen_kernel) {
+        take(kernel, "kernel").map(drop)
+    }
+);

@@ -1,6 +1,5 @@
 //! Making, asking and freeing forests.
 
-use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +8,7 @@ use sateen::{Forest, Grid, Result, Root, Stencil};
 
 use crate::arguments::{Output, array, array_mut, handle, on_all, take};
 use crate::placement::ArrayPlacement;
-use crate::status::{boundary, query};
+use crate::status::query;
 use crate::team::sateen_team;
 
 /// For each of this rank's leaves, the root that it copies, on this rank or another. Roots and
@@ -80,20 +79,18 @@ unsafe fn leaves_from(leaf_index: *const i64, count: usize) -> Result<Option<Vec
     (!leaf_index.is_null()).then(|| unsafe { indices(leaf_index, count, "leaf_index") }).transpose()
 }
 
-/// Makes the forest in which this rank owns `root_count` roots, and leaf i sits at `leaf_index[i]`,
-/// or at i if that is NULL, and points at `roots[i]`. Collective. If any rank names a missing rank
-/// or root, or one leaf twice, all get an error that names the edge.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_create(
-    team: *mut sateen_team,
-    root_count: usize,
-    leaf_count: usize,
-    leaf_index: *const i64,
-    roots: *const sateen_root,
-    out: *mut *mut sateen_forest,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_create", || unsafe {
+calls!(
+    /// Makes the forest in which this rank owns `root_count` roots, and leaf i sits at `leaf_index[i]`,
+    /// or at i if that is NULL, and points at `roots[i]`. Collective. If any rank names a missing rank
+    /// or root, or one leaf twice, all get an error that names the edge.
+    fn sateen_forest_create(
+        team: *mut sateen_team,
+        root_count: usize,
+        leaf_count: usize,
+        leaf_index: *const i64,
+        roots: *const sateen_root,
+        out: *mut *mut sateen_forest,
+    ) {
         let team = &handle(team, "team")?.team;
         let (out, leaves, roots) = on_all(team, || {
             let (out, leaves) = (Output::new(out, "out")?, leaves_from(leaf_index, leaf_count)?);
@@ -112,23 +109,19 @@ pub unsafe extern "C" fn sateen_forest_create(
         })?;
         let forest = Forest::new(team, root_count, leaves.as_deref(), roots);
         forest.map(|forest| out.give(sateen_forest::new(forest)))
-    })
-}
+    }
 
-/// As sateen_forest_create, with roots named by global indices, of which this rank owns `root_count`
-/// from `first_root`. The ranks' ranges may come in any order and leave gaps, but may not overlap.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_create_global(
-    team: *mut sateen_team,
-    first_root: usize,
-    root_count: usize,
-    leaf_count: usize,
-    leaf_index: *const i64,
-    global_roots: *const i64,
-    out: *mut *mut sateen_forest,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_create_global", || unsafe {
+    /// As sateen_forest_create, with roots named by global indices, of which this rank owns `root_count`
+    /// from `first_root`. The ranks' ranges may come in any order and leave gaps, but may not overlap.
+    fn sateen_forest_create_global(
+        team: *mut sateen_team,
+        first_root: usize,
+        root_count: usize,
+        leaf_count: usize,
+        leaf_index: *const i64,
+        global_roots: *const i64,
+        out: *mut *mut sateen_forest,
+    ) {
         let team = &handle(team, "team")?.team;
         let (out, owned, roots, leaves) = on_all(team, || {
             let (out, owned) = (Output::new(out, "out")?, owned_range(first_root, root_count)?);
@@ -137,29 +130,25 @@ pub unsafe extern "C" fn sateen_forest_create_global(
         })?;
         let forest = Forest::from_global(team, owned, leaves.as_deref(), &roots);
         forest.map(|forest| out.give(sateen_forest::new(forest)))
-    })
-}
+    }
 
-/// Makes the forest of the ghosts of a grid of 1 to 3 dimensions, cut over `ranks[axis]` ranks along
-/// each axis, or so that the cuts are smallest if that is NULL. Collective, with equal arguments.
-///
-/// This rank owns `extents[axis]` points from `starts[axis]`. Roots and leaves both index its array,
-/// which has `overlap` more on every side. Points and ranks are in C order. Ghosts beyond the end of
-/// an axis that is not periodic are left alone. `flags` is 0 or SATEEN_HALO_* joined by |.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_create_halo(
-    team: *mut sateen_team,
-    dims: usize,
-    sizes: *const usize,
-    ranks: *const usize,
-    overlap: usize,
-    flags: u64,
-    starts: *mut usize,
-    extents: *mut usize,
-    out: *mut *mut sateen_forest,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_create_halo", || unsafe {
+    /// Makes the forest of the ghosts of a grid of 1 to 3 dimensions, cut over `ranks[axis]` ranks along
+    /// each axis, or so that the cuts are smallest if that is NULL. Collective, with equal arguments.
+    ///
+    /// This rank owns `extents[axis]` points from `starts[axis]`. Roots and leaves both index its array,
+    /// which has `overlap` more on every side. Points and ranks are in C order. Ghosts beyond the end of
+    /// an axis that is not periodic are left alone. `flags` is 0 or SATEEN_HALO_* joined by |.
+    fn sateen_forest_create_halo(
+        team: *mut sateen_team,
+        dims: usize,
+        sizes: *const usize,
+        ranks: *const usize,
+        overlap: usize,
+        flags: u64,
+        starts: *mut usize,
+        extents: *mut usize,
+        out: *mut *mut sateen_forest,
+    ) {
         let team = &handle(team, "team")?.team;
         let grid = on_all(team, || {
             Output::new(out, "out")?;
@@ -187,17 +176,13 @@ pub unsafe extern "C" fn sateen_forest_create_halo(
             array_mut(extents, dims, "extents")?[axis] = owned.len();
         }
         Output::new(out, "out").map(|out| out.give(sateen_forest::new(forest)))
-    })
-}
+    }
 
-/// Frees the forest, without waiting. It reports exchanges that began and never ended.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_free(forest: *mut sateen_forest) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_free", || unsafe {
+    /// Frees the forest, without waiting. It reports exchanges that began and never ended.
+    fn sateen_forest_free(forest: *mut sateen_forest) {
         Arc::into_inner(take(forest, "forest")?.forest).map_or(Ok(()), Forest::free)
-    })
-}
+    }
+);
 
 /// The number of roots that this rank owns; 0 for a null forest.
 #[unsafe(no_mangle)]
@@ -226,15 +211,13 @@ pub unsafe extern "C" fn sateen_forest_leaf_extent(forest: *const sateen_forest)
     })
 }
 
-/// Gives each leaf's index and root, grouped by the root's rank, in arrays of the leaf count.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_edges(
-    forest: *const sateen_forest,
-    leaf_index: *mut i64,
-    roots: *mut sateen_root,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_edges", || unsafe {
+calls!(
+    /// Gives each leaf's index and root, grouped by the root's rank, in arrays of the leaf count.
+    fn sateen_forest_edges(
+        forest: *const sateen_forest,
+        leaf_index: *mut i64,
+        roots: *mut sateen_root,
+    ) {
         let forest = &handle(forest, "forest")?.forest;
         let leaves = array_mut(leaf_index, forest.leaf_count(), "leaf_index")?;
         let roots = array_mut(roots, forest.leaf_count(), "roots")?;
@@ -243,19 +226,12 @@ pub unsafe extern "C" fn sateen_forest_edges(
             roots[i] = sateen_root { rank: rank as i64, index: index as i64 };
         }
         Ok(())
-    })
-}
+    }
 
-/// Gives, for each of this rank's roots, how many leaves point at it. It does not communicate.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_degrees(
-    forest: *const sateen_forest,
-    degrees: *mut usize,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_degrees", || unsafe {
+    /// Gives, for each of this rank's roots, how many leaves point at it. It does not communicate.
+    fn sateen_forest_degrees(forest: *const sateen_forest, degrees: *mut usize) {
         let forest = &handle(forest, "forest")?.forest;
         array_mut(degrees, forest.root_count(), "degrees")?.copy_from_slice(&forest.degrees()?);
         Ok(())
-    })
-}
+    }
+);

@@ -1,6 +1,6 @@
 //! Exchanges on a forest, whole and as begin and end.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 
 use sateen::raw::ExchangeKind::{Broadcast, Fetch, Gather, Reduce, Scatter};
 use sateen::raw::{ExchangeKind, Side, Values};
@@ -9,7 +9,6 @@ use sateen::{Op, Result};
 use crate::arguments::{Output, handle};
 use crate::element::{op_from, primitive_from, sateen_op, sateen_primitive};
 use crate::forest::sateen_forest;
-use crate::status::boundary;
 
 /// Joined by | to SATEEN_MIN, SATEEN_MAX or SATEEN_REPLACE in a forest's broadcast or reduce, it
 /// makes each value a `struct { TYPE value; int64_t location; }`. The extreme value wins, and of
@@ -69,204 +68,158 @@ unsafe fn begin(
     }
 }
 
-/// Combines each root's values into each of its leaves; SATEEN_REPLACE copies them. In this and every
-/// exchange, source and target may be one array: each value read is the one from before the call.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_broadcast(
-    forest: *mut sateen_forest,
-    primitive: sateen_primitive,
-    width: usize,
-    root_data: *const c_void,
-    leaf_data: *mut c_void,
-    op: sateen_op,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_broadcast", || unsafe {
+calls!(
+    /// Combines each root's values into each of its leaves; SATEEN_REPLACE copies them. In this and every
+    /// exchange, source and target may be one array: each value read is the one from before the call.
+    fn sateen_forest_broadcast(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        root_data: *const c_void,
+        leaf_data: *mut c_void,
+        op: sateen_op,
+    ) {
         run(forest, Broadcast, values(primitive, width, op), root_data, leaf_data)
-    })
-}
+    }
 
-/// Combines each leaf's values into its root.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_reduce(
-    forest: *mut sateen_forest,
-    primitive: sateen_primitive,
-    width: usize,
-    leaf_data: *const c_void,
-    root_data: *mut c_void,
-    op: sateen_op,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_reduce", || unsafe {
+    /// Combines each leaf's values into its root.
+    fn sateen_forest_reduce(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        leaf_data: *const c_void,
+        root_data: *mut c_void,
+        op: sateen_op,
+    ) {
         run(forest, Reduce, values(primitive, width, op), leaf_data, root_data)
-    })
-}
+    }
 
-/// Collects every leaf's values at its root. `gathered` holds root after root, each with as many
-/// points as its degree, in the order in which a reduce would combine them.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_gather(
-    forest: *mut sateen_forest,
-    primitive: sateen_primitive,
-    width: usize,
-    leaf_data: *const c_void,
-    gathered: *mut c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_gather", || unsafe {
+    /// Collects every leaf's values at its root. `gathered` holds root after root, each with as many
+    /// points as its degree, in the order in which a reduce would combine them.
+    fn sateen_forest_gather(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        leaf_data: *const c_void,
+        gathered: *mut c_void,
+    ) {
         run(forest, Gather, moved(primitive, width), leaf_data, gathered)
-    })
-}
+    }
 
-/// The reverse of sateen_forest_gather: each leaf gets its own point of `gathered`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_scatter(
-    forest: *mut sateen_forest,
-    primitive: sateen_primitive,
-    width: usize,
-    gathered: *const c_void,
-    leaf_data: *mut c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_scatter", || unsafe {
+    /// The reverse of sateen_forest_gather: each leaf gets its own point of `gathered`.
+    fn sateen_forest_scatter(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        gathered: *const c_void,
+        leaf_data: *mut c_void,
+    ) {
         run(forest, Scatter, moved(primitive, width), gathered, leaf_data)
-    })
-}
+    }
 
-/// A reduce that also leaves in `previous`, at each leaf's index, what its root held just before
-/// that leaf's turn.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_fetch_op(
-    forest: *mut sateen_forest,
-    primitive: sateen_primitive,
-    width: usize,
-    leaf_data: *const c_void,
-    root_data: *mut c_void,
-    previous: *mut c_void,
-    op: sateen_op,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_fetch_op", || unsafe {
+    /// A reduce that also leaves in `previous`, at each leaf's index, what its root held just before
+    /// that leaf's turn.
+    fn sateen_forest_fetch_op(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        leaf_data: *const c_void,
+        root_data: *mut c_void,
+        previous: *mut c_void,
+        op: sateen_op,
+    ) {
         let sateen_forest { forest, placement } = handle(forest, "forest")?;
         let targets =
             [placement.array(Side::Roots, root_data), placement.array(Side::Leaves, previous)];
         let leaves = placement.array(Side::Leaves, leaf_data);
         forest.run(Fetch, values(primitive, width, op), leaves, &targets)
-    })
-}
+    }
 
-/// Begins a broadcast, whose end takes `leaf_data`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_begin_broadcast(
-    forest: *mut sateen_forest,
-    primitive: sateen_primitive,
-    width: usize,
-    root_data: *const c_void,
-    op: sateen_op,
-    exchange: *mut sateen_exchange,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_begin_broadcast", || unsafe {
+    /// Begins a broadcast, whose end takes `leaf_data`.
+    fn sateen_forest_begin_broadcast(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        root_data: *const c_void,
+        op: sateen_op,
+        exchange: *mut sateen_exchange,
+    ) {
         begin(forest, Broadcast, values(primitive, width, op), root_data, exchange)
-    })
-}
+    }
 
-/// Begins a reduce, whose end takes `root_data`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_begin_reduce(
-    forest: *mut sateen_forest,
-    primitive: sateen_primitive,
-    width: usize,
-    leaf_data: *const c_void,
-    op: sateen_op,
-    exchange: *mut sateen_exchange,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_begin_reduce", || unsafe {
+    /// Begins a reduce, whose end takes `root_data`.
+    fn sateen_forest_begin_reduce(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        leaf_data: *const c_void,
+        op: sateen_op,
+        exchange: *mut sateen_exchange,
+    ) {
         begin(forest, Reduce, values(primitive, width, op), leaf_data, exchange)
-    })
-}
+    }
 
-/// Begins a gather, whose end takes `gathered`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_begin_gather(
-    forest: *mut sateen_forest,
-    primitive: sateen_primitive,
-    width: usize,
-    leaf_data: *const c_void,
-    exchange: *mut sateen_exchange,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_begin_gather", || unsafe {
+    /// Begins a gather, whose end takes `gathered`.
+    fn sateen_forest_begin_gather(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        leaf_data: *const c_void,
+        exchange: *mut sateen_exchange,
+    ) {
         begin(forest, Gather, moved(primitive, width), leaf_data, exchange)
-    })
-}
+    }
 
-/// Begins a scatter, whose end takes `leaf_data`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_begin_scatter(
-    forest: *mut sateen_forest,
-    primitive: sateen_primitive,
-    width: usize,
-    gathered: *const c_void,
-    exchange: *mut sateen_exchange,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_begin_scatter", || unsafe {
+    /// Begins a scatter, whose end takes `leaf_data`.
+    fn sateen_forest_begin_scatter(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        gathered: *const c_void,
+        exchange: *mut sateen_exchange,
+    ) {
         begin(forest, Scatter, moved(primitive, width), gathered, exchange)
-    })
-}
+    }
 
-/// Begins a fetch-op, which sateen_forest_end_fetch_op ends. After a bad argument here, every later
-/// exchange on the forest fails.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_begin_fetch_op(
-    forest: *mut sateen_forest,
-    primitive: sateen_primitive,
-    width: usize,
-    leaf_data: *const c_void,
-    op: sateen_op,
-    exchange: *mut sateen_exchange,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_begin_fetch_op", || unsafe {
+    /// Begins a fetch-op, which sateen_forest_end_fetch_op ends. After a bad argument here, every later
+    /// exchange on the forest fails.
+    fn sateen_forest_begin_fetch_op(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        leaf_data: *const c_void,
+        op: sateen_op,
+        exchange: *mut sateen_exchange,
+    ) {
         begin(forest, Fetch, values(primitive, width, op), leaf_data, exchange)
-    })
-}
+    }
 
-/// Waits for the neighbours to begin, and combines the values into `target`. The exchange is over
-/// whatever the status. A bad `target` fails only this rank.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_end(
-    forest: *mut sateen_forest,
-    exchange: sateen_exchange,
-    target: *mut c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_end", || unsafe {
+    /// Waits for the neighbours to begin, and combines the values into `target`. The exchange is over
+    /// whatever the status. A bad `target` fails only this rank.
+    fn sateen_forest_end(
+        forest: *mut sateen_forest,
+        exchange: sateen_exchange,
+        target: *mut c_void,
+    ) {
         let sateen_forest { forest, placement } = handle(forest, "forest")?;
         // An unknown exchange is refused before any array.
         let side = if placement.is_host() { None } else { forest.target_of(exchange) };
         forest.end(exchange, &[placement.array(side.unwrap_or(Side::Roots), target)])
-    })
-}
+    }
 
-/// Ends a fetch-op. This sends the previous values back, and so takes a turn like a begin:
-/// neighbours call it at the same place among the exchanges that they begin. It waits for their
-/// ends, so they also keep one order with other forests' fetch-ops and with collectives.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_forest_end_fetch_op(
-    forest: *mut sateen_forest,
-    exchange: sateen_exchange,
-    root_data: *mut c_void,
-    previous: *mut c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_forest_end_fetch_op", || unsafe {
+    /// Ends a fetch-op. This sends the previous values back, and so takes a turn like a begin:
+    /// neighbours call it at the same place among the exchanges that they begin. It waits for their
+    /// ends, so they also keep one order with other forests' fetch-ops and with collectives.
+    fn sateen_forest_end_fetch_op(
+        forest: *mut sateen_forest,
+        exchange: sateen_exchange,
+        root_data: *mut c_void,
+        previous: *mut c_void,
+    ) {
         let sateen_forest { forest, placement } = handle(forest, "forest")?;
         forest.end(
             exchange,
             &[placement.array(Side::Roots, root_data), placement.array(Side::Leaves, previous)],
         )
-    })
-}
+    }
+);

@@ -11,7 +11,6 @@ use crate::element::{op_from, sateen_op};
 use crate::forest_exchange::sateen_exchange;
 use crate::layout::sateen_type;
 use crate::placement::ArrayPlacement;
-use crate::status::boundary;
 use crate::team::sateen_team;
 
 /// For each neighbour, a type of what to send it, and one of where its data combine. Types may
@@ -48,22 +47,20 @@ unsafe fn edges(
     }
 }
 
-/// Pairs each send type with the receive type that its rank lists for this one; several between the
-/// same ranks pair in order, and empty ones are ignored. Collective. A pair has equally many
-/// elements, types have one primitive, and none reaches before its base.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_neighbourhood_create(
-    team: *mut sateen_team,
-    send_count: usize,
-    send_ranks: *const c_int,
-    send_types: *const *mut sateen_type,
-    receive_count: usize,
-    receive_ranks: *const c_int,
-    receive_types: *const *mut sateen_type,
-    out: *mut *mut sateen_neighbourhood,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_neighbourhood_create", || unsafe {
+calls!(
+    /// Pairs each send type with the receive type that its rank lists for this one; several between the
+    /// same ranks pair in order, and empty ones are ignored. Collective. A pair has equally many
+    /// elements, types have one primitive, and none reaches before its base.
+    fn sateen_neighbourhood_create(
+        team: *mut sateen_team,
+        send_count: usize,
+        send_ranks: *const c_int,
+        send_types: *const *mut sateen_type,
+        receive_count: usize,
+        receive_ranks: *const c_int,
+        receive_types: *const *mut sateen_type,
+        out: *mut *mut sateen_neighbourhood,
+    ) {
         let team = &handle(team, "team")?.team;
         let (sends, receives, out) = on_all(team, || {
             let names = ["send_ranks", "send_types", "send_types[i]"];
@@ -75,19 +72,15 @@ pub unsafe extern "C" fn sateen_neighbourhood_create(
         let neighbourhood = Arc::new(Neighbourhood::new(team, &sends, &receives)?);
         out.give(sateen_neighbourhood { neighbourhood, placement: ArrayPlacement::default() });
         Ok(())
-    })
-}
+    }
 
-/// Combines what each neighbour sends into `receive`, which may be the same buffer as `send`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_neighbourhood_reduce(
-    neighbourhood: *mut sateen_neighbourhood,
-    send: *const c_void,
-    receive: *mut c_void,
-    op: sateen_op,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_neighbourhood_reduce", || unsafe {
+    /// Combines what each neighbour sends into `receive`, which may be the same buffer as `send`.
+    fn sateen_neighbourhood_reduce(
+        neighbourhood: *mut sateen_neighbourhood,
+        send: *const c_void,
+        receive: *mut c_void,
+        op: sateen_op,
+    ) {
         let sateen_neighbourhood { neighbourhood: this, placement } =
             handle(neighbourhood, "neighbourhood")?;
         this.run(
@@ -95,50 +88,36 @@ pub unsafe extern "C" fn sateen_neighbourhood_reduce(
             placement.array(Side::Leaves, send),
             placement.array(Side::Roots, receive),
         )
-    })
-}
+    }
 
-/// Begins a neighbour reduce, which sateen_neighbourhood_end ends.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_neighbourhood_begin_reduce(
-    neighbourhood: *mut sateen_neighbourhood,
-    send: *const c_void,
-    op: sateen_op,
-    exchange: *mut sateen_exchange,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_neighbourhood_begin_reduce", || unsafe {
+    /// Begins a neighbour reduce, which sateen_neighbourhood_end ends.
+    fn sateen_neighbourhood_begin_reduce(
+        neighbourhood: *mut sateen_neighbourhood,
+        send: *const c_void,
+        op: sateen_op,
+        exchange: *mut sateen_exchange,
+    ) {
         let sateen_neighbourhood { neighbourhood: this, placement } =
             handle(neighbourhood, "neighbourhood")?;
         let op = Output::new(exchange, "exchange").and(op_from(op));
         let begun = this.begin(op, placement.array(Side::Leaves, send))?;
         Output::new(exchange, "exchange").map(|exchange| exchange.set(begun))
-    })
-}
+    }
 
-/// As sateen_forest_end.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_neighbourhood_end(
-    neighbourhood: *mut sateen_neighbourhood,
-    exchange: sateen_exchange,
-    receive: *mut c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_neighbourhood_end", || unsafe {
+    /// As sateen_forest_end.
+    fn sateen_neighbourhood_end(
+        neighbourhood: *mut sateen_neighbourhood,
+        exchange: sateen_exchange,
+        receive: *mut c_void,
+    ) {
         let sateen_neighbourhood { neighbourhood: this, placement } =
             handle(neighbourhood, "neighbourhood")?;
         this.end(exchange, placement.array(Side::Roots, receive))
-    })
-}
+    }
 
-/// As sateen_forest_free.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_neighbourhood_free(
-    neighbourhood: *mut sateen_neighbourhood,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_neighbourhood_free", || unsafe {
+    /// As sateen_forest_free.
+    fn sateen_neighbourhood_free(neighbourhood: *mut sateen_neighbourhood) {
         let last = Arc::into_inner(take(neighbourhood, "neighbourhood")?.neighbourhood);
         last.map_or(Ok(()), Neighbourhood::free)
-    })
-}
+    }
+);

@@ -1,11 +1,10 @@
 //! The idle hook.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 
 use sateen::raw::{IdleThreads, refuse};
 
 use crate::arguments::handle;
-use crate::status::boundary;
 use crate::team::sateen_team;
 
 /// The threads whose waits call an idle hook: a SATEEN_IDLE_* constant.
@@ -19,17 +18,15 @@ pub const SATEEN_IDLE_CALLER: sateen_idle_threads = 2;
 /// Lets another runtime make progress. It does not block, nor make a collective call or an exchange.
 pub type sateen_idle_hook = Option<unsafe extern "C" fn(user: *mut c_void)>;
 
-/// Has the job's waits call `hook` with `user`, in place of any earlier one: about every millisecond
-/// or more often, once a wait has lasted 30 microseconds. NULL removes it. Not collective.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_set_idle_hook(
-    team: *mut sateen_team,
-    threads: sateen_idle_threads,
-    hook: sateen_idle_hook,
-    user: *mut c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_set_idle_hook", || unsafe {
+calls!(
+    /// Has the job's waits call `hook` with `user`, in place of any earlier one: about every millisecond
+    /// or more often, once a wait has lasted 30 microseconds. NULL removes it. Not collective.
+    fn sateen_set_idle_hook(
+        team: *mut sateen_team,
+        threads: sateen_idle_threads,
+        hook: sateen_idle_hook,
+        user: *mut c_void,
+    ) {
         let (team, user) = (&handle(team, "team")?.team, user.expose_provenance());
         let threads = match threads {
             SATEEN_IDLE_ALL_THREADS => IdleThreads::All,
@@ -42,5 +39,5 @@ pub unsafe extern "C" fn sateen_set_idle_hook(
             None => team.clear_idle_hook(),
         }
         Ok(())
-    })
-}
+    }
+);

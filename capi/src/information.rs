@@ -1,12 +1,11 @@
 //! What the library tells about itself: its version, its provider and its counters.
 
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CString, c_char};
 
 use sateen::Path;
 use sateen::raw::refuse;
 
 use crate::arguments::{Output, handle};
-use crate::status::boundary;
 use crate::team::sateen_team;
 
 /// Something that a rank counts: a SATEEN_COUNTER_* constant.
@@ -41,32 +40,19 @@ pub extern "C" fn sateen_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
-/// Gives the name of the libfabric provider in use, or NULL if the job has not needed one. The text
-/// lives as long as `team`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_provider(
-    team: *const sateen_team,
-    name: *mut *const c_char,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_provider", || unsafe {
+calls!(
+    /// Gives the name of the libfabric provider in use, or NULL if the job has not needed one. The text
+    /// lives as long as `team`.
+    fn sateen_provider(team: *const sateen_team, name: *mut *const c_char) {
         let (team, name) = (handle(team, "team")?, Output::new(name, "name")?);
         let keep = |name| team.provider.get_or_init(|| CString::new(name).unwrap_or_default());
         name.set(team.team.provider().map_or(std::ptr::null(), |name| keep(name).as_ptr()));
         Ok(())
-    })
-}
+    }
 
-/// Gives this rank's count so far, over the whole job and all contexts. Threads that share one
-/// context may undercount the direct path.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_read_counter(
-    team: *const sateen_team,
-    counter: sateen_counter,
-    value: *mut u64,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_read_counter", || unsafe {
+    /// Gives this rank's count so far, over the whole job and all contexts. Threads that share one
+    /// context may undercount the direct path.
+    fn sateen_read_counter(team: *const sateen_team, counter: sateen_counter, value: *mut u64) {
         let counters = handle(team, "team")?.team.counters();
         Output::new(value, "value")?.set(match counter {
             SATEEN_COUNTER_DIRECT_OPERATIONS => counters.operations(Path::Direct),
@@ -83,5 +69,5 @@ pub unsafe extern "C" fn sateen_read_counter(
             _ => refuse!(Argument, "{counter} is not a counter; use SATEEN_COUNTER_*"),
         });
         Ok(())
-    })
-}
+    }
+);

@@ -9,7 +9,6 @@ use crate::arguments::array;
 use crate::element::{sateen_op, sateen_primitive};
 use crate::operation::{accumulate_of, shaped};
 use crate::request::sateen_request;
-use crate::status::boundary;
 use crate::window::sateen_window;
 
 /// # Safety
@@ -33,146 +32,124 @@ unsafe fn shape<'a>(
     }
 }
 
-/// As sateen_put, with no type and no allocation once a thread has seen a list as long: block i of
-/// `count` has `blocks[i]` elements, at each side's displacement i in bytes. `block_entries` is
-/// `count`, or 1 to give all blocks the length `blocks[0]`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_put_iovec(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_displacements: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_displacements: *const i64,
-    count: usize,
-    block_entries: usize,
-    blocks: *const usize,
-    primitive: sateen_primitive,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_put_iovec", || unsafe {
+calls!(
+    /// As sateen_put, with no type and no allocation once a thread has seen a list as long: block i of
+    /// `count` has `blocks[i]` elements, at each side's displacement i in bytes. `block_entries` is
+    /// `count`, or 1 to give all blocks the length `blocks[0]`.
+    fn sateen_put_iovec(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_displacements: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_displacements: *const i64,
+        count: usize,
+        block_entries: usize,
+        blocks: *const usize,
+        primitive: sateen_primitive,
+    ) {
         let displacements = [origin_displacements, target_displacements];
         let shape = (shape(count, block_entries, blocks, displacements)?, primitive);
         shaped(window, Action::Put, origin, (rank, offset), shape, None)
-    })
-}
+    }
 
-/// The reverse of sateen_put_iovec.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_get_iovec(
-    window: *mut sateen_window,
-    origin: *mut c_void,
-    origin_displacements: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_displacements: *const i64,
-    count: usize,
-    block_entries: usize,
-    blocks: *const usize,
-    primitive: sateen_primitive,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_get_iovec", || unsafe {
+    /// The reverse of sateen_put_iovec.
+    fn sateen_get_iovec(
+        window: *mut sateen_window,
+        origin: *mut c_void,
+        origin_displacements: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_displacements: *const i64,
+        count: usize,
+        block_entries: usize,
+        blocks: *const usize,
+        primitive: sateen_primitive,
+    ) {
         let displacements = [origin_displacements, target_displacements];
         let shape = (shape(count, block_entries, blocks, displacements)?, primitive);
         shaped(window, Action::Get, origin, (rank, offset), shape, None)
-    })
-}
+    }
 
-/// As sateen_put_iovec, combining as sateen_accumulate does. `scale` is NULL, or for SATEEN_SUM one
-/// element that multiplies each operand.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_accumulate_iovec(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_displacements: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_displacements: *const i64,
-    count: usize,
-    block_entries: usize,
-    blocks: *const usize,
-    primitive: sateen_primitive,
-    op: sateen_op,
-    scale: *const c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_accumulate_iovec", || unsafe {
+    /// As sateen_put_iovec, combining as sateen_accumulate does. `scale` is NULL, or for SATEEN_SUM one
+    /// element that multiplies each operand.
+    fn sateen_accumulate_iovec(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_displacements: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_displacements: *const i64,
+        count: usize,
+        block_entries: usize,
+        blocks: *const usize,
+        primitive: sateen_primitive,
+        op: sateen_op,
+        scale: *const c_void,
+    ) {
         let displacements = [origin_displacements, target_displacements];
         let shape = (shape(count, block_entries, blocks, displacements)?, primitive);
         let action = accumulate_of(primitive, op, scale)?;
         shaped(window, action, origin, (rank, offset), shape, None)
-    })
-}
+    }
 
-/// Starts a sateen_put_iovec.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_start_put_iovec(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_displacements: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_displacements: *const i64,
-    count: usize,
-    block_entries: usize,
-    blocks: *const usize,
-    primitive: sateen_primitive,
-    request: *mut *mut sateen_request,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_start_put_iovec", || unsafe {
+    /// Starts a sateen_put_iovec.
+    fn sateen_start_put_iovec(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_displacements: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_displacements: *const i64,
+        count: usize,
+        block_entries: usize,
+        blocks: *const usize,
+        primitive: sateen_primitive,
+        request: *mut *mut sateen_request,
+    ) {
         let displacements = [origin_displacements, target_displacements];
         let shape = (shape(count, block_entries, blocks, displacements)?, primitive);
         shaped(window, Action::Put, origin, (rank, offset), shape, Some(request))
-    })
-}
+    }
 
-/// Starts a sateen_get_iovec.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_start_get_iovec(
-    window: *mut sateen_window,
-    origin: *mut c_void,
-    origin_displacements: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_displacements: *const i64,
-    count: usize,
-    block_entries: usize,
-    blocks: *const usize,
-    primitive: sateen_primitive,
-    request: *mut *mut sateen_request,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_start_get_iovec", || unsafe {
+    /// Starts a sateen_get_iovec.
+    fn sateen_start_get_iovec(
+        window: *mut sateen_window,
+        origin: *mut c_void,
+        origin_displacements: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_displacements: *const i64,
+        count: usize,
+        block_entries: usize,
+        blocks: *const usize,
+        primitive: sateen_primitive,
+        request: *mut *mut sateen_request,
+    ) {
         let displacements = [origin_displacements, target_displacements];
         let shape = (shape(count, block_entries, blocks, displacements)?, primitive);
         shaped(window, Action::Get, origin, (rank, offset), shape, Some(request))
-    })
-}
+    }
 
-/// Starts a sateen_accumulate_iovec.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_start_accumulate_iovec(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_displacements: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_displacements: *const i64,
-    count: usize,
-    block_entries: usize,
-    blocks: *const usize,
-    primitive: sateen_primitive,
-    op: sateen_op,
-    scale: *const c_void,
-    request: *mut *mut sateen_request,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_start_accumulate_iovec", || unsafe {
+    /// Starts a sateen_accumulate_iovec.
+    fn sateen_start_accumulate_iovec(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_displacements: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_displacements: *const i64,
+        count: usize,
+        block_entries: usize,
+        blocks: *const usize,
+        primitive: sateen_primitive,
+        op: sateen_op,
+        scale: *const c_void,
+        request: *mut *mut sateen_request,
+    ) {
         let displacements = [origin_displacements, target_displacements];
         let shape = (shape(count, block_entries, blocks, displacements)?, primitive);
         let action = accumulate_of(primitive, op, scale)?;
         shaped(window, action, origin, (rank, offset), shape, Some(request))
-    })
-}
+    }
+);

@@ -1,6 +1,6 @@
 //! Making and freeing types, which Rust calls layouts.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use sateen::raw::{Buffer, Location};
@@ -50,219 +50,13 @@ impl Room {
 /// `out` is null or writable.
 #[inline(always)]
 unsafe fn construct(
-    call: &'static str,
     primitive: sateen_primitive,
     out: *mut *mut sateen_type,
     build: impl FnOnce(Primitive, Room) -> Result<()>,
-) -> c_int {
-    boundary(call, || {
-        // SAFETY: as the caller promises.
-        let out = unsafe { Output::new(out, "out") }?;
-        build(primitive_from(primitive)?, Room(Box::new_uninit(), out))
-    })
-}
-
-/// `count` elements in a row.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_contiguous(
-    count: usize,
-    primitive: sateen_primitive,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    unsafe {
-        construct("sateen_type_contiguous", primitive, out, |primitive, room| {
-            room.fill(Layout::contiguous(primitive, count))
-        })
-    }
-}
-
-/// `count` blocks of `block` elements, whose starts are `stride` elements apart.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_vector(
-    count: usize,
-    block: usize,
-    stride: i64,
-    primitive: sateen_primitive,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    unsafe {
-        construct("sateen_type_vector", primitive, out, |primitive, room| {
-            room.fill(Layout::vector(primitive, count, block, stride))
-        })
-    }
-}
-
-/// As sateen_type_vector, with the stride in bytes. Blocks are still in elements.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_vector_bytes(
-    count: usize,
-    block: usize,
-    stride: i64,
-    primitive: sateen_primitive,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    unsafe {
-        construct("sateen_type_vector_bytes", primitive, out, |primitive, room| {
-            room.fill(Layout::vector_bytes(primitive, count, block, stride))
-        })
-    }
-}
-
-/// `count` blocks; block i has `blocks[i]` elements, from element `displacements[i]`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_indexed(
-    count: usize,
-    blocks: *const usize,
-    displacements: *const i64,
-    primitive: sateen_primitive,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    unsafe {
-        construct("sateen_type_indexed", primitive, out, |primitive, room| {
-            let blocks = array(blocks, count, "blocks")?;
-            let displacements = array(displacements, count, "displacements")?;
-            room.fill(Layout::indexed(primitive, blocks, displacements))
-        })
-    }
-}
-
-/// As sateen_type_indexed, with the displacements in bytes. Blocks are still in elements.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_indexed_bytes(
-    count: usize,
-    blocks: *const usize,
-    displacements: *const i64,
-    primitive: sateen_primitive,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    unsafe {
-        construct("sateen_type_indexed_bytes", primitive, out, |primitive, room| {
-            let blocks = array(blocks, count, "blocks")?;
-            let displacements = array(displacements, count, "displacements")?;
-            room.fill(Layout::indexed_bytes(primitive, blocks, displacements))
-        })
-    }
-}
-
-/// `count` blocks of `block` elements; block i starts at element `displacements[i]`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_indexed_block(
-    count: usize,
-    block: usize,
-    displacements: *const i64,
-    primitive: sateen_primitive,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    unsafe {
-        construct("sateen_type_indexed_block", primitive, out, |primitive, room| {
-            let displacements = array(displacements, count, "displacements")?;
-            room.fill(Layout::indexed_block(primitive, block, displacements))
-        })
-    }
-}
-
-/// As sateen_type_indexed_block, with the displacements in bytes. Blocks are still in elements.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_indexed_block_bytes(
-    count: usize,
-    block: usize,
-    displacements: *const i64,
-    primitive: sateen_primitive,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    unsafe {
-        construct("sateen_type_indexed_block_bytes", primitive, out, |primitive, room| {
-            let displacements = array(displacements, count, "displacements")?;
-            room.fill(Layout::indexed_block_bytes(primitive, block, displacements))
-        })
-    }
-}
-
-/// A block of `block` elements, repeated `counts[level]` times, `strides[level]` elements apart,
-/// at each of `levels` levels, the innermost first.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_strided(
-    levels: usize,
-    block: usize,
-    counts: *const usize,
-    strides: *const i64,
-    primitive: sateen_primitive,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    unsafe {
-        construct("sateen_type_strided", primitive, out, |primitive, room| {
-            let counts = array(counts, levels, "counts")?;
-            room.fill(Layout::strided(primitive, block, counts, array(strides, levels, "strides")?))
-        })
-    }
-}
-
-/// As sateen_type_strided, with the strides in bytes. Blocks are still in elements.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_strided_bytes(
-    levels: usize,
-    block: usize,
-    counts: *const usize,
-    strides: *const i64,
-    primitive: sateen_primitive,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    unsafe {
-        construct("sateen_type_strided_bytes", primitive, out, |primitive, room| {
-            let counts = array(counts, levels, "counts")?;
-            room.fill(Layout::strided_bytes(
-                primitive,
-                block,
-                counts,
-                array(strides, levels, "strides")?,
-            ))
-        })
-    }
-}
-
-/// The box of `subsizes` at `starts` in an array of `sizes`, whose last dimension varies fastest.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_subarray(
-    dims: usize,
-    sizes: *const usize,
-    subsizes: *const usize,
-    starts: *const usize,
-    primitive: sateen_primitive,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    unsafe {
-        construct("sateen_type_subarray", primitive, out, |primitive, room| {
-            subarray(primitive, dims, [sizes, subsizes, starts], Order::C, room)
-        })
-    }
-}
-
-/// As sateen_type_subarray, with the first dimension varying fastest. Starts still count from 0.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_subarray_fortran(
-    dims: usize,
-    sizes: *const usize,
-    subsizes: *const usize,
-    starts: *const usize,
-    primitive: sateen_primitive,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    unsafe {
-        construct("sateen_type_subarray_fortran", primitive, out, |primitive, room| {
-            subarray(primitive, dims, [sizes, subsizes, starts], Order::Fortran, room)
-        })
-    }
+) -> Result<()> {
+    // SAFETY: as the caller promises.
+    let out = unsafe { Output::new(out, "out") }?;
+    build(primitive_from(primitive)?, Room(Box::new_uninit(), out))
 }
 
 /// # Safety
@@ -280,6 +74,165 @@ unsafe fn subarray(
     let (sizes, subsizes) = (entries(sizes, "sizes")?, entries(subsizes, "subsizes")?);
     room.fill(Layout::subarray(primitive, sizes, subsizes, entries(starts, "starts")?, order))
 }
+
+calls!(
+    /// `count` elements in a row.
+    fn sateen_type_contiguous(
+        count: usize,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| room.fill(Layout::contiguous(primitive, count)))
+    }
+
+    /// `count` blocks of `block` elements, whose starts are `stride` elements apart.
+    fn sateen_type_vector(
+        count: usize,
+        block: usize,
+        stride: i64,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| {
+            room.fill(Layout::vector(primitive, count, block, stride))
+        })
+    }
+
+    /// As sateen_type_vector, with the stride in bytes. Blocks are still in elements.
+    fn sateen_type_vector_bytes(
+        count: usize,
+        block: usize,
+        stride: i64,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| {
+            room.fill(Layout::vector_bytes(primitive, count, block, stride))
+        })
+    }
+
+    /// `count` blocks; block i has `blocks[i]` elements, from element `displacements[i]`.
+    fn sateen_type_indexed(
+        count: usize,
+        blocks: *const usize,
+        displacements: *const i64,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| {
+            let blocks = array(blocks, count, "blocks")?;
+            let displacements = array(displacements, count, "displacements")?;
+            room.fill(Layout::indexed(primitive, blocks, displacements))
+        })
+    }
+
+    /// As sateen_type_indexed, with the displacements in bytes. Blocks are still in elements.
+    fn sateen_type_indexed_bytes(
+        count: usize,
+        blocks: *const usize,
+        displacements: *const i64,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| {
+            let blocks = array(blocks, count, "blocks")?;
+            let displacements = array(displacements, count, "displacements")?;
+            room.fill(Layout::indexed_bytes(primitive, blocks, displacements))
+        })
+    }
+
+    /// `count` blocks of `block` elements; block i starts at element `displacements[i]`.
+    fn sateen_type_indexed_block(
+        count: usize,
+        block: usize,
+        displacements: *const i64,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| {
+            let displacements = array(displacements, count, "displacements")?;
+            room.fill(Layout::indexed_block(primitive, block, displacements))
+        })
+    }
+
+    /// As sateen_type_indexed_block, with the displacements in bytes. Blocks are still in elements.
+    fn sateen_type_indexed_block_bytes(
+        count: usize,
+        block: usize,
+        displacements: *const i64,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| {
+            let displacements = array(displacements, count, "displacements")?;
+            room.fill(Layout::indexed_block_bytes(primitive, block, displacements))
+        })
+    }
+
+    /// A block of `block` elements, repeated `counts[level]` times, `strides[level]` elements apart,
+    /// at each of `levels` levels, the innermost first.
+    fn sateen_type_strided(
+        levels: usize,
+        block: usize,
+        counts: *const usize,
+        strides: *const i64,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| {
+            let counts = array(counts, levels, "counts")?;
+            room.fill(Layout::strided(primitive, block, counts, array(strides, levels, "strides")?))
+        })
+    }
+
+    /// As sateen_type_strided, with the strides in bytes. Blocks are still in elements.
+    fn sateen_type_strided_bytes(
+        levels: usize,
+        block: usize,
+        counts: *const usize,
+        strides: *const i64,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| {
+            let counts = array(counts, levels, "counts")?;
+            room.fill(Layout::strided_bytes(
+                primitive,
+                block,
+                counts,
+                array(strides, levels, "strides")?,
+            ))
+        })
+    }
+
+    /// The box of `subsizes` at `starts` in an array of `sizes`, whose last dimension varies fastest.
+    fn sateen_type_subarray(
+        dims: usize,
+        sizes: *const usize,
+        subsizes: *const usize,
+        starts: *const usize,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| {
+            subarray(primitive, dims, [sizes, subsizes, starts], Order::C, room)
+        })
+    }
+
+    /// As sateen_type_subarray, with the first dimension varying fastest. Starts still count from 0.
+    fn sateen_type_subarray_fortran(
+        dims: usize,
+        sizes: *const usize,
+        subsizes: *const usize,
+        starts: *const usize,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| {
+            subarray(primitive, dims, [sizes, subsizes, starts], Order::Fortran, room)
+        })
+    }
+);
 
 /// Frees a type, even one that unfinished operations use. A null pointer is ignored.
 #[unsafe(no_mangle)]

@@ -1,6 +1,6 @@
 //! What a type holds, and its wire form.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 
 use sateen::Layout;
 use sateen::datatype::raw;
@@ -9,74 +9,45 @@ use sateen::raw::refuse;
 use crate::arguments::{Output, array, array_mut, handle};
 use crate::element::sateen_primitive;
 use crate::layout::sateen_type;
-use crate::status::boundary;
 
-/// Gives the primitive of the elements.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_primitive(
-    r#type: *const sateen_type,
-    primitive: *mut sateen_primitive,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_type_primitive", || unsafe {
+calls!(
+    /// Gives the primitive of the elements.
+    fn sateen_type_primitive(r#type: *const sateen_type, primitive: *mut sateen_primitive) {
         let layout = &handle(r#type, "type")?.layout;
         Output::new(primitive, "primitive").map(|out| out.set(layout.primitive().code().into()))
-    })
-}
+    }
 
-/// Gives the number of elements, counting a repeated one each time.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_elements(
-    r#type: *const sateen_type,
-    elements: *mut usize,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_type_elements", || unsafe {
+    /// Gives the number of elements, counting a repeated one each time.
+    fn sateen_type_elements(r#type: *const sateen_type, elements: *mut usize) {
         let layout = &handle(r#type, "type")?.layout;
         Output::new(elements, "elements").map(|out| out.set(layout.elements()))
-    })
-}
+    }
 
-/// Gives the size of the packed data.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_size(r#type: *const sateen_type, bytes: *mut usize) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_type_size", || unsafe {
+    /// Gives the size of the packed data.
+    fn sateen_type_size(r#type: *const sateen_type, bytes: *mut usize) {
         let layout = &handle(r#type, "type")?.layout;
         Output::new(bytes, "bytes").map(|out| out.set(layout.bytes()))
-    })
-}
+    }
 
-/// Gives the lowest byte touched and the one after the highest, relative to the base; 0 and 0 for
-/// an empty type.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_bounds(
-    r#type: *const sateen_type,
-    low: *mut i64,
-    high: *mut i64,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_type_bounds", || unsafe {
+    /// Gives the lowest byte touched and the one after the highest, relative to the base; 0 and 0 for
+    /// an empty type.
+    fn sateen_type_bounds(r#type: *const sateen_type, low: *mut i64, high: *mut i64) {
         let bounds = handle(r#type, "type")?.layout.bounds();
         let (low, high) = (Output::new(low, "low")?, Output::new(high, "high")?);
         low.set(bounds.start);
         high.set(bounds.end);
         Ok(())
-    })
-}
+    }
 
-/// Gives the number of blocks once neighbours are merged, and the offsets and lengths, in bytes, of
-/// as many as `capacity` holds.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_blocks(
-    r#type: *const sateen_type,
-    capacity: usize,
-    offsets: *mut i64,
-    lengths: *mut usize,
-    count: *mut usize,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_type_blocks", || unsafe {
+    /// Gives the number of blocks once neighbours are merged, and the offsets and lengths, in bytes, of
+    /// as many as `capacity` holds.
+    fn sateen_type_blocks(
+        r#type: *const sateen_type,
+        capacity: usize,
+        offsets: *mut i64,
+        lengths: *mut usize,
+        count: *mut usize,
+    ) {
         let layout = &handle(r#type, "type")?.layout;
         let (offsets, count) =
             (array_mut(offsets, capacity, "offsets")?, Output::new(count, "count")?);
@@ -86,33 +57,22 @@ pub unsafe extern "C" fn sateen_type_blocks(
         }
         count.set(layout.block_count());
         Ok(())
-    })
-}
+    }
 
-/// Gives another handle to the same type, in constant time.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_clone(
-    r#type: *const sateen_type,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_type_clone", || unsafe {
+    /// Gives another handle to the same type, in constant time.
+    fn sateen_type_clone(r#type: *const sateen_type, out: *mut *mut sateen_type) {
         let clone = handle(r#type, "type")?.clone();
         Output::new(out, "out").map(|out| out.give(clone))
-    })
-}
+    }
 
-/// Writes the type's versioned wire form to `buffer`, and gives its size. With a null buffer and a
-/// capacity of 0, only gives the size. A device type is written as a plain one.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_encode(
-    r#type: *const sateen_type,
-    buffer: *mut c_void,
-    capacity: usize,
-    bytes: *mut usize,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_type_encode", || unsafe {
+    /// Writes the type's versioned wire form to `buffer`, and gives its size. With a null buffer and a
+    /// capacity of 0, only gives the size. A device type is written as a plain one.
+    fn sateen_type_encode(
+        r#type: *const sateen_type,
+        buffer: *mut c_void,
+        capacity: usize,
+        bytes: *mut usize,
+    ) {
         let layout = &handle(r#type, "type")?.layout;
         let (needed, bytes) = (raw::wire_len(layout), Output::new(bytes, "bytes")?);
         match array_mut(buffer.cast(), capacity, "buffer")?.get_mut(..needed) {
@@ -122,19 +82,11 @@ pub unsafe extern "C" fn sateen_type_encode(
         }
         bytes.set(needed);
         Ok(())
-    })
-}
+    }
 
-/// Reads what sateen_type_encode wrote. Any bytes are safe to pass.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_type_decode(
-    buffer: *const c_void,
-    bytes: usize,
-    out: *mut *mut sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_type_decode", || unsafe {
+    /// Reads what sateen_type_encode wrote. Any bytes are safe to pass.
+    fn sateen_type_decode(buffer: *const c_void, bytes: usize, out: *mut *mut sateen_type) {
         let layout = Layout::from_bytes(array(buffer.cast(), bytes, "buffer")?)?;
         Output::new(out, "out").map(|out| out.give(sateen_type { layout, device: None }))
-    })
-}
+    }
+);

@@ -1,7 +1,7 @@
 //! The C interface. `include/sateen.h` is generated from these files, in the order of the modules
 //! below, by `UPDATE_HEADER=1 cargo test --test header`; their doc comments are the header's.
 //!
-//! A function runs inside [`status::boundary`], and turns its arguments into Rust values with
+//! `calls!` runs a function inside [`status::boundary`]. It turns its arguments into Rust values with
 //! [`arguments`] before it changes anything. Arguments run handle, inputs, outputs. A collective
 //! reads them inside [`arguments::on_all`], so that the call fails on all ranks and none hangs.
 //! A handle is a `Box` of the struct that bears its C name.
@@ -12,14 +12,15 @@
 
 #![allow(non_camel_case_types)]
 
+// Failures.
+#[macro_use]
+#[allow(dead_code, reason = "only the header uses most of its constants")]
+mod status;
+
 mod arguments;
 mod held_locks;
 mod operation;
 mod placement;
-
-// Failures.
-#[allow(dead_code, reason = "only the header uses most of its constants")]
-mod status;
 
 // Jobs and teams.
 mod job;

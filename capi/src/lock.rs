@@ -6,7 +6,6 @@ use sateen::LockMode;
 use sateen::raw::refuse;
 
 use crate::arguments::{handle, rank_from};
-use crate::status::boundary;
 use crate::window::sateen_window;
 
 /// Whom a lock admits: a SATEEN_LOCK_* constant.
@@ -17,17 +16,11 @@ pub const SATEEN_LOCK_SHARED: sateen_lock_mode = 1;
 /// One holder alone.
 pub const SATEEN_LOCK_EXCLUSIVE: sateen_lock_mode = 2;
 
-/// Waits for a lock on the piece of `rank`. Locks exclude only other locks, not operations. A
-/// handle holds at most one on each rank, so threads that compete each use their own. The wait
-/// fails if a rank of the team dies.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_lock(
-    window: *mut sateen_window,
-    rank: c_int,
-    mode: sateen_lock_mode,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_lock", || unsafe {
+calls!(
+    /// Waits for a lock on the piece of `rank`. Locks exclude only other locks, not operations. A
+    /// handle holds at most one on each rank, so threads that compete each use their own. The wait
+    /// fails if a rank of the team dies.
+    fn sateen_lock(window: *mut sateen_window, rank: c_int, mode: sateen_lock_mode) {
         let mode = match mode {
             SATEEN_LOCK_SHARED => LockMode::Shared,
             SATEEN_LOCK_EXCLUSIVE => LockMode::Exclusive,
@@ -35,15 +28,11 @@ pub unsafe extern "C" fn sateen_lock(
         };
         let window = handle(window, "window")?;
         window.locks.acquire(&window.window, rank_from(rank)?, mode)
-    })
-}
+    }
 
-/// Flushes the handle's operations on the piece of `rank`, then releases its lock there.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_unlock(window: *mut sateen_window, rank: c_int) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_unlock", || unsafe {
+    /// Flushes the handle's operations on the piece of `rank`, then releases its lock there.
+    fn sateen_unlock(window: *mut sateen_window, rank: c_int) {
         let window = handle(window, "window")?;
         window.locks.release(&window.window, rank_from(rank)?)
-    })
-}
+    }
+);

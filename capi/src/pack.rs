@@ -187,99 +187,81 @@ unsafe extern "C" fn unpack_in_general(
     })
 }
 
-/// As sateen_pack, for `count` elements from number `first`, so that a long type goes in pieces.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_pack_range(
-    source: *const c_void,
-    r#type: *const sateen_type,
-    first: usize,
-    count: usize,
-    packed: *mut c_void,
-    packed_bytes: usize,
-) -> c_int {
-    // SAFETY: the C contract, and the check.
-    boundary("sateen_pack_range", || unsafe {
+calls!(
+    /// As sateen_pack, for `count` elements from number `first`, so that a long type goes in pieces.
+    fn sateen_pack_range(
+        source: *const c_void,
+        r#type: *const sateen_type,
+        first: usize,
+        count: usize,
+        packed: *mut c_void,
+        packed_bytes: usize,
+    ) {
         let layout = on_host(r#type)?;
         let range =
             check_packing(layout, (source, "source"), (first, count), (packed, packed_bytes))?;
         raw::pack(packed.cast(), source.cast(), layout, range);
         Ok(())
-    })
-}
+    }
 
-/// The reverse of sateen_pack_range.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_unpack_range(
-    packed: *const c_void,
-    packed_bytes: usize,
-    target: *mut c_void,
-    r#type: *const sateen_type,
-    first: usize,
-    count: usize,
-) -> c_int {
-    // SAFETY: the C contract, and the check.
-    boundary("sateen_unpack_range", || unsafe {
+    /// The reverse of sateen_pack_range.
+    fn sateen_unpack_range(
+        packed: *const c_void,
+        packed_bytes: usize,
+        target: *mut c_void,
+        r#type: *const sateen_type,
+        first: usize,
+        count: usize,
+    ) {
         let layout = on_host(r#type)?;
         let range =
             check_packing(layout, (target, "target"), (first, count), (packed, packed_bytes))?;
         raw::unpack(target.cast(), layout, packed.cast(), range);
         Ok(())
-    })
-}
+    }
 
-/// As sateen_unpack_range, combining into the target, not atomically. `scale` is NULL, or for
-/// SATEEN_SUM one element that multiplies each operand.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_unpack_accumulate(
-    packed: *const c_void,
-    packed_bytes: usize,
-    target: *mut c_void,
-    r#type: *const sateen_type,
-    first: usize,
-    count: usize,
-    op: sateen_op,
-    scale: *const c_void,
-) -> c_int {
-    // SAFETY: the C contract, and the check.
-    boundary("sateen_unpack_accumulate", || unsafe {
+    /// As sateen_unpack_range, combining into the target, not atomically. `scale` is NULL, or for
+    /// SATEEN_SUM one element that multiplies each operand.
+    fn sateen_unpack_accumulate(
+        packed: *const c_void,
+        packed_bytes: usize,
+        target: *mut c_void,
+        r#type: *const sateen_type,
+        first: usize,
+        count: usize,
+        op: sateen_op,
+        scale: *const c_void,
+    ) {
         let layout = on_host(r#type)?;
         let combine = combine_from(layout.primitive(), op, scale)?;
         let range =
             check_packing(layout, (target, "target"), (first, count), (packed, packed_bytes))?;
         raw::accumulate_packed(target.cast(), layout, packed.cast(), range, &combine);
         Ok(())
-    })
-}
+    }
 
-/// Copies from one type to another in this process's memory, with no staging. The types agree in
-/// primitive and number of elements, and the two sides do not overlap. Either may be a device type;
-/// work on a device may then go on in its queue after the call.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_local_copy(
-    source: *const c_void,
-    source_type: *const sateen_type,
-    target: *mut c_void,
-    target_type: *const sateen_type,
-) -> c_int {
-    // SAFETY: the C contract, and the check.
-    boundary("sateen_local_copy", || unsafe {
+    /// Copies from one type to another in this process's memory, with no staging. The types agree in
+    /// primitive and number of elements, and the two sides do not overlap. Either may be a device type;
+    /// work on a device may then go on in its queue after the call.
+    fn sateen_local_copy(
+        source: *const c_void,
+        source_type: *const sateen_type,
+        target: *mut c_void,
+        target_type: *const sateen_type,
+    ) {
         between((source, source_type), (target, target_type), None)
-    })
-}
+    }
 
-/// As sateen_local_copy, combining into the target, not atomically. `scale` is NULL, or for
-/// SATEEN_SUM one element that multiplies each operand.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_local_accumulate(
-    source: *const c_void,
-    source_type: *const sateen_type,
-    target: *mut c_void,
-    target_type: *const sateen_type,
-    op: sateen_op,
-    scale: *const c_void,
-) -> c_int {
-    // SAFETY: the C contract, and the check.
-    boundary("sateen_local_accumulate", || unsafe {
+    /// As sateen_local_copy, combining into the target, not atomically. `scale` is NULL, or for
+    /// SATEEN_SUM one element that multiplies each operand.
+    fn sateen_local_accumulate(
+        source: *const c_void,
+        source_type: *const sateen_type,
+        target: *mut c_void,
+        target_type: *const sateen_type,
+        op: sateen_op,
+        scale: *const c_void,
+    ) {
         between((source, source_type), (target, target_type), Some((op, scale)))
-    })
-}
+    }
+);

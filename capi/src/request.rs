@@ -6,7 +6,6 @@ use sateen::Result;
 use sateen::raw::{Completion, Handle};
 
 use crate::arguments::{Output, array_mut, null};
-use crate::status::boundary;
 
 /// A nonblocking operation. It is finished when it no longer needs its origin buffers; a put or an
 /// accumulate still needs a flush. The test or wait that finds it finished frees it, sets the
@@ -86,58 +85,40 @@ impl Variable {
     }
 }
 
-/// Sets `finished` to 1 if the operation is finished, even with an error, or else to 0. It never
-/// waits.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_request_test(
-    request: *mut *mut sateen_request,
-    finished: *mut c_int,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_request_test", || unsafe {
+calls!(
+    /// Sets `finished` to 1 if the operation is finished, even with an error, or else to 0. It never
+    /// waits.
+    fn sateen_request_test(request: *mut *mut sateen_request, finished: *mut c_int) {
         let (request, finished) = (Variable::one(request)?, Output::new(finished, "finished")?);
         let tested = request.handle().map_or(Ok(true), Handle::test);
         let running = matches!(tested, Ok(false));
         finished.set(c_int::from(!running));
         if running { Ok(()) } else { request.finish().and(tested.map(drop)) }
-    })
-}
+    }
 
-/// Waits until the operation is finished.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_request_wait(request: *mut *mut sateen_request) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_request_wait", || unsafe { Variable::one(request)?.finish() })
-}
+    /// Waits until the operation is finished.
+    fn sateen_request_wait(request: *mut *mut sateen_request) {
+        Variable::one(request)?.finish()
+    }
 
-/// Waits until one of the requests that are not NULL is finished, even with an error, and gives its
-/// index; `count` if all are NULL.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_request_wait_any(
-    count: usize,
-    requests: *mut *mut sateen_request,
-    index: *mut usize,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_request_wait_any", || unsafe {
+    /// Waits until one of the requests that are not NULL is finished, even with an error, and gives its
+    /// index; `count` if all are NULL.
+    fn sateen_request_wait_any(
+        count: usize,
+        requests: *mut *mut sateen_request,
+        index: *mut usize,
+    ) {
         let (requests, index) =
             (Variable::all(requests, count, "requests")?, Output::new(index, "index")?);
         let found = requests.iter().position(|request| request.0 == FINISHED);
         let found = found.or_else(|| Handle::wait_any(requests, Variable::handle));
         index.set(found.unwrap_or(count));
         found.map_or(Ok(()), |found| requests[found].finish())
-    })
-}
+    }
 
-/// Waits until all are finished, and returns the first error.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_request_wait_all(
-    count: usize,
-    requests: *mut *mut sateen_request,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_request_wait_all", || unsafe {
+    /// Waits until all are finished, and returns the first error.
+    fn sateen_request_wait_all(count: usize, requests: *mut *mut sateen_request) {
         let requests = Variable::all(requests, count, "requests")?;
         requests.iter_mut().map(Variable::finish).fold(Ok(()), Result::and)
-    })
-}
+    }
+);

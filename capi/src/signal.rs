@@ -9,7 +9,6 @@ use crate::element::{op_from, sateen_op};
 use crate::layout::sateen_type;
 use crate::operation::Call;
 use crate::request::{Later, completion, sateen_request, track};
-use crate::status::boundary;
 use crate::window::sateen_window;
 
 /// # Safety
@@ -31,45 +30,39 @@ unsafe fn signalled(
     unsafe { track(later, window.submit_signalled(origin, target, signal, completion(later))?) }
 }
 
-/// As sateen_put, then stores (SATEEN_REPLACE) or adds (SATEEN_SUM) `signal` to the aligned
-/// uint64_t at byte `signal_offset` of the same piece. Whoever sees the signal also sees the data,
-/// and the context's other earlier operations on that piece.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_put_signal(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_type: *const sateen_type,
-    rank: c_int,
-    offset: usize,
-    target_type: *const sateen_type,
-    signal_offset: usize,
-    signal: u64,
-    signal_op: sateen_op,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_put_signal", || unsafe {
+calls!(
+    /// As sateen_put, then stores (SATEEN_REPLACE) or adds (SATEEN_SUM) `signal` to the aligned
+    /// uint64_t at byte `signal_offset` of the same piece. Whoever sees the signal also sees the data,
+    /// and the context's other earlier operations on that piece.
+    fn sateen_put_signal(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_type: *const sateen_type,
+        rank: c_int,
+        offset: usize,
+        target_type: *const sateen_type,
+        signal_offset: usize,
+        signal: u64,
+        signal_op: sateen_op,
+    ) {
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         signalled(call, signal_offset, signal, signal_op, None)
-    })
-}
+    }
 
-/// Starts a sateen_put_signal.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_start_put_signal(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_type: *const sateen_type,
-    rank: c_int,
-    offset: usize,
-    target_type: *const sateen_type,
-    signal_offset: usize,
-    signal: u64,
-    signal_op: sateen_op,
-    request: *mut *mut sateen_request,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_start_put_signal", || unsafe {
+    /// Starts a sateen_put_signal.
+    fn sateen_start_put_signal(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_type: *const sateen_type,
+        rank: c_int,
+        offset: usize,
+        target_type: *const sateen_type,
+        signal_offset: usize,
+        signal: u64,
+        signal_op: sateen_op,
+        request: *mut *mut sateen_request,
+    ) {
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         signalled(call, signal_offset, signal, signal_op, Some(request))
-    })
-}
+    }
+);

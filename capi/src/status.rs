@@ -51,6 +51,18 @@ thread_local! {
     static LAST: RefCell<Failure> = RefCell::default();
 }
 
+/// Exports C functions that return a status. Each body gives a [`Result`], and may do what the C
+/// contract makes safe. `tests/header.rs` reads these blocks too.
+macro_rules! calls {
+    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),* $(,)?) $body:block)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $type),*) -> std::ffi::c_int {
+            // SAFETY: the C contract.
+            $crate::status::boundary(stringify!($name), #[inline(always)] || unsafe { $body })
+        }
+    )*};
+}
+
 /// Runs the body of the C function `call`, and returns its status. Success costs nothing.
 #[inline(always)]
 pub(crate) fn boundary(call: &'static str, body: impl FnOnce() -> Result<()>) -> c_int {

@@ -9,7 +9,6 @@ use crate::arguments::array;
 use crate::element::{primitive_from, sateen_op, sateen_primitive};
 use crate::operation::{accumulate_of, laid_out, shaped};
 use crate::request::sateen_request;
-use crate::status::boundary;
 use crate::window::sateen_window;
 
 /// # Safety
@@ -31,183 +30,153 @@ unsafe fn shape<'a>(
     }
 }
 
-/// As sateen_put, with no type and no allocation: a block of `block` elements is repeated
-/// `counts[level]` times at each of `levels` levels, the innermost first, with each side's strides
-/// in bytes.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_put_strided(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_strides: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_strides: *const i64,
-    levels: usize,
-    block: usize,
-    counts: *const usize,
-    primitive: sateen_primitive,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_put_strided", || unsafe {
+calls!(
+    /// As sateen_put, with no type and no allocation: a block of `block` elements is repeated
+    /// `counts[level]` times at each of `levels` levels, the innermost first, with each side's strides
+    /// in bytes.
+    fn sateen_put_strided(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_strides: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_strides: *const i64,
+        levels: usize,
+        block: usize,
+        counts: *const usize,
+        primitive: sateen_primitive,
+    ) {
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         shaped(window, Action::Put, origin, (rank, offset), shape, None)
-    })
-}
+    }
 
-/// The reverse of sateen_put_strided.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_get_strided(
-    window: *mut sateen_window,
-    origin: *mut c_void,
-    origin_strides: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_strides: *const i64,
-    levels: usize,
-    block: usize,
-    counts: *const usize,
-    primitive: sateen_primitive,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_get_strided", || unsafe {
+    /// The reverse of sateen_put_strided.
+    fn sateen_get_strided(
+        window: *mut sateen_window,
+        origin: *mut c_void,
+        origin_strides: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_strides: *const i64,
+        levels: usize,
+        block: usize,
+        counts: *const usize,
+        primitive: sateen_primitive,
+    ) {
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         shaped(window, Action::Get, origin, (rank, offset), shape, None)
-    })
-}
+    }
 
-/// As sateen_put_strided, combining as sateen_accumulate does. `scale` is NULL, or for SATEEN_SUM
-/// one element that multiplies each operand.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_accumulate_strided(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_strides: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_strides: *const i64,
-    levels: usize,
-    block: usize,
-    counts: *const usize,
-    primitive: sateen_primitive,
-    op: sateen_op,
-    scale: *const c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_accumulate_strided", || unsafe {
+    /// As sateen_put_strided, combining as sateen_accumulate does. `scale` is NULL, or for SATEEN_SUM
+    /// one element that multiplies each operand.
+    fn sateen_accumulate_strided(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_strides: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_strides: *const i64,
+        levels: usize,
+        block: usize,
+        counts: *const usize,
+        primitive: sateen_primitive,
+        op: sateen_op,
+        scale: *const c_void,
+    ) {
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         let action = accumulate_of(primitive, op, scale)?;
         shaped(window, action, origin, (rank, offset), shape, None)
-    })
-}
+    }
 
-/// Starts a sateen_put_strided.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_start_put_strided(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_strides: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_strides: *const i64,
-    levels: usize,
-    block: usize,
-    counts: *const usize,
-    primitive: sateen_primitive,
-    request: *mut *mut sateen_request,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_start_put_strided", || unsafe {
+    /// Starts a sateen_put_strided.
+    fn sateen_start_put_strided(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_strides: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_strides: *const i64,
+        levels: usize,
+        block: usize,
+        counts: *const usize,
+        primitive: sateen_primitive,
+        request: *mut *mut sateen_request,
+    ) {
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         shaped(window, Action::Put, origin, (rank, offset), shape, Some(request))
-    })
-}
+    }
 
-/// Starts a sateen_get_strided.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_start_get_strided(
-    window: *mut sateen_window,
-    origin: *mut c_void,
-    origin_strides: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_strides: *const i64,
-    levels: usize,
-    block: usize,
-    counts: *const usize,
-    primitive: sateen_primitive,
-    request: *mut *mut sateen_request,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_start_get_strided", || unsafe {
+    /// Starts a sateen_get_strided.
+    fn sateen_start_get_strided(
+        window: *mut sateen_window,
+        origin: *mut c_void,
+        origin_strides: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_strides: *const i64,
+        levels: usize,
+        block: usize,
+        counts: *const usize,
+        primitive: sateen_primitive,
+        request: *mut *mut sateen_request,
+    ) {
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         shaped(window, Action::Get, origin, (rank, offset), shape, Some(request))
-    })
-}
+    }
 
-/// Starts a sateen_accumulate_strided.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_start_accumulate_strided(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_strides: *const i64,
-    rank: c_int,
-    offset: usize,
-    target_strides: *const i64,
-    levels: usize,
-    block: usize,
-    counts: *const usize,
-    primitive: sateen_primitive,
-    op: sateen_op,
-    scale: *const c_void,
-    request: *mut *mut sateen_request,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_start_accumulate_strided", || unsafe {
+    /// Starts a sateen_accumulate_strided.
+    fn sateen_start_accumulate_strided(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_strides: *const i64,
+        rank: c_int,
+        offset: usize,
+        target_strides: *const i64,
+        levels: usize,
+        block: usize,
+        counts: *const usize,
+        primitive: sateen_primitive,
+        op: sateen_op,
+        scale: *const c_void,
+        request: *mut *mut sateen_request,
+    ) {
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         let action = accumulate_of(primitive, op, scale)?;
         shaped(window, action, origin, (rank, offset), shape, Some(request))
-    })
-}
+    }
 
-/// OpenSHMEM's iput: `count` elements, `origin_stride` apart here, land `target_stride` apart
-/// there. Strides are in elements, and at least 1.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_iput(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_stride: i64,
-    rank: c_int,
-    offset: usize,
-    target_stride: i64,
-    count: usize,
-    primitive: sateen_primitive,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_iput", || unsafe {
+    /// OpenSHMEM's iput: `count` elements, `origin_stride` apart here, land `target_stride` apart
+    /// there. Strides are in elements, and at least 1.
+    fn sateen_iput(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_stride: i64,
+        rank: c_int,
+        offset: usize,
+        target_stride: i64,
+        count: usize,
+        primitive: sateen_primitive,
+    ) {
         let strides = [origin_stride as usize, target_stride as usize];
         interleaved(primitive_from(primitive)?, count, strides, |from, to| {
             laid_out(window, Action::Put, (origin, from), (rank, offset, to), None)
         })
-    })
-}
+    }
 
-/// OpenSHMEM's iget, the reverse of sateen_iput.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_iget(
-    window: *mut sateen_window,
-    origin: *mut c_void,
-    origin_stride: i64,
-    rank: c_int,
-    offset: usize,
-    target_stride: i64,
-    count: usize,
-    primitive: sateen_primitive,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_iget", || unsafe {
+    /// OpenSHMEM's iget, the reverse of sateen_iput.
+    fn sateen_iget(
+        window: *mut sateen_window,
+        origin: *mut c_void,
+        origin_stride: i64,
+        rank: c_int,
+        offset: usize,
+        target_stride: i64,
+        count: usize,
+        primitive: sateen_primitive,
+    ) {
         let strides = [origin_stride as usize, target_stride as usize];
         interleaved(primitive_from(primitive)?, count, strides, |from, to| {
             laid_out(window, Action::Get, (origin, from), (rank, offset, to), None)
         })
-    })
-}
+    }
+);

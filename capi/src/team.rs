@@ -7,7 +7,7 @@ use sateen::raw::refuse;
 use sateen::{Job, Level, Result, Team};
 
 use crate::arguments::{Output, array, handle, on_all, rank_from, take};
-use crate::status::{boundary, query};
+use crate::status::query;
 
 /// The colour of a member that joins no team in a split.
 pub const SATEEN_NO_COLOUR: i64 = -1;
@@ -91,105 +91,71 @@ pub unsafe extern "C" fn sateen_team_size(team: *const sateen_team) -> c_int {
     query("sateen_team_size", -1, || unsafe { Ok(handle(team, "team")?.team.size() as c_int) })
 }
 
-/// Gives the rank in the whole job of the member `rank`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_team_world_rank(
-    team: *const sateen_team,
-    rank: c_int,
-    world_rank: *mut c_int,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_team_world_rank", || unsafe {
+calls!(
+    /// Gives the rank in the whole job of the member `rank`.
+    fn sateen_team_world_rank(team: *const sateen_team, rank: c_int, world_rank: *mut c_int) {
         let found = handle(team, "team")?.team.world_rank(rank_from(rank)?)?;
         Output::new(world_rank, "world_rank").map(|out| out.set(found as c_int))
-    })
-}
+    }
 
-/// Gives the rank in the team of a rank of the whole job, or -1 if that is not a member.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_team_rank_of(
-    team: *const sateen_team,
-    world_rank: c_int,
-    rank: *mut c_int,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_team_rank_of", || unsafe {
+    /// Gives the rank in the team of a rank of the whole job, or -1 if that is not a member.
+    fn sateen_team_rank_of(team: *const sateen_team, world_rank: c_int, rank: *mut c_int) {
         let found = handle(team, "team")?.team.rank_of(rank_from(world_rank)?);
         Output::new(rank, "rank").map(|out| out.set(found.map_or(-1, |rank| rank as c_int)))
-    })
-}
+    }
 
-/// Makes the team of `count` of the `ranks` of `parent`, in that order, as MPI_Comm_create_group
-/// makes a communicator. Collective over them alone, with the same list and `tag`; the others do not
-/// call. Calls that threads make at the same time need different tags, in the whole job.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_team_from_ranks(
-    parent: *mut sateen_team,
-    count: usize,
-    ranks: *const c_int,
-    tag: u32,
-    out: *mut *mut sateen_team,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_team_from_ranks", || unsafe {
+    /// Makes the team of `count` of the `ranks` of `parent`, in that order, as MPI_Comm_create_group
+    /// makes a communicator. Collective over them alone, with the same list and `tag`; the others do not
+    /// call. Calls that threads make at the same time need different tags, in the whole job.
+    fn sateen_team_from_ranks(
+        parent: *mut sateen_team,
+        count: usize,
+        ranks: *const c_int,
+        tag: u32,
+        out: *mut *mut sateen_team,
+    ) {
         let ranks = array(ranks, count, "ranks")?.iter().map(|&rank| rank_from(rank));
         let team =
             handle(parent, "parent")?.team.from_ranks(&ranks.collect::<Result<Vec<_>>>()?, tag)?;
         // Checked last, so that the other members do not wait for this one.
         Output::new(out, "out").map(|out| out.give(team.into()))
-    })
-}
+    }
 
-/// Splits the team into one for each colour from 0, ordered by key and then by present rank.
-/// Collective. SATEEN_NO_COLOUR gives NULL.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_team_split(
-    team: *mut sateen_team,
-    colour: i64,
-    key: i64,
-    out: *mut *mut sateen_team,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_team_split", || unsafe {
+    /// Splits the team into one for each colour from 0, ordered by key and then by present rank.
+    /// Collective. SATEEN_NO_COLOUR gives NULL.
+    fn sateen_team_split(
+        team: *mut sateen_team,
+        colour: i64,
+        key: i64,
+        out: *mut *mut sateen_team,
+    ) {
         divide(team, colour_from(colour), out, |team, colour| team.split(colour, key))
-    })
-}
+    }
 
-/// Gives the members that share this rank's host or NUMA node, in their present order. Collective.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_team_split_by(
-    team: *mut sateen_team,
-    level: sateen_level,
-    out: *mut *mut sateen_team,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_team_split_by", || unsafe {
+    /// Gives the members that share this rank's host or NUMA node, in their present order. Collective.
+    fn sateen_team_split_by(
+        team: *mut sateen_team,
+        level: sateen_level,
+        out: *mut *mut sateen_team,
+    ) {
         divide(team, level_from(level), out, |team, level| team.split_by(level).map(Some))
-    })
-}
+    }
 
-/// Gives the team of the first member on each host or NUMA node, and NULL to the others.
-/// Collective.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_team_leaders(
-    team: *mut sateen_team,
-    level: sateen_level,
-    out: *mut *mut sateen_team,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_team_leaders", || unsafe {
+    /// Gives the team of the first member on each host or NUMA node, and NULL to the others.
+    /// Collective.
+    fn sateen_team_leaders(
+        team: *mut sateen_team,
+        level: sateen_level,
+        out: *mut *mut sateen_team,
+    ) {
         divide(team, level_from(level), out, Team::leaders)
-    })
-}
+    }
 
-/// Frees a team other than the whole job's. Not collective. Its windows and forests go on working.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_team_free(team: *mut sateen_team) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_team_free", || unsafe {
+    /// Frees a team other than the whole job's. Not collective. Its windows and forests go on working.
+    fn sateen_team_free(team: *mut sateen_team) {
         if handle(team, "team")?.job.is_some() {
             refuse!(Argument, "this is the team of the whole job; end it with sateen_finalize");
         }
         take(team, "team").map(drop)
-    })
-}
+    }
+);

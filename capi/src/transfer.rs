@@ -8,119 +8,96 @@ use sateen::raw::Action;
 use crate::element::{SATEEN_SUM, sateen_op};
 use crate::layout::sateen_type;
 use crate::operation::{Call, required};
-use crate::status::boundary;
 use crate::window::sateen_window;
 
-/// Copies the elements of `origin_type` at `origin` to those of `target_type` at byte `offset` of
-/// the piece of `rank`. The types agree in primitive and number of elements. On return the origin
-/// may be reused; sateen_flush tells when the data have landed. Where the target repeats an
-/// element, the last value stays.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_put(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_type: *const sateen_type,
-    rank: c_int,
-    offset: usize,
-    target_type: *const sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_put", || unsafe {
+calls!(
+    /// Copies the elements of `origin_type` at `origin` to those of `target_type` at byte `offset` of
+    /// the piece of `rank`. The types agree in primitive and number of elements. On return the origin
+    /// may be reused; sateen_flush tells when the data have landed. Where the target repeats an
+    /// element, the last value stays.
+    fn sateen_put(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_type: *const sateen_type,
+        rank: c_int,
+        offset: usize,
+        target_type: *const sateen_type,
+    ) {
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.submit(Action::Put, None)
-    })
-}
+    }
 
-/// The reverse of sateen_put. On return the origin is filled; its gaps are never written.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_get(
-    window: *mut sateen_window,
-    origin: *mut c_void,
-    origin_type: *const sateen_type,
-    rank: c_int,
-    offset: usize,
-    target_type: *const sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_get", || unsafe {
+    /// The reverse of sateen_put. On return the origin is filled; its gaps are never written.
+    fn sateen_get(
+        window: *mut sateen_window,
+        origin: *mut c_void,
+        origin_type: *const sateen_type,
+        rank: c_int,
+        offset: usize,
+        target_type: *const sateen_type,
+    ) {
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.submit(Action::Get, None)
-    })
-}
+    }
 
-/// As sateen_put, combining into each element of the target atomically. Where the target repeats an
-/// element, every value is applied, in order.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_accumulate(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_type: *const sateen_type,
-    rank: c_int,
-    offset: usize,
-    target_type: *const sateen_type,
-    op: sateen_op,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_accumulate", || unsafe {
+    /// As sateen_put, combining into each element of the target atomically. Where the target repeats an
+    /// element, every value is applied, in order.
+    fn sateen_accumulate(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_type: *const sateen_type,
+        rank: c_int,
+        offset: usize,
+        target_type: *const sateen_type,
+        op: sateen_op,
+    ) {
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.accumulate(op, null(), None)
-    })
-}
+    }
 
-/// As sateen_accumulate with SATEEN_SUM, each operand multiplied by the element at `scale`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_accumulate_scaled(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_type: *const sateen_type,
-    rank: c_int,
-    offset: usize,
-    target_type: *const sateen_type,
-    scale: *const c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_accumulate_scaled", || unsafe {
+    /// As sateen_accumulate with SATEEN_SUM, each operand multiplied by the element at `scale`.
+    fn sateen_accumulate_scaled(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_type: *const sateen_type,
+        rank: c_int,
+        offset: usize,
+        target_type: *const sateen_type,
+        scale: *const c_void,
+    ) {
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.accumulate(SATEEN_SUM, required(scale)?, None)
-    })
-}
+    }
 
-/// As sateen_accumulate, and fills `previous`, which does not overlap the origin, with each
-/// element's value just before its update. The three types are independent. `scale` is NULL, or for
-/// SATEEN_SUM one element that multiplies each operand.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_fetch_accumulate(
-    window: *mut sateen_window,
-    origin: *const c_void,
-    origin_type: *const sateen_type,
-    previous: *mut c_void,
-    previous_type: *const sateen_type,
-    rank: c_int,
-    offset: usize,
-    target_type: *const sateen_type,
-    op: sateen_op,
-    scale: *const c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_fetch_accumulate", || unsafe {
+    /// As sateen_accumulate, and fills `previous`, which does not overlap the origin, with each
+    /// element's value just before its update. The three types are independent. `scale` is NULL, or for
+    /// SATEEN_SUM one element that multiplies each operand.
+    fn sateen_fetch_accumulate(
+        window: *mut sateen_window,
+        origin: *const c_void,
+        origin_type: *const sateen_type,
+        previous: *mut c_void,
+        previous_type: *const sateen_type,
+        rank: c_int,
+        offset: usize,
+        target_type: *const sateen_type,
+        op: sateen_op,
+        scale: *const c_void,
+    ) {
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.fetch_accumulate((previous, previous_type), op, scale, None)
-    })
-}
+    }
 
-/// As sateen_get, with each element read atomically against accumulates.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_atomic_get(
-    window: *mut sateen_window,
-    origin: *mut c_void,
-    origin_type: *const sateen_type,
-    rank: c_int,
-    offset: usize,
-    target_type: *const sateen_type,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_atomic_get", || unsafe {
+    /// As sateen_get, with each element read atomically against accumulates.
+    fn sateen_atomic_get(
+        window: *mut sateen_window,
+        origin: *mut c_void,
+        origin_type: *const sateen_type,
+        rank: c_int,
+        offset: usize,
+        target_type: *const sateen_type,
+    ) {
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.submit(Action::Read, None)
-    })
-}
+    }
+);

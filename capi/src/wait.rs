@@ -8,7 +8,6 @@ use sateen::{Comparison, Element, LocalMemory, Primitive, Result};
 use crate::arguments::{Output, array, handle};
 use crate::element::{primitive_from, sateen_primitive};
 use crate::region::sateen_region;
-use crate::status::boundary;
 use crate::window::sateen_window;
 
 /// How a word is compared with a value: SATEEN_EQUAL and the constants after it.
@@ -102,78 +101,64 @@ impl Watch {
     }
 }
 
-/// Waits until the aligned word at byte `offset` of this rank's piece compares with `value` as
-/// asked, and gives the word in `seen` unless that is NULL. It fails if a rank of the team dies
-/// first. A signal wakes it at once; any other update is seen within 5 ms.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_wait_until(
-    window: *mut sateen_window,
-    offset: usize,
-    primitive: sateen_primitive,
-    comparison: sateen_comparison,
-    value: *const c_void,
-    seen: *mut c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_wait_until", || unsafe {
+calls!(
+    /// Waits until the aligned word at byte `offset` of this rank's piece compares with `value` as
+    /// asked, and gives the word in `seen` unless that is NULL. It fails if a rank of the team dies
+    /// first. A signal wakes it at once; any other update is seen within 5 ms.
+    fn sateen_wait_until(
+        window: *mut sateen_window,
+        offset: usize,
+        primitive: sateen_primitive,
+        comparison: sateen_comparison,
+        value: *const c_void,
+        seen: *mut c_void,
+    ) {
         let memory = handle(window, "window")?.window.local_while_open()?;
         Watch { offset, comparison, value, seen }.look(memory, primitive, true).map(drop)
-    })
-}
+    }
 
-/// As sateen_wait_until, but sets `holds` to 1 or 0 instead of waiting. `seen` changes only with 1.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_test_until(
-    window: *mut sateen_window,
-    offset: usize,
-    primitive: sateen_primitive,
-    comparison: sateen_comparison,
-    value: *const c_void,
-    seen: *mut c_void,
-    holds: *mut c_int,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_test_until", || unsafe {
+    /// As sateen_wait_until, but sets `holds` to 1 or 0 instead of waiting. `seen` changes only with 1.
+    fn sateen_test_until(
+        window: *mut sateen_window,
+        offset: usize,
+        primitive: sateen_primitive,
+        comparison: sateen_comparison,
+        value: *const c_void,
+        seen: *mut c_void,
+        holds: *mut c_int,
+    ) {
         let (memory, holds) =
             (handle(window, "window")?.window.local_while_open()?, Output::new(holds, "holds")?);
         let found = Watch { offset, comparison, value, seen }.look(memory, primitive, false);
         found.map(|found| holds.set(found.into()))
-    })
-}
+    }
 
-/// As sateen_wait_until, on a region.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_region_wait_until(
-    region: *mut sateen_region,
-    offset: usize,
-    primitive: sateen_primitive,
-    comparison: sateen_comparison,
-    value: *const c_void,
-    seen: *mut c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_region_wait_until", || unsafe {
+    /// As sateen_wait_until, on a region.
+    fn sateen_region_wait_until(
+        region: *mut sateen_region,
+        offset: usize,
+        primitive: sateen_primitive,
+        comparison: sateen_comparison,
+        value: *const c_void,
+        seen: *mut c_void,
+    ) {
         let memory = handle(region, "region")?.region.local();
         Watch { offset, comparison, value, seen }.look(memory, primitive, true).map(drop)
-    })
-}
+    }
 
-/// As sateen_test_until, on a region.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_region_test_until(
-    region: *mut sateen_region,
-    offset: usize,
-    primitive: sateen_primitive,
-    comparison: sateen_comparison,
-    value: *const c_void,
-    seen: *mut c_void,
-    holds: *mut c_int,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_region_test_until", || unsafe {
+    /// As sateen_test_until, on a region.
+    fn sateen_region_test_until(
+        region: *mut sateen_region,
+        offset: usize,
+        primitive: sateen_primitive,
+        comparison: sateen_comparison,
+        value: *const c_void,
+        seen: *mut c_void,
+        holds: *mut c_int,
+    ) {
         let (memory, holds) =
             (handle(region, "region")?.region.local(), Output::new(holds, "holds")?);
         let found = Watch { offset, comparison, value, seen }.look(memory, primitive, false);
         found.map(|found| holds.set(found.into()))
-    })
-}
+    }
+);

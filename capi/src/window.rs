@@ -10,7 +10,6 @@ use crate::arguments::{Output, extent, handle, on_all, rank_from, take};
 use crate::context::sateen_context;
 use crate::device::sateen_queue;
 use crate::held_locks::HeldLocks;
-use crate::status::boundary;
 use crate::team::sateen_team;
 
 /// A window flag: allow more than the host's memory, of which little will be touched.
@@ -56,19 +55,17 @@ fn options_from(flags: u64) -> Result<WindowOptions> {
         .relaxed_order(flags & SATEEN_WINDOW_RELAXED_ORDER != 0))
 }
 
-/// Allocates `bytes` of zeroed, page-aligned memory at each rank, and gives this rank's in `base`.
-/// Collective. Sizes may differ by rank, and may be 0. All ranks pass the same SATEEN_WINDOW_*
-/// flags; 0 gives the defaults.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_window_allocate(
-    team: *mut sateen_team,
-    bytes: usize,
-    flags: u64,
-    base: *mut *mut c_void,
-    out: *mut *mut sateen_window,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_window_allocate", || unsafe {
+calls!(
+    /// Allocates `bytes` of zeroed, page-aligned memory at each rank, and gives this rank's in `base`.
+    /// Collective. Sizes may differ by rank, and may be 0. All ranks pass the same SATEEN_WINDOW_*
+    /// flags; 0 gives the defaults.
+    fn sateen_window_allocate(
+        team: *mut sateen_team,
+        bytes: usize,
+        flags: u64,
+        base: *mut *mut c_void,
+        out: *mut *mut sateen_window,
+    ) {
         let team = &handle(team, "team")?.team;
         let (options, base, out) = on_all(team, || {
             Ok((options_from(flags)?, Output::new(base, "base")?, Output::new(out, "out")?))
@@ -77,22 +74,18 @@ pub unsafe extern "C" fn sateen_window_allocate(
         base.set(window.local().as_ptr().cast());
         out.give(window.into());
         Ok(())
-    })
-}
+    }
 
-/// As sateen_window_allocate, over the caller's `bytes` at `base`, which stay valid until the
-/// window is freed without an error, or the job is finalised. Other ranks never map such memory, so
-/// an allocated window is quicker within a host.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_window_create(
-    team: *mut sateen_team,
-    base: *mut c_void,
-    bytes: usize,
-    flags: u64,
-    out: *mut *mut sateen_window,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_window_create", || unsafe {
+    /// As sateen_window_allocate, over the caller's `bytes` at `base`, which stay valid until the
+    /// window is freed without an error, or the job is finalised. Other ranks never map such memory, so
+    /// an allocated window is quicker within a host.
+    fn sateen_window_create(
+        team: *mut sateen_team,
+        base: *mut c_void,
+        bytes: usize,
+        flags: u64,
+        out: *mut *mut sateen_window,
+    ) {
         let team = &handle(team, "team")?.team;
         let (options, out, _) = on_all(team, || {
             Ok((
@@ -102,23 +95,19 @@ pub unsafe extern "C" fn sateen_window_create(
             ))
         })?;
         options.over(team, base.cast(), bytes).map(|window| out.give(window.into()))
-    })
-}
+    }
 
-/// As sateen_window_create, over the first `bytes` at a CUDA pointer or in a cl_mem. Other ranks
-/// may call sateen_window_create instead. Operations on the piece are ordered on `queue` as they
-/// arrive, so they wait for the kernels that are already there.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_window_create_on_device(
-    team: *mut sateen_team,
-    queue: *mut sateen_queue,
-    memory: *mut c_void,
-    bytes: usize,
-    flags: u64,
-    out: *mut *mut sateen_window,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_window_create_on_device", || unsafe {
+    /// As sateen_window_create, over the first `bytes` at a CUDA pointer or in a cl_mem. Other ranks
+    /// may call sateen_window_create instead. Operations on the piece are ordered on `queue` as they
+    /// arrive, so they wait for the kernels that are already there.
+    fn sateen_window_create_on_device(
+        team: *mut sateen_team,
+        queue: *mut sateen_queue,
+        memory: *mut c_void,
+        bytes: usize,
+        flags: u64,
+        out: *mut *mut sateen_window,
+    ) {
         let team = &handle(team, "team")?.team;
         let (options, out, buffer) = on_all(team, || {
             let (options, out) = (options_from(flags)?, Output::new(out, "out")?);
@@ -129,63 +118,43 @@ pub unsafe extern "C" fn sateen_window_create_on_device(
             ))
         })?;
         options.on_device(team, &buffer).map(|window| out.give(window.into()))
-    })
-}
+    }
 
-/// Gives another handle to the window, whose operations go through `context`. Not collective.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_window_on(
-    window: *mut sateen_window,
-    context: *mut sateen_context,
-    out: *mut *mut sateen_window,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_window_on", || unsafe {
+    /// Gives another handle to the window, whose operations go through `context`. Not collective.
+    fn sateen_window_on(
+        window: *mut sateen_window,
+        context: *mut sateen_context,
+        out: *mut *mut sateen_window,
+    ) {
         let window = handle(window, "window")?.window.on(&handle(context, "context")?.context)?;
         let handle = sateen_window { closes_window: false, ..window.into() };
         Output::new(out, "out").map(|out| out.give(handle))
-    })
-}
+    }
 
-/// Gives the size of the piece of `rank`.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_window_size(
-    window: *const sateen_window,
-    rank: c_int,
-    bytes: *mut usize,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_window_size", || unsafe {
+    /// Gives the size of the piece of `rank`.
+    fn sateen_window_size(window: *const sateen_window, rank: c_int, bytes: *mut usize) {
         let size = handle(window, "window")?.window.bytes(rank_from(rank)?)?;
         Output::new(bytes, "bytes").map(|out| out.set(size))
-    })
-}
+    }
 
-/// Gives the first byte of the piece of `rank` if this process maps it, or else NULL. It maps its
-/// own, and in an allocated window those on the same host. Loads and stores through the pointer are
-/// neither atomic nor ordered.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_window_direct_pointer(
-    window: *const sateen_window,
-    rank: c_int,
-    base: *mut *mut c_void,
-) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_window_direct_pointer", || unsafe {
+    /// Gives the first byte of the piece of `rank` if this process maps it, or else NULL. It maps its
+    /// own, and in an allocated window those on the same host. Loads and stores through the pointer are
+    /// neither atomic nor ordered.
+    fn sateen_window_direct_pointer(
+        window: *const sateen_window,
+        rank: c_int,
+        base: *mut *mut c_void,
+    ) {
         let start = handle(window, "window")?.window.direct_pointer(rank_from(rank)?)?;
         Output::new(base, "base").map(|out| out.set(start.unwrap_or_default().cast()))
-    })
-}
+    }
 
-/// Releases the handle's locks, completes its operations and frees it, even if a peer has failed.
-/// For the handle from sateen_window_allocate or sateen_window_create this is collective, and
-/// closes the window: other handles then refuse operations.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn sateen_window_free(window: *mut sateen_window) -> c_int {
-    // SAFETY: the C contract.
-    boundary("sateen_window_free", || unsafe {
+    /// Releases the handle's locks, completes its operations and frees it, even if a peer has failed.
+    /// For the handle from sateen_window_allocate or sateen_window_create this is collective, and
+    /// closes the window: other handles then refuse operations.
+    fn sateen_window_free(window: *mut sateen_window) {
         let sateen_window { window, locks, closes_window } = *take(window, "window")?;
         let released = locks.release_all(&window);
         released.and(if closes_window { window.free() } else { window.flush_all() })
-    })
-}
+    }
+);
