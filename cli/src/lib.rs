@@ -13,7 +13,6 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 pub use explain::notation::parse as parse_layout;
-use report::{Fallible, Outcome};
 pub use run::pmi_server::Server as PmiServer;
 
 /// One-sided communication for scattered data

@@ -12,7 +12,6 @@ use sateen_transport::fuzzing::{exchange_addresses, pmi_client};
 use sateen_transport::host::Interfaces;
 
 use crate::input::Input;
-use crate::pmi_server::Server;
 
 /// Well within a socket's buffer, so that one thread can play both ends.
 const MAX_BYTES: usize = 4096;
@@ -48,7 +47,7 @@ fn check_client((rank, size): (usize, usize), input: Input<'_>) {
 fn check_server(size: usize, input: Input<'_>) {
     let (mut ranks, ends): (Vec<_>, _) = (0..size).map(|_| UnixStream::pair().unwrap()).unzip();
     ranks.iter().for_each(|socket| socket.set_nonblocking(true).unwrap());
-    let (mut server, mut rank) = (Server::new(ends).unwrap(), 0);
+    let (mut server, mut rank) = (sateen_cli::PmiServer::new(ends).unwrap(), 0);
     for line in input.rest().split_inclusive(|&byte| byte == b'\n').take(100) {
         if let [order, b'\n'] = *line {
             rank = usize::from(order) % size;

@@ -3,43 +3,38 @@
 
 mod bootstrap;
 mod input;
-mod memory;
 mod message;
 #[cfg(test)]
 mod replay;
 
-#[path = "../../cli/src/explain/notation.rs"]
-mod notation;
-#[allow(dead_code)]
-#[path = "../../cli/src/run/pmi_server.rs"]
-mod pmi_server;
-
 use sateen_datatype::{Layout, Primitive};
 use sateen_transport::fuzzing::parse_tuning;
+use testkit::heap::{Metered, within};
 use testkit::model::wire;
 
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub use libfuzzer_sys::fuzz_target;
 
-type Fallible<T> = Result<T, Box<dyn std::error::Error>>;
+#[global_allocator]
+static ALLOCATOR: Metered = Metered;
 
 /// A layout's wire form, and the kernels on whatever it describes.
 pub fn layout(bytes: &[u8]) {
-    memory::within(in_step_with(bytes), || drop(Layout::from_bytes(bytes)));
+    within(in_step_with(bytes), || drop(Layout::from_bytes(bytes)));
     wire::check(bytes);
 }
 
 /// The messages of the packed protocol, and the state machines at both ends.
 pub fn message(bytes: &[u8]) {
-    memory::within(8 << 20, || message::check(bytes));
+    within(8 << 20, || message::check(bytes));
 }
 
 /// A layout as `sateen explain` reads it, after one byte that picks the type.
 pub fn notation(bytes: &[u8]) {
     let mut input = input::Input::new(bytes);
     let (primitive, text) = (input.pick(Primitive::ALL), String::from_utf8_lossy(input.rest()));
-    match memory::within(in_step_with(bytes), || notation::parse(&text, primitive)) {
+    match within(in_step_with(bytes), || sateen_cli::parse_layout(&text, primitive)) {
         Ok(layout) => {
             assert_eq!(layout.primitive(), primitive);
             wire::check_description(&layout);
@@ -50,12 +45,12 @@ pub fn notation(bytes: &[u8]) {
 
 /// PMI-1 as the client and the server read it, and the records that ranks exchange at start-up.
 pub fn bootstrap(bytes: &[u8]) {
-    memory::within(1 << 20, || bootstrap::check(bytes));
+    within(1 << 20, || bootstrap::check(bytes));
 }
 
 /// A tuning file, which must also come back from the text that it displays as.
 pub fn tuning(bytes: &[u8]) {
-    match memory::within(16 * in_step_with(bytes), || parse_tuning(bytes)) {
+    match within(16 * in_step_with(bytes), || parse_tuning(bytes)) {
         Ok(tuning) => assert_eq!(parse_tuning(tuning.to_string().as_bytes()), Ok(tuning)),
         Err(fault) => assert!(fault.contains("at line "), "{fault}"),
     }

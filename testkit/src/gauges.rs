@@ -1,7 +1,5 @@
 //! What this process holds.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::net::{IpAddr, SocketAddr};
 
 pub const MIB: usize = 1 << 20;
@@ -84,38 +82,4 @@ pub fn signal_handlers() -> (usize, Vec<(usize, bool)>) {
         })
         .collect();
     (stack, handlers)
-}
-
-/// The allocator of a test program that counts [`allocations`].
-pub struct Counting;
-
-thread_local! {
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-// SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: `System` asks the same of a layout as this trait does.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: `System` asks the same of a layout as this trait does.
-        unsafe { System.alloc_zeroed(layout) }
-    }
-
-    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        // SAFETY: the block came from `System`, with this layout.
-        unsafe { System.dealloc(start, layout) }
-    }
-}
-
-/// How often this thread allocates during `work`.
-pub fn allocations(work: impl FnOnce()) -> usize {
-    let before = ALLOCATIONS.get();
-    work();
-    ALLOCATIONS.get() - before
 }

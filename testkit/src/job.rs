@@ -169,6 +169,17 @@ impl Launch {
         Some(outcome)
     }
 
+    /// As [`outcome`](Self::outcome), for a job that keeps going. Exactly `survivors` ranks must
+    /// finish the body.
+    #[track_caller]
+    pub fn survive(self, survivors: usize, body: impl FnOnce()) -> Option<Outcome> {
+        let ranks = self.ranks;
+        let (outcome, roll) = self.keep_going().launch(body)?;
+        let counts = ["began", "ended"].map(|word| roll.matches(word).count());
+        assert_eq!(counts, [ranks, survivors], "ranks that began and ended the body\n{outcome}");
+        Some(outcome)
+    }
+
     /// Runs another program as the ranks. Not for tests that also launch a body. With `hosts`, ask
     /// [`needs_hosts`] first.
     #[track_caller]

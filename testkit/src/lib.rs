@@ -6,6 +6,8 @@ pub mod adapters;
 mod built;
 mod compile;
 pub mod gauges;
+pub mod harm;
+pub mod heap;
 mod job;
 pub mod launchers;
 pub mod model;

@@ -3,11 +3,13 @@
 use std::fmt::Debug;
 use std::sync::LazyLock;
 
+use rustix::process::{Pid, getpid};
 use sateen::device::Queue;
 use sateen::{
-    Atomicity, Counters, Element, Error, ErrorKind, Job, Layout, Level, Result, Window,
+    Atomicity, Counters, Element, Error, ErrorKind, Job, JobOptions, Layout, Level, Result, Window,
     WindowOptions,
 };
+use sateen_transport::bootstrap::Bootstrap;
 use sateen_transport::fabric::{Limits, Provider};
 
 use crate::settings::Settings;
@@ -60,17 +62,18 @@ impl Rank {
         Self { job, neighbours, queue }
     }
 
-    /// A second job of the same ranks, started under `settings`. `edit` sees what each all-gather
-    /// gave. The first job must not have loaded libfabric.
+    /// A second job of the same ranks, started under `settings`. `edit` sees what each all-gather gave.
     pub fn second_job(&self, settings: Settings, mut edit: impl FnMut(&mut [u8])) -> Result<Job> {
-        // SAFETY: only libfabric would read the environment from another thread.
-        settings.iter().for_each(|(name, value)| unsafe { std::env::set_var(name, value) });
-        let job = Job::from_all_gather(self.rank(), self.size(), |mine, all| {
+        let set = |options: JobOptions, &(name, value): &(&str, &str)| options.set(name, value);
+        let options = settings.iter().fold(JobOptions::from_environment(), set);
+        options.from_all_gather(self.rank(), self.size(), |mine, all| {
             self.all_gather(mine).map(|gathered| (all.copy_from_slice(&gathered), edit(all)).1)
-        });
-        // SAFETY: removing a variable frees nothing that a reader may hold.
-        settings.iter().for_each(|(name, _)| unsafe { std::env::remove_var(name) });
-        job
+        })
+    }
+
+    /// Collective.
+    pub fn process_of(&self, rank: usize) -> Pid {
+        Pid::from_raw(self.all_gather(&[getpid().as_raw_pid()]).unwrap()[rank]).unwrap()
     }
 
     pub fn next(&self) -> usize {
@@ -156,6 +159,15 @@ impl Rank {
             .collect()
     }
 
+    /// As [`window_per_mechanism`](Self::window_per_mechanism), but the caller's memory takes the
+    /// place of lock-free words. Collective.
+    pub fn window_per_path(&self, words: usize) -> Vec<Window> {
+        let mut windows: Vec<_> =
+            self.window_per_mechanism(8 * words).into_iter().map(|it| it.1).collect();
+        windows[1] = self.adopt(WindowOptions::new(), vec![0_u64; words]);
+        windows
+    }
+
     /// This rank's piece once all ranks' operations have landed; nobody goes on before it is read.
     pub fn settled<T: Element>(&self, window: &Window) -> Vec<T> {
         window.flush_all().unwrap();
@@ -183,6 +195,15 @@ impl Rank {
             word == [value]
         });
     }
+}
+
+/// Starts a job through a launcher that stays usable. `seen` is shown what each all-gather gave.
+pub fn job_through(launcher: &mut dyn Bootstrap, mut seen: impl FnMut(&[u8])) -> Result<Job> {
+    Job::from_all_gather(launcher.rank(), launcher.size(), |mine, all| {
+        all.copy_from_slice(&launcher.all_gather(mine)?);
+        seen(all);
+        Ok::<_, Error>(())
+    })
 }
 
 pub fn setting(name: &str) -> String {

@@ -283,3 +283,10 @@ fn bench_does_without_libfabric_unless_a_provider_is_asked_for() {
     sateen(&[NO_FABRIC, TCP], &arguments).failure("cannot load libfabric");
     sateen(&[("SATEEN_PROVIDER", "pigeon")], &arguments).failure("there is no provider");
 }
+
+#[test]
+fn bench_measures_progress_on_both_transports() {
+    let outcome = sateen(&[TCP], &["bench", "--progress", "--milliseconds", "10"]).success();
+    let counts = ["to a busy rank", "% of a core"].map(|it| outcome.stdout.matches(it).count());
+    assert_eq!(counts, [2, 4], "{outcome}");
+}

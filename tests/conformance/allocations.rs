@@ -1,11 +1,11 @@
 //! Operations in a steady state allocate nothing.
 
 use sateen::{Layout, Op, Primitive, Reduction, Shape, Signal, Sink, Source, Window};
-use testkit::gauges::{Counting, allocations};
+use testkit::heap::{Metered, allocations};
 use testkit::rank::{Rank, dense};
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: Metered = Metered;
 
 const ROUNDS: usize = 40;
 

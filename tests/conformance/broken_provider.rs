@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
-use sateen::{Comparison, Context, Job, Op, Window};
+use sateen::{Comparison, Context, Error, Job, Op, Window};
 use testkit::rank::dense;
-use testkit::{settings::MANUAL, strict_layer};
+use testkit::settings::{MANUAL, Settings};
+use testkit::{Launch, strict_layer};
+
+const QUICK: Settings = &[MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")];
 
 #[test]
 fn an_overrun_completion_queue_is_an_error() {
@@ -19,18 +22,13 @@ fn a_port_that_takes_no_more_receives_is_an_error() {
 /// Rank 1 has nothing of its own under way, so only its review of its replies can notice.
 #[test]
 fn a_reply_that_cannot_be_sent_is_an_error() {
-    let outcome = strict().with(&[MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")]).outcome(|| {
-        let job = Job::init().unwrap();
-        let window = Window::allocate(&job, 8).unwrap();
-        let error = if job.rank() == 0 {
-            (0..10_000).find_map(|_| window.fetch_op(0_u64, 1, 0, Op::Sum).err())
-        } else {
-            break_here("short-sends");
-            window.local().wait_until(0, Comparison::Equal, 1_u64).err()
-        };
-        println!("gave up: {}", error.unwrap());
+    both_give_up(strict().with(QUICK), "fi_inject", |window| {
+        if window.team().rank() == 0 {
+            return (0..10_000).find_map(|_| window.fetch_op(0_u64, 1, 0, Op::Sum).err());
+        }
+        break_here("short-sends");
+        window.local().wait_until(0, Comparison::Equal, 1_u64).err()
     });
-    both_gave_up(outcome, "fi_inject");
 }
 
 /// `ofi_rxm` says nothing of any of these. Only on `tcp` does a gap prove a loss.
@@ -42,31 +40,24 @@ fn a_silent_failure_is_an_error_on_both_ranks() {
         ("tcp;ofi_rxm", "one-message", "data were lost"),
         ("tcp;ofi_rxm", "one-transfer", "data were lost"),
     ];
-    let launch = strict().with(&[MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")]);
     testkit::side_by_side(cases, |(provider, part, words)| {
-        let outcome = launch.clone().env("SATEEN_PROVIDER", provider).outcome(|| {
-            let job = Job::init().unwrap();
-            let (window, one) = (Window::allocate(&job, 16).unwrap(), dense::<u64>(1));
-            let error = if job.rank() == 0 {
-                break_here(part);
-                let round = || {
-                    window.get(&mut [0_u64], 1, 8, &one).and(window.fetch_op(0_u64, 1, 0, Op::Sum))
-                };
-                (0..10_000).find_map(|_| round().err())
-            } else {
-                window.local().wait_until(0, Comparison::Equal, 1_u64).err()
-            };
-            println!("gave up: {}", error.unwrap());
+        both_give_up(strict().with(QUICK).env("SATEEN_PROVIDER", provider), words, |window| {
+            if window.team().rank() == 1 {
+                return window.local().wait_until(0, Comparison::Equal, 1_u64).err();
+            }
+            break_here(part);
+            let one = dense::<u64>(1);
+            let round =
+                || window.get(&mut [0_u64], 1, 8, &one).and(window.fetch_op(0_u64, 1, 0, Op::Sum));
+            (0..10_000).find_map(|_| round().err())
         });
-        both_gave_up(outcome, words);
     });
 }
 
 /// Such a peer answers no first connection and no probe, just like one behind a failed link.
 #[test]
 fn a_peer_that_makes_no_progress_is_awaited_past_the_deadline() {
-    let settings = [MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2"), ("SATEEN_PROVIDER", "tcp;ofi_rxm")];
-    strict().with(&settings).run_in_job(|job| {
+    strict().with(QUICK).env("SATEEN_PROVIDER", "tcp;ofi_rxm").run_in_job(|job| {
         let window = Window::allocate(job, 8).unwrap();
         if job.rank() == 0 {
             let fresh = window.on(&Context::new(job).unwrap()).unwrap();
@@ -99,7 +90,7 @@ fn a_new_context_does_not_inherit_a_broken_channel() {
     });
 }
 
-fn strict() -> testkit::Launch {
+fn strict() -> Launch {
     testkit::job(2).over_tcp().keep_going().env("SATEEN_LIBFABRIC", strict_layer())
 }
 
@@ -109,20 +100,17 @@ fn break_here(part: &str) {
 }
 
 fn fails_on_both_ranks(part: &str, call: &str) {
-    let launch = strict().env("STRICT_FABRIC_BREAKS", part);
-    let outcome = launch.outcome(|| {
-        let job = Job::init().unwrap();
-        let window = Window::allocate(&job, 8).unwrap();
-        let error = (0..10_000).find_map(|_| window.fetch_op(1, 1 - job.rank(), 0, Op::Sum).err());
-        println!("gave up: {}", error.unwrap());
+    both_give_up(strict().env("STRICT_FABRIC_BREAKS", part), call, |window| {
+        let other = 1 - window.team().rank();
+        (0..10_000).find_map(|_| window.fetch_op(1, other, 0, Op::Sum).err())
     });
-    both_gave_up(outcome, call);
 }
 
-#[track_caller]
-fn both_gave_up(outcome: Option<testkit::Outcome>, call: &str) {
-    if let Some(outcome) = outcome {
-        assert_eq!(outcome.stdout.matches("gave up: ").count(), 2, "{outcome}");
-        assert!(outcome.stdout.contains(call), "{outcome}");
-    }
+/// `fail` must return an error at both ranks, and one of those must have the `words`.
+fn both_give_up(launch: Launch, words: &str, fail: impl FnOnce(&Window) -> Option<Error>) {
+    let outcome = launch.survive(2, || {
+        let job = Job::init().unwrap();
+        println!("{}", fail(&Window::allocate(&job, 16).unwrap()).unwrap());
+    });
+    outcome.inspect(|outcome| assert!(outcome.stdout.contains(words), "{outcome}"));
 }

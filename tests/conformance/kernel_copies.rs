@@ -1,6 +1,6 @@
 //! Within a host, long transfers reach the caller's memory through the kernel while its owner is away.
 
-use rustix::process::{Pid, Signal, getpid, kill_process};
+use rustix::process::{Signal, kill_process};
 use sateen::{Counters, ErrorKind, Layout, Path, Primitive::U64, Window, WindowOptions};
 use testkit::rank::{Rank, assert_same, dense, fetched, refused};
 use testkit::{Lack, eventually, settings::MANUAL, skip};
@@ -74,19 +74,17 @@ fn forbidden_kernel_copies_go_packed_and_are_not_tried_again() {
 
 #[test]
 fn a_kernel_copy_to_a_dead_owner_names_it() {
-    let outcome = testkit::job(2).keep_going().outcome(|| {
+    testkit::job(2).survive(1, || {
         let me = Rank::join();
-        let owner = Pid::from_raw(me.all_gather(&[getpid().as_raw_pid()]).unwrap()[1]).unwrap();
+        let owner = me.process_of(1);
         while_the_owner_is_away(&me, |window, _| {
             kill_process(owner, Signal::KILL).unwrap();
             let put = || window.put(&vec![1_u64; WORDS], 1, 0, &dense::<u64>(WORDS));
             let flushed = || put().and_then(|()| window.flush(1));
             eventually(|| flushed().is_err());
             refused(flushed(), ErrorKind::PeerFailed, &["rank 1"]);
-            println!("named");
         });
     });
-    outcome.inspect(|outcome| assert!(outcome.stdout.contains("named"), "{outcome}"));
 }
 
 /// Makes both calls fail with `EPERM` in this thread, as a container's filter does.

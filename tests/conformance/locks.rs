@@ -1,15 +1,13 @@
 //! Shared and exclusive locks on a rank's piece.
 
-use sateen::{LockMode, WindowOptions};
+use sateen::LockMode;
 use testkit::rank::{Rank, dense, fetched};
 
 const ROUNDS: u64 = 15;
 
 /// A get and a put, which only the lock makes atomic, and only the unlock flushes.
 pub fn exclusive_lock_guards_a_counter(me: &Rank) {
-    let mut windows: Vec<_> = me.window_per_mechanism(8).into_iter().map(|it| it.1).collect();
-    windows[1] = me.adopt(WindowOptions::new(), vec![0_u64]);
-    for window in windows {
+    for window in me.window_per_path(1) {
         for round in 0..ROUNDS {
             let lock = window.lock(0, LockMode::Exclusive).unwrap();
             let count = fetched::<u64>(&window, 0, 0, 1)[0];

@@ -67,9 +67,7 @@ pub fn race(me: &Rank, window: &Window, between: impl Fn()) -> Vec<u64> {
 
 /// A flag in one window follows data in another, whichever paths the two take.
 pub fn fence_covers_all_windows(me: &Rank) {
-    let mut windows: Vec<_> =
-        me.window_per_mechanism(8 * WORDS).into_iter().map(|it| it.1).collect();
-    windows[1] = me.adopt(WindowOptions::new(), vec![0_u64; WORDS]);
+    let windows = me.window_per_path(WORDS);
     let body = dense::<u64>(WORDS - 2);
     let pairs = windows.iter().flat_map(|data| windows.iter().map(move |flag| (data, flag)));
     for ((data, flag), round) in pairs.zip(1_u64..) {

@@ -1,14 +1,11 @@
 //! Operations finish while ranks compute. Under manual progress, they call `progress` and no more.
 
-use sateen::{Op, WindowOptions};
+use sateen::Op;
 use testkit::rank::{Rank, dense, fetched};
 
 pub fn target_makes_no_call(me: &Rank) {
     const WORDS: usize = 32 << 10;
-    let mut windows: Vec<_> =
-        me.window_per_mechanism(8 * WORDS).into_iter().map(|it| it.1).collect();
-    windows[1] = me.adopt(WindowOptions::new(), vec![0_u64; WORDS]);
-    for window in windows {
+    for window in me.window_per_path(WORDS) {
         if me.rank() == 0 {
             for rank in 1..me.size() {
                 window.put(&vec![3_u64; WORDS], rank, 0, &dense::<u64>(WORDS)).unwrap();

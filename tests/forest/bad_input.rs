@@ -222,26 +222,18 @@ fn bad_input_fails_on_every_rank_concerned() {
 #[test]
 fn a_death_reaches_ranks_beyond_its_neighbours() {
     for launch in transports(3) {
-        let outcome = launch.keep_going().outcome(|| {
+        launch.survive(2, || {
             let job = Job::init().unwrap();
             let (forest, survivors) = (chain(&job), job.split(Some(job.rank().min(1) as u64), 0));
             (0..5).for_each(|_| broadcast(&forest).unwrap());
             if job.rank() == 0 {
-                rustix::process::kill_process(
-                    rustix::process::getpid(),
-                    rustix::process::Signal::KILL,
-                )
-                .unwrap();
+                testkit::harm::die();
             }
             let error = (0..3).find_map(|_| broadcast(&forest).err()).unwrap();
             assert_eq!((error.kind(), error.peer()), (PeerFailed, Some(0)), "{error}");
-            println!("noticed");
             // Rank 1 stays until rank 2 has heard; rank 2 may be gone before the barrier's end.
             // It may succeed or fail.
             let _ = survivors.unwrap().unwrap().barrier();
-        });
-        outcome.inspect(|outcome| {
-            assert_eq!(outcome.stdout.matches("noticed").count(), 2, "{outcome}")
         });
     }
 }

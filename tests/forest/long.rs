@@ -3,17 +3,10 @@
 use sateen::{ErrorKind, Forest, Job, Op, Root};
 use testkit::job;
 
-use crate::fails;
-use crate::transports;
+use crate::{fails, launches, transports};
 
 /// More than a slot buffer's ring or a fabric's credit holds, and no multiple of a word.
 const LONG: usize = 5_600_003;
-
-/// Both transports, with and without the progress thread, and a job that needs both.
-fn launches(ranks: usize) -> impl Iterator<Item = testkit::Launch> {
-    let manual = transports(ranks).map(|launch| launch.env("SATEEN_PROGRESS", "manual"));
-    transports(ranks).into_iter().chain(manual).chain([job(ranks).hosts(2)])
-}
 
 /// Bytes that tell their rank, round and place apart.
 fn pattern(rank: usize, round: usize, bytes: usize) -> Vec<u8> {
@@ -164,25 +157,18 @@ fn neighbours_that_disagree_on_a_long_exchange_both_fail() {
 fn a_rank_with_a_thread_does_not_wait_for_one_without() {
     let sign = std::env::temp_dir()
         .join(format!("sateen-returned-{}", std::os::unix::process::parent_id()));
-    job(2).over_tcp().run(|| {
-        if std::env::var("PMI_RANK").unwrap() == "1" {
-            // SAFETY: no other thread reads the environment yet.
-            unsafe { std::env::set_var("SATEEN_PROGRESS", "manual") };
-        }
-        let job = Job::init().unwrap();
-        let forest = star(&job, &[0][..job.rank()]);
+    let second_is_manual = r#"[ "$PMI_RANK" = 0 ] || export SATEEN_PROGRESS=manual; exec "$@""#;
+    job(2).over_tcp().shell(second_is_manual).run_in_job(|job| {
+        let forest = star(job, &[0][..job.rank()]);
         let (root, mut leaf) = (pattern(0, 0, 4 * LONG), vec![0; 4 * LONG]);
         if job.rank() == 0 {
             forest.broadcast(root.len(), &root, &mut leaf, Op::Replace).unwrap();
             std::fs::write(&sign, "").unwrap();
         } else {
             let exchange = forest.begin_broadcast(root.len(), &root, Op::Replace).unwrap();
-            while std::fs::remove_file(&sign).is_err() {
-                std::thread::sleep(std::time::Duration::from_millis(5));
-            }
+            testkit::eventually(|| std::fs::remove_file(&sign).is_ok());
             exchange.end(&mut leaf).unwrap();
             assert!(leaf == root);
         }
-        job.finalize().unwrap();
     });
 }

@@ -16,10 +16,18 @@ mod neighbourhoods;
 mod repetition;
 
 use sateen::{ErrorKind, Team};
+use testkit::{Launch, job};
 
 /// The same job on shared memory and over TCP.
-fn transports(ranks: usize) -> [testkit::Launch; 2] {
-    [testkit::job(ranks), testkit::job(ranks).over_tcp()]
+fn transports(ranks: usize) -> [Launch; 2] {
+    [job(ranks), job(ranks).over_tcp()]
+}
+
+/// Both transports, with and without the progress thread, and a job whose ranks have neighbours on
+/// their own host and on another.
+fn launches(ranks: usize) -> impl Iterator<Item = Launch> {
+    let manual = transports(ranks).map(|launch| launch.env("SATEEN_PROGRESS", "manual"));
+    transports(ranks).into_iter().chain(manual).chain([job(ranks).hosts(2)])
 }
 
 /// Runs `body` on teams of 1 to 5 ranks, on both transports, in one launch for each.

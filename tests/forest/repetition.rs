@@ -1,41 +1,16 @@
 //! What holds over many exchanges: the same bits, no allocation, and no descriptors piling up.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use sateen::{Forest, Grid, Op, Root, Team};
+use testkit::heap::{Metered, all_allocations};
 use testkit::{Noise, job};
 
 use crate::model::Model;
-use crate::transports;
-
-struct Counting;
-
-static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
-
-// SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.fetch_add(1, Relaxed);
-        // SAFETY: the caller's contract.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.fetch_add(1, Relaxed);
-        // SAFETY: the caller's contract.
-        unsafe { System.alloc_zeroed(layout) }
-    }
-
-    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        // SAFETY: the caller's contract.
-        unsafe { System.dealloc(start, layout) }
-    }
-}
+use crate::{launches, transports};
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: Metered = Metered;
 
 /// Every rank has `leaves` leaves on random roots of random ranks.
 fn dense(ranks: usize, roots: usize, leaves: usize) -> Model {
@@ -103,9 +78,7 @@ fn begin_never_waits(team: &Team) {
 
 #[test]
 fn sums_have_the_same_bits_whatever_the_delays_and_the_transport() {
-    let manual = transports(4).map(|launch| launch.env("SATEEN_PROGRESS", "manual"));
-    // Two hosts, so that one rank has neighbours of both kinds.
-    for launch in transports(4).into_iter().chain(manual).chain([job(4).hosts(2)]) {
+    for launch in launches(4) {
         launch.run_in_job(|job| {
             sum_repeatedly(job, &dense(4, 10, 200), 1, 100);
             // Messages of several pieces, which cut points in two.
@@ -135,11 +108,8 @@ fn a_repeated_exchange_allocates_nothing() {
                 halo.broadcast_in_place(2, &mut roots[..2 * patch.points()], Op::Replace)
             };
             // The transport's pools grow whenever timing first puts more messages in flight at once.
-            let counts = [(); 12].map(|()| {
-                let before = ALLOCATIONS.load(Relaxed);
-                (0..25).for_each(|_| round().unwrap());
-                ALLOCATIONS.load(Relaxed) - before
-            });
+            let counts =
+                [(); 12].map(|()| all_allocations(|| (0..25).for_each(|_| round().unwrap())));
             assert!(
                 counts[0] > 0 && counts.iter().filter(|&&count| count == 0).count() >= 6,
                 "{counts:?}"
@@ -151,7 +121,7 @@ fn a_repeated_exchange_allocates_nothing() {
 #[test]
 fn many_forests_hold_few_descriptors() {
     job(2).run_in_job(|job| {
-        let open = || std::fs::read_dir("/proc/self/fd").unwrap().count();
+        let open = || testkit::gauges::descriptors().len();
         let (before, other) = (open(), Root { rank: 1 - job.rank(), index: 0 });
         let used_once = |_| {
             let forest = Forest::new(job, 1, None, &[other]).unwrap();

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{DumpableBehavior, Pid, Signal, getpid, kill_process, set_dumpable_behavior};
 use sateen::{Job, Layout, Level, Path, Primitive, Window, WindowOptions};
+use testkit::harm::{await_stop, die, resume, stop};
 use testkit::{Lack, command, finish, job, skip};
 
 const USER: &[&str] = &["unshare", "--map-root-user"];
@@ -113,31 +114,25 @@ fn long_puts_reach_a_contained_rank_s_own_memory_while_it_sleeps() {
 #[test]
 fn a_contained_rank_that_is_late_is_awaited_and_one_that_is_killed_is_named() {
     for job in contained(2) {
-        let outcome = job.keep_going().outcome(|| {
+        job.survive(1, || {
             let job = Job::init().unwrap();
             std::thread::sleep(Duration::from_millis(900 * job.rank() as u64));
             job.barrier().unwrap();
             if job.rank() == 1 {
-                kill_process(getpid(), Signal::KILL).unwrap();
+                die();
             }
             assert_eq!(job.barrier().unwrap_err().peer(), Some(1));
-            println!("named");
         });
-        outcome.inspect(|it| assert!(it.stdout.contains("named"), "{it}"));
     }
 }
 
 #[test]
 fn a_stopped_rank_that_has_offered_rings_holds_up_no_one_else() {
-    let pid = |raw| Pid::from_raw(raw).unwrap();
-    let stop = |raw: i32| {
-        kill_process(pid(raw), Signal::STOP).unwrap();
-        await_stop(raw);
-    };
     // The ranks signal each other, so they stay in one pid namespace.
     for job in contained(3).take(1) {
         job.deadline(Duration::from_secs(40)).run_in_job(|job| {
             let pids = job.all_gather(&[getpid().as_raw_pid()]).unwrap();
+            let pid = |rank: usize| Pid::from_raw(pids[rank]).unwrap();
             let window = WindowOptions::new().adopt(job, vec![0_u64; 1]).unwrap();
             let word = Layout::contiguous(Primitive::U64, 1).unwrap();
             // A channel that is open already, so that only the new context's rings are missing.
@@ -149,7 +144,7 @@ fn a_stopped_rank_that_has_offered_rings_holds_up_no_one_else() {
                 while has_left == [0] {
                     window.get(&mut has_left, 2, 0, &word).unwrap();
                 }
-                stop(pids[0]);
+                stop(pid(0));
                 let context = sateen::Context::new(job).unwrap();
                 let own = window.on(&context).unwrap();
                 own.put(&[7_u64], 0, 0, &word).unwrap();
@@ -157,10 +152,10 @@ fn a_stopped_rank_that_has_offered_rings_holds_up_no_one_else() {
                 own.flush_all().unwrap();
             } else if job.rank() == 2 {
                 window.local().write(0, &[1_u64]).unwrap();
-                await_stop(pids[1]);
-                kill_process(pid(pids[0]), Signal::CONT).unwrap();
+                await_stop(pid(1));
+                resume(pid(0));
                 (0..20).for_each(|_| window.get(&mut [0_u64], 0, 0, &word).unwrap());
-                kill_process(pid(pids[1]), Signal::CONT).unwrap();
+                resume(pid(1));
             }
             job.barrier().unwrap();
             let mut arrived = [0_u64];
@@ -168,16 +163,6 @@ fn a_stopped_rank_that_has_offered_rings_holds_up_no_one_else() {
             assert_eq!(arrived, [7]);
             window.free().unwrap();
         });
-    }
-}
-
-/// Returns once every thread of the process has stopped.
-fn await_stop(pid: i32) {
-    let is_stopped = |task: std::fs::DirEntry| {
-        std::fs::read_to_string(task.path().join("stat")).unwrap().contains(") T ")
-    };
-    while !std::fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten().all(is_stopped) {
-        std::thread::sleep(Duration::from_millis(5));
     }
 }
 

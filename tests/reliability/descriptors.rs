@@ -6,11 +6,12 @@ use std::time::Duration;
 use rustix::process::Resource;
 use sateen::{Context, Forest, Job, Op, Result, Root, Window, WindowOptions};
 use sateen_transport::bootstrap;
-use testkit::rank::dense;
+use testkit::harm::{resume, stop};
+use testkit::rank::{dense, job_through};
 use testkit::settings::{SHM, TCP};
 use testkit::{job, side_by_side};
 
-use crate::harm::{limited, process_of, resume, stop};
+use crate::harm::limited;
 
 const SHORT: usize = 1;
 
@@ -62,11 +63,9 @@ fn take(step: Step, job: &Job, window: &Window) -> Result<()> {
 fn run_short(job: testkit::Launch, step: Step, spare: usize, must_fail: bool) {
     job.run(|| {
         let mut launcher = bootstrap::from_environment(Duration::MAX).unwrap();
-        let (rank, size) = (launcher.rank(), launcher.size());
+        let rank = launcher.rank();
         let job = with_spare(rank == SHORT && step == Step::StartUp, spare, || {
-            Job::from_all_gather(rank, size, |mine, all| {
-                launcher.all_gather(mine).map(|gathered| all.copy_from_slice(&gathered))
-            })
+            job_through(&mut *launcher, |_| ())
         });
         let window = job
             .as_ref()
@@ -128,7 +127,7 @@ fn a_rank_without_descriptors_awaits_a_stopped_peer() {
     const WORDS: usize = 2 << 20;
     side_by_side([TCP, SHM], |settings| {
         job(2).with(settings).env("SATEEN_CHUNK_BYTES", "4096").run_as_rank(|me| {
-            let (window, peer) = (Window::allocate(me, 8 * WORDS).unwrap(), process_of(me, 1));
+            let (window, peer) = (Window::allocate(me, 8 * WORDS).unwrap(), me.process_of(1));
             let (ones, all) = (vec![1_u64; WORDS], dense::<u64>(WORDS));
             if me.rank() == 0 {
                 stop(peer);

@@ -5,8 +5,6 @@ use testkit::job;
 use testkit::rank::{Rank, dense, refused};
 use testkit::settings::{MANUAL, TCP};
 
-use crate::harm::survive;
-
 #[test]
 fn ranks_that_free_different_windows_all_fail() {
     job(2).run_as_rank(|me| {
@@ -17,19 +15,14 @@ fn ranks_that_free_different_windows_all_fail() {
 
 #[test]
 fn a_rank_that_has_finalised_is_not_awaited() {
-    job(2).run(|| {
-        let outer = Rank::join();
-        let job = Job::from_all_gather(outer.rank(), outer.size(), |mine, all| {
-            outer.all_gather(mine).map(|gathered| all.copy_from_slice(&gathered))
-        });
-        let job = job.unwrap();
+    job(2).run_as_rank(|outer| {
+        let job = outer.second_job(&[], |_| ()).unwrap();
         if job.rank() == 0 {
             refused(job.finalize(), ErrorKind::Mismatch, &["finalize", "barrier"]);
         } else {
             refused(job.barrier(), ErrorKind::Mismatch, &["finalize", "barrier"]);
             refused(job.barrier(), ErrorKind::PeerFailed, &["rank 0", "left the job"]);
         }
-        outer.job.finalize().unwrap();
     });
 }
 
@@ -47,7 +40,7 @@ fn a_refused_put_is_reported_by_its_flush_and_not_by_a_barrier() {
 
 #[test]
 fn a_message_to_a_dead_rank_holds_up_no_collective_of_the_others() {
-    survive(job(3).over_tcp().with(&[MANUAL]), 2, || {
+    job(3).over_tcp().with(&[MANUAL]).survive(2, || {
         let me = Rank::join();
         let window = Window::allocate(&me, 8).unwrap();
         let survivors = me.split((me.rank() != 2).then_some(0), 0).unwrap();

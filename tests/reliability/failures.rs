@@ -5,11 +5,12 @@ use std::fmt::Debug;
 use sateen::{
     Comparison, Context, ErrorKind, LockMode, MemoryKind, Op, Request, Result, Source, Window,
 };
+use testkit::harm::die;
 use testkit::rank::{Rank, dense, refused, setting};
 use testkit::settings::{MANUAL, NATIVE, RINGS, SHM, Settings, TCP};
 use testkit::{eventually, job};
 
-use crate::harm::{die, names, survive};
+use crate::harm::names;
 
 const VICTIM: usize = 2;
 /// More than a channel's credit.
@@ -17,7 +18,7 @@ const BYTES: usize = 5 << 20;
 
 /// Runs `body` on three ranks, of which all but the victim must reach its end.
 fn with_a_victim(base: Settings, more: Settings, body: impl FnOnce(Rank)) {
-    survive(job(3).with(base).with(more), 2, || body(Rank::join()));
+    job(3).with(base).with(more).survive(2, || body(Rank::join()));
 }
 
 #[track_caller]

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use sateen::{Forest, Op, Root, Window};
 use testkit::gauges::{MIB, peak_growth};
+use testkit::harm::{resume, stop};
 use testkit::rank::{Rank, assert_same, dense};
 use testkit::settings::{MANUAL, RINGS, SHM, Settings, TCP};
 use testkit::{eventually, job, side_by_side};
 
-use crate::harm::{measure, process_of, resume, stop};
+use crate::harm::measure;
 
 const CELLS: usize = 1000;
 
@@ -48,7 +49,7 @@ fn sums(count: usize) -> Vec<u64> {
 /// Runs `work` on rank 0 while rank 1 is stopped, which lasts until the work counts no further.
 /// Returns its count at that point. Collective.
 fn while_stopped(me: &Rank, work: impl FnOnce(&AtomicUsize)) -> usize {
-    let (peer, made) = (process_of(me, 1), AtomicUsize::new(0));
+    let (peer, made) = (me.process_of(1), AtomicUsize::new(0));
     if me.rank() != 0 {
         return 0;
     }

@@ -1,34 +1,15 @@
-//! The ways in which tests hurt their own ranks, and what they expect to hear of it.
+//! Limits that tests set on their own ranks, and what they expect to hear of a failure.
 
 use std::fmt::Debug;
 use std::time::Duration;
 
-use rustix::process::{Pid, Resource, Rlimit, Signal, getpid, getrlimit, kill_process, setrlimit};
-use sateen::{ErrorKind, Result, Team};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sateen::{ErrorKind, Result};
 use testkit::rank::{Rank, refused};
-use testkit::{Launch, Outcome, eventually, gauges};
+use testkit::{Launch, Outcome};
 
 /// For the long versions, in a build that may not be optimised.
 pub const SOAK_DEADLINE: Duration = Duration::from_secs(1800);
-
-pub fn die() -> ! {
-    kill_process(getpid(), Signal::KILL).unwrap();
-    unreachable!()
-}
-
-/// Collective.
-pub fn process_of(team: &Team, rank: usize) -> Pid {
-    Pid::from_raw(team.all_gather(&[getpid().as_raw_pid()]).unwrap()[rank]).unwrap()
-}
-
-pub fn stop(process: Pid) {
-    kill_process(process, Signal::STOP).unwrap();
-    eventually(|| gauges::state_of(process) == Some('T'));
-}
-
-pub fn resume(process: Pid) {
-    kill_process(process, Signal::CONT).unwrap();
-}
 
 /// Runs `work` under a lower limit.
 pub fn limited<T>(resource: Resource, most: usize, work: impl FnOnce() -> T) -> T {
@@ -50,17 +31,6 @@ pub fn until_failure(mut call: impl FnMut() -> Result<()>) -> Result<()> {
     loop {
         call()?;
     }
-}
-
-/// Runs `body` in a job that keeps going, of whose ranks `survivors` must reach its end.
-#[track_caller]
-pub fn survive(job: Launch, survivors: usize, body: impl FnOnce()) -> Option<Outcome> {
-    let outcome = job.keep_going().outcome(|| {
-        body();
-        println!("survived");
-    })?;
-    assert_eq!(outcome.stdout.matches("survived").count(), survivors, "{outcome}");
-    Some(outcome)
 }
 
 /// Runs `body` as the ranks of a job, and shows its figures.

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use sateen::{Op, Window};
+use testkit::harm::{die, stop};
 use testkit::rank::Rank;
 use testkit::settings::SHM;
 use testkit::{eventually, gauges, job};
-
-use crate::harm::{die, process_of, stop};
 
 /// Marks every process of a job, the launcher's own included.
 const MARK: &str = "TEST_LEFTOVERS";
@@ -45,7 +44,7 @@ fn files_of(process: &str) -> usize {
 }
 
 fn end(me: Rank, ending: Ending) {
-    let (window, other) = (Window::allocate(&me, 8).unwrap(), process_of(&me, 1));
+    let (window, other) = (Window::allocate(&me, 8).unwrap(), me.process_of(1));
     window.fetch_op(1_u64, me.next(), 0, Op::Sum).unwrap();
     let own = std::process::id().to_string();
     assert_ne!(files_of(&own), 0, "the provider's file has another name");

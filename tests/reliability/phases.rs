@@ -6,11 +6,12 @@ use sateen::{
     Comparison, ErrorKind, Forest, Job, LockMode, Op, Result, Root, Team, Window, WindowOptions,
 };
 use sateen_transport::bootstrap;
+use testkit::harm::die;
 use testkit::rank::{Rank, dense, refused};
 use testkit::settings::{MANUAL, NATIVE, RINGS, TCP};
 use testkit::{eventually, job, side_by_side};
 
-use crate::harm::{die, names, process_of, survive, until_failure};
+use crate::harm::{names, until_failure};
 
 /// In each phase's team.
 const VICTIM: usize = 1;
@@ -81,7 +82,7 @@ fn held_lock(_: &Rank, team: &Team, begin: &dyn Fn()) -> Result<()> {
 fn kill_in_each_phase(job: testkit::Launch, delay: Duration) {
     // A death that the system reports does not wait for the deadline.
     let job = job.env("SATEEN_TIMEOUT_SECONDS", "3600");
-    let outcome = survive(job, 2, || {
+    let outcome = job.survive(2, || {
         let me = Rank::join();
         let survives = me.rank() == 0 || me.rank() == me.size() - 1;
         let with = |victim| me.split((survives || me.rank() == victim).then_some(0), 0).unwrap();
@@ -142,7 +143,7 @@ fn a_rank_killed_at_any_step_of_start_up_is_named() {
     let fabric = [(job(2).over_tcp(), 2), (job(2).with(&TCP[..1]).hosts(2), 2)];
     side_by_side(shared.chain(fabric), |(job, mut steps)| {
         let survivors = job.ranks() - 1;
-        survive(job, survivors, || {
+        job.survive(survivors, || {
             let mut launcher = bootstrap::from_environment(Duration::MAX).unwrap();
             let (rank, size, mut lost) = (launcher.rank(), launcher.size(), None);
             let die_if_due = |steps| (rank == VICTIM && steps == 0).then(|| die());
@@ -169,10 +170,10 @@ fn a_rank_killed_at_any_step_of_start_up_is_named() {
 /// The victim dies after its first message of a barrier, which then fails for only one of the others.
 #[test]
 fn a_member_that_has_met_a_death_is_not_awaited_in_the_next_collective() {
-    survive(job(4), 3, || {
+    job(4).survive(3, || {
         let me = Rank::join();
         let survivors = me.split((me.rank() != VICTIM).then_some(0), 0).unwrap();
-        let (victim, sent) = (process_of(&me, VICTIM), me.counters().messages());
+        let (victim, sent) = (me.process_of(VICTIM), me.counters().messages());
         let Some(survivors) = survivors else {
             std::thread::scope(|threads| {
                 threads.spawn(|| me.barrier());

@@ -9,7 +9,7 @@ use testkit::rank::{Rank, dense};
 use testkit::settings::MANUAL;
 use testkit::{eventually, gauges, job, side_by_side};
 
-use crate::harm::{survive, until_failure};
+use crate::harm::until_failure;
 
 /// Waits until one of this rank's own TCP connections holds unread bytes, and resets it. Unless it
 /// is `told`, libfabric 1.17 keeps its end, as if the reset had reached only the peer.
@@ -65,7 +65,7 @@ fn a_message_lost_in_a_reset_is_an_error_on_both_ranks() {
     side_by_side(cases, |(library, (loser, told))| {
         let job = job(2).over_tcp().with(&[MANUAL, ("SATEEN_TIMEOUT_SECONDS", "2")]);
         let job = job.env("SATEEN_LIBFABRIC", library).deadline(Duration::from_secs(30));
-        if let Some(outcome) = survive(job, 2, || fetch_until_the_loss(loser, told)) {
+        if let Some(outcome) = job.survive(2, || fetch_until_the_loss(loser, told)) {
             let lost = format!("a message from rank {} was lost", 1 - loser);
             assert!(outcome.stdout.contains(if told { &lost } else { "firewall" }), "{outcome}");
         }

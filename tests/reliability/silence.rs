@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use rustix::process::Pid;
 use sateen::{Comparison, Context, Op, Window, WindowOptions};
+use testkit::harm::{resume, stop};
 use testkit::rank::{Rank, assert_same, contents, dense, refused};
 use testkit::settings::{MANUAL, RINGS, SHM, TCP};
 use testkit::{Lack, job, set_link, side_by_side, skip};
 
-use crate::harm::{names, process_of, resume, stop, until_failure};
+use crate::harm::{names, until_failure};
 
 const DEADLINE: (&str, &str) = ("SATEEN_TIMEOUT_SECONDS", "2");
 /// Well beyond the deadline, and beyond the time for which a link may be stuck.
@@ -101,7 +102,7 @@ fn awaits(job: testkit::Launch, absence: Absence) {
         .with(if absence == Absence::Computing { &[MANUAL] } else { &[] })
         .run_as_rank(|me| {
             let window = WindowOptions::new().adopt(me, vec![5_u8; 2 * BYTES]).unwrap();
-            let (peer, ones, all) = (process_of(me, 1), vec![1_u8; BYTES], dense::<u8>(BYTES));
+            let (peer, ones, all) = (me.process_of(1), vec![1_u8; BYTES], dense::<u8>(BYTES));
             let fresh = window.on(&Context::new(me).unwrap()).unwrap();
             me.barrier().unwrap();
             std::thread::scope(|threads| {
@@ -132,7 +133,7 @@ fn awaits(job: testkit::Launch, absence: Absence) {
 fn awaits_in_finalize(job: testkit::Launch) {
     job.with(&[DEADLINE]).run(|| {
         let me = Rank::join();
-        let peer = process_of(&me, 1);
+        let peer = me.process_of(1);
         std::thread::scope(|threads| {
             if me.rank() == 0 {
                 std::thread::sleep(ABSENCE / 10);

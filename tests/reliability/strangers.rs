@@ -10,13 +10,13 @@ use std::os::unix::process::CommandExt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use sateen::{Job, Op, Region, RegionHandle, Window, WindowOptions};
+use sateen::{Op, Region, RegionHandle, Window, WindowOptions};
 use sateen_transport::bootstrap;
 use sateen_transport::fabric::{
     Event, FabricEndpoint, Local, LocalSegment, Provider, RemoteSegment, Selection,
 };
 use testkit::gauges::{self, MIB, peak_growth};
-use testkit::rank::{Rank, assert_same, dense, fetched, setting};
+use testkit::rank::{Rank, assert_same, dense, fetched, job_through, setting};
 use testkit::settings::{RINGS, SHM, TCP};
 use testkit::{Lack, eventually, job, side_by_side, skip};
 
@@ -286,10 +286,8 @@ fn the_secret_is_in_no_command_line_environment_or_log() {
     let outcome = job(2).over_tcp().with(&loud).run(|| {
         let (mut launcher, mut secret) =
             (bootstrap::from_environment(Duration::MAX).unwrap(), None);
-        let job = Job::from_all_gather(launcher.rank(), launcher.size(), |mine, all| {
-            all.copy_from_slice(&launcher.all_gather(mine)?);
-            secret.get_or_insert(all[..SECRET_BYTES].to_vec());
-            Ok::<_, sateen::Error>(())
+        let job = job_through(&mut *launcher, |all| {
+            _ = secret.get_or_insert(all[..SECRET_BYTES].to_vec())
         });
         let (job, secret) = (job.unwrap(), secret.unwrap());
         let window = WindowOptions::new().adopt(&job, vec![0_u64]).unwrap();

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use sateen::{Counters, Job, Layout, Op, Primitive::U64, Window};
+use testkit::harm::{die, resume, stop};
 use testkit::rank::{Rank, contents, dense, fetched};
 use testkit::settings::VERBS;
 use testkit::{eventually, job};
 
-use crate::harm::{die, names, process_of, resume, stop, survive, until_failure};
+use crate::harm::{names, until_failure};
 
 fn join_on_verbs() -> Rank {
     let me = Rank::join();
@@ -20,7 +21,7 @@ fn join_on_verbs() -> Rank {
 fn small_puts_and_gets_reach_a_stopped_rank() {
     let outcome = job(2).with(VERBS).run(|| {
         let me = join_on_verbs();
-        let (window, owner) = (me.window_of(&[7_u64; 16]), process_of(&me, 1));
+        let (window, owner) = (me.window_of(&[7_u64; 16]), me.process_of(1));
         if me.rank() == 0 {
             let column = Layout::vector(U64, 4, 1, 4).unwrap();
             stop(owner);
@@ -39,7 +40,7 @@ fn small_puts_and_gets_reach_a_stopped_rank() {
 #[test]
 #[ignore = "needs an RDMA device; run by make test-rdma"]
 fn a_death_is_named_and_the_survivors_go_on() {
-    survive(job(3).with(VERBS), 2, || {
+    job(3).with(VERBS).survive(2, || {
         let me = join_on_verbs();
         let (window, one) = (me.window_of(&[0_u64; 2]), dense::<u64>(1));
         if me.rank() == 2 {

@@ -8,8 +8,7 @@ use sateen_device::raw::Rows;
 use serde_json::{Value, json};
 
 use super::trial::time;
-use crate::Fallible;
-use crate::report::{self, Table};
+use crate::report::{self, Fallible, Table};
 
 /// Calls between two waits for the queue, so that a figure is the device's and not the wait's.
 const CALLS: usize = 4;

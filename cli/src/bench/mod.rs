@@ -3,12 +3,13 @@
 
 pub mod cases;
 mod device;
+mod progress;
 mod ranks;
 mod results;
 mod route;
 pub mod trial;
 
-use std::process::ExitCode;
+use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -16,7 +17,7 @@ use sateen::{ErrorKind, Path};
 use sateen_transport::fabric::Provider;
 use serde_json::json;
 
-use crate::report;
+use crate::report::{self, Outcome, Report};
 use results::Results;
 use route::Route;
 
@@ -30,13 +31,17 @@ pub struct Options {
     #[arg(long)]
     quick: bool,
 
-    /// The time to spend on each figure [default: 250, or 60 if quick]
+    /// The time to spend on each figure [default: 250; 60 if quick; 3000 for progress]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     milliseconds: Option<u16>,
 
     /// Measure the kernels on a device instead: auto, cuda, opencl, cuda:N or opencl:N
     #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "auto")]
     device: Option<String>,
+
+    /// Measure the service of a rank that computes, and the CPU time of an idle job, instead
+    #[arg(long, conflicts_with_all = ["quick", "device", "json"])]
+    progress: bool,
 
     /// Print JSON
     #[arg(long)]
@@ -49,20 +54,36 @@ pub struct Options {
 
 impl Options {
     fn budget(&self) -> Duration {
-        Duration::from_millis(self.milliseconds.unwrap_or(if self.quick { 60 } else { 250 }).into())
+        let usual = if self.progress {
+            3000
+        } else if self.quick {
+            60
+        } else {
+            250
+        };
+        Duration::from_millis(self.milliseconds.unwrap_or(usual).into())
+    }
+
+    /// The launcher of two ranks with these options.
+    fn ranks(&self, shared_memory: bool) -> std::io::Result<Command> {
+        let mut ranks = crate::run::two_ranks()?;
+        let milliseconds = self.budget().as_millis().to_string();
+        ranks.args(["bench", "--as-rank", "--milliseconds", &milliseconds]).stdin(Stdio::null());
+        ranks.args(self.quick.then_some("--quick")).args(self.progress.then_some("--progress"));
+        ranks.env("SATEEN_SHARED_MEMORY", if shared_memory { "on" } else { "off" });
+        Ok(ranks)
     }
 }
 
-pub fn main(options: &Options) -> crate::Outcome {
+pub fn main(options: &Options) -> Outcome {
     let (settings, cases) =
         (sateen::JobOptions::from_environment().apply()?, cases::list(options.quick)?);
     if let Some(name) = &options.device {
         let results = device::Results::measure(name, options.quick, options.budget())?;
-        match options.json {
-            true => report::print_json(&results.json())?,
-            false => report::print(&results.text())?,
-        }
-        return Ok(ExitCode::SUCCESS);
+        return Report { text: results.text(), json: results.json() }.print(options.json);
+    }
+    if options.progress {
+        return measure_progress(options).map(|()| ExitCode::SUCCESS);
     }
     if options.as_rank {
         let path = settings.path.ok_or("--as-rank needs SATEEN_PATH")?;
@@ -91,12 +112,19 @@ pub fn main(options: &Options) -> crate::Outcome {
     drop(progress);
 
     let results = Results { cases, columns };
-    if options.json {
-        report::print_json(
-            &json!({ "profile": env!("BUILD_PROFILE"), "results": results.json() }),
-        )?;
-    } else {
-        report::print(&results.text())?;
+    let json = json!({ "profile": env!("BUILD_PROFILE"), "results": results.json() });
+    Report { text: results.text(), json }.print(options.json)
+}
+
+fn measure_progress(options: &Options) -> report::Fallible<()> {
+    if options.as_rank {
+        return progress::measure(options.budget());
     }
-    Ok(ExitCode::SUCCESS)
+    for (transport, shared_memory) in [("Shared memory", true), ("The provider", false)] {
+        report::print(&format!("{transport}, 2 ranks\n"))?;
+        if !options.ranks(shared_memory)?.status()?.success() {
+            return Err("the benchmark of progress failed".into());
+        }
+    }
+    Ok(())
 }

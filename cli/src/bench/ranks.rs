@@ -7,7 +7,7 @@ use sateen::{Job, Path};
 
 use super::cases::Case;
 use super::trial::Trial;
-use crate::{Fallible, report};
+use crate::report::{self, Fallible};
 
 /// Prints the seconds that one operation takes, for each of `cases` that can take `path`.
 pub fn run(cases: &[Case], path: Path, budget: Duration) -> Fallible<()> {

@@ -1,7 +1,7 @@
 //! A transport with one path forced, and the job that measures it.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use indicatif::ProgressBar;
 use sateen::Path;
@@ -11,7 +11,7 @@ use sateen_transport::settings::Settings;
 
 use super::Options;
 use super::cases::Case;
-use crate::Fallible;
+use crate::report::Fallible;
 
 pub struct Route {
     /// `shared memory`, or the provider's name.
@@ -45,7 +45,9 @@ impl Route {
         progress: &ProgressBar,
     ) -> Fallible<Vec<Option<f64>>> {
         progress.set_message(self.to_string());
-        let mut launcher = self.command(options)?.spawn()?;
+        let mut ranks = options.ranks(matches!(self.reach, Reach::Mapped))?;
+        let mut launcher =
+            ranks.env("SATEEN_PATH", self.path.to_string()).stdout(Stdio::piped()).spawn()?;
         let mut figures = Vec::new();
         for line in launcher.stdout.take().into_iter().flat_map(|out| BufReader::new(out).lines()) {
             // A provider may print lines of its own.
@@ -59,18 +61,6 @@ impl Route {
         }
         let mut figures = figures.into_iter();
         Ok(cases.iter().map(|case| case.can_take(self.path).then(|| figures.next())?).collect())
-    }
-
-    fn command(&self, options: &Options) -> Fallible<Command> {
-        let (sateen, path) = (std::env::current_exe()?, self.path.to_string());
-        let shared_memory = if matches!(self.reach, Reach::Mapped) { "on" } else { "off" };
-        let mut command = Command::new(&sateen);
-        command.args(["run", "-n", "2"]).arg(&sateen).args(["bench", "--as-rank"]);
-        command.args(["--milliseconds", &options.budget().as_millis().to_string()]);
-        command.args(options.quick.then_some("--quick"));
-        command.env("SATEEN_SHARED_MEMORY", shared_memory).env("SATEEN_PATH", path);
-        command.stdin(Stdio::null()).stdout(Stdio::piped());
-        Ok(command)
     }
 }
 

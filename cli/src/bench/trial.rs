@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use sateen::{Counters, Job, Op, Path, Window};
 
 use super::cases::{Case, Operation};
-use crate::Fallible;
+use crate::report::Fallible;
 
 /// A budget is spent in about this many batches, of which the median counts.
 const BATCHES: u32 = 16;

@@ -2,7 +2,7 @@
 
 use sateen_datatype::{Layout, Order, Primitive};
 
-use crate::Fallible;
+use crate::report::Fallible;
 
 /// Every constructor's form. Semicolons part lists.
 pub const FORMS: &[&str] = &[

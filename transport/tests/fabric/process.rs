@@ -1,7 +1,8 @@
 //! What endpoints do to their process: signal handlers, descriptors, allocations and leftover files.
 
 use sateen_transport::fabric::*;
-use testkit::gauges::{Counting, allocations, descriptors, signal_handlers};
+use testkit::gauges::{descriptors, signal_handlers};
+use testkit::heap::{Metered, allocations};
 use testkit::rerun_alone;
 
 use crate::support::*;
@@ -41,7 +42,7 @@ fn the_shm_file_of_a_dead_process_is_swept_and_a_live_one_is_not() {
 }
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: Metered = Metered;
 
 #[test]
 fn steady_traffic_allocates_nothing() {
