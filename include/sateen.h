@@ -6,6 +6,7 @@
 // - Counts, strides and displacements are in elements unless a name or a comment says bytes.
 //   Offsets into windows are in bytes. Ranks count from 0 in the team of the window or call.
 // - A buffer or an array may be NULL when the call needs none of it. Buffers are host memory.
+// - Each family of constants has a range of its own, so that swapped arguments are refused.
 // - Any thread may make any call, but only one at a time uses a request or a team's collectives.
 
 #ifndef SATEEN_H
@@ -73,31 +74,31 @@
 #define SATEEN_NO_COLOUR -1
 
 // A window flag: allow more than the host's memory, of which little will be touched.
-#define SATEEN_WINDOW_SPARSE 1
+#define SATEEN_WINDOW_SPARSE 67108865
 
 // A window flag: give up program order on the same bytes; fences, flushes and signals still order.
-#define SATEEN_WINDOW_RELAXED_ORDER 2
+#define SATEEN_WINDOW_RELAXED_ORDER 134217730
 
 // A window flag, and the default atomicity: locks, for every primitive, operation and alignment.
-#define SATEEN_WINDOW_ATOMICITY_LOCKS 4
+#define SATEEN_WINDOW_ATOMICITY_LOCKS 268435460
 
 // A window flag: the CPU's lock-free instructions, on aligned elements of at most 8 bytes.
-#define SATEEN_WINDOW_ATOMICITY_WORDS 8
+#define SATEEN_WINDOW_ATOMICITY_WORDS 536870920
 
 // A window flag: the libfabric provider's atomics, on aligned elements, for what they do exactly.
-#define SATEEN_WINDOW_ATOMICITY_PROVIDER 16
+#define SATEEN_WINDOW_ATOMICITY_PROVIDER 1073741840
 
 // A halo's first axis wraps around.
-#define SATEEN_HALO_PERIODIC_0 1
+#define SATEEN_HALO_PERIODIC_0 4194336
 
 // Its second axis does.
-#define SATEEN_HALO_PERIODIC_1 2
+#define SATEEN_HALO_PERIODIC_1 8388672
 
 // Its third axis does.
-#define SATEEN_HALO_PERIODIC_2 4
+#define SATEEN_HALO_PERIODIC_2 16777344
 
 // A halo fills the ghosts across edges and corners too, not only those across faces.
-#define SATEEN_HALO_BOX 256
+#define SATEEN_HALO_BOX 33554688
 
 // Device memory that Sateen allocated.
 typedef struct sateen_buffer sateen_buffer;
@@ -208,147 +209,150 @@ typedef struct {
 typedef uint64_t sateen_exchange;
 
 // Ranks on one host.
-#define SATEEN_LEVEL_HOST 1
+#define SATEEN_LEVEL_HOST 1399297
 
 // Ranks on one NUMA node of one host.
-#define SATEEN_LEVEL_NUMA_NODE 2
+#define SATEEN_LEVEL_NUMA_NODE 1399298
 
 // All of the program's, perhaps at once.
-#define SATEEN_IDLE_ALL_THREADS 1
+#define SATEEN_IDLE_ALL_THREADS 1530369
 
 // The one that set the hook.
-#define SATEEN_IDLE_CALLER 2
+#define SATEEN_IDLE_CALLER 1530370
+
+// The one that set the hook, and only while each other thread is Sateen's or waits for descriptors.
+#define SATEEN_IDLE_ALONE 1530371
 
 // Operations that took the direct path, through shared memory.
-#define SATEEN_COUNTER_DIRECT_OPERATIONS 1
+#define SATEEN_COUNTER_DIRECT_OPERATIONS 1464833
 
 // The bytes of those operations.
-#define SATEEN_COUNTER_DIRECT_BYTES 2
+#define SATEEN_COUNTER_DIRECT_BYTES 1464834
 
 // Operations that took the native path, the provider's own writes and reads.
-#define SATEEN_COUNTER_NATIVE_OPERATIONS 3
+#define SATEEN_COUNTER_NATIVE_OPERATIONS 1464835
 
 // The bytes of those operations.
-#define SATEEN_COUNTER_NATIVE_BYTES 4
+#define SATEEN_COUNTER_NATIVE_BYTES 1464836
 
 // Operations that took the packed path, in chunks that the owner applies.
-#define SATEEN_COUNTER_PACKED_OPERATIONS 5
+#define SATEEN_COUNTER_PACKED_OPERATIONS 1464837
 
 // The bytes of those operations.
-#define SATEEN_COUNTER_PACKED_BYTES 6
+#define SATEEN_COUNTER_PACKED_BYTES 1464838
 
 // Operations that took the path of the provider's own atomics.
-#define SATEEN_COUNTER_PROVIDER_ATOMIC_OPERATIONS 7
+#define SATEEN_COUNTER_PROVIDER_ATOMIC_OPERATIONS 1464839
 
 // The bytes of those operations.
-#define SATEEN_COUNTER_PROVIDER_ATOMIC_BYTES 8
+#define SATEEN_COUNTER_PROVIDER_ATOMIC_BYTES 1464840
 
 // Messages sent: requests, replies, and those of collectives and forests.
-#define SATEEN_COUNTER_MESSAGES 9
+#define SATEEN_COUNTER_MESSAGES 1464841
 
 // Segment lists handed to the provider as writes, reads or atomics.
-#define SATEEN_COUNTER_PROVIDER_OPERATIONS 10
+#define SATEEN_COUNTER_PROVIDER_OPERATIONS 1464842
 
 // Long lists sent to a target's cache.
-#define SATEEN_COUNTER_LISTS_SENT 11
+#define SATEEN_COUNTER_LISTS_SENT 1464843
 
 // uint8_t
-#define SATEEN_U8 1
+#define SATEEN_U8 1137153
 
 // int16_t
-#define SATEEN_I16 2
+#define SATEEN_I16 1137154
 
 // int32_t
-#define SATEEN_I32 3
+#define SATEEN_I32 1137155
 
 // int64_t
-#define SATEEN_I64 4
+#define SATEEN_I64 1137156
 
 // float
-#define SATEEN_F32 5
+#define SATEEN_F32 1137157
 
 // double
-#define SATEEN_F64 6
+#define SATEEN_F64 1137158
 
 // int8_t
-#define SATEEN_I8 7
+#define SATEEN_I8 1137159
 
 // uint16_t
-#define SATEEN_U16 8
+#define SATEEN_U16 1137160
 
 // uint32_t
-#define SATEEN_U32 9
+#define SATEEN_U32 1137161
 
 // uint64_t
-#define SATEEN_U64 10
+#define SATEEN_U64 1137162
 
 // float _Complex: two floats, the real part first.
-#define SATEEN_C32 11
+#define SATEEN_C32 1137163
 
 // double _Complex: two doubles, the real part first.
-#define SATEEN_C64 12
+#define SATEEN_C64 1137164
 
 // Stores the operand.
-#define SATEEN_REPLACE 1
+#define SATEEN_REPLACE 1202689
 
 // Adds. Integers wrap.
-#define SATEEN_SUM 2
+#define SATEEN_SUM 1202690
 
 // Multiplies. Integers wrap.
-#define SATEEN_PROD 3
+#define SATEEN_PROD 1202691
 
 // Keeps the smaller, and NaN if either is NaN. Not for complex numbers.
-#define SATEEN_MIN 4
+#define SATEEN_MIN 1202692
 
 // Keeps the larger, and NaN if either is NaN. Not for complex numbers.
-#define SATEEN_MAX 5
+#define SATEEN_MAX 1202693
 
 // Bitwise and, of integers.
-#define SATEEN_BIT_AND 6
+#define SATEEN_BIT_AND 1202694
 
 // Bitwise or, of integers.
-#define SATEEN_BIT_OR 7
+#define SATEEN_BIT_OR 1202695
 
 // Bitwise exclusive or, of integers.
-#define SATEEN_BIT_XOR 8
+#define SATEEN_BIT_XOR 1202696
 
 // 1 if both integers are non-zero, or else 0.
-#define SATEEN_LOGICAL_AND 9
+#define SATEEN_LOGICAL_AND 1202697
 
 // 1 if either integer is non-zero, or else 0.
-#define SATEEN_LOGICAL_OR 10
+#define SATEEN_LOGICAL_OR 1202698
 
 // 1 if exactly one integer is non-zero, or else 0.
-#define SATEEN_LOGICAL_XOR 11
+#define SATEEN_LOGICAL_XOR 1202699
 
 // Any number of sharers.
-#define SATEEN_LOCK_SHARED 1
+#define SATEEN_LOCK_SHARED 1333761
 
 // One holder alone.
-#define SATEEN_LOCK_EXCLUSIVE 2
+#define SATEEN_LOCK_EXCLUSIVE 1333762
 
 // word == value
-#define SATEEN_EQUAL 1
+#define SATEEN_EQUAL 1268225
 
 // word != value
-#define SATEEN_NOT_EQUAL 2
+#define SATEEN_NOT_EQUAL 1268226
 
 // word > value
-#define SATEEN_GREATER 3
+#define SATEEN_GREATER 1268227
 
 // word >= value
-#define SATEEN_AT_LEAST 4
+#define SATEEN_AT_LEAST 1268228
 
 // word < value
-#define SATEEN_LESS 5
+#define SATEEN_LESS 1268229
 
 // word <= value
-#define SATEEN_AT_MOST 6
+#define SATEEN_AT_MOST 1268230
 
 // Joined by | to SATEEN_MIN, SATEEN_MAX or SATEEN_REPLACE in a forest's broadcast or reduce, it
 // makes each value a `struct { TYPE value; int64_t location; }`. The extreme value wins, and of
 // equal ones the lowest location. NaN beats every number.
-#define SATEEN_WITH_LOCATION 256
+#define SATEEN_WITH_LOCATION (1 << 21)
 
 #ifdef __cplusplus
 extern "C" {

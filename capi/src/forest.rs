@@ -7,6 +7,7 @@ use sateen::raw::refuse;
 use sateen::{Forest, Grid, Result, Root, Stencil};
 
 use crate::arguments::{Output, array, array_mut, handle, on_all, take};
+use crate::constants::HALO_FLAGS;
 use crate::placement::ArrayPlacement;
 use crate::status::query;
 use crate::team::sateen_team;
@@ -43,13 +44,13 @@ pub struct sateen_root {
 const _: () = assert!(size_of::<sateen_root>() == size_of::<Root>());
 
 /// A halo's first axis wraps around.
-pub const SATEEN_HALO_PERIODIC_0: u64 = 1;
+pub const SATEEN_HALO_PERIODIC_0: u64 = 0x0040_0020;
 /// Its second axis does.
-pub const SATEEN_HALO_PERIODIC_1: u64 = 2;
+pub const SATEEN_HALO_PERIODIC_1: u64 = 0x0080_0040;
 /// Its third axis does.
-pub const SATEEN_HALO_PERIODIC_2: u64 = 4;
+pub const SATEEN_HALO_PERIODIC_2: u64 = 0x0100_0080;
 /// A halo fills the ghosts across edges and corners too, not only those across faces.
-pub const SATEEN_HALO_BOX: u64 = 256;
+pub const SATEEN_HALO_BOX: u64 = 0x0200_0100;
 
 /// An array of indices, none of them negative.
 ///
@@ -152,22 +153,23 @@ calls!(
         let team = &handle(team, "team")?.team;
         let grid = on_all(team, || {
             Output::new(out, "out")?;
-            let axes = [SATEEN_HALO_PERIODIC_0, SATEEN_HALO_PERIODIC_1, SATEEN_HALO_PERIODIC_2];
-            let Some(axes) = axes.get(..dims) else {
+            let known = [
+                SATEEN_HALO_PERIODIC_0,
+                SATEEN_HALO_PERIODIC_1,
+                SATEEN_HALO_PERIODIC_2,
+                SATEEN_HALO_BOX,
+            ];
+            let [axes @ .., is_box] = HALO_FLAGS.split(flags, known)?;
+            let Some((periodic, absent)) = axes.split_at_checked(dims) else {
                 refuse!(Argument, "a grid has 1 to 3 dimensions, not {dims}");
             };
-            let unknown = flags & !axes.iter().fold(SATEEN_HALO_BOX, |known, axis| known | axis);
-            if unknown != 0 {
-                refuse!(
-                    Argument,
-                    "`flags` has {unknown:#x}, which no {dims}-dimensional halo takes"
-                );
+            if absent.contains(&true) {
+                refuse!(Argument, "`flags` wraps an axis that no {dims}-dimensional halo has");
             }
             array(starts, dims, "starts").and(array(extents, dims, "extents"))?;
-            let periodic: Vec<bool> = axes.iter().map(|axis| flags & axis != 0).collect();
-            let stencil = if flags & SATEEN_HALO_BOX != 0 { Stencil::Box } else { Stencil::Star };
+            let stencil = if is_box { Stencil::Box } else { Stencil::Star };
             let grid = Grid::new(array(sizes, dims, "sizes")?);
-            let grid = grid.overlap(overlap).periodic(&periodic).stencil(stencil);
+            let grid = grid.overlap(overlap).periodic(periodic).stencil(stencil);
             Ok(if ranks.is_null() { grid } else { grid.ranks(array(ranks, dims, "ranks")?) })
         })?;
         let (forest, patch) = Forest::halo(team, &grid)?;

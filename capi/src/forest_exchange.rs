@@ -13,7 +13,7 @@ use crate::forest::sateen_forest;
 /// Joined by | to SATEEN_MIN, SATEEN_MAX or SATEEN_REPLACE in a forest's broadcast or reduce, it
 /// makes each value a `struct { TYPE value; int64_t location; }`. The extreme value wins, and of
 /// equal ones the lowest location. NaN beats every number.
-pub const SATEEN_WITH_LOCATION: sateen_op = 256;
+pub const SATEEN_WITH_LOCATION: sateen_op = 1 << 21;
 
 /// Names an exchange from its begin to its end, on its own forest. A begin reads its source and
 /// never waits; the source is then free. Neighbours begin exchanges in the same order, and each may

@@ -2,18 +2,21 @@
 
 use std::ffi::c_void;
 
-use sateen::raw::{IdleThreads, refuse};
+use sateen::raw::IdleThreads;
 
 use crate::arguments::handle;
+use crate::constants::IDLE_THREADS;
 use crate::team::sateen_team;
 
 /// The threads whose waits call an idle hook: a SATEEN_IDLE_* constant.
 pub type sateen_idle_threads = u32;
 
 /// All of the program's, perhaps at once.
-pub const SATEEN_IDLE_ALL_THREADS: sateen_idle_threads = 1;
+pub const SATEEN_IDLE_ALL_THREADS: sateen_idle_threads = 0x17_5a01;
 /// The one that set the hook.
-pub const SATEEN_IDLE_CALLER: sateen_idle_threads = 2;
+pub const SATEEN_IDLE_CALLER: sateen_idle_threads = 0x17_5a02;
+/// The one that set the hook, and only while each other thread is Sateen's or waits for descriptors.
+pub const SATEEN_IDLE_ALONE: sateen_idle_threads = 0x17_5a03;
 
 /// Lets another runtime make progress. It does not block, nor make a collective call or an exchange.
 pub type sateen_idle_hook = Option<unsafe extern "C" fn(user: *mut c_void)>;
@@ -31,7 +34,8 @@ calls!(
         let threads = match threads {
             SATEEN_IDLE_ALL_THREADS => IdleThreads::All,
             SATEEN_IDLE_CALLER => IdleThreads::Caller,
-            _ => refuse!(Argument, "{threads} is not a choice of threads; use SATEEN_IDLE_*"),
+            SATEEN_IDLE_ALONE => IdleThreads::Alone,
+            _ => return Err(IDLE_THREADS.refusal(threads)),
         };
         match hook {
             Some(hook) => team

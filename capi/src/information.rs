@@ -3,36 +3,36 @@
 use std::ffi::{CString, c_char};
 
 use sateen::Path;
-use sateen::raw::refuse;
 
 use crate::arguments::{Output, handle};
+use crate::constants::COUNTER;
 use crate::team::sateen_team;
 
 /// Something that a rank counts: a SATEEN_COUNTER_* constant.
 pub type sateen_counter = u32;
 
 /// Operations that took the direct path, through shared memory.
-pub const SATEEN_COUNTER_DIRECT_OPERATIONS: sateen_counter = 1;
+pub const SATEEN_COUNTER_DIRECT_OPERATIONS: sateen_counter = 0x16_5a01;
 /// The bytes of those operations.
-pub const SATEEN_COUNTER_DIRECT_BYTES: sateen_counter = 2;
+pub const SATEEN_COUNTER_DIRECT_BYTES: sateen_counter = 0x16_5a02;
 /// Operations that took the native path, the provider's own writes and reads.
-pub const SATEEN_COUNTER_NATIVE_OPERATIONS: sateen_counter = 3;
+pub const SATEEN_COUNTER_NATIVE_OPERATIONS: sateen_counter = 0x16_5a03;
 /// The bytes of those operations.
-pub const SATEEN_COUNTER_NATIVE_BYTES: sateen_counter = 4;
+pub const SATEEN_COUNTER_NATIVE_BYTES: sateen_counter = 0x16_5a04;
 /// Operations that took the packed path, in chunks that the owner applies.
-pub const SATEEN_COUNTER_PACKED_OPERATIONS: sateen_counter = 5;
+pub const SATEEN_COUNTER_PACKED_OPERATIONS: sateen_counter = 0x16_5a05;
 /// The bytes of those operations.
-pub const SATEEN_COUNTER_PACKED_BYTES: sateen_counter = 6;
+pub const SATEEN_COUNTER_PACKED_BYTES: sateen_counter = 0x16_5a06;
 /// Operations that took the path of the provider's own atomics.
-pub const SATEEN_COUNTER_PROVIDER_ATOMIC_OPERATIONS: sateen_counter = 7;
+pub const SATEEN_COUNTER_PROVIDER_ATOMIC_OPERATIONS: sateen_counter = 0x16_5a07;
 /// The bytes of those operations.
-pub const SATEEN_COUNTER_PROVIDER_ATOMIC_BYTES: sateen_counter = 8;
+pub const SATEEN_COUNTER_PROVIDER_ATOMIC_BYTES: sateen_counter = 0x16_5a08;
 /// Messages sent: requests, replies, and those of collectives and forests.
-pub const SATEEN_COUNTER_MESSAGES: sateen_counter = 9;
+pub const SATEEN_COUNTER_MESSAGES: sateen_counter = 0x16_5a09;
 /// Segment lists handed to the provider as writes, reads or atomics.
-pub const SATEEN_COUNTER_PROVIDER_OPERATIONS: sateen_counter = 10;
+pub const SATEEN_COUNTER_PROVIDER_OPERATIONS: sateen_counter = 0x16_5a0a;
 /// Long lists sent to a target's cache.
-pub const SATEEN_COUNTER_LISTS_SENT: sateen_counter = 11;
+pub const SATEEN_COUNTER_LISTS_SENT: sateen_counter = 0x16_5a0b;
 
 /// The version of the loaded library, as "MAJOR.MINOR.PATCH".
 #[unsafe(no_mangle)]
@@ -66,7 +66,7 @@ calls!(
             SATEEN_COUNTER_MESSAGES => counters.messages(),
             SATEEN_COUNTER_PROVIDER_OPERATIONS => counters.provider_operations(),
             SATEEN_COUNTER_LISTS_SENT => counters.lists_sent(),
-            _ => refuse!(Argument, "{counter} is not a counter; use SATEEN_COUNTER_*"),
+            _ => return Err(COUNTER.refusal(counter)),
         });
         Ok(())
     }

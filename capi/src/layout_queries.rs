@@ -7,6 +7,7 @@ use sateen::datatype::raw;
 use sateen::raw::refuse;
 
 use crate::arguments::{Output, array, array_mut, handle};
+use crate::constants::PRIMITIVE;
 use crate::element::sateen_primitive;
 use crate::layout::sateen_type;
 
@@ -14,7 +15,8 @@ calls!(
     /// Gives the primitive of the elements.
     fn sateen_type_primitive(r#type: *const sateen_type, primitive: *mut sateen_primitive) {
         let layout = &handle(r#type, "type")?.layout;
-        Output::new(primitive, "primitive").map(|out| out.set(layout.primitive().code().into()))
+        Output::new(primitive, "primitive")
+            .map(|out| out.set(PRIMITIVE.constant(layout.primitive().code())))
     }
 
     /// Gives the number of elements, counting a repeated one each time.

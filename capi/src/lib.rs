@@ -18,6 +18,7 @@
 mod status;
 
 mod arguments;
+mod constants;
 mod held_locks;
 mod operation;
 mod placement;

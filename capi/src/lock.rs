@@ -3,18 +3,18 @@
 use std::ffi::c_int;
 
 use sateen::LockMode;
-use sateen::raw::refuse;
 
 use crate::arguments::{handle, rank_from};
+use crate::constants::LOCK_MODE;
 use crate::window::sateen_window;
 
 /// Whom a lock admits: a SATEEN_LOCK_* constant.
 pub type sateen_lock_mode = u32;
 
 /// Any number of sharers.
-pub const SATEEN_LOCK_SHARED: sateen_lock_mode = 1;
+pub const SATEEN_LOCK_SHARED: sateen_lock_mode = 0x14_5a01;
 /// One holder alone.
-pub const SATEEN_LOCK_EXCLUSIVE: sateen_lock_mode = 2;
+pub const SATEEN_LOCK_EXCLUSIVE: sateen_lock_mode = 0x14_5a02;
 
 calls!(
     /// Waits for a lock on the piece of `rank`. Locks exclude only other locks, not operations. A
@@ -24,7 +24,7 @@ calls!(
         let mode = match mode {
             SATEEN_LOCK_SHARED => LockMode::Shared,
             SATEEN_LOCK_EXCLUSIVE => LockMode::Exclusive,
-            _ => refuse!(Argument, "{mode} is not a lock mode; use SATEEN_LOCK_*"),
+            _ => return Err(LOCK_MODE.refusal(mode)),
         };
         let window = handle(window, "window")?;
         window.locks.acquire(&window.window, rank_from(rank)?, mode)

@@ -7,6 +7,7 @@ use sateen::raw::refuse;
 use sateen::{Job, Level, Result, Team};
 
 use crate::arguments::{Output, array, handle, on_all, rank_from, take};
+use crate::constants::LEVEL;
 use crate::status::query;
 
 /// The colour of a member that joins no team in a split.
@@ -16,9 +17,9 @@ pub const SATEEN_NO_COLOUR: i64 = -1;
 pub type sateen_level = u32;
 
 /// Ranks on one host.
-pub const SATEEN_LEVEL_HOST: sateen_level = 1;
+pub const SATEEN_LEVEL_HOST: sateen_level = 0x15_5a01;
 /// Ranks on one NUMA node of one host.
-pub const SATEEN_LEVEL_NUMA_NODE: sateen_level = 2;
+pub const SATEEN_LEVEL_NUMA_NODE: sateen_level = 0x15_5a02;
 
 /// An ordered set of ranks. All members call its collectives in the same order. If they disagree
 /// on a call, or one passes a bad argument, all get an error and the team stays usable.
@@ -53,7 +54,7 @@ fn level_from(level: sateen_level) -> Result<Level> {
     match level {
         SATEEN_LEVEL_HOST => Ok(Level::Host),
         SATEEN_LEVEL_NUMA_NODE => Ok(Level::NumaNode),
-        _ => refuse!(Argument, "{level} is not a level; use SATEEN_LEVEL_*"),
+        _ => Err(LEVEL.refusal(level)),
     }
 }
 

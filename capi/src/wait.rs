@@ -6,6 +6,7 @@ use sateen::raw::refuse;
 use sateen::{Comparison, Element, LocalMemory, Primitive, Result};
 
 use crate::arguments::{Output, array, handle};
+use crate::constants::COMPARISON;
 use crate::element::{primitive_from, sateen_primitive};
 use crate::region::sateen_region;
 use crate::window::sateen_window;
@@ -14,17 +15,17 @@ use crate::window::sateen_window;
 pub type sateen_comparison = u32;
 
 /// word == value
-pub const SATEEN_EQUAL: sateen_comparison = 1;
+pub const SATEEN_EQUAL: sateen_comparison = 0x13_5a01;
 /// word != value
-pub const SATEEN_NOT_EQUAL: sateen_comparison = 2;
+pub const SATEEN_NOT_EQUAL: sateen_comparison = 0x13_5a02;
 /// word > value
-pub const SATEEN_GREATER: sateen_comparison = 3;
+pub const SATEEN_GREATER: sateen_comparison = 0x13_5a03;
 /// word >= value
-pub const SATEEN_AT_LEAST: sateen_comparison = 4;
+pub const SATEEN_AT_LEAST: sateen_comparison = 0x13_5a04;
 /// word < value
-pub const SATEEN_LESS: sateen_comparison = 5;
+pub const SATEEN_LESS: sateen_comparison = 0x13_5a05;
 /// word <= value
-pub const SATEEN_AT_MOST: sateen_comparison = 6;
+pub const SATEEN_AT_MOST: sateen_comparison = 0x13_5a06;
 
 fn comparison_from(code: sateen_comparison) -> Result<Comparison> {
     Ok(match code {
@@ -34,8 +35,7 @@ fn comparison_from(code: sateen_comparison) -> Result<Comparison> {
         SATEEN_AT_LEAST => Comparison::AtLeast,
         SATEEN_LESS => Comparison::Less,
         SATEEN_AT_MOST => Comparison::AtMost,
-
-        _ => refuse!(Argument, "{code} is not a comparison; use SATEEN_EQUAL or the like"),
+        _ => return Err(COMPARISON.refusal(code)),
     })
 }
 

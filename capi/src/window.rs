@@ -7,21 +7,22 @@ use sateen::raw::refuse;
 use sateen::{Atomicity, Result, Window, WindowOptions};
 
 use crate::arguments::{Output, extent, handle, on_all, rank_from, take};
+use crate::constants::WINDOW_FLAGS;
 use crate::context::sateen_context;
 use crate::device::sateen_queue;
 use crate::held_locks::HeldLocks;
 use crate::team::sateen_team;
 
 /// A window flag: allow more than the host's memory, of which little will be touched.
-pub const SATEEN_WINDOW_SPARSE: u64 = 1;
+pub const SATEEN_WINDOW_SPARSE: u64 = 0x0400_0001;
 /// A window flag: give up program order on the same bytes; fences, flushes and signals still order.
-pub const SATEEN_WINDOW_RELAXED_ORDER: u64 = 2;
+pub const SATEEN_WINDOW_RELAXED_ORDER: u64 = 0x0800_0002;
 /// A window flag, and the default atomicity: locks, for every primitive, operation and alignment.
-pub const SATEEN_WINDOW_ATOMICITY_LOCKS: u64 = 4;
+pub const SATEEN_WINDOW_ATOMICITY_LOCKS: u64 = 0x1000_0004;
 /// A window flag: the CPU's lock-free instructions, on aligned elements of at most 8 bytes.
-pub const SATEEN_WINDOW_ATOMICITY_WORDS: u64 = 8;
+pub const SATEEN_WINDOW_ATOMICITY_WORDS: u64 = 0x2000_0008;
 /// A window flag: the libfabric provider's atomics, on aligned elements, for what they do exactly.
-pub const SATEEN_WINDOW_ATOMICITY_PROVIDER: u64 = 16;
+pub const SATEEN_WINDOW_ATOMICITY_PROVIDER: u64 = 0x4000_0010;
 
 /// A handle to one piece of memory at each rank of a team, bound to a context. One context's
 /// operations on the same bytes take effect in program order. Accumulates and scalar atomics on an
@@ -40,19 +41,21 @@ impl From<Window> for sateen_window {
 }
 
 fn options_from(flags: u64) -> Result<WindowOptions> {
-    let atomicity = match flags & !(SATEEN_WINDOW_SPARSE | SATEEN_WINDOW_RELAXED_ORDER) {
-        0 | SATEEN_WINDOW_ATOMICITY_LOCKS => Atomicity::Locks,
-        SATEEN_WINDOW_ATOMICITY_WORDS => Atomicity::Words,
-        SATEEN_WINDOW_ATOMICITY_PROVIDER => Atomicity::Provider,
-        rest if rest < 2 * SATEEN_WINDOW_ATOMICITY_PROVIDER => {
-            refuse!(Argument, "flags {flags:#x} ask for several atomicities; choose one")
-        }
-        _ => refuse!(Argument, "flags {flags:#x} have unknown bits; use SATEEN_WINDOW_* or 0"),
+    let known = [
+        SATEEN_WINDOW_SPARSE,
+        SATEEN_WINDOW_RELAXED_ORDER,
+        SATEEN_WINDOW_ATOMICITY_LOCKS,
+        SATEEN_WINDOW_ATOMICITY_WORDS,
+        SATEEN_WINDOW_ATOMICITY_PROVIDER,
+    ];
+    let [sparse, relaxed_order, atomicities @ ..] = WINDOW_FLAGS.split(flags, known)?;
+    let atomicity = match atomicities {
+        [_, false, false] => Atomicity::Locks,
+        [false, true, false] => Atomicity::Words,
+        [false, false, true] => Atomicity::Provider,
+        _ => refuse!(Argument, "flags {flags:#x} ask for several atomicities; choose one"),
     };
-    Ok(WindowOptions::new()
-        .atomicity(atomicity)
-        .sparse(flags & SATEEN_WINDOW_SPARSE != 0)
-        .relaxed_order(flags & SATEEN_WINDOW_RELAXED_ORDER != 0))
+    Ok(WindowOptions::new().atomicity(atomicity).sparse(sparse).relaxed_order(relaxed_order))
 }
 
 calls!(

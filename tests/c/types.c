@@ -152,7 +152,7 @@ static void bad_constructors_are_refused(void) {
     NULL_REFUSED(sateen_type_subarray(1, one, NULL, one, p, &t), "subsizes");
     NULL_REFUSED(sateen_type_decode(NULL, 8, &t), "buffer");
     FAILS(sateen_type_contiguous(1, 0, &t), ARGUMENT, "0 is not a primitive");
-    FAILS(sateen_type_contiguous(1, 256 + p, &t), ARGUMENT, "262 is not a primitive");
+    FAILS(sateen_type_contiguous(1, 256 + p, &t), ARGUMENT, "is not a primitive");
     CHECK(sateen_primitive_size(13) == 0 && strstr(sateen_last_error(), "13 is not a primitive"));
     FAILS(sateen_type_contiguous(SIZE_MAX, p, &t), ARGUMENT, "overflow");
     FAILS(sateen_type_vector(SIZE_MAX / 16, 4, 4, p, &t), ARGUMENT, "overflow");

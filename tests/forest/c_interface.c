@@ -118,7 +118,8 @@ static void periodic_halo(void) {
     sateen_forest *forest;
     size_t start, extent;
     FAILS(sateen_forest_create_halo(world, 1, SIZES(6), NULL, 1, rank ? 0 : SATEEN_HALO_PERIODIC_1,
-                                    &start, &extent, &forest), ARGUMENT, "`flags` has 0x2");
+                                    &start, &extent, &forest), ARGUMENT, "`flags` wraps an axis");
+    FAILS(sateen_forest_create_halo(world, 1, SIZES(6), NULL, 0, 1, &start, &extent, &forest), ARGUMENT, "swapped");
     OK(sateen_forest_create_halo(world, 1, SIZES(6), SIZES(3), 1,
                                  SATEEN_HALO_PERIODIC_0 | SATEEN_HALO_BOX, &start, &extent, &forest));
     CHECK(start == 2 * (size_t)rank && extent == 2);

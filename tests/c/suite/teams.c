@@ -109,6 +109,10 @@ static void one_bad_argument_fails_everyone(void) {
     FAILS(sateen_all_gather(world, &word, errs ? SIZE_MAX : 4, all), ARGUMENT, "any memory");
     FAILS(sateen_all_reduce(world, &word, 1, SATEEN_I32, errs ? 0 : SATEEN_SUM), ARGUMENT,
           "0 is not an operation");
+    FAILS(sateen_all_reduce(world, &word, 1, SATEEN_SUM, SATEEN_I32), ARGUMENT,
+          "is not a primitive; use SATEEN_F64 or the like. It is an operation, so two arguments may be swapped");
+    FAILS(sateen_all_reduce(world, &word, SATEEN_I32, 1, SATEEN_SUM), ARGUMENT, "If it is a count");
+    FAILS(sateen_team_split_by(world, SATEEN_LOCK_SHARED, &team), ARGUMENT, "It is a lock mode");
     FAILS(sateen_all_reduce(world, &word, errs ? SIZE_MAX : 1, SATEEN_I32, SATEEN_SUM), ARGUMENT,
           "overflow");
     FAILS(sateen_team_split(world, errs ? -2 : 0, 0, &team), ARGUMENT, "-2 is not a colour");

@@ -125,7 +125,11 @@ static void one_bad_argument_makes_no_window(void) {
     void *base = &errs;
     sateen_window *out = NULL;
     FAILS(sateen_window_allocate(world, 8, errs ? 1ull << 40 : 0, &base, &out), ARGUMENT,
-          "unknown bits");
+          "is not a set of window flags");
+    // No power of two passes for flags, as it would with a size in their place.
+    for (int bit = 0; bit < 31; bit++)
+        FAILS(sateen_window_allocate(world, 0, 1u << bit, &base, &out), ARGUMENT, "swapped");
+    FAILS(sateen_window_allocate(world, 8, SATEEN_HALO_BOX, &base, &out), ARGUMENT, "It is a set of halo flags");
     FAILS(sateen_window_allocate(world, 8, errs ? two : 0, &base, &out), ARGUMENT, "several");
     NULL_REFUSED(sateen_window_allocate(world, 8, 0, errs ? NULL : &base, &out), "base");
     NULL_REFUSED(sateen_window_allocate(world, 8, 0, &base, errs ? NULL : &out), "out");
