@@ -220,7 +220,7 @@ typedef uint64_t sateen_exchange;
 // The one that set the hook.
 #define SATEEN_IDLE_CALLER 1530370
 
-// The one that set the hook, and only while each other thread is Sateen's or waits for descriptors.
+// The one that set the hook, and only while the others are the idle helpers of libraries.
 #define SATEEN_IDLE_ALONE 1530371
 
 // Operations that took the direct path, through shared memory.

@@ -14,7 +14,7 @@ use sateen::{Atomicity, Op, Window, WindowOptions};
 use crate::boundary::Status;
 use crate::call::{Result, locked, natural};
 use crate::group::{self, Group};
-use crate::mpi::{self, StoredGroup};
+use crate::mpi::StoredGroup;
 use crate::{completion, job};
 
 /// A mutex is two `u32`: the next ticket to hand out, then the ticket that holds it.
@@ -88,20 +88,13 @@ pub fn forget_standard_set() {
 impl Mutexes {
     fn create(count: c_int, group: Group) -> Result<Self> {
         let bytes = natural(count, "the number of mutexes")? * MUTEX_BYTES;
-        // Ranks meet in MPI, so that the program's messages advance until the last has come.
-        group.communicator.barrier()?;
         let window =
             WindowOptions::new().atomicity(Atomicity::Words).allocate(&group.team, bytes)?;
-        // A set may outlive the program's group, so it has a communicator of its own.
-        let communicator = group.communicator.handle.duplicate()?;
-        Ok(Self { group: Group { communicator, ..group }, window, held: Mutex::default() })
+        Ok(Self { group, window, held: Mutex::default() })
     }
 
     fn destroy(self) -> Result<()> {
-        self.group.communicator.barrier()?;
-        self.window.free()?;
-        // SAFETY: the set had the only copy.
-        unsafe { self.group.communicator.free() }
+        Ok(self.window.free()?)
     }
 
     fn place(&self, mutex: c_int, world_rank: c_int) -> Result<MutexAddress> {
@@ -139,7 +132,6 @@ impl Mutexes {
             }
             turn = turn.saturating_add(1);
             job::pause(turn);
-            mpi::poll();
         }
         self.note_taken((rank, offset));
         Ok(())

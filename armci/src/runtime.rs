@@ -37,7 +37,6 @@ calls!(
     }
     fn ARMCIX_Progress() {
         job::pause(0);
-        mpi::poll();
         Ok(())
     }
 );
@@ -53,11 +52,11 @@ fn initialise(parent: Option<mpi::Handle>) -> Result<()> {
     if *users == 0 {
         mpi::allow_blocking(false);
         let world = parent.unwrap_or(mpi::world()?.handle).duplicate()?;
-        mpi::prepare()?;
         let (rank, size) = (world.rank as usize, world.size as usize);
         let job = Job::from_all_gather(rank, size, |mine, all| {
             world.all_gather(mine).map(|gathered| all.copy_from_slice(&gathered))
         })?;
+        mpi::keep_moving(&job);
         let votes = world.all_gather(&[job.may_busy_wait().into()])?;
         mpi::allow_blocking(!votes.contains(&0));
         memory::table::reset(size);
@@ -77,7 +76,6 @@ fn finalise() -> Result<()> {
     }
     // An exit handler or a destructor may come here after MPI has ended.
     let world = mpi::is_running().then_some(group::world()?.communicator);
-    world.as_ref().map_or(Ok(()), mpi::Communicator::barrier)?;
     job::close()?;
     completion::forget_handles();
     mutex::forget_standard_set();

@@ -15,7 +15,7 @@ pub type sateen_idle_threads = u32;
 pub const SATEEN_IDLE_ALL_THREADS: sateen_idle_threads = 0x17_5a01;
 /// The one that set the hook.
 pub const SATEEN_IDLE_CALLER: sateen_idle_threads = 0x17_5a02;
-/// The one that set the hook, and only while each other thread is Sateen's or waits for descriptors.
+/// The one that set the hook, and only while the others are the idle helpers of libraries.
 pub const SATEEN_IDLE_ALONE: sateen_idle_threads = 0x17_5a03;
 
 /// Lets another runtime make progress. It does not block, nor make a collective call or an exchange.

@@ -1,5 +1,7 @@
 //! Joining a job, and ending it.
 
+#[cfg(feature = "mpi")]
+mod mpi_progress;
 mod options;
 
 use std::ops::Deref;
@@ -54,7 +56,8 @@ impl Job {
         }
     }
 
-    /// Makes a job of the ranks of an MPI communicator, in its order. Collective over it.
+    /// Makes a job of the ranks of an MPI communicator, in its order. Collective over it. Until
+    /// `MPI_Finalize`, a long wait in Sateen keeps MPI's messages moving.
     #[cfg(feature = "mpi")]
     pub fn from_mpi(communicator: &impl mpi::traits::Communicator) -> Result<Self> {
         JobOptions::from_environment().from_mpi(communicator)

@@ -90,6 +90,7 @@ impl JobOptions {
             communicator.all_gather_into(mine, all);
             Ok::<(), std::convert::Infallible>(())
         })
+        .inspect(|job| super::mpi_progress::keep_moving(job))
     }
 
     /// Checks the settings, and puts in force those that apply to the whole process.

@@ -179,7 +179,7 @@ fn jobs_start_from_mpi_communicators_and_beside_mpi() {
     skip(Lack::Software, "built without the mpi feature");
     #[cfg(feature = "mpi")]
     if let Some(job) = open_mpi(3) {
-        use mpi::traits::{Communicator, CommunicatorCollectives};
+        use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Source};
         job.run(|| {
             let universe = mpi::initialize().unwrap();
             let world = universe.world();
@@ -187,6 +187,20 @@ fn jobs_start_from_mpi_communicators_and_beside_mpi() {
             let half = world.split_by_color_with_key(colour, -world.rank()).unwrap();
             let job = sateen::Job::from_mpi(&half).unwrap();
             assert_eq!(job.rank(), half.rank() as usize);
+            // A synchronous send ends only once the receiver's MPI has answered it.
+            if half.size() == 2 {
+                let (peer, mut word) = (half.process_at_rank(1 - half.rank()), 0_u8);
+                if half.rank() == 0 {
+                    mpi::request::scope(|scope| {
+                        let receive = peer.immediate_receive_into(scope, &mut word);
+                        job.barrier().and_then(|()| job.barrier()).unwrap();
+                        receive.wait();
+                    });
+                } else {
+                    job.barrier().map(|()| peer.synchronous_send(&word)).unwrap();
+                    job.barrier().unwrap();
+                }
+            }
             exchange(job, half.size() as usize);
             exchange(sateen::Job::init().unwrap(), 3);
             world.barrier();

@@ -27,6 +27,10 @@ fn mixes_with(compiler: &str, launch: fn(usize) -> Option<Launch>) {
         }
     }
     four.program(compile_c_with(compiler, "tests/c/communicators.c", &[]), &[]).success();
+    let program = compile_c_with(compiler, "tests/c/mpi_progress.c", &[]);
+    for level in ["0", "1", "2", "3"] {
+        launch(2).unwrap().program(&program, &[level]).success();
+    }
 }
 
 #[test]

@@ -72,7 +72,6 @@ fn order_accesses() -> Result<()> {
 unsafe fn allocate(starts: *mut usize, bytes: c_long, group: &Group) -> Result<()> {
     let starts = buffer(starts, group.team.size(), "the array of addresses")?;
     let bytes = natural(bytes, "the size")?;
-    // Ranks meet in MPI, so that the program's messages advance until the last has come.
     let sizes = group.communicator.all_gather_word(bytes)?;
     let mut addresses = vec![0; sizes.len()];
     // With no address, a free could not name the window.

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "armci.h"
+#include "sateen_mpi.h"
 
 /* MPI_Comm is an int in some libraries and a pointer in others. */
 typedef intptr_t communicator;
@@ -45,24 +46,11 @@ void bridge_abort(int code) {
 
 double bridge_time(void) { return MPI_Wtime(); }
 
-/* Nothing is ever sent on it, so a test of a receive there always has to make progress. */
-static MPI_Comm silent = MPI_COMM_NULL;
+/* Makes bridge_idle ready, and tells whether every thread may call it. Below that level, a program
+ * treats ARMCI's calls as MPI's. */
+int bridge_start_idle(void) { return sateen_mpi_start_idle() == SATEEN_IDLE_ALL_THREADS; }
 
-int bridge_prepare(void) { return silent == MPI_COMM_NULL ? MPI_Comm_dup(MPI_COMM_SELF, &silent) : MPI_SUCCESS; }
-
-/* Lets MPI advance the program's own messages, if this thread may call it. */
-void bridge_poll(void) {
-    int level, is_main, found;
-    if (silent == MPI_COMM_NULL) return;
-    MPI_Query_thread(&level);
-    MPI_Is_thread_main(&is_main);
-    if (!is_main && level != MPI_THREAD_MULTIPLE) return;
-    MPI_Request request;
-    MPI_Irecv(NULL, 0, MPI_BYTE, 0, 0, silent, &request);
-    MPI_Test(&request, &found, MPI_STATUS_IGNORE);
-    MPI_Cancel(&request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-}
+void bridge_idle(void) { sateen_mpi_idle(NULL); }
 
 static membership membership_of(MPI_Comm comm) {
     membership member = {(communicator)comm, -1, 0};

@@ -6,6 +6,9 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::time::{Duration, Instant};
 
+use sateen::Job;
+use sateen::raw::IdleThreads;
+
 use crate::call::Result;
 
 /// An `MPI_Comm`.
@@ -55,8 +58,8 @@ unsafe extern "C" {
     safe fn bridge_is_running() -> c_int;
     safe fn bridge_abort(code: c_int) -> !;
     safe fn bridge_time() -> f64;
-    safe fn bridge_prepare() -> c_int;
-    safe fn bridge_poll();
+    safe fn bridge_start_idle() -> c_int;
+    safe fn bridge_idle();
     safe fn bridge_allow_blocking(allowed: c_int);
     safe fn bridge_world() -> Communicator;
     fn bridge_describe_error(status: c_int, text: *mut c_char, room: usize);
@@ -107,14 +110,10 @@ pub fn allow_blocking(allowed: bool) {
     bridge_allow_blocking(allowed.into());
 }
 
-/// Makes [`poll`] work.
-pub fn prepare() -> Result<()> {
-    check(bridge_prepare())
-}
-
-/// Advances the program's own messages, for which the rank that is awaited may be waiting.
-pub fn poll() {
-    bridge_poll();
+/// Has the job's waits advance the program's own messages, which an awaited rank may be waiting for.
+pub fn keep_moving(job: &Job) {
+    let threads = if bridge_start_idle() != 0 { IdleThreads::All } else { IdleThreads::Caller };
+    job.set_idle_hook(threads, || bridge_idle());
 }
 
 /// Ends every rank, once the launcher has taken this one's output: an abort discards the rest.

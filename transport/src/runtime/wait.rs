@@ -91,10 +91,11 @@ impl Runtime {
         self.peer_table.wake(rank)
     }
 
-    /// One turn of progress on every worker that no other thread is using.
+    /// One turn of progress on every worker that no other thread is using, and of the idle hook.
     pub fn progress(&self) {
         self.drive_idle_workers();
         self.maintain();
+        self.call_idle_hook();
     }
 
     /// As [`wait_until`](Self::wait_until), for what comes through `worker`.
