@@ -60,7 +60,7 @@ impl JobOptions {
             settings.as_ref().map_or(BAD_SETTING_TIMEOUT, |settings| settings.join_timeout);
         let mut launcher = bootstrap::from_environment(timeout)
             .map_err(|error| settings.clone().err().unwrap_or(error))?;
-        launcher.use_interface(self.get("SATEEN_INTERFACE"));
+        launcher.use_interface(settings.as_ref().ok().and_then(|it| it.interface.as_deref()));
         Job::connect(&Runtime::join(launcher, settings)?)
     }
 

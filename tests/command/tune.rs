@@ -39,6 +39,10 @@ fn the_version_1_sample_reads_however_it_is_saved() {
         fs::write(scratch.join("file"), &variant).unwrap();
         assert_eq!(Tuning::load(&scratch.join("file")).unwrap(), tuning, "{variant}");
     }
+    for absent in ["efa", "psm3", "tomorrow"] {
+        fs::write(scratch.join("file"), text.replace("tcp", absent)).unwrap();
+        assert_eq!(Tuning::load(&scratch.join("file")).unwrap().providers[absent].get, get);
+    }
 }
 
 #[test]
@@ -54,6 +58,15 @@ fn a_damaged_or_newer_file_is_refused_by_line_and_left_alone() {
         (with("62.5", "62,5"), "damaged at line 6"),
         (with("start_ns", "strat_ns"), "line 5: \"strat_ns\" is not one of start_ns"),
         (with("\"verbs;ofi_rxm\"", "tcp"), "line 8: duplicate key"),
+        (
+            with("r.tcp", "r.tpc"),
+            "line 4: no provider is called \"tpc\", but one is called \"tcp\"",
+        ),
+        (with("r.tcp", "r.TCP"), "one is called \"tcp\""),
+        (with("r.tcp", "r.net"), "one is called \"tcp\""),
+        (with(";ofi_rxm", ""), "line 8: no provider is called \"verbs\""),
+        (with(";ofi_rxm", ":rxm"), "one is called \"verbs;ofi_rxm\""),
+        (with("verbs;", "verb;"), "one is called \"verbs;ofi_rxm\""),
         (with("work_per_item = 4", ""), "line 12: work_per_item is missing"),
         (with("= 256", "= 2.5"), "line 13: expected a whole number"),
         (text[..text.find("2.5").unwrap()].into(), "damaged at line 6"),

@@ -1,6 +1,7 @@
 //! A job starts on all its ranks or on none.
 
-use sateen::{Atomicity, ErrorKind, Job, Window, WindowOptions};
+use sateen::datatype::SimdLevel;
+use sateen::{Atomicity, ErrorKind, Job, JobOptions, Window, WindowOptions};
 use testkit::rank::{Rank, refused};
 use testkit::settings::{RINGS, Settings, TCP};
 
@@ -52,6 +53,58 @@ fn one_ranks_bad_setting_fails_all_ranks() {
         refused(window.on(me.default_context()), ErrorKind::Argument, &["another job"]);
         job.finalize().unwrap();
         me.job.finalize().unwrap();
+    });
+}
+
+#[test]
+fn a_job_starts_among_a_module_files_variables_and_with_values_as_people_write_them() {
+    let variables = &[
+        ("SATEEN_ROOT", "/opt/sateen"),
+        ("SATEEN_PATH", "/opt/sateen"),
+        ("SATEEN_PROVIDER", "TCP"),
+        ("SATEEN_SIMD", "PORTABLE"),
+        ("SATEEN_LOG", "warning"),
+        ("SATEEN_CHUNK_BYTES", "256KB"),
+        ("SATEEN_TIMEOUT_SECONDS", "60s"),
+    ];
+    testkit::job(2).with(variables).run(|| {
+        Job::init().unwrap().finalize().unwrap();
+        assert_eq!(SimdLevel::current().unwrap(), SimdLevel::Portable);
+    });
+}
+
+#[test]
+fn options_stand_in_for_the_environment() {
+    let bad = &[("SATEEN_PROVDER", "tcp"), ("SATEEN_SIMD", "mmx"), ("SATEEN_LOG", "trace")];
+    let outcome = testkit::job(2).with(bad).run(|| {
+        let job = JobOptions::new().set("path", "packed").set("Simd", "portable").init().unwrap();
+        let window = Window::allocate(&job, 8).unwrap();
+        window.swap(1_u64, 1 - job.rank(), 0).unwrap();
+        assert_eq!(job.counters().operations(sateen::Path::Packed), 1);
+        assert_eq!(SimdLevel::current().unwrap(), SimdLevel::Portable);
+
+        let mut cases = vec![("root", "/opt".into(), "SATEEN_ROOT is not a setting")];
+        cases.push(("path", "/opt".into(), "SATEEN_PATH=/opt is not understood"));
+        let other_level = SimdLevel::available().get(1).map(ToString::to_string);
+        cases.extend(other_level.map(|level| ("simd", level, "this process uses portable")));
+        for (name, value, words) in cases {
+            let options = JobOptions::new();
+            let options = if job.rank() == 1 { options.set(name, value) } else { options };
+            let second = options.from_all_gather(job.rank(), 2, |mine, all| {
+                job.all_gather(mine).map(|gathered| all.copy_from_slice(&gathered))
+            });
+            refused(second, ErrorKind::Setting, &[words]);
+        }
+        job.finalize().unwrap();
+    });
+    assert_eq!(outcome.map(|it| it.stderr).unwrap_or_default(), "");
+}
+
+#[test]
+fn the_log_leaves_the_global_subscriber_to_the_program() {
+    testkit::job(1).env("SATEEN_LOG", "trace").run(|| {
+        Job::init().unwrap().finalize().unwrap();
+        assert!(!tracing::dispatcher::has_been_set());
     });
 }
 

@@ -21,6 +21,7 @@ use crate::settings::Settings;
 use crate::shared::{ControlBlock, Doorbell, FileHandle, FileServer};
 use crate::target::Link;
 use crate::text::ShortText;
+use crate::tuning::providers;
 use crate::worker::Worker;
 use crate::{Error, Result, refuse};
 
@@ -47,10 +48,6 @@ struct PeerAddress {
     liveness_address: LivenessAddress,
     adapters: Offers,
 }
-
-/// The providers that libfabric ships. Naming one of them does not make the library load.
-const KNOWN_PROVIDERS: &[&str] =
-    &["tcp", "net", "shm", "sockets", "udp", "verbs", "efa", "cxi", "opx", "psm2", "psm3", "ucx"];
 
 pub(crate) fn join(
     rank: usize,
@@ -204,7 +201,8 @@ fn prepare(
     let selection = Selection { locality, ..peer_table.settings.selection(address) };
     let candidates = peer_table.uses_fabric.then(|| Candidates::find(selection)).transpose()?;
     let core_name = peer_table.settings.provider.as_deref().and_then(|name| name.split(';').next());
-    if candidates.is_none() && core_name.is_some_and(|name| !KNOWN_PROVIDERS.contains(&name)) {
+    // Naming a provider that libfabric ships does not make the library load.
+    if candidates.is_none() && core_name.is_some_and(|name| !providers::is_core(name)) {
         peer_table.provider()?;
     }
     let peer_address = PeerAddress {

@@ -1,6 +1,7 @@
 //! The tuning file: constants measured on one machine. They change speed and never results, so
 //! the ranks of a job need not agree on them.
 
+pub(crate) mod providers;
 pub(crate) mod text;
 
 use std::collections::BTreeMap;

@@ -7,7 +7,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use toml_writer::ToTomlKey;
 
-use super::Tuning;
+use super::{Tuning, providers};
 use crate::planner::{Model, Prices};
 
 const VERSION: u32 = 1;
@@ -53,6 +53,13 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Tuning, String> {
 fn tuning(root: &Value<'_>) -> Result<Tuning, Fault> {
     let [_, providers, devices] = optional_fields(root, ["version", "provider", "device"])?;
     whole(required(root, "version")?)?;
+    for name in providers.map(table).transpose()?.into_iter().flat_map(|table| table.keys()) {
+        if let Some(meant) = providers::meant_by(name.get_ref()) {
+            let what =
+                format!("no provider is called {:?}, but one is called {meant:?}", name.get_ref());
+            return Err(Fault(name.span().start, what));
+        }
+    }
     Ok(Tuning { providers: sections(providers, model)?, devices: sections(devices, device)? })
 }
 

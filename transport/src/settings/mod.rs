@@ -1,15 +1,20 @@
 //! The settings, named as their `SATEEN_*` variables: one table that parses, checks and lists them.
 
-use std::collections::BTreeMap;
+mod spelling;
+#[cfg(test)]
+mod tests;
+mod values;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use values::SettingValues;
+
+use self::spelling::{choice, interface, list, size, switch, time, unless_auto};
+use crate::Result;
 use crate::log::Level;
 use crate::planner::Path;
 use crate::tuning::Tuning;
-use crate::{Error, ErrorKind, Result};
-
-const PREFIX: &str = "SATEEN_";
 
 /// One setting.
 pub struct Setting {
@@ -29,7 +34,7 @@ pub const SETTINGS: &[Setting] = &[
         name: "SATEEN_PROVIDER",
         default: "auto",
         help: "libfabric provider: auto, tcp, shm, or another name from `sateen info`",
-        store: |s, v| set(&mut s.provider, Some(unless_auto(v))),
+        store: |s, v| set(&mut s.provider, Some(unless_auto(v).map(str::to_lowercase))),
     },
     Setting {
         name: "SATEEN_LIBFABRIC",
@@ -41,7 +46,7 @@ pub const SETTINGS: &[Setting] = &[
         name: "SATEEN_INTERFACE",
         default: "auto",
         help: "adapter or interface between hosts: auto, a name such as ib0 or mlx5_1, or an address",
-        store: |s, v| set(&mut s.interface, Some(unless_auto(v))),
+        store: |s, v| set(&mut s.interface, Some(unless_auto(v).map(interface))),
     },
     Setting {
         name: "SATEEN_SHARED_MEMORY",
@@ -68,7 +73,10 @@ pub const SETTINGS: &[Setting] = &[
         default: "thread",
         help: "thread, or manual to make progress only inside calls",
         store: |s, v| {
-            set(&mut s.progress_thread, choice(v, &[("thread", true), ("manual", false)]))
+            set(
+                &mut s.progress_thread,
+                choice(v, &[("thread", true), ("manual", false)]).or(switch(v)),
+            )
         },
     },
     Setting {
@@ -89,36 +97,36 @@ pub const SETTINGS: &[Setting] = &[
         default: "auto",
         help: "bytes per provider operation from which the native path is chosen: auto, or a size such as 64K",
         store: |s, v| {
-            set(&mut s.native_bytes, unless_auto(v).map_or(Some(None), |v| size(&v).map(Some)))
+            set(&mut s.native_bytes, unless_auto(v).map_or(Some(None), |v| size(v).map(Some)))
         },
     },
     Setting {
         name: "SATEEN_TUNING",
         default: "none",
         help: "file of measured costs that `sateen tune` wrote, or none",
-        store: |s, v| set(&mut s.tuning_file, Some((v != "none").then(|| v.into()))),
+        store: |s, v| set(&mut s.tuning_file, Some((switch(v) != Some(false)).then(|| v.into()))),
     },
     Setting {
         name: "SATEEN_TOPOLOGY",
         default: "auto",
         help: "NUMA node of each rank on a host: auto, or a list such as 0,0,1,1",
-        store: |s, v| set(&mut s.topology, Some(unless_auto(v))),
+        store: |s, v| {
+            let nodes = unless_auto(v).map(list);
+            set(&mut s.topology, (nodes.as_deref() != Some("")).then_some(nodes))
+        },
     },
     Setting {
         name: "SATEEN_JOIN_SECONDS",
         default: "300",
         help: "seconds that start-up waits for the other ranks under mpirun or srun, 1 or more",
-        store: |s, v| {
-            set(&mut s.join_timeout, v.parse().ok().filter(|&n| n > 0).map(Duration::from_secs))
-        },
+        store: |s, v| set(&mut s.join_timeout, time(v).filter(|time| time.as_secs() > 0)),
     },
     Setting {
         name: "SATEEN_TIMEOUT_SECONDS",
         default: "30",
         help: "seconds of silence after which another host counts as unreachable, from 2 to 86400",
         store: |s, v| {
-            let seconds = v.parse().ok().filter(|n| (2..=86_400).contains(n));
-            set(&mut s.timeout, seconds.map(Duration::from_secs))
+            set(&mut s.timeout, time(v).filter(|time| (2..=86_400).contains(&time.as_secs())))
         },
     },
     Setting {
@@ -126,7 +134,8 @@ pub const SETTINGS: &[Setting] = &[
         default: "300",
         help: "seconds after which a wait says what it waits for and goes on, or 0 for never",
         store: |s, v| {
-            set(&mut s.stuck_after, v.parse().ok().map(|n| (n > 0).then(|| Duration::from_secs(n))))
+            let time = if switch(v) == Some(false) { Some(Duration::ZERO) } else { time(v) };
+            set(&mut s.stuck_after, time.map(|time| (!time.is_zero()).then_some(time)))
         },
     },
     Setting {
@@ -142,10 +151,10 @@ pub const SETTINGS: &[Setting] = &[
         store: |s, v| {
             let levels = [
                 // Errors are returned, not logged.
-                ("error", Level::Off),
-                ("warn", Level::Warn),
+                ("error errors quiet", Level::Off),
+                ("warn warning warnings", Level::Warn),
                 ("info", Level::Info),
-                ("debug", Level::Debug),
+                ("debug verbose", Level::Debug),
                 ("trace", Level::Trace),
             ];
             let switched = switch(v).map(|on| if on { Level::Debug } else { Level::Off });
@@ -155,7 +164,7 @@ pub const SETTINGS: &[Setting] = &[
     Setting {
         name: "SATEEN_STATS",
         default: "0",
-        help: "1 prints at exit what went by which path, 0 does not",
+        help: "1 prints at exit what went by which path, and the time spent waiting; 0 does not",
         store: |s, v| set(&mut s.stats, switch(v)),
     },
 ];
@@ -182,77 +191,6 @@ pub struct Settings {
     pub check: bool,
     pub log: Level,
     pub stats: bool,
-}
-
-/// The settings that were given, as text that is not yet checked.
-#[derive(Clone, Debug, Default)]
-pub struct SettingValues(BTreeMap<String, String>);
-
-impl SettingValues {
-    /// Those of the environment.
-    pub fn from_environment() -> Self {
-        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        Self::from_variables(std::env::vars_os().map(|(name, value)| (text(name), text(value))))
-    }
-
-    fn from_variables(variables: impl IntoIterator<Item = (String, String)>) -> Self {
-        let mut values = Self::default();
-        for (name, value) in variables.into_iter().filter(|(name, _)| name.starts_with(PREFIX)) {
-            values.set(&name, &value);
-        }
-        values
-    }
-
-    /// Replaces the value of `name`, which may be in any case and lack its prefix.
-    pub fn set(&mut self, name: &str, value: &str) {
-        self.0.insert(full_name(name), value.trim().into());
-    }
-
-    /// The value of `name`, unless it is absent or empty.
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(&full_name(name)).map(String::as_str).filter(|value| !value.is_empty())
-    }
-
-    /// The settings, with the default in place of each bad value, and all that is wrong.
-    pub fn check(&self) -> (Settings, Vec<Error>) {
-        let (mut settings, mut problems) = (Settings::default(), Vec::new());
-        for setting in SETTINGS {
-            (setting.store)(&mut settings, setting.default);
-        }
-        for (name, value) in &self.0 {
-            let nearest = SETTINGS.iter().min_by_key(|s| strsim::levenshtein(s.name, name));
-            let Some(setting) = nearest else { continue };
-            if setting.name != name {
-                problems.push(format!(
-                    "{name} is not a setting; did you mean {}? `sateen info` lists them all",
-                    setting.name
-                ));
-            } else if !value.is_empty() && (setting.store)(&mut settings, value).is_none() {
-                problems.push(format!("{name}={value} is not understood ({})", setting.help));
-            }
-        }
-        if settings.path == Some(Path::Direct) && !settings.shared_memory {
-            let conflict =
-                "SATEEN_PATH=direct needs shared memory; unset it or SATEEN_SHARED_MEMORY";
-            problems.push(conflict.into());
-        }
-        match settings.tuning_file.as_deref().map(Tuning::load) {
-            Some(Ok(tuning)) => settings.tuning = tuning,
-            Some(Err(error)) => problems.push(format!("SATEEN_TUNING: {error}")),
-            None => {}
-        }
-        (settings, problems.iter().map(|it| Error::new(ErrorKind::Setting, it)).collect())
-    }
-
-    fn settings(&self) -> Result<Settings> {
-        let (settings, problems) = self.check();
-        problems.into_iter().next().map_or(Ok(settings), Err)
-    }
-}
-
-fn full_name(name: &str) -> String {
-    let name = name.to_ascii_uppercase();
-    format!("{PREFIX}{}", name.strip_prefix(PREFIX).unwrap_or(&name))
 }
 
 impl Settings {
@@ -285,68 +223,4 @@ impl Settings {
 
 fn set<T>(field: &mut T, value: Option<T>) -> Option<()> {
     value.map(|value| *field = value)
-}
-
-fn choice<T: Copy>(value: &str, choices: &[(&str, T)]) -> Option<T> {
-    choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value)).map(|&(_, chosen)| chosen)
-}
-
-fn switch(value: &str) -> Option<bool> {
-    let any = |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(value));
-    let on = any(["on", "1", "true", "yes"]);
-    (on || any(["off", "0", "false", "no"])).then_some(on)
-}
-
-fn unless_auto(value: &str) -> Option<String> {
-    (!value.eq_ignore_ascii_case("auto")).then(|| value.to_owned())
-}
-
-fn size(value: &str) -> Option<usize> {
-    let (digits, unit) =
-        value.split_at(value.find(|c: char| !c.is_ascii_digit()).unwrap_or(value.len()));
-    let units = [("", 1), ("K", 1 << 10), ("KiB", 1 << 10), ("M", 1 << 20), ("MiB", 1 << 20)];
-    digits.parse::<usize>().ok()?.checked_mul(choice(unit.trim(), &units)?)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn parse(pairs: &[(&str, &str)]) -> Result<Settings> {
-        Settings::parse(pairs.iter().map(|&(name, value)| (name.into(), value.into())))
-    }
-
-    #[test]
-    fn every_default_parses() {
-        for setting in SETTINGS {
-            assert!(parse(&[(setting.name, setting.default)]).is_ok(), "{}", setting.name);
-        }
-    }
-
-    #[test]
-    fn values_are_read_as_people_type_them() {
-        let settings = parse(&[
-            ("SATEEN_CHUNK_BYTES", " 16 KiB"),
-            ("SATEEN_SHARED_MEMORY", "OFF"),
-            ("SATEEN_PATH", ""),
-        ]);
-        let settings = settings.unwrap();
-        assert_eq!(
-            (settings.chunk_bytes, settings.shared_memory, settings.path),
-            (16384, false, None)
-        );
-    }
-
-    #[test]
-    fn a_misspelt_name_gets_the_nearest_one() {
-        let error = parse(&[("SATEEN_PROVDER", "tcp")]).unwrap_err();
-        assert!(error.to_string().contains("did you mean SATEEN_PROVIDER"), "{error}");
-    }
-
-    #[test]
-    fn a_bad_value_gets_the_choices() {
-        let error = parse(&[("SATEEN_PATH", "fast")]).unwrap_err();
-        assert!(error.to_string().contains("direct, native or packed"), "{error}");
-        assert!(parse(&[("SATEEN_CHUNK_BYTES", "12")]).is_err());
-    }
 }
