@@ -99,21 +99,39 @@ fn tuning_one_provider_keeps_the_rest_and_a_check_then_uses_it() {
     fs::write(&file, fs::read(sample()).unwrap()).unwrap();
     std::os::unix::fs::symlink(&file, &link).unwrap();
     let settings = [TCP, ("SATEEN_TUNING", link.to_str().unwrap())];
-    let tuned = parsed(&tune(&settings, &[]).success());
-
-    let (mut expected, saved) = (Tuning::load(&sample()).unwrap(), Tuning::load(&file).unwrap());
-    let old = expected.providers.insert("tcp".into(), saved.providers["tcp"]);
-    assert!(saved == expected && old != Some(saved.providers["tcp"]), "{saved}");
+    let mut expected = Tuning::load(&sample()).unwrap();
+    let mut model = expected.providers["tcp"];
+    model.put.start = 1e6;
+    Tuning::update(&link, |tuning| _ = tuning.providers.insert("tcp".into(), model)).unwrap();
+    expected.providers.insert("tcp".into(), model);
+    assert_eq!(Tuning::load(&file).unwrap(), expected);
     assert!(link.is_symlink() && fs::read_dir(&*scratch).unwrap().count() == 2);
 
     let checked = parsed(&tune(&settings, &["--check"]).success());
     assert_eq!((&checked["constants"], &checked["file"]), (&json!("tuned"), &Value::Null));
-    assert_eq!(Tuning::load(&file).unwrap(), saved);
-    let choices = |report: &Value| {
-        Vec::from_iter(rows(&report["results"], &[]).iter().map(|row| row["planned"].clone()))
-    };
-    assert_eq!(choices(&checked), choices(&tuned));
-    assert!(rows(&checked["results"], &[("operation", "get")]).len() >= 3);
+    assert_eq!(Tuning::load(&file).unwrap(), expected);
+    let native =
+        |operation| rows(&checked["results"], &[("operation", operation), ("planned", "native")]);
+    assert!(native("put").is_empty() && !native("get").is_empty(), "{checked}");
+
+    let has_saved = saved_if_supported(tune(&settings, &[]), &link);
+    let found = Tuning::load(&file).unwrap();
+    expected.providers.insert("tcp".into(), found.providers["tcp"]);
+    assert!(found == expected && has_saved == (found.providers["tcp"] != model), "{found}");
+}
+
+/// Whether it saved constants. That depends on the machine's noise, but it must say which it did.
+#[track_caller]
+fn saved_if_supported(outcome: Outcome, file: &std::path::Path) -> bool {
+    let report = parsed(&outcome);
+    match report["unsupported"].as_str() {
+        Some(why) => {
+            outcome.failure(&format!("saved no constants for tcp: {why}"));
+            assert_eq!(report["file"], Value::Null);
+        }
+        None => assert_eq!(parsed(&outcome.success())["file"], file.to_str().unwrap()),
+    }
+    report["unsupported"].is_null()
 }
 
 #[test]
@@ -124,9 +142,11 @@ fn tune_runs_under_a_launcher_across_hosts_and_makes_its_file() {
     let scratch = Scratch::new();
     let file = scratch.join("new");
     let launch = job(2).hosts(2).with(&[TCP]).env("SATEEN_TUNING", &file);
-    let outcome = launch.program(sateen_command(), &QUICK).success();
-    assert_eq!(parsed(&outcome)["file"], file.to_str().unwrap());
-    assert_eq!(Vec::from_iter(Tuning::load(&file).unwrap().providers.keys()), ["tcp"]);
+    if saved_if_supported(launch.program(sateen_command(), &QUICK), &file) {
+        assert_eq!(Vec::from_iter(Tuning::load(&file).unwrap().providers.keys()), ["tcp"]);
+    } else {
+        assert!(!file.exists());
+    }
 }
 
 #[test]

@@ -1,9 +1,8 @@
 //! Fits the cost model to a sweep, by weighted least squares with no negative price.
 
-use sateen_transport::planner::{Costs, Model, Prices};
+use sateen_transport::planner::{Costs, Prices};
 
 use super::sweep::Sample;
-use crate::bench::cases::Operation;
 
 /// Passes of coordinate descent; three unknowns settle in far fewer.
 const PASSES: usize = 2000;
@@ -12,14 +11,38 @@ const PASSES: usize = 2000;
 const MARGIN: f64 = 0.1;
 
 /// One case: its provider operations, its KiB, and its nanoseconds on each path.
-struct Point {
-    operations: f64,
-    kib: f64,
-    native: f64,
-    packed: f64,
+#[derive(Clone, Copy)]
+pub struct Point {
+    pub operations: f64,
+    pub kib: f64,
+    pub native: f64,
+    pub packed: f64,
 }
 
 impl Point {
+    /// `costs` gives the provider's limits.
+    pub fn of(Sample { case, native, packed }: &Sample, costs: &Costs) -> Self {
+        let operations = costs.operations(&case.origin, &case.layout) as f64;
+        let kib = case.layout.bytes() as f64 / 1024.0;
+        Self { operations, kib, native: native * 1e9, packed: packed * 1e9 }
+    }
+
+    /// The times that follow from `prices`, on a wire like TCP's.
+    #[cfg(test)]
+    pub fn modelled(
+        Prices { start, operation, packing }: Prices,
+        operations: f64,
+        kib: f64,
+    ) -> Self {
+        let wire = 20_000.0 + 200.0 * kib;
+        let native = wire + start + operation * (operations - 1.0);
+        Self { operations, kib, native, packed: wire + packing * kib }
+    }
+
+    pub fn goes_native(&self, Prices { start, operation, packing }: Prices) -> bool {
+        self.kib * packing >= start + (self.operations - 1.0) * operation
+    }
+
     /// What each price is multiplied by, in the native time less the packed.
     fn factors(&self) -> [f64; 3] {
         [1.0, self.operations - 1.0, -self.kib]
@@ -33,21 +56,12 @@ impl Point {
     }
 }
 
-/// `costs` gives the provider's limits.
-pub fn model(samples: &[Sample], costs: &Costs) -> Model {
-    let [put, get] = [Operation::Put, Operation::Get].map(|operation| {
-        let samples = samples.iter().filter(|sample| sample.case.operation == operation);
-        prices(&Vec::from_iter(samples.map(|Sample { case, native, packed }| Point {
-            operations: costs.operations(&case.origin, &case.layout) as f64,
-            kib: case.layout.bytes() as f64 / 1024.0,
-            native: native * 1e9,
-            packed: packed * 1e9,
-        })))
-    });
-    Model { put, get }
+/// The KiB in the shortest provider operation.
+pub fn shortest_operation(points: &[Point]) -> f64 {
+    points.iter().map(|point| point.kib / point.operations).fold(f64::MAX, f64::min)
 }
 
-fn prices(points: &[Point]) -> Prices {
+pub fn prices(points: &[Point]) -> Prices {
     let mut prices = [0.0; 3];
     for which in (0..prices.len()).cycle().take(PASSES * prices.len()) {
         let (mut pull, mut stiffness) = (0.0, f64::MIN_POSITIVE);
@@ -60,6 +74,8 @@ fn prices(points: &[Point]) -> Prices {
         prices[which] = (prices[which] + pull / stiffness).clamp(0.0, Prices::MAX);
     }
     prices[0] += MARGIN * points.iter().map(|point| point.packed).fold(Prices::MAX, f64::min);
+    // Nothing shows that much shorter operations would pay.
+    prices[1] = prices[1].max(prices[2] * shortest_operation(points) / 2.0).min(Prices::MAX);
     let [start, operation, packing] = prices.map(|price| (price * 10.0).round() / 10.0);
     Prices { start, operation, packing }
 }
@@ -68,13 +84,9 @@ fn prices(points: &[Point]) -> Prices {
 mod tests {
     use super::*;
 
-    fn fitted(Prices { start, operation, packing }: Prices) -> Prices {
+    fn fitted(behind: Prices) -> Prices {
         let cases = [(1.0, 8.0), (1.0, 64.0), (4.0, 64.0), (2.0, 256.0), (64.0, 1024.0)];
-        prices(&cases.map(|(operations, kib)| {
-            let wire = 20_000.0 + 200.0 * kib;
-            let native = wire + start + operation * (operations - 1.0);
-            Point { operations, kib, native, packed: wire + packing * kib }
-        }))
+        prices(&cases.map(|(operations, kib)| Point::modelled(behind, operations, kib)))
     }
 
     #[test]

@@ -4,6 +4,7 @@
 mod devices;
 mod fit;
 mod results;
+mod support;
 mod sweep;
 
 use std::os::unix::process::CommandExt;
@@ -14,10 +15,13 @@ use std::time::Duration;
 use rustix::fs::{Access, access};
 use sateen::JobOptions;
 use sateen_transport::fabric::Provider;
-use sateen_transport::planner::Costs;
+use sateen_transport::planner::{Costs, Model, Reach};
 use sateen_transport::tuning::Tuning;
 use serde_json::json;
 
+use self::fit::Point;
+use self::sweep::Sample;
+use crate::bench::cases::Operation;
 use crate::report::{Fallible, Outcome, Report};
 use crate::run::two_ranks;
 
@@ -26,7 +30,8 @@ const DEFAULT_FILE: &str = "sateen-tuning.toml";
 #[derive(clap::Args)]
 #[command(after_help = "Alone, it starts two ranks on this host. To measure a network, start it \
     under a launcher as one\nrank on each of two hosts. It measures the provider that \
-    SATEEN_PROVIDER picks and the first\nrank's devices, and keeps what the file holds for others.")]
+    SATEEN_PROVIDER picks and the first\nrank's devices, and keeps what the file holds for others. If its measurements do not support\n\
+    any constants for the provider, it saves none, and the exit status is 1.")]
 pub struct Options {
     /// The file to write [default: that of SATEEN_TUNING, or sateen-tuning.toml]
     #[arg(long, short, value_name = "FILE")]
@@ -55,7 +60,7 @@ pub struct Options {
 
 pub fn main(options: &Options) -> Outcome {
     let given = JobOptions::from_environment();
-    let named = given.get("tuning").filter(|&name| name != "none").map(PathBuf::from);
+    let named = given.apply_valid().0.tuning_file;
     // The file may not exist yet, and other hosts need not see it.
     let job_options = given.set("tuning", "none").set("shared_memory", "off").set("path", "auto");
     let output = (!options.check)
@@ -85,23 +90,47 @@ pub fn main(options: &Options) -> Outcome {
     }
 
     let budget = Duration::from_millis(options.milliseconds.into());
-    let (samples, reports) = (sweep::measure(&job, options.quick, budget)?, job.rank() == 0);
+    let (sweeps, reports) = (sweep::measure(&job, options.quick, budget)?, job.rank() == 0);
     job.finalize()?;
     if !reports {
         return Ok(ExitCode::SUCCESS);
     }
     let Some(output) = &output else {
-        return results::compare(&provider, &settings, &samples).print(options.json);
+        return results::compare(&provider, &settings, &sweep::merge(sweeps)).print(options.json);
     };
-    let (name, model) = (provider.name(), fit::model(&samples, &Costs::new(&provider, &settings)));
-    Tuning::update(output, |tuning| _ = tuning.providers.insert(name.into(), model))?;
-    settings.tuning.providers.insert(name.into(), model);
     settings.native_bytes = None;
-    let mut all = results::compare(&provider, &settings, &samples);
+    let (name, model) =
+        (provider.name(), supported_model(&sweeps, Costs::new(&provider, &settings)));
+    if let Ok(model) = model {
+        Tuning::update(output, |tuning| _ = tuning.providers.insert(name.into(), model))?;
+        settings.tuning.providers.insert(name.into(), model);
+    }
+    let mut all = results::compare(&provider, &settings, &sweep::merge(sweeps));
+    all.json["unsupported"] = json!(model.as_ref().err());
     if !options.quick {
         devices::tune_all(output, &mut all);
     }
-    with_file(all, output)?.print(options.json)
+    let has_saved = model.is_ok() || all.json["devices"] != json!([]);
+    if has_saved { with_file(all, output)? } else { all }.print(options.json)?;
+    model.map(|_| ExitCode::SUCCESS).map_err(|why| {
+        let longer = if options.quick { "leave out --quick" } else { "raise --milliseconds" };
+        format!("saved no constants for {name}: {why}; use an idle machine, or {longer}").into()
+    })
+}
+
+/// The constants that fit both sweeps, or why none should be saved. `costs` are those in force.
+fn supported_model(sweeps: &[Vec<Sample>; 2], costs: Costs) -> Result<Model, String> {
+    let reach = Reach::Registered { costs, atomics: false };
+    let [put, get] = [Operation::Put, Operation::Get].map(|operation| {
+        let of = |sweep: usize| sweeps[sweep].iter().filter(|it| it.case.operation == operation);
+        let points = [0, 1].map(|sweep| Vec::from_iter(of(sweep).map(|it| Point::of(it, &costs))));
+        let present =
+            Vec::from_iter(of(0).map(|it| it.case.planned(&reach) == sateen::Path::Native));
+        support::check([&points[0], &points[1]], &present)
+            .map(|()| fit::prices(&points.concat()))
+            .map_err(|why| format!("for {}s, {why}", operation.name()))
+    });
+    Ok(Model { put: put?, get: get? })
 }
 
 fn with_file(mut all: Report, saved: &Path) -> Fallible<Report> {

@@ -58,6 +58,7 @@ pub fn compare(provider: &Provider, settings: &Settings, samples: &[Sample]) -> 
         "provider": name,
         "constants": constants,
         "file": null,
+        "unsupported": null,
         "devices": [],
         "results": rows,
         "worst_loss": worst_loss,

@@ -9,7 +9,7 @@ use crate::bench::trial::Trial;
 use crate::report::Fallible;
 
 /// The paths take turns this often, so that a slow spell of the machine hits both.
-const ROUNDS: u32 = 7;
+const ROUNDS: u32 = 5;
 
 /// KiB in all, and the KiB in a block. The native path only loses more on shorter blocks.
 const SIZES: &[(usize, &[usize])] = &[
@@ -30,8 +30,23 @@ pub struct Sample {
     pub packed: f64,
 }
 
-/// Collective. Only rank 0 gets the samples.
-pub fn measure(job: &Job, quick: bool, budget: Duration) -> Fallible<Vec<Sample>> {
+/// Two sweeps of the same cases, one after the other, so that each can check the other. Collective.
+/// Only rank 0 gets the samples.
+pub fn measure(job: &Job, quick: bool, budget: Duration) -> Fallible<[Vec<Sample>; 2]> {
+    Ok([sweep(job, quick, budget / 2)?, sweep(job, quick, budget / 2)?])
+}
+
+/// The geometric mean of each case's times.
+pub fn merge([first, second]: [Vec<Sample>; 2]) -> Vec<Sample> {
+    let mean = |(one, other): (Sample, Sample)| Sample {
+        native: (one.native * other.native).sqrt(),
+        packed: (one.packed * other.packed).sqrt(),
+        case: one.case,
+    };
+    first.into_iter().zip(second).map(mean).collect()
+}
+
+fn sweep(job: &Job, quick: bool, budget: Duration) -> Fallible<Vec<Sample>> {
     let mut samples = Vec::new();
     for operation in [Operation::Put, Operation::Get] {
         for &(total, blocks) in if quick { QUICK_SIZES } else { SIZES } {
