@@ -41,7 +41,8 @@ enum Command {
 
 /// Does what the process's arguments say.
 pub fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let outcome = match Arguments::parse_from(run::accept_np(std::env::args_os().collect())).command
+    {
         Command::Run(options) => run::main(&options),
         Command::Info(options) => info::main(&options),
         Command::Check(options) => check::main(&options),

@@ -1,12 +1,15 @@
 //! `sateen run`: ranks, output, input, signals and failures.
 
-use std::io::{BufRead, BufReader, Lines};
+use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Stdio};
+use std::sync::mpsc::channel;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use sateen_transport::bootstrap;
 use testkit::{Lack, Outcome, job, sateen_command, skip};
+
+const DEADLINE: Duration = Duration::from_secs(20);
 
 fn shell(job: testkit::Launch, script: &str) -> Outcome {
     job.program("sh", &["-c", script])
@@ -65,6 +68,67 @@ fn lines_of_different_ranks_never_mix() {
 fn one_ranks_output_passes_unchanged_however_long_its_lines() {
     let outcome = shell(job(1), "head -c 3000000 /dev/zero").success();
     assert!(outcome.stdout.len() == 3_000_000 && outcome.stdout.bytes().all(|byte| byte == 0));
+}
+
+#[test]
+fn np_gives_the_ranks_unless_it_is_the_programs() {
+    for options in [&["-np", "2"][..], &["--no-bind", "-np=2"], &["-n", "2", "--"]] {
+        let mut launcher = testkit::command(sateen_command());
+        launcher.arg("run").args(options).args(["printf", "%s\n", "-np"]);
+        assert_eq!(testkit::finish(&mut launcher).success().stdout, "-np\n-np\n");
+    }
+}
+
+#[test]
+fn tags_begin_every_line_and_every_turn_of_a_progress_bar() {
+    let tagged = job(2).launcher([sateen_command(), "run", "--tag-output"]);
+    let outcome = shell(tagged, r"printf 'a\n\n1\r2\r\nend'; echo oops >&2").success();
+    let lines = ["", "1\r[N] 2", "a", "end"].map(|line| format!("[N] {line}"));
+    let expected = ["0", "1"].map(|rank| lines.clone().map(|line| line.replace('N', rank)));
+    assert_eq!(sorted(&outcome.stdout), expected.concat());
+    assert_eq!(sorted(&outcome.stderr), ["[0] oops", "[1] oops"]);
+}
+
+#[test]
+fn a_prompt_shows_before_its_answer_even_beside_a_progress_bar() {
+    let script = r#"if [ $PMI_RANK = 0 ]; then sleep 0.2; printf 'name? '; read name; exit $name; fi
+        for i in $(seq 600); do printf '\r%s' $i; sleep 0.05; done"#;
+    let mut command = job(2).command();
+    command.args(["sh", "-c", script]).stdin(Stdio::piped()).stderr(Stdio::null());
+    let mut launcher = command.stdout(Stdio::piped()).spawn().unwrap();
+    let (mut output, mut seen) = (BufReader::new(launcher.stdout.take().unwrap()), Vec::new());
+    let (mut input, (answer, answered)) = (launcher.stdin.take().unwrap(), channel());
+    std::thread::spawn(move || writeln!(input, "{}", answered.recv_timeout(DEADLINE).unwrap_or(1)));
+    output.read_until(b'?', &mut seen).unwrap();
+    output.read_until(b'\r', &mut seen).unwrap();
+    answer.send(7).unwrap();
+    assert_eq!(launcher.wait().unwrap().code(), Some(7), "{}", String::from_utf8_lossy(&seen));
+}
+
+#[test]
+fn a_pause_in_a_line_does_not_break_it() {
+    // The first is how C's buffered output arrives, and no pause makes it a prompt.
+    for (start, pause) in [(4096, "1.5"), (3, "0.3")] {
+        let script = format!("printf %{start}s $PMI_RANK; sleep {pause}; echo +");
+        let outcome = shell(job(2), &script).success();
+        assert_eq!(sorted(&outcome.stdout.replace(' ', "")), ["0+", "1+"]);
+    }
+}
+
+#[test]
+fn a_program_that_starts_open_mpi_is_pointed_to_its_own_launcher() {
+    if !testkit::needs_program("mpicc.openmpi") {
+        return;
+    }
+    let program = testkit::compile_c_with("mpicc.openmpi", "tests/command/open_mpi.c", &[]);
+    let scratch = testkit::Scratch::new();
+    let wrapped = job(2).env("TMPDIR", &*scratch).shell(r#""$@"; exit"#);
+    let started = wrapped.clone().program(&program, &["start"]).success();
+    assert_eq!(started.stdout, "1\n1\n");
+    assert_eq!(started.stderr.matches("start it with Open MPI's `mpirun`").count(), 1, "{started}");
+    assert_eq!(wrapped.program(&program, &[]).success().stderr, "", "it only links Open MPI");
+    let names = std::fs::read_dir(&*scratch).unwrap().map(|entry| entry.unwrap().file_name());
+    assert_eq!(names.filter(|name| name.to_string_lossy().starts_with("sateen")).count(), 0);
 }
 
 #[test]

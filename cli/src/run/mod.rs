@@ -6,6 +6,7 @@
 mod binding;
 mod group;
 mod input;
+mod open_mpi;
 mod output;
 pub mod pmi_server;
 mod rank;
@@ -28,9 +29,13 @@ use supervisor::Supervisor;
     after_help = "The exit status is that of the first rank to fail, or 128 plus its signal."
 )]
 pub struct Options {
-    /// The number of ranks
-    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    /// The number of ranks; -np means the same
+    #[arg(short = 'n', long, alias = "np", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     ranks: u16,
+
+    /// Begin each line of output with its rank, as in [3]
+    #[arg(short = 'l', long, aliases = ["label", "prepend-rank"])]
+    tag_output: bool,
 
     /// Let the other ranks run on after one has failed
     #[arg(long)]
@@ -43,6 +48,25 @@ pub struct Options {
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+}
+
+/// The command's arguments with `mpirun`'s `-np` as a long option. The program's own stay as they are.
+pub fn accept_np(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let mut words = arguments.iter_mut().skip(1);
+    if words.next().is_some_and(|subcommand| subcommand == "run") {
+        while let Some(word) = words.next() {
+            let Some(option) = word.to_str().filter(|it| it.starts_with('-') && *it != "--") else {
+                break;
+            };
+            if ["-n", "-ln", "-np", "--np", "--ranks"].contains(&option) {
+                words.next();
+            }
+            if option == "-np" || option.starts_with("-np=") {
+                *word = format!("-{option}").into();
+            }
+        }
+    }
+    arguments
 }
 
 /// A launcher of two ranks of this program, to which the caller adds their arguments.
@@ -59,7 +83,8 @@ pub fn main(options: &Options) -> crate::report::Outcome {
     sweep_shm_files();
     let signals = Signals::capture()?;
     let group = Group::create()?;
-    let plan = rank::Plan::new(&options.command, size, &group)?;
+    let open_mpi = (size > 1).then(open_mpi::Report::ask).flatten();
+    let plan = rank::Plan::new(&options.command, size, &group, open_mpi.as_ref())?;
     let cores = if options.no_bind { None } else { binding::shares(size) };
     let (notices_out, notices) = io::pipe()?;
     let (stdin, relay) = input::for_first_rank()?;
@@ -73,7 +98,9 @@ pub fn main(options: &Options) -> crate::report::Outcome {
                 group.adopt(started.pid);
                 pids.push(Some(started.pid));
                 sockets.push(started.pmi);
-                sources.extend([Source::stdout(started.stdout), Source::stderr(started.stderr)]);
+                let tag = if options.tag_output { format!("[{rank}] ") } else { String::new() };
+                sources.push(Source::stdout(started.stdout, &tag));
+                sources.push(Source::stderr(started.stderr, &tag));
             }
             Err(cause) => {
                 let program = options.command[0].display();
@@ -88,15 +115,15 @@ pub fn main(options: &Options) -> crate::report::Outcome {
         }
     }
     // Last, so that the notice of a rank's failure follows that rank's own last words.
-    sources.push(Source::stderr(notices_out));
+    sources.push(Source::stderr(notices_out, ""));
     let forwarder = Forwarder::start(sources)?;
     if let Some(relay) = relay {
         relay.start()?;
     }
 
     let server = pmi_server::Server::new(sockets)?;
-    let status =
-        Supervisor::new(pids, &group, notices, options.keep_going).run(server, &signals)?;
+    let supervisor = Supervisor::new(pids, &group, notices, options.keep_going);
+    let status = supervisor.run(server, &signals, open_mpi.as_ref())?;
     drop(signals);
     forwarder.linger();
     drop(group);

@@ -1,32 +1,83 @@
-//! Forwards the ranks' output by whole lines.
+//! Forwards the ranks' output by whole lines, and a prompt or a progress bar after a moment.
 
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::Errno;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::{Errno, retry_on_intr};
 
 /// A longer line goes out in pieces, which bounds the memory held for a rank.
 const MAX_LINE: usize = 1 << 20;
 /// How long processes that a rank left behind, such as a `tee`, get to finish their output.
 const LINGER: Duration = Duration::from_secs(1);
+/// How long the start of a line waits for its end.
+const LINE_DELAY: Duration = Duration::from_millis(100);
+/// How long output waits before it breaks into another rank's line.
+const INTERRUPT_DELAY: Duration = Duration::from_secs(1);
+/// C's `stdout` fills a buffer of this size before it writes to a pipe, and so stops in mid-line.
+const STDIO_BUFFER: usize = 4096;
 
 /// One pipe from a rank.
 pub struct Source {
     pipe: Option<OwnedFd>,
     is_stderr: bool,
+    /// What goes before each line.
+    tag: String,
     held: Vec<u8>,
+    /// Since when some of it has been waiting to go out.
+    waiting_since: Option<Instant>,
+    /// Its last line is cut off by a buffer's end, and so is no prompt.
+    ends_with_buffer: bool,
 }
 
 impl Source {
-    pub fn stdout(pipe: impl Into<OwnedFd>) -> Self {
-        Self { pipe: Some(pipe.into()), is_stderr: false, held: Vec::new() }
+    pub fn stdout(pipe: impl Into<OwnedFd>, tag: &str) -> Self {
+        let (held, waiting_since, ends_with_buffer) = Default::default();
+        let (pipe, tag) = (Some(pipe.into()), tag.into());
+        Self { pipe, is_stderr: false, tag, held, waiting_since, ends_with_buffer }
     }
 
-    pub fn stderr(pipe: impl Into<OwnedFd>) -> Self {
-        Self { is_stderr: true, ..Self::stdout(pipe) }
+    pub fn stderr(pipe: impl Into<OwnedFd>, tag: &str) -> Self {
+        Self { is_stderr: true, ..Self::stdout(pipe, tag) }
+    }
+
+    fn read(&mut self, chunk: &mut [u8]) {
+        let Some(pipe) = &self.pipe else { return };
+        match retry_on_intr(|| rustix::io::read(pipe, &mut *chunk)).unwrap_or(0) {
+            0 => self.pipe = None,
+            count => {
+                self.held.extend_from_slice(&chunk[..count]);
+                self.ends_with_buffer = count.is_multiple_of(STDIO_BUFFER);
+            }
+        }
+        self.waiting_since.get_or_insert_with(Instant::now);
+    }
+
+    /// Gives `sink` what is due. `index` tells this source from the others.
+    fn send(&mut self, index: usize, sink: &mut Sink<'_>, last_round: bool) {
+        let Some(waited) = self.waiting_since.map(|since| since.elapsed()) else { return };
+        let owner = sink.unfinished_line.filter(|_| !sink.is_abandoned);
+        let is_forced = last_round || self.held.len() >= MAX_LINE;
+        if owner.is_some_and(|owner| owner != index) && waited < INTERRUPT_DELAY && !is_forced {
+            return;
+        }
+        let due = match self.held.iter().rposition(|&byte| byte == b'\n') {
+            _ if last_round || self.pipe.is_none() => self.held.len(),
+            Some(newline) => newline + 1,
+            None if is_forced || owner == Some(index) => self.held.len(),
+            None if self.ends_with_buffer => 0,
+            None if waited < LINE_DELAY => return,
+            None => self.held.len(),
+        };
+        // With the reader gone, closing the pipe tells the rank as a shell's pipeline would.
+        if sink.send(index, &self.tag, &self.held[..due]).is_err() {
+            self.pipe = None;
+        }
+        sink.is_abandoned |= self.pipe.is_none() && sink.unfinished_line == Some(index);
+        self.held.drain(..due);
+        self.waiting_since = (due != 0 && !self.held.is_empty()).then(Instant::now);
     }
 }
 
@@ -62,47 +113,38 @@ impl Forwarder {
 
 fn forward(mut sources: Vec<Source>, stopped: &PipeReader) {
     let (stdout, stderr) = (io::stdout(), io::stderr());
-    let mut sinks = [stdout.as_fd(), stderr.as_fd()].map(|fd| Sink { fd, unfinished_line: None });
+    let mut sinks = [stdout.as_fd(), stderr.as_fd()].map(Sink::new);
     // As much as a pipe holds, so that one read empties it.
     let mut chunk = vec![0; (16 * rustix::param::page_size()).max(1 << 16)];
     while let Some((ready, last_round)) = wait(&sources, stopped) {
         for (index, source) in sources.iter_mut().enumerate() {
-            let Some(pipe) = &source.pipe else { continue };
-            let count = match ready[index] {
-                true => {
-                    rustix::io::retry_on_intr(|| rustix::io::read(pipe, &mut chunk)).unwrap_or(0)
-                }
-                false if last_round => 0,
-                false => continue,
-            };
-            source.held.extend_from_slice(&chunk[..count]);
-            let closing = count == 0 || last_round;
-            let sendable = match chunk[..count].iter().rposition(|&byte| byte == b'\n') {
-                _ if closing => source.held.len(),
-                Some(newline) => source.held.len() - count + newline + 1,
-                None if source.held.len() >= MAX_LINE => source.held.len(),
-                None => continue,
-            };
-            let sent = sinks[usize::from(source.is_stderr)].send(index, &source.held[..sendable]);
-            source.held.drain(..sendable);
-            // With the reader gone, closing the pipe tells the rank as a shell's pipeline would.
-            if closing || sent.is_err() {
-                source.pipe = None;
+            if ready[index] {
+                source.read(&mut chunk);
             }
+            if last_round {
+                source.pipe = None;
+                source.waiting_since.get_or_insert_with(Instant::now);
+            }
+            source.send(index, &mut sinks[usize::from(source.is_stderr)], last_round);
+        }
+        if last_round {
+            return;
         }
     }
 }
 
-/// Which sources are readable, and whether to stop after reading them. `None` once all are closed.
+/// Which sources are readable, and whether to stop after reading them. `None` once all have ended.
 fn wait(sources: &[Source], stopped: &PipeReader) -> Option<(Vec<bool>, bool)> {
     let pipes = sources.iter().filter_map(|source| source.pipe.as_ref().map(AsFd::as_fd));
     let watched = [stopped.as_fd()].into_iter().chain(pipes);
     let mut polled: Vec<_> =
         watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-    if polled.len() == 1 {
+    let has_waiting = sources.iter().any(|source| source.waiting_since.is_some());
+    if polled.len() == 1 && !has_waiting {
         return None;
     }
-    rustix::io::retry_on_intr(|| poll(&mut polled, None)).ok()?;
+    let timeout = Timespec::try_from(LINE_DELAY / 4).ok().filter(|_| has_waiting);
+    retry_on_intr(|| poll(&mut polled, timeout.as_ref())).ok()?;
     let mut events = polled.iter().map(|fd| !fd.revents().is_empty());
     let last_round = events.next()?;
     let ready = sources.iter().map(|source| source.pipe.is_some() && events.next() == Some(true));
@@ -113,16 +155,37 @@ struct Sink<'a> {
     fd: BorrowedFd<'a>,
     /// The source whose last output lacked a newline.
     unfinished_line: Option<usize>,
+    /// That source has ended.
+    is_abandoned: bool,
+    last_byte: u8,
 }
 
-impl Sink<'_> {
-    fn send(&mut self, source: usize, bytes: &[u8]) -> Result<(), Errno> {
+impl<'a> Sink<'a> {
+    fn new(fd: BorrowedFd<'a>) -> Self {
+        Self { fd, unfinished_line: None, is_abandoned: false, last_byte: b'\n' }
+    }
+
+    fn send(&mut self, source: usize, tag: &str, bytes: &[u8]) -> Result<(), Errno> {
         let Some(&last) = bytes.last() else { return Ok(()) };
         if self.unfinished_line.is_some_and(|other| other != source) {
             self.write_all(b"\n")?;
+            self.last_byte = b'\n';
         }
-        self.unfinished_line = (last != b'\n').then_some(source);
-        self.write_all(bytes)
+        (self.unfinished_line, self.is_abandoned) = ((last != b'\n').then_some(source), false);
+        if tag.is_empty() {
+            self.last_byte = last;
+            return self.write_all(bytes);
+        }
+        let mut tagged = Vec::new();
+        for &byte in bytes {
+            // A progress bar returns to the start of its line, and would overwrite the tag.
+            if self.last_byte == b'\n' || self.last_byte == b'\r' && byte != b'\n' {
+                tagged.extend(tag.bytes());
+            }
+            tagged.push(byte);
+            self.last_byte = byte;
+        }
+        self.write_all(&tagged)
     }
 
     fn write_all(&self, mut bytes: &[u8]) -> Result<(), Errno> {

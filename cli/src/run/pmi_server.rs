@@ -121,7 +121,9 @@ impl Server {
                 None => "all_gather_result rc=-1 msg=the_value_is_not_hexadecimal".into(),
             },
             "abort" => {
-                self.aborts.push((rank, argument("exitcode").parse().unwrap_or(1)));
+                let status: i32 = argument("exitcode").parse().unwrap_or(1);
+                // A status such as 256 must not pass for success.
+                self.aborts.push((rank, (status as u8).max((status != 0).into())));
                 return None;
             }
             "finalize" => "finalize_ack".into(),

@@ -12,7 +12,7 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
 use super::group::Group;
-use super::signals;
+use super::{open_mpi, signals};
 
 /// libfabric sizes its queues for 1,024 peers unless its environment says otherwise, which the
 /// library may not change. Soft-RoCE and some adapters hold the queues of no more peers than this.
@@ -24,6 +24,7 @@ pub struct Plan<'a> {
     size: usize,
     group: Pid,
     inherited_file_limit: Rlimit,
+    open_mpi: Option<&'a open_mpi::Report>,
 }
 
 /// The launcher's ends of a rank.
@@ -36,7 +37,12 @@ pub struct Started {
 
 impl<'a> Plan<'a> {
     /// Also raises the launcher's own limit on descriptors, of which it holds three for each rank.
-    pub fn new(command: &'a [OsString], size: usize, group: &Group) -> io::Result<Self> {
+    pub fn new(
+        command: &'a [OsString],
+        size: usize,
+        group: &Group,
+        open_mpi: Option<&'a open_mpi::Report>,
+    ) -> io::Result<Self> {
         let limit = process::getrlimit(Resource::Nofile);
         if let Some(most) = limit.maximum.filter(|&most| most < 3 * size as u64) {
             return Err(io::Error::other(format!(
@@ -44,7 +50,7 @@ impl<'a> Plan<'a> {
             )));
         }
         let _ = process::setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-        Ok(Self { command, size, group: group.id(), inherited_file_limit: limit })
+        Ok(Self { command, size, group: group.id(), inherited_file_limit: limit, open_mpi })
     }
 
     pub fn start(&self, rank: usize, stdin: Stdio, cpus: Option<CpuSet>) -> io::Result<Started> {
@@ -58,6 +64,7 @@ impl<'a> Plan<'a> {
             .env("PMI_SIZE", self.size.to_string())
             .env("MPI_LOCALRANKID", rank.to_string())
             .env("MPI_LOCALNRANKS", self.size.to_string())
+            .envs(self.open_mpi.iter().flat_map(|report| report.variables()))
             // A launcher around this one is not the ranks' to join.
             .env_remove("PMIX_NAMESPACE")
             .stdin(stdin)

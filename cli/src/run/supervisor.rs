@@ -8,6 +8,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpgid, getpid, kill_process, waitpid};
 
 use super::group::Group;
+use super::open_mpi;
 use super::pmi_server::Server;
 use super::signals::{self, Signals};
 
@@ -49,12 +50,19 @@ impl<'a> Supervisor<'a> {
     }
 
     /// Returns the job's exit status, once no rank is left.
-    pub fn run(mut self, mut server: Server, signals: &Signals) -> io::Result<u8> {
+    pub fn run(
+        mut self,
+        mut server: Server,
+        signals: &Signals,
+        mut open_mpi: Option<&open_mpi::Report>,
+    ) -> io::Result<u8> {
         while self.running.iter().any(Option::is_some) {
-            for rank in self.wait(&server, signals)? {
+            for rank in self.wait(&server, signals, open_mpi.map(|_| open_mpi::PERIOD))? {
                 server.serve(rank);
             }
             for (rank, status) in server.take_aborts() {
+                // It outweighs a failure that the job has outlived.
+                self.first_failure.take_if(|_| !self.ending);
                 self.fail(rank, status, &format!("aborted with status {status}"));
                 self.end_job();
             }
@@ -73,15 +81,24 @@ impl<'a> Supervisor<'a> {
             if self.kill_at.take_if(|at| *at <= Instant::now()).is_some() {
                 self.signal_ranks(Signal::KILL);
             }
+            if open_mpi.take_if(|report| report.shows_a_job_of_one()).is_some() {
+                self.notify(open_mpi::NOTICE);
+            }
         }
         Ok(self.first_failure.unwrap_or(0))
     }
 
     /// Sleeps until there is something to do, and returns the ranks whose sockets are ready.
-    fn wait(&self, server: &Server, signals: &Signals) -> io::Result<Vec<usize>> {
+    fn wait(
+        &self,
+        server: &Server,
+        signals: &Signals,
+        longest: Option<Duration>,
+    ) -> io::Result<Vec<usize>> {
         let (ranks, mut polled): (Vec<_>, Vec<_>) = server.interests().unzip();
         polled.push(PollFd::new(signals, PollFlags::IN));
         let left = self.kill_at.map(|at| at.saturating_duration_since(Instant::now()));
+        let left = left.into_iter().chain(longest).min();
         match poll(&mut polled, left.and_then(|left| Timespec::try_from(left).ok()).as_ref()) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(cause) => return Err(cause.into()),
@@ -110,10 +127,14 @@ impl<'a> Supervisor<'a> {
             return;
         }
         self.first_failure.get_or_insert(status);
-        let _ = self.notices.write_all(format!("sateen run: rank {rank} {how}\n").as_bytes());
+        self.notify(&format!("rank {rank} {how}"));
         if !self.keep_going {
             self.end_job();
         }
+    }
+
+    fn notify(&mut self, notice: &str) {
+        let _ = self.notices.write_all(format!("sateen run: {notice}\n").as_bytes());
     }
 
     fn end_job(&mut self) {
