@@ -78,6 +78,7 @@ impl<P: Messenger> RankGroup<P> {
             mine.map_err(|error| error.during(format_args!("rank {} refused it", self.rank)));
         let schedule = locked(&self.schedule);
         self.runtime.check_open()?;
+        self.runtime.count_collective(call.bytes as usize);
         let held = match self.death.get() {
             Some(death) => Err(death.clone()),
             None => self.follow((&schedule, among), call, held, merge),

@@ -28,6 +28,7 @@ pub(crate) trait Messenger {
     fn unique_id(&self) -> u64;
     fn shares_memory_with(&self, rank: usize) -> bool;
     fn attribute_error(&self, rank: usize, error: Error) -> Error;
+    fn count_collective(&self, _bytes: usize) {}
 }
 
 impl Messenger for Arc<Runtime> {
@@ -75,6 +76,10 @@ impl Messenger for Arc<Runtime> {
 
     fn attribute_error(&self, rank: usize, error: Error) -> Error {
         Runtime::attribute_error(self, rank, error)
+    }
+
+    fn count_collective(&self, bytes: usize) {
+        Runtime::count_collective(self, bytes);
     }
 }
 

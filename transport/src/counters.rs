@@ -1,4 +1,4 @@
-//! Counts of what went by which path.
+//! Counts of what went by which path, of collectives and exchanges, and of the time spent waiting.
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -13,10 +13,14 @@ pub(crate) enum Counter {
     ProviderOperations,
     ListsSent,
     WaitedNanoseconds,
+    Collectives,
+    CollectiveBytes,
+    Exchanges,
+    ExchangeBytes,
 }
 
 const PATHS: usize = Path::ALL.len();
-const SLOTS: usize = 2 * PATHS + 4;
+const SLOTS: usize = 2 * PATHS + 8;
 
 /// The live counts of one context.
 #[derive(Default)]
@@ -31,7 +35,12 @@ impl LiveCounters {
     }
 
     pub(crate) fn count(&self, counter: Counter) {
-        self.add(2 * PATHS + counter as usize, 1);
+        self.count_many(counter, 1);
+    }
+
+    #[inline]
+    pub(crate) fn count_many(&self, counter: Counter, amount: usize) {
+        self.add(2 * PATHS + counter as usize, amount as u64);
     }
 
     /// Adds the time that one wait took.
@@ -41,8 +50,8 @@ impl LiveCounters {
         slot.fetch_add(time.as_nanos() as u64, Relaxed);
     }
 
-    // No locked instruction: it would cost as much as a small direct put. Only the direct path
-    // counts outside the context's lock.
+    // No locked instruction: it would cost as much as a small direct put. The direct path,
+    // collectives and exchanges count outside the context's lock.
     #[inline]
     fn add(&self, slot: usize, amount: u64) {
         self.0[slot].store(self.0[slot].load(Relaxed).wrapping_add(amount), Relaxed);
@@ -57,7 +66,8 @@ impl LiveCounters {
 
 /// What this rank has started so far, over all its contexts.
 ///
-/// Threads that share one context may undercount the direct path.
+/// Threads that share one context may undercount the direct path, and any threads may undercount
+/// collectives and exchanges.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters([u64; SLOTS]);
 
@@ -74,23 +84,47 @@ impl Counters {
 
     /// Messages sent: requests, replies, and those of collectives and forests.
     pub fn messages(&self) -> u64 {
-        self.0[2 * PATHS + Counter::Messages as usize]
+        self.get(Counter::Messages)
     }
 
     /// Segment lists handed to the provider, or within a host to the kernel, as writes, reads or
     /// atomics.
     pub fn provider_operations(&self) -> u64 {
-        self.0[2 * PATHS + Counter::ProviderOperations as usize]
+        self.get(Counter::ProviderOperations)
     }
 
     /// Long lists sent to a target's cache.
     pub fn lists_sent(&self) -> u64 {
-        self.0[2 * PATHS + Counter::ListsSent as usize]
+        self.get(Counter::ListsSent)
+    }
+
+    /// Collectives, among them those that start the job and that make and free objects.
+    pub fn collectives(&self) -> u64 {
+        self.get(Counter::Collectives)
+    }
+
+    /// The bytes of their data: a broadcast's, an all-reduce's, or one rank's part of an all-gather.
+    pub fn collective_bytes(&self) -> u64 {
+        self.get(Counter::CollectiveBytes)
+    }
+
+    /// Exchanges begun on forests and neighbourhoods.
+    pub fn exchanges(&self) -> u64 {
+        self.get(Counter::Exchanges)
+    }
+
+    /// The bytes of their sources that were bound for other ranks.
+    pub fn exchange_bytes(&self) -> u64 {
+        self.get(Counter::ExchangeBytes)
     }
 
     /// The time that calls have waited, summed over threads.
     pub fn waited(&self) -> Duration {
-        Duration::from_nanos(self.0[2 * PATHS + Counter::WaitedNanoseconds as usize])
+        Duration::from_nanos(self.get(Counter::WaitedNanoseconds))
+    }
+
+    fn get(&self, counter: Counter) -> u64 {
+        self.0[2 * PATHS + counter as usize]
     }
 }
 
@@ -99,12 +133,15 @@ impl fmt::Display for Counters {
         for &path in Path::ALL {
             write!(f, "{path} {} operations, {} bytes; ", self.operations(path), self.bytes(path))?;
         }
+        write!(f, "{} forest exchanges, {} bytes; ", self.exchanges(), self.exchange_bytes())?;
+        write!(f, "{} collectives, {} bytes; ", self.collectives(), self.collective_bytes())?;
         write!(
             f,
-            "{} messages, {} provider operations, {} lists sent",
+            "{} messages, {} provider operations, {} lists sent; {:.6} s spent waiting",
             self.messages(),
             self.provider_operations(),
-            self.lists_sent()
+            self.lists_sent(),
+            self.waited().as_secs_f64()
         )
     }
 }

@@ -80,6 +80,12 @@ impl Forest {
         engine.neighbours.check().map(|()| engine)
     }
 
+    #[inline]
+    fn count(&self, task: &Task) {
+        let bytes = task.source[1..].iter().map(|parts| total_bytes(parts)).sum();
+        self.team.runtime().count_exchange(bytes);
+    }
+
     /// A whole exchange. It has one target, but a fetch-op has the roots and the previous values.
     ///
     /// # Safety
@@ -96,7 +102,8 @@ impl Forest {
             return unsafe { self.end(self.begin_with(kind, values, source, targets)?, targets) };
         };
         let run = |mut engine: MutexGuard<'_, Engine>| {
-            let outcome = match engine.prepare(&self.graph, kind, values, source, targets) {
+            let task = engine.prepare(&self.graph, kind, values, source, targets);
+            let outcome = match task.inspect(|task| self.count(task)) {
                 // SAFETY: `prepare` has checked the arrays.
                 Ok(task) => unsafe { engine.run(&self.graph, &task, source, target) },
                 Err(error) => Err(error),
@@ -137,7 +144,7 @@ impl Forest {
             if task.is_err() && !targets.is_empty() {
                 engine.neighbours.flush_failure();
             }
-            let task = task?;
+            let task = task.inspect(|task| self.count(task))?;
             // SAFETY: `prepare` has checked the source.
             let (number, local_edges) = unsafe { engine.begin(&task, source) }?;
             engine.pending_exchanges.push(PendingExchange { number, task, local_edges });

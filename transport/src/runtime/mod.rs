@@ -30,7 +30,7 @@ pub use wait::{IdleHook, Wake};
 use self::agreement::AllGather;
 use self::progress_timer::ProgressTimer;
 use crate::bootstrap::Bootstrap;
-use crate::counters::Counters;
+use crate::counters::{Counter, Counters};
 use crate::log::{log, warn_once};
 use crate::peers::{PeerOpening, PeerTable, RankLocation};
 use crate::planner::Path;
@@ -181,6 +181,20 @@ impl Runtime {
         let mut total = Counters::default();
         locked(&self.workers).iter().for_each(|worker| worker.counters().add_to(&mut total));
         total
+    }
+
+    /// Counts a collective on `bytes` of data.
+    #[inline]
+    pub fn count_collective(&self, bytes: usize) {
+        self.primary.counters().count_many(Counter::Collectives, 1);
+        self.primary.counters().count_many(Counter::CollectiveBytes, bytes);
+    }
+
+    /// Counts a forest's exchange that sends `bytes`.
+    #[inline]
+    pub fn count_exchange(&self, bytes: usize) {
+        self.primary.counters().count_many(Counter::Exchanges, 1);
+        self.primary.counters().count_many(Counter::ExchangeBytes, bytes);
     }
 
     /// Does the waiting that a first channel to `rank` needs, before a worker is locked.
