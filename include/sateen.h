@@ -397,6 +397,12 @@ int sateen_finalize(sateen_team *world);
 // SATEEN_PROGRESS=manual needs it.
 int sateen_progress(sateen_team *team);
 
+// Ends every rank of the job, and the launcher, with this exit status, which may be 0. Any one rank
+// may call it, from any thread and with any team. It never returns: with a NULL team, as after a
+// failed start, it exits this process alone. A status such as 256, whose low 8 bits are 0, becomes 1.
+void sateen_abort(const sateen_team *team,
+                  int status);
+
 // This process's rank in the team, from 0; -1 for a null team.
 int sateen_team_rank(const sateen_team *team);
 

@@ -112,3 +112,15 @@ calls!(
         Ok(())
     }
 );
+
+/// Ends every rank of the job, and the launcher, with this exit status, which may be 0. Any one rank
+/// may call it, from any thread and with any team. It never returns: with a NULL team, as after a
+/// failed start, it exits this process alone. A status such as 256, whose low 8 bits are 0, becomes 1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn sateen_abort(team: *const sateen_team, status: c_int) -> ! {
+    // SAFETY: the C contract.
+    match unsafe { team.as_ref() } {
+        Some(team) => team.team.abort(status),
+        None => std::process::exit((status & 0xff).max((status != 0).into())),
+    }
+}

@@ -86,6 +86,11 @@ impl Job {
         self.world.runtime().may_busy_wait()
     }
 
+    /// Ends the whole job with this exit status: see [`Team::abort`].
+    pub fn abort(&self, status: i32) -> ! {
+        self.world.abort(status)
+    }
+
     /// Completes every operation, waits for all ranks, and leaves the job. Collective.
     ///
     /// The job is over for this rank even on an error. Windows that were not freed keep their memory

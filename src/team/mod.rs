@@ -90,6 +90,14 @@ impl Team {
         self.runtime().progress();
     }
 
+    /// Ends every rank of the job, and the launcher, with this exit status, which may be 0. Any one
+    /// rank may call it, from any thread. Buffered output is written, but no destructor runs.
+    ///
+    /// A process keeps 8 bits of a status. One such as 256, which would pass for success, becomes 1.
+    pub fn abort(&self, status: i32) -> ! {
+        self.runtime().abort((status as u8).max((status != 0).into()))
+    }
+
     /// This rank's default context, which every window starts on.
     pub fn default_context(&self) -> &Context {
         &self.0.context

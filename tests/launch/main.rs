@@ -1,5 +1,6 @@
 //! Jobs start under every launcher, and on every kind of host.
 
+mod abort;
 mod containers;
 mod hosts;
 mod huge_pages;

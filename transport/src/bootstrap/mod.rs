@@ -1,5 +1,6 @@
 //! Joins the job that a launcher started, and carries the few exchanges that start-up needs.
 
+pub(crate) mod abort;
 mod deadline;
 mod foreign;
 pub(crate) mod pmi;
@@ -42,7 +43,6 @@ pub trait Bootstrap: Send {
 /// it joined, so only a deadline can end that wait; `sateen run` does, and gets none.
 pub fn from_environment(timeout: Duration) -> Result<Box<dyn Bootstrap>> {
     let pmi = variable("PMI_FD").map(|number| pmi::inherited_socket(&number));
-    let has_pmix = variable("PMIX_NAMESPACE").is_some() && variable("PMIX_RANK").is_some();
     match pmi {
         Some(Ok(socket)) => {
             claim_launcher()?;
@@ -54,7 +54,7 @@ pub fn from_environment(timeout: Duration) -> Result<Box<dyn Bootstrap>> {
             })
         }
         // `mpirun` inside a Slurm step passes on the step's PMI_FD, but not the socket.
-        _ if has_pmix => {
+        _ if has_pmix() => {
             claim_launcher()?;
             Ok(Box::new(Tree::new(pmix::Client::join(timeout)?, timeout)))
         }
@@ -64,6 +64,10 @@ pub fn from_environment(timeout: Duration) -> Result<Box<dyn Bootstrap>> {
             Ok(Box::new(Alone))
         }
     }
+}
+
+fn has_pmix() -> bool {
+    variable("PMIX_NAMESPACE").is_some() && variable("PMIX_RANK").is_some()
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -85,6 +85,8 @@ pub(crate) struct PeerTable {
     pub(crate) kernel_copy_forbidden: AtomicBool,
     /// Why this rank can no longer serve the others.
     pub(crate) own_failure: OnceLock<Error>,
+    /// The rank that has aborted the job, and its status.
+    pub(crate) aborted: OnceLock<(usize, u8)>,
 }
 
 impl PeerTable {

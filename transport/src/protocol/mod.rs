@@ -16,7 +16,7 @@ mod wire;
 
 pub(crate) use initiator::{Initiator, OutgoingMessage, Part};
 pub(crate) use responder::{Responder, TargetState};
-pub(crate) use unexpected::{Body, CLOSE, FRAGMENT_ALIGNMENT};
+pub(crate) use unexpected::{ABORT_TAG, Body, CLOSE, FRAGMENT_ALIGNMENT};
 pub use unexpected::{Message, MessageHeader};
 pub(crate) use wire::{Identity, Packet};
 

@@ -18,6 +18,10 @@ pub type MessageHeader = [u64; 4];
 /// The header of the close message: a sender's last with a tag.
 pub(crate) const CLOSE: MessageHeader = [u64::MAX; 4];
 
+/// The tag of the message that ends the job. Its header begins with the status. Unique ids never get
+/// this far, and the tags above it are those of teams that are being founded.
+pub(crate) const ABORT_TAG: u64 = u64::MAX >> 1;
+
 /// The fragments of a message begin at multiples of this, so that they split no value or located pair.
 pub(crate) const FRAGMENT_ALIGNMENT: usize = 16;
 
@@ -74,6 +78,8 @@ pub(crate) struct UnexpectedQueue {
     /// Why a message could not be kept. No later one is delivered, since it would be mistaken for the
     /// lost one.
     loss: Option<Error>,
+    /// The first rank to have aborted the job, and its status.
+    pub(crate) abort: Option<(usize, u8)>,
 }
 
 impl UnexpectedQueue {
@@ -90,7 +96,9 @@ impl UnexpectedQueue {
 
     pub(super) fn deliver(&mut self, tag: u64, message: Message) {
         let key = (tag, message.sender);
-        if !self.closing.contains(&key) {
+        if tag == ABORT_TAG {
+            self.abort.get_or_insert((message.sender, message.header[0] as u8));
+        } else if !self.closing.contains(&key) {
             self.queues.entry(key).or_default().push_back(message);
         } else if message.header == CLOSE {
             self.closing.remove(&key);

@@ -194,6 +194,7 @@ fn prepare(
         closed: AtomicBool::new(false),
         kernel_copy_forbidden: AtomicBool::new(visibility == Visibility::Hidden),
         own_failure: OnceLock::new(),
+        aborted: OnceLock::new(),
     };
 
     peer_table.uses_fabric = (0..hosts.len()).any(|rank| peer_table.link_to(rank) == Link::Fabric);

@@ -9,6 +9,7 @@ use crate::locked;
 impl Runtime {
     /// Runs a round of maintenance if one is due. The caller holds no worker's lock.
     pub(super) fn maintain(&self) {
+        self.heed_abort();
         let Ok(mut last) = self.last_maintenance.try_lock() else { return };
         if last.elapsed() < MAINTENANCE_PERIOD || self.check_open().is_err() {
             return;

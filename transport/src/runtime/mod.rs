@@ -1,5 +1,6 @@
 //! A runtime is this process's part of a job: its peer table, workers and progress thread.
 
+mod abort;
 mod agreement;
 mod context;
 mod costs;

@@ -198,7 +198,7 @@ impl Runtime {
         self.peer_table.control_block.sleep_unless(timeout, ready)
     }
 
-    fn drive_idle_workers(&self) -> bool {
+    pub(super) fn drive_idle_workers(&self) -> bool {
         let mut moved = false;
         for worker in locked(&self.workers).iter() {
             moved |= worker.try_lock().is_some_and(|mut state| worker.drive(&mut state));

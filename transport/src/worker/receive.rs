@@ -142,6 +142,9 @@ impl WorkerState {
         {
             warn_once!("dropped a request from rank {}: {error}", sender.rank);
         }
+        if let Some(abort) = self.target_state.unexpected.abort {
+            peer_table.aborted.get_or_init(|| abort);
+        }
         if let Some(error) = self.target_state.unexpected.loss().or(responder.loss()) {
             peer_table.fail_self(error.clone());
         }

@@ -61,6 +61,8 @@ type Callback = extern "C" fn(c_int, *mut c_void);
 struct Calls {
     init: unsafe extern "C" fn(*mut Process, *const Info, usize) -> c_int,
     finalize: unsafe extern "C" fn(*const Info, usize) -> c_int,
+    initialized: unsafe extern "C" fn() -> c_int,
+    abort: unsafe extern "C" fn(c_int, *const c_char, *const Process, usize) -> c_int,
     put: unsafe extern "C" fn(u8, *const c_char, *const Value) -> c_int,
     commit: unsafe extern "C" fn() -> c_int,
     fence: unsafe extern "C" fn(
@@ -180,6 +182,18 @@ impl Session {
         self.check("PMIx_Finalize", unsafe { (self.calls.finalize)(null(), 0) })
     }
 
+    /// Whether some user of the library has yet to finalise it.
+    pub(super) fn is_open(&self) -> bool {
+        // SAFETY: it takes no arguments, and may be called at any time.
+        unsafe { (self.calls.initialized)() != 0 }
+    }
+
+    pub(super) fn abort(&self, status: u8) -> Result<()> {
+        let reason = c"a rank has aborted the job".as_ptr();
+        // SAFETY: the reason is a C string, and a null list stands for all processes of the job.
+        self.check("PMIx_Abort", unsafe { (self.calls.abort)(status.into(), reason, null(), 0) })
+    }
+
     fn get<T>(&self, rank: u32, key: &CStr, kind: u16, read: impl Fn(&Data) -> T) -> Result<T> {
         let (owner, mut value) = (Process { rank, ..self.me }, null_mut());
         // SAFETY: the pointers are valid for the call.
@@ -232,6 +246,8 @@ impl Calls {
             Ok(Self {
                 init: function(library, c"PMIx_Init")?,
                 finalize: function(library, c"PMIx_Finalize")?,
+                initialized: function(library, c"PMIx_Initialized")?,
+                abort: function(library, c"PMIx_Abort")?,
                 put: function(library, c"PMIx_Put")?,
                 commit: function(library, c"PMIx_Commit")?,
                 fence: function(library, c"PMIx_Fence_nb")?,

@@ -35,6 +35,18 @@ impl Client {
     }
 }
 
+/// Asks the server to end the job. The library counts its users, so it may have others already.
+pub(super) fn abort(status: u8) -> Result<()> {
+    Session::open()?.abort(status)
+}
+
+/// Ends the connection for all the library's users, an MPI library among them.
+pub(super) fn disconnect() {
+    if let Ok(session) = Session::open() {
+        while session.is_open() && session.finalize().is_ok() {}
+    }
+}
+
 impl Bootstrap for Client {
     fn rank(&self) -> usize {
         self.session.rank()

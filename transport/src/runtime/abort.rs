@@ -1,0 +1,117 @@
+//! Ends the whole job with a status.
+//!
+//! Most launchers do that on request. Slurm does not keep the status, and a job from an all-gather
+//! may have no launcher, or several. There the rank tells all others, and they exit with the status
+//! once it has.
+
+use std::io::Write;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use super::Runtime;
+use crate::bootstrap::abort as launcher;
+use crate::host::spawn_thread;
+use crate::log::{self, Level};
+use crate::protocol::ABORT_TAG;
+
+/// The most that each step takes.
+const STEP: Duration = Duration::from_secs(3);
+/// And what it may take more for each rank that has to be told, over a new connection.
+const PER_RANK: Duration = Duration::from_millis(2);
+const POLL_PERIOD: Duration = Duration::from_millis(2);
+
+impl Runtime {
+    /// Ends every rank with `status`. It waits for nothing without a deadline.
+    pub fn abort(self: &Arc<Self>, status: u8) -> ! {
+        let rank = self.rank();
+        if self.peer_table.aborted.set((rank, status)).is_err() {
+            self.heed_abort();
+        }
+        flush_output();
+        if log::prints(Level::Warn) {
+            log::print_line(format_args!("rank {rank} aborts the job with status {status}"));
+        }
+        let has_joined = self.bootstrap.try_lock().is_ok_and(|bootstrap| bootstrap.is_some());
+        if has_joined && !launcher::loses_status() {
+            ask_launcher(status);
+        }
+        let runtime = Arc::clone(self);
+        let all_know = within(self.time_to_tell(), move || runtime.tell_all(status));
+        exit(status, all_know == Some(true))
+    }
+
+    /// Does not return if another rank has aborted the job.
+    #[inline]
+    pub(super) fn heed_abort(&self) {
+        if let Some(&(rank, status)) = self.peer_table.aborted.get()
+            && rank != self.rank()
+        {
+            self.follow(rank, status);
+        }
+    }
+
+    /// Stays until all ranks know, since any other would take this exit for a failure.
+    #[cold]
+    fn follow(&self, rank: usize, status: u8) -> ! {
+        flush_output();
+        let began = Instant::now();
+        while self.check_alive(rank).is_ok() && began.elapsed() < self.time_to_tell() + STEP {
+            self.drive_idle_workers();
+            std::thread::sleep(POLL_PERIOD);
+        }
+        exit(status, true)
+    }
+
+    fn time_to_tell(&self) -> Duration {
+        STEP + PER_RANK * self.size() as u32
+    }
+
+    /// Returns whether each other rank has the message or is gone.
+    fn tell_all(&self, status: u8) -> bool {
+        let others = || (0..self.size()).filter(|&rank| rank != self.rank());
+        let (header, mut all_know) = ([status.into(), 0, 0, 0], true);
+        let sent = others().map(|rank| self.send(rank, (ABORT_TAG, header), &[], true));
+        for outcome in sent.chain(others().map(|rank| self.flush_messages(rank))) {
+            all_know &= outcome.err().is_none_or(|error| error.peer().is_some());
+        }
+        all_know
+    }
+}
+
+fn exit(status: u8, all_know: bool) -> ! {
+    // Open MPI takes an exit without MPI_Finalize for a failure, whatever its status.
+    if !all_know || !launcher::loses_status() {
+        ask_launcher(status);
+    }
+    within(STEP, launcher::take_leave);
+    // SAFETY: it ends the process. Exit handlers must not run, since other threads still do.
+    unsafe { libc::_exit(status.into()) }
+}
+
+/// Returns only if the launcher does not end this process.
+fn ask_launcher(status: u8) {
+    if within(STEP, move || launcher::request(status)) == Some(true) {
+        std::thread::sleep(STEP);
+    }
+}
+
+fn flush_output() {
+    within(STEP, || {
+        let _ = std::io::stdout().flush();
+        // SAFETY: a null stream stands for all.
+        unsafe { libc::fflush(std::ptr::null_mut()) }
+    });
+}
+
+/// `None` if `work` is late: it may need a lock that the caller holds, or a rank that is stopped.
+fn within<T: Send + 'static>(
+    timeout: Duration,
+    work: impl FnOnce() -> T + Clone + Send + 'static,
+) -> Option<T> {
+    let ((done, outcome), in_place) = (mpsc::channel(), work.clone());
+    match spawn_thread("sateen-abort", move || _ = done.send(work())) {
+        Ok(_) => outcome.recv_timeout(timeout).ok(),
+        // A lack of memory is a likely reason to abort.
+        Err(_) => Some(in_place()),
+    }
+}
