@@ -65,6 +65,9 @@ SATEEN_ARMCI_PROFILED(int, ARMCI_Init, (void));
 SATEEN_ARMCI_PROFILED(int, ARMCI_Init_args, (int *argc, char ***argv));
 SATEEN_ARMCI_PROFILED(int, ARMCI_Init_thread, (int level));
 SATEEN_ARMCI_PROFILED(int, ARMCI_Init_thread_comm, (int level, MPI_Comm world));
+/* Returns 1, and stands in for the next ARMCI_Init or ARMCI_Init_args, as Global Arrays 5.9 needs. With
+ * MPI_COMM_NULL it returns 0 and does nothing. */
+SATEEN_ARMCI_PROFILED(int, ARMCI_Init_mpi_comm, (MPI_Comm world));
 SATEEN_ARMCI_PROFILED(int, ARMCI_Initialized, (void));
 SATEEN_ARMCI_PROFILED(int, ARMCI_Finalize, (void));
 void ARMCI_Cleanup(void);

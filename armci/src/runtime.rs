@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use sateen::Job;
 
@@ -11,13 +12,15 @@ use crate::{completion, group, job, memory, mpi, mutex};
 
 /// The inits that no finalize has matched yet. Global Arrays and TCGMSG make one each.
 static USERS: Mutex<usize> = Mutex::new(0);
+/// `ARMCI_Init_mpi_comm` stands in for the next init, which Global Arrays makes and never finalises.
+static NEXT_INIT_IS_COUNTED: AtomicBool = AtomicBool::new(false);
 
 calls!(
     fn ARMCI_Init() -> Status {
-        initialise(None)
+        initialise_unless_counted()
     }
     fn ARMCI_Init_args(_count: *mut c_int, _arguments: *mut *mut *mut c_char) -> Status {
-        initialise(None)
+        initialise_unless_counted()
     }
     fn ARMCI_Init_thread(_level: c_int) -> Status {
         initialise(None)
@@ -46,6 +49,20 @@ extern "C" fn bridge_initialise(world: mpi::Handle) -> Status {
     boundary("ARMCI_Init_thread_comm", || initialise(Some(world)))
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn bridge_initialise_ahead(world: mpi::Handle) -> Status {
+    boundary("ARMCI_Init_mpi_comm", || {
+        if job::is_running() && !group::world()?.communicator.has_the_ranks_of(world) {
+            refuse!("ARMCI is already running on other ranks; call this before any other init");
+        }
+        initialise(Some(world)).map(|()| NEXT_INIT_IS_COUNTED.store(true, Relaxed))
+    })
+}
+
+fn initialise_unless_counted() -> Result<()> {
+    if NEXT_INIT_IS_COUNTED.swap(false, Relaxed) { Ok(()) } else { initialise(None) }
+}
+
 /// Starts ARMCI on `parent`, or on all of MPI's ranks.
 fn initialise(parent: Option<mpi::Handle>) -> Result<()> {
     let mut users = locked(&USERS);
@@ -69,6 +86,8 @@ fn initialise(parent: Option<mpi::Handle>) -> Result<()> {
 
 fn finalise() -> Result<()> {
     let mut users = locked(&USERS);
+    // Some builds of Global Arrays ask whether ARMCI runs, and then make no init.
+    NEXT_INIT_IS_COUNTED.store(false, Relaxed);
     let last = *users == 1;
     *users = users.saturating_sub(1);
     if !last {

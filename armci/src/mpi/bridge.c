@@ -19,10 +19,15 @@ typedef struct {
 
 void bridge_pause(unsigned turn);
 int bridge_initialise(communicator world);
+int bridge_initialise_ahead(communicator world);
 
 int ARMCI_Init_thread_comm(int level, MPI_Comm world) {
     (void)level; /* every call is thread safe */
     return bridge_initialise((communicator)world);
+}
+
+int ARMCI_Init_mpi_comm(MPI_Comm world) {
+    return world != MPI_COMM_NULL && bridge_initialise_ahead((communicator)world) == 0;
 }
 
 int bridge_is_running(void) {
@@ -86,6 +91,12 @@ int bridge_split(communicator parent, int colour, int key, membership *child) {
     int status = MPI_Comm_split(COMM(parent), colour < 0 ? MPI_UNDEFINED : colour, key, &comm);
     *child = membership_of(comm);
     return status;
+}
+
+int bridge_is_congruent(communicator one, communicator other) {
+    int result = MPI_UNEQUAL;
+    MPI_Comm_compare(COMM(one), COMM(other), &result);
+    return result == MPI_IDENT || result == MPI_CONGRUENT;
 }
 
 int bridge_free(communicator handle) {

@@ -67,6 +67,7 @@ unsafe extern "C" {
     fn bridge_store_group(group: *mut StoredGroup, member: Option<&Communicator>);
     fn bridge_duplicate(parent: Handle, child: &mut Communicator) -> c_int;
     fn bridge_split(parent: Handle, colour: c_int, key: c_int, child: &mut Communicator) -> c_int;
+    fn bridge_is_congruent(one: Handle, other: Handle) -> c_int;
     fn bridge_free(handle: Handle) -> c_int;
     fn bridge_barrier(handle: Handle) -> c_int;
     fn bridge_broadcast(handle: Handle, data: *mut c_void, bytes: c_int, root: c_int) -> c_int;
@@ -164,6 +165,12 @@ impl Communicator {
         // SAFETY: as the caller promises.
         unsafe { bridge_store_group(crate::call::buffer(group, 1, "the group")?, member.as_ref()) };
         Ok(())
+    }
+
+    /// Whether `other` has the same ranks in the same order.
+    pub fn has_the_ranks_of(&self, other: Handle) -> bool {
+        // SAFETY: a handle is live until its group is freed.
+        unsafe { bridge_is_congruent(self.handle, other) != 0 }
     }
 
     /// With a negative colour, this rank joins none.

@@ -34,7 +34,9 @@ fn symbols(options: &[&str], file: &Path) -> BTreeSet<String> {
 #[test]
 fn declarations_and_exports_are_those_of_armci_mpi() {
     for mpi in [&OPEN_MPI, &MPICH].into_iter().filter(|mpi| mpi.has(&[])) {
-        let theirs = declarations(mpi, &[]);
+        let mut theirs = declarations(mpi, &[]);
+        // ARMCI-MPI has it from 0.4 on.
+        theirs.1.extend(["", "P"].map(|twin| format!("int {twin}ARMCI_Init_mpi_comm (MPI_Comm);")));
         let strict = ["-std=c99", "-Wall", "-Wextra", "-Werror", &format!("-I{CRATE}/include")];
         assert_eq!(declarations(mpi, &strict), theirs);
 

@@ -23,6 +23,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("abort", "armci_msg_abort on rank 1", "code 42"),
     ("no-mpi", "ARMCI_Init", "MPI is not running"),
     ("no-init", "ARMCI_Put on rank 1", "ARMCI is not running"),
+    ("other-world", "ARMCI_Init_mpi_comm on rank 1", "already running on other ranks"),
     ("freed", "ARMCI_Get on rank 1", "rank 0 has no allocation at 0x"),
     ("rank", "ARMCI_GetValueInt on rank 1", "there is no rank 2 in a job of 2"),
     ("count", "ARMCI_GetS on rank 1", "a count is -3"),

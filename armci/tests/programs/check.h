@@ -12,6 +12,9 @@
 #define INTS(...) ((int[]){__VA_ARGS__})
 #define CHECK(condition) require(!!(condition), #condition, __FILE__, __LINE__)
 
+/* ARMCI-MPI's headers declare it from 0.4 on. */
+int ARMCI_Init_mpi_comm(MPI_Comm world);
+
 static inline void require(int holds, const char *what, const char *file, int line) {
     if (holds) return;
     fprintf(stderr, "%s:%d: failed: %s\n", file, line, what);

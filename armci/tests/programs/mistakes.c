@@ -33,6 +33,7 @@ int main(int count, char **arguments) {
         if (IS("member")) ARMCI_Group_create(2, INTS(1, 5), &group);
         if (IS("operation")) armci_msg_igop(data, 1, "mean");
         if (IS("long-message")) armci_msg_rcv(0, data, 4, NULL, 0);
+        if (IS("other-world")) ARMCI_Init_mpi_comm(MPI_COMM_SELF);
         if (IS("error")) ARMCI_Error("out of ideas", 0);
         if (IS("abort")) armci_msg_abort(42);
     }

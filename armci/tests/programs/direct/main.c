@@ -58,6 +58,20 @@ static void it_starts_again_on_a_communicator(void) {
     ARMCI_Finalize();
 }
 
+/* As Global Arrays 5.9 starts on a communicator: with or without a second init, and one finalize. */
+static void an_init_on_a_communicator_stands_in_for_the_next(int count, char **arguments) {
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    CHECK(ARMCI_Init_mpi_comm(MPI_COMM_NULL) == 0 && !ARMCI_Initialized());
+    CHECK(ARMCI_Init_mpi_comm(MPI_COMM_SELF) == 1 && ARMCI_Init() == 0 && armci_msg_nproc() == 1);
+    CHECK(ARMCI_Finalize() == 0 && !ARMCI_Initialized());
+    CHECK(ARMCI_Init_mpi_comm(MPI_COMM_SELF) == 1 && ARMCI_Finalize() == 0 && !ARMCI_Initialized());
+
+    CHECK(ARMCI_Init() == 0 && armci_msg_nproc() == ranks);
+    CHECK(ARMCI_Init_mpi_comm(MPI_COMM_WORLD) == 1 && ARMCI_Init_args(&count, &arguments) == 0);
+    CHECK(ARMCI_Init() == 0);
+    for (int left = 2; left >= 0; left--) CHECK(ARMCI_Finalize() == 0 && !ARMCI_Initialized() == !left);
+}
+
 int main(int count, char **arguments) {
     int level;
     MPI_Init_thread(&count, &arguments, MPI_THREAD_FUNNELED, &level);
@@ -77,6 +91,7 @@ int main(int count, char **arguments) {
     messages();
     only_the_last_finalize_ends_it();
     it_starts_again_on_a_communicator();
+    an_init_on_a_communicator_stands_in_for_the_next(count, arguments);
 
     MPI_Finalize();
     if (reports) puts("passed");
