@@ -256,6 +256,21 @@ typedef uint64_t sateen_exchange;
 // Long lists sent to a target's cache.
 #define SATEEN_COUNTER_LISTS_SENT 1464843
 
+// Collectives, among them those that start the job and that make and free objects.
+#define SATEEN_COUNTER_COLLECTIVES 1464844
+
+// The bytes of their data.
+#define SATEEN_COUNTER_COLLECTIVE_BYTES 1464845
+
+// Exchanges begun on forests and neighbourhoods.
+#define SATEEN_COUNTER_EXCHANGES 1464846
+
+// The bytes of their sources that were bound for other ranks.
+#define SATEEN_COUNTER_EXCHANGE_BYTES 1464847
+
+// The time that calls have waited, summed over threads.
+#define SATEEN_COUNTER_WAITED_NANOSECONDS 1464848
+
 // uint8_t
 #define SATEEN_U8 1137153
 
@@ -471,7 +486,7 @@ const char *sateen_version(void);
 int sateen_provider(const sateen_team *team, const char **name);
 
 // Gives this rank's count so far, over the whole job and all contexts. Threads that share one
-// context may undercount the direct path.
+// context may undercount the direct path, and any threads collectives and exchanges.
 int sateen_read_counter(const sateen_team *team, sateen_counter counter, uint64_t *value);
 
 // The bytes in one element; 0 for an unknown primitive.

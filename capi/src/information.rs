@@ -33,6 +33,16 @@ pub const SATEEN_COUNTER_MESSAGES: sateen_counter = 0x16_5a09;
 pub const SATEEN_COUNTER_PROVIDER_OPERATIONS: sateen_counter = 0x16_5a0a;
 /// Long lists sent to a target's cache.
 pub const SATEEN_COUNTER_LISTS_SENT: sateen_counter = 0x16_5a0b;
+/// Collectives, among them those that start the job and that make and free objects.
+pub const SATEEN_COUNTER_COLLECTIVES: sateen_counter = 0x16_5a0c;
+/// The bytes of their data.
+pub const SATEEN_COUNTER_COLLECTIVE_BYTES: sateen_counter = 0x16_5a0d;
+/// Exchanges begun on forests and neighbourhoods.
+pub const SATEEN_COUNTER_EXCHANGES: sateen_counter = 0x16_5a0e;
+/// The bytes of their sources that were bound for other ranks.
+pub const SATEEN_COUNTER_EXCHANGE_BYTES: sateen_counter = 0x16_5a0f;
+/// The time that calls have waited, summed over threads.
+pub const SATEEN_COUNTER_WAITED_NANOSECONDS: sateen_counter = 0x16_5a10;
 
 /// The version of the loaded library, as "MAJOR.MINOR.PATCH".
 #[unsafe(no_mangle)]
@@ -51,7 +61,7 @@ calls!(
     }
 
     /// Gives this rank's count so far, over the whole job and all contexts. Threads that share one
-    /// context may undercount the direct path.
+    /// context may undercount the direct path, and any threads collectives and exchanges.
     fn sateen_read_counter(team: *const sateen_team, counter: sateen_counter, value: *mut u64) {
         let counters = handle(team, "team")?.team.counters();
         Output::new(value, "value")?.set(match counter {
@@ -66,6 +76,11 @@ calls!(
             SATEEN_COUNTER_MESSAGES => counters.messages(),
             SATEEN_COUNTER_PROVIDER_OPERATIONS => counters.provider_operations(),
             SATEEN_COUNTER_LISTS_SENT => counters.lists_sent(),
+            SATEEN_COUNTER_COLLECTIVES => counters.collectives(),
+            SATEEN_COUNTER_COLLECTIVE_BYTES => counters.collective_bytes(),
+            SATEEN_COUNTER_EXCHANGES => counters.exchanges(),
+            SATEEN_COUNTER_EXCHANGE_BYTES => counters.exchange_bytes(),
+            SATEEN_COUNTER_WAITED_NANOSECONDS => counters.waited().as_nanos() as u64,
             _ => return Err(COUNTER.refusal(counter)),
         });
         Ok(())

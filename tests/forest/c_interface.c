@@ -33,7 +33,16 @@ static void wide_points_and_an_idle_rank(void) {
     if (rank == 0) HOLDS(again, 10, 20, 100, 200, 300, 400);
     for (int i = 0; i < 2 && leaves; i++) CHECK(!memcmp(back[i], leaves, leaf_count * 8));
 
+    const sateen_counter counters[] = {SATEEN_COUNTER_EXCHANGES, SATEEN_COUNTER_EXCHANGE_BYTES,
+                                       SATEEN_COUNTER_COLLECTIVES, SATEEN_COUNTER_COLLECTIVE_BYTES,
+                                       SATEEN_COUNTER_WAITED_NANOSECONDS};
+    uint64_t before[5], after[5];
+    for (int i = 0; i < 5; i++) OK(sateen_read_counter(world, counters[i], &before[i]));
     OK(sateen_forest_reduce(forest, SATEEN_I32, 2, leaves, roots, SATEEN_SUM));
+    OK(sateen_barrier(world));
+    for (int i = 0; i < 5; i++) OK(sateen_read_counter(world, counters[i], &after[i]));
+    for (int i = 0; i < 4; i++) CHECK(after[i] - before[i] == SIZES(1, rank == 1 ? 16 : 0, 1, 0)[i]);
+    CHECK(after[4] >= before[4]);
     OK(sateen_forest_broadcast(forest, SATEEN_I32, 2, roots, leaves, SATEEN_REPLACE));
     if (rank == 0) HOLDS(roots, 1, 2, 413, 624);
     for (size_t i = 0; i < leaf_count; i++) HOLDS(leaves + 2 * i, 413, 624);
