@@ -268,6 +268,34 @@ fn shared_memory_is_closed_to_other_users() {
     }
 }
 
+/// Rank 0 of a second job is told that rank 1's port is rank 3's, as if rank 1 had taken it over.
+#[test]
+fn a_packet_that_goes_astray_serves_no_other_rank() {
+    job(4).run(|| {
+        listen_to_the_log();
+        let (me, mut told) = (Rank::join(), Vec::new());
+        let job = me.second_job(TCP, |all| {
+            told.push(all.to_vec());
+            // The last all-gather has the names on the fabric.
+            if me.rank() == 0 && told.len() == 3 {
+                let each = all.len() / 4;
+                all.copy_within(each..2 * each, 3 * each);
+            }
+        });
+        let job = job.unwrap();
+        let region = Region::attach(&job, vec![0_u8]).unwrap();
+        let mut handle = region.handle().to_bytes();
+        me.broadcast(3, &mut handle).unwrap();
+        if me.rank() == 0 {
+            let window = Window::open(&job, &RegionHandle::from_bytes(handle)).unwrap();
+            window.put(&[1_u8], 3, 0, &dense::<u8>(1)).unwrap();
+        } else if me.rank() == 1 {
+            eventually(|| DROPPED.load(Relaxed) >= 2);
+        }
+        me.job.finalize().unwrap();
+    });
+}
+
 /// The secret as bytes, in hexadecimal either way round, and as numbers. Half of it is too much.
 fn spellings(secret: &[u8]) -> Vec<Vec<u8>> {
     let spell = |half: &[u8]| {

@@ -9,15 +9,18 @@ use crate::buffer::{Buffer, Pool};
 use crate::counters::Counter;
 use crate::planner::{Path, Reach};
 use crate::protocol::{
-    Identity, Initiator, OutgoingMessage, Packet, PacketSink, Part, Responder, RmaProvider, Sizes,
-    TargetState,
+    Identity, Initiator, OutgoingMessage, PacketSink, Part, Responder, RmaProvider, Sizes,
+    TargetState, Unverified,
 };
 use crate::rma::{AtomicKind, Local, LocalSegment, RemoteKey, RemoteSegment};
 use crate::target::{Link, Target};
 use crate::{Operation, Result, Segment};
 
-/// All zeros, so that a fuzzer need not guess the secret.
-const IDENTITY: Identity = Identity { secret: [0; 2], rank: 0, context: 0 };
+/// All zeros, so that a fuzzer need not guess a token.
+fn identity() -> Identity {
+    bytemuck::Zeroable::zeroed()
+}
+
 const PACKET_BYTES: usize = 4 << 10;
 const TAG: u64 = 1;
 
@@ -50,8 +53,8 @@ impl Channel {
         let mut target_state = TargetState::default();
         target_state.regions.extend((0..).zip(regions));
         Self {
-            initiator: Initiator::new(IDENTITY, b"origin", 1, sizes),
-            responder: Responder::new(IDENTITY, sizes),
+            initiator: Initiator::new(identity(), b"origin", 1, sizes),
+            responder: Responder::new(identity(), sizes),
             target_state,
             requests: Recorder::default(),
             replies: Recorder::default(),
@@ -116,7 +119,7 @@ impl Channel {
 
     /// Hands any bytes to `side`. Returns the number of messages that they complete.
     pub fn receive(&mut self, side: ChannelEnd, bytes: &[u8]) -> Result<usize> {
-        match (side, Packet::authenticate(bytes, IDENTITY.secret)) {
+        match (side, Unverified::read(bytes).and_then(|packet| packet.verify(identity().token))) {
             (_, None) => {}
             (ChannelEnd::Initiator, Some(packet)) => {
                 self.initiator.receive(&packet, &mut self.requests)

@@ -16,7 +16,7 @@ use crate::host::Backoff;
 use crate::liveness::{Liveness, LivenessAddress, PingListener};
 use crate::log::{log, warn_once};
 use crate::planner::Path;
-use crate::protocol::Sizes;
+use crate::protocol::{Secret, Sizes};
 use crate::settings::Settings;
 use crate::shared::{ControlBlock, Doorbell, FileHandle, Lease, LockOwner, Opening};
 use crate::target::Link;
@@ -62,7 +62,7 @@ impl Peer {
 
 pub(crate) struct PeerTable {
     pub(crate) rank: usize,
-    pub(crate) secret: [u64; 2],
+    pub(crate) secret: Secret,
     pub(crate) job_id: u64,
     /// Whether some rank is reached through the fabric.
     pub(crate) uses_fabric: bool,

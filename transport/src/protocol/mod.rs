@@ -8,6 +8,7 @@
 mod initiator;
 mod lists;
 mod responder;
+mod secret;
 mod sequence;
 #[cfg(test)]
 mod simulation;
@@ -16,9 +17,10 @@ mod wire;
 
 pub(crate) use initiator::{Initiator, OutgoingMessage, Part};
 pub(crate) use responder::{Responder, TargetState};
+pub(crate) use secret::{Secret, Token};
 pub(crate) use unexpected::{ABORT_TAG, Body, CLOSE, FRAGMENT_ALIGNMENT};
 pub use unexpected::{Message, MessageHeader};
-pub(crate) use wire::{Identity, Packet};
+pub(crate) use wire::{Identity, Unverified};
 
 use sateen_datatype::Primitive;
 

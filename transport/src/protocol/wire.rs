@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use sateen_datatype::{Combine, Op, Primitive};
 
+use super::secret::Token;
 use crate::buffer::{Buffer, Incoming};
 use crate::operation::Action;
 use crate::{Error, ErrorKind, Result};
@@ -13,7 +14,8 @@ const VERSION: u16 = 1;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Identity {
-    pub(crate) secret: [u64; 2],
+    /// For the rank that it sends to.
+    pub(crate) token: Token,
     pub(crate) rank: u32,
     pub(crate) context: u32,
 }
@@ -71,7 +73,7 @@ impl PacketHeader {
     }
 }
 
-/// A received packet from a holder of the job's secret.
+/// A received packet that has brought the right token.
 pub(crate) struct Packet<'a> {
     pub(crate) header: PacketHeader,
     /// The sender's fabric name, or nothing.
@@ -81,17 +83,28 @@ pub(crate) struct Packet<'a> {
     pub(crate) incoming: Option<&'a Incoming>,
 }
 
-impl<'a> Packet<'a> {
-    pub(crate) fn authenticate(bytes: &'a [u8], secret: [u64; 2]) -> Option<Self> {
-        let (header, mut rest) = bytes.split_at_checked(PacketHeader::BYTES)?;
-        let header: PacketHeader = bytemuck::pod_read_unaligned(header);
-        let theirs = header.sender.secret;
-        // No early exit, so that timing tells nothing about a guess.
-        if (theirs[0] ^ secret[0]) | (theirs[1] ^ secret[1]) != 0 || header.version != VERSION {
+/// A received packet that may come from anyone.
+pub(crate) struct Unverified<'a> {
+    /// What it claims, which says which token to expect.
+    pub(crate) header: PacketHeader,
+    rest: &'a [u8],
+}
+
+impl<'a> Unverified<'a> {
+    #[inline]
+    pub(crate) fn read(bytes: &'a [u8]) -> Option<Self> {
+        let (header, rest) = bytes.split_at_checked(PacketHeader::BYTES)?;
+        Some(Self { header: bytemuck::pod_read_unaligned(header), rest })
+    }
+
+    #[inline]
+    pub(crate) fn verify(self, token: Token) -> Option<Packet<'a>> {
+        let Self { header, mut rest } = self;
+        if header.sender.token != token || header.version != VERSION {
             return None;
         }
         let name = take_padded(&mut rest, header.name_bytes)?;
-        Some(Self { header, name, frames: rest, incoming: None })
+        Some(Packet { header, name, frames: rest, incoming: None })
     }
 }
 

@@ -16,7 +16,7 @@ use crate::liveness::{Liveness, LivenessAddress};
 use crate::log::warn_once;
 use crate::peers::{Peer, PeerTable, RankLocation};
 use crate::planner::Path;
-use crate::protocol::Sizes;
+use crate::protocol::{Secret, Sizes};
 use crate::settings::Settings;
 use crate::shared::{ControlBlock, Doorbell, FileHandle, FileServer};
 use crate::target::Link;
@@ -28,8 +28,10 @@ use crate::{Error, Result, refuse};
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Hello {
-    /// Rank 0's become the job's secret and its public number.
-    random: [u64; 3],
+    /// Rank 0's becomes the job's. It comes first, where the start-up tree hides it.
+    secret: [u8; 16],
+    /// Rank 0's becomes the job's public number.
+    job_id: u64,
     /// What all ranks must agree on.
     terms: ShortText<120>,
     host: HostId,
@@ -123,7 +125,8 @@ fn make_hello(settings: &Settings) -> Result<Hello> {
         settings.chunk_bytes,
     );
     Ok(Hello {
-        random: random()?,
+        secret: random()?,
+        job_id: random()?,
         terms: ShortText::new(terms.as_bytes()),
         host: HostId::current()?,
         credentials: Credentials::current()?,
@@ -177,8 +180,8 @@ fn prepare(
     };
     let mut peer_table = PeerTable {
         rank,
-        secret: [hellos[0].random[0], hellos[0].random[1]],
-        job_id: hellos[0].random[2],
+        secret: Secret(hellos[0].secret),
+        job_id: hellos[0].job_id,
         uses_fabric: false,
         oversubscribed: Affinity::oversubscribed(on_machine.map(|it| &it.affinity)),
         sizes: Sizes::new(settings.chunk_bytes),

@@ -20,7 +20,7 @@ use crate::host::poll::becomes_readable;
 use crate::liveness::Pinger;
 use crate::log::log;
 use crate::peers::PeerTable;
-use crate::protocol::{Identity, Initiator, Responder, TargetState};
+use crate::protocol::{Identity, Initiator, Responder, TargetState, Token};
 use crate::target::Link;
 use crate::{Error, Result};
 
@@ -45,7 +45,7 @@ impl Worker {
     ) -> Self {
         let counters = Arc::<LiveCounters>::default();
         let state = WorkerState {
-            identity: Identity { secret: peer_table.secret, rank: peer_table.rank as u32, context },
+            context,
             peer_table,
             counters: Arc::clone(&counters),
             links: Links::new(endpoint),
@@ -119,22 +119,30 @@ struct Channel {
     rank: usize,
     link: Link,
     route: Route,
+    /// What its replies must bring.
+    token: Token,
     last_watch: Instant,
     /// When it was first found broken while the provider held a caller's memory.
     broken: Option<Instant>,
 }
 
-/// By the origin's rank and context.
-type Responders = FxHashMap<(u32, u32, Link), (Responder, Route)>;
+/// By the origin's rank and context. Each has the token that its requests must bring.
+type Responders = FxHashMap<(u32, u32, Link), (Responder, Route, Token)>;
+
+/// What `context` of this rank stamps on its packets to `peer`, and the token of those that come back.
+fn credentials(peer_table: &PeerTable, context: u32, peer: u32) -> (Identity, Token) {
+    let (secret, rank) = (&peer_table.secret, peer_table.rank as u32);
+    (Identity { token: secret.token(rank, peer), rank, context }, secret.token(peer, rank))
+}
 
 /// Where requests and replies go, with the rank that each route leads to.
 fn routes(channels: &[Channel], responders: &Responders) -> impl Iterator<Item = (usize, Route)> {
     let requests = channels.iter().map(|channel| (channel.rank, channel.route));
-    requests.chain(responders.iter().map(|(key, (_, route))| (key.0 as usize, *route)))
+    requests.chain(responders.iter().map(|(key, (_, route, _))| (key.0 as usize, *route)))
 }
 
 pub(crate) struct WorkerState {
-    identity: Identity,
+    context: u32,
     peer_table: Arc<PeerTable>,
     counters: Arc<LiveCounters>,
     links: Links,
@@ -208,16 +216,18 @@ impl WorkerState {
         self.peer_table.check_open()?;
         self.check_fabric(link)?;
         let (route, name) = self.links.connect(&self.peer_table, rank, link)?;
-        log!(debug, to = rank, ?link, context = self.identity.context, "opened a channel");
+        log!(debug, to = rank, ?link, context = self.context, "opened a channel");
         let sizes = self.peer_table.sizes;
         let sizes = if link == Link::Ring { sizes.for_rings() } else { sizes };
-        let initiator = Initiator::new(self.identity, &name, rank, sizes);
+        let (identity, token) = credentials(&self.peer_table, self.context, rank as u32);
+        let initiator = Initiator::new(identity, &name, rank, sizes);
         self.channel_of.insert((rank, link), self.channels.len());
         self.channels.push(Channel {
             initiator,
             rank,
             link,
             route,
+            token,
             last_watch: Instant::now(),
             broken: None,
         });
@@ -344,7 +354,7 @@ impl WorkerState {
     }
 
     fn set_polling(&self, polling: bool) {
-        if self.identity.context == 0 {
+        if self.context == 0 {
             self.peer_table.set_polling(polling);
         }
     }

@@ -1,11 +1,13 @@
 //! Progress: takes what the links have, and hands it to the channel or responder that it is for.
 
-use super::WorkerState;
+use std::collections::hash_map::Entry;
+
 use super::links::{ChannelIo, Route, split_token};
+use super::{WorkerState, credentials};
 use crate::buffer::Incoming;
 use crate::fabric::Event;
 use crate::log::{log, warn_once};
-use crate::protocol::{Packet, Responder};
+use crate::protocol::{Responder, Unverified};
 use crate::target::Link;
 
 /// The most packets taken from one link in a turn, so that a flood starves no other.
@@ -48,7 +50,7 @@ impl WorkerState {
 
     #[inline]
     pub(super) fn has_offers(&self) -> bool {
-        self.identity.context == 0
+        self.context == 0
             && self.links.has_offers(&self.peer_table)
             && self.peer_table.check_open().is_ok()
     }
@@ -100,32 +102,43 @@ impl WorkerState {
     }
 
     fn dispatch(&mut self, bytes: &[u8], arrival: Arrival<'_>) {
-        let packet = Packet::authenticate(bytes, self.identity.secret);
-        let Some(mut packet) =
-            packet.filter(|m| (m.header.sender.rank as usize) < self.peer_table.size())
-        else {
+        if self.deliver(bytes, arrival).is_none() {
             log!(info, bytes = bytes.len(), "dropped a message from outside the job");
-            return warn_once!(
+            warn_once!(
                 "rank {} drops messages that lack the job's secret; close its ports to strangers",
-                self.identity.rank
+                self.peer_table.rank
             );
-        };
+        }
+    }
+
+    /// `None` if the packet lacks its sender's token. It has then changed nothing.
+    #[inline]
+    fn deliver(&mut self, bytes: &[u8], arrival: Arrival<'_>) -> Option<()> {
         let (link, reply_route, incoming) = match arrival {
             Arrival::Ring(index) => (Link::Ring, Route::Ring(index), None),
             Arrival::Fabric(incoming) => (Link::Fabric, Route::Nowhere, Some(incoming)),
         };
-        packet.incoming = incoming;
+        let packet = Unverified::read(bytes)?;
         let sender = packet.header.sender;
         if packet.header.is_reply() {
-            if let Some(channel) = self.find_channel(sender.rank as usize, link) {
-                self.with_initiator(channel, |initiator, io| initiator.receive(&packet, io));
-            }
-            return;
+            let channel = self.find_channel(sender.rank as usize, link)?;
+            let packet = packet.verify(self.channels[channel].token)?;
+            self.with_initiator(channel, |initiator, io| initiator.receive(&packet, io));
+            return Some(());
         }
-        let (responder, route) = self
-            .responders
-            .entry((sender.rank, sender.context, link))
-            .or_insert_with(|| (Responder::new(self.identity, self.peer_table.sizes), reply_route));
+        let (mut packet, (responder, route, _)) =
+            match self.responders.entry((sender.rank, sender.context, link)) {
+                Entry::Occupied(known) => (packet.verify(known.get().2)?, known.into_mut()),
+                Entry::Vacant(_) if sender.rank as usize >= self.peer_table.size() => return None,
+                Entry::Vacant(new) => {
+                    let (identity, token) =
+                        credentials(&self.peer_table, self.context, sender.rank);
+                    let packet = packet.verify(token)?;
+                    let responder = Responder::new(identity, self.peer_table.sizes);
+                    (packet, new.insert((responder, reply_route, token)))
+                }
+            };
+        packet.incoming = incoming;
         // A channel's first request says where replies go. No later one is served before it.
         if let (Route::Nowhere, Some(endpoint), false) =
             (*route, &mut self.links.endpoint, packet.name.is_empty())
@@ -148,5 +161,6 @@ impl WorkerState {
         if let Some(error) = self.target_state.unexpected.loss().or(responder.loss()) {
             peer_table.fail_self(error.clone());
         }
+        Some(())
     }
 }

@@ -1,12 +1,17 @@
 //! Reads a channel's packets as they pass, to hold both ends to their bounds on memory.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use super::coverage::{Coverage, Scenario};
-use crate::protocol::wire::{Frame, form, kind};
-use crate::protocol::{Packet, Sizes};
+use crate::protocol::wire::{Frame, Packet, form, kind};
+use crate::protocol::{Identity, Secret, Sizes, Token, Unverified};
 
-pub(super) const SECRET: [u64; 2] = [3, 4];
+const SECRET: Secret = Secret([3; 16]);
+
+/// Enough for every pair of a simulation's ranks. Deriving one for each packet would be slow.
+static TOKENS: LazyLock<[[Token; 4]; 4]> =
+    LazyLock::new(|| [0, 1, 2, 3].map(|from| [0, 1, 2, 3].map(|to| SECRET.token(from, to))));
 
 /// What bare acknowledgements, refusals and the requests for them may add to a credit.
 const SLACK: usize = 2 << 10;
@@ -20,8 +25,22 @@ pub(super) struct Audit {
     latest_request: u64,
 }
 
+pub(super) fn identity(from: usize, context: usize, to: usize) -> Identity {
+    Identity { token: TOKENS[from][to], rank: from as u32, context: context as u32 }
+}
+
+/// Opens a packet on its way, whatever its token.
 pub(super) fn open(bytes: &[u8]) -> Packet<'_> {
-    Packet::authenticate(bytes, SECRET).expect("a packet lacks the secret")
+    let packet = Unverified::read(bytes).expect("a packet lacks its header");
+    let token = packet.header.sender.token;
+    packet.verify(token).expect("a packet is malformed")
+}
+
+/// Opens a packet as `rank` does.
+pub(super) fn admit(bytes: &[u8], rank: usize) -> Option<Packet<'_>> {
+    let packet = Unverified::read(bytes)?;
+    let from = packet.header.sender.rank as usize;
+    packet.verify(TOKENS[from][rank])
 }
 
 impl Audit {

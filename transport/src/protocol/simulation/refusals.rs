@@ -3,7 +3,7 @@
 use sateen_datatype::{Combine, Layout, Op, Primitive::U64};
 use testkit::Noise;
 
-use super::audit::{SECRET, open};
+use super::audit::{admit, identity, open};
 use super::network::{Event, Network};
 use super::program::TargetPattern;
 use super::rank::{Rank, far_target};
@@ -13,7 +13,7 @@ use crate::fuzzing::StandIn;
 use crate::operation::{Action, Completion, Operation, OrderedAfter, span_within};
 use crate::planner::Path;
 use crate::protocol::wire::{PacketHeader, kind};
-use crate::protocol::{Identity, Initiator, Packet, Part, Responder};
+use crate::protocol::{Initiator, Part, Responder};
 
 const WORDS: usize = 200;
 
@@ -28,11 +28,10 @@ struct Pair {
 
 impl Pair {
     fn new(seed: u64) -> Self {
-        let identity = Identity { secret: SECRET, rank: 0, context: 0 };
         let network = Network::new(Noise(seed), 1);
         Self {
-            initiator: Initiator::new(identity, b"name", 1, network.sizes),
-            responder: Responder::new(identity, network.sizes),
+            initiator: Initiator::new(identity(0, 0, 1), b"name", 1, network.sizes),
+            responder: Responder::new(identity(1, 0, 0), network.sizes),
             target: Rank::new(WORDS),
             network,
             buffer: vec![7; 10 * WORDS],
@@ -96,7 +95,7 @@ fn the_target_checks_bounds_again() {
 }
 
 #[test]
-fn a_packet_needs_the_secret_and_damage_causes_no_panic() {
+fn a_token_serves_one_pair_and_direction_and_damage_causes_no_panic() {
     let mut refused = 0;
     for seed in 0..300 {
         let (mut pair, mut rng) = (Pair::new(seed), Noise(!seed));
@@ -109,8 +108,10 @@ fn a_packet_needs_the_secret_and_damage_causes_no_panic() {
         // The first only names the origin.
         pair.serve(&requests[0]);
         let bytes = &mut requests[1];
-        for wrong in [[SECRET[0], 0], [0, SECRET[1]]] {
-            assert!(Packet::authenticate(bytes, wrong).is_none());
+        for (from, to) in (0..3).flat_map(|from| (0..3).map(move |to| (from, to))) {
+            let mut claimed = bytes.to_vec();
+            claimed[std::mem::offset_of!(crate::protocol::Identity, rank)] = from;
+            assert_eq!(admit(&claimed, to).is_some(), (from, to) == (0, 1));
         }
 
         let frames = PacketHeader::BYTES;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use testkit::Noise;
 
-use super::audit::open;
+use super::audit::admit;
 use super::channel::Channel;
 use super::coverage::{Coverage, Scenario};
 use super::network::{Event, Network};
@@ -114,7 +114,7 @@ impl World {
             }
             Event::Request(_) if !target.alive => {}
             Event::Request(bytes) => {
-                let packet = open(&bytes);
+                let packet = admit(&bytes, channel.to).expect("a request lacks its token");
                 network.audits[index].arrived(&packet, &mut network.coverage);
                 let wire = &mut network.wire(index);
                 let served =
@@ -126,7 +126,7 @@ impl World {
             }
             _ if !initiator_lives => {}
             Event::Reply(bytes) => {
-                let packet = open(&bytes);
+                let packet = admit(&bytes, channel.from).expect("a reply lacks its token");
                 network.audits[index].arrived(&packet, &mut network.coverage);
                 channel.initiator.receive(&packet, &mut network.wire(index));
                 network.pool.give(bytes);

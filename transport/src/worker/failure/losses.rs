@@ -87,12 +87,12 @@ impl WorkerState {
         let on_fabric = || self.channels.iter().filter(|channel| channel.link == Link::Fabric);
         let mut suspects = Vec::new();
         // An operation has failed, and the receiver of a message queued behind it would not know.
-        for channel in on_fabric().filter(|_| self.identity.context == 0) {
+        for channel in on_fabric().filter(|_| self.context == 0) {
             let error = channel.initiator.check().err();
             suspects.extend(error.map(|error| suspect(channel.rank, error, MIN_TIMEOUT)));
         }
         // The origin would wait for ever behind a reply that was never sent.
-        for (&(rank, ..), (_, route)) in &self.responders {
+        for (&(rank, ..), (_, route, _)) in &self.responders {
             let error = route.address().and_then(|to| endpoint.unsent_to(to)).cloned();
             suspects.extend(error.map(|error| suspect(rank as usize, error, MIN_TIMEOUT)));
         }

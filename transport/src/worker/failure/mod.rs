@@ -58,7 +58,7 @@ impl WorkerState {
     pub(crate) fn maintain(&mut self) {
         // Only a rank with nothing left to do shows that what a peer waits for was lost.
         let is_idle = (0..MAX_TURNS).any(|_| !self.progress());
-        if self.identity.context == 0 && is_idle && self.peer_table.answer_pings() {
+        if self.context == 0 && is_idle && self.peer_table.answer_pings() {
             self.add_receives();
         }
         self.abandon_dead_peers();
@@ -99,7 +99,7 @@ impl WorkerState {
         let unopened = self.links.unopened.as_ref().or(receive_fault).cloned();
         unopened.or_else(|| self.short_of_descriptors()).or_else(|| self.gap()).or_else(|| {
             // Messages go through the primary worker, and their receiver cannot see that the channel broke.
-            self.channels.iter().filter(|_| self.identity.context == 0).find_map(|channel| {
+            self.channels.iter().filter(|_| self.context == 0).find_map(|channel| {
                 let error = channel.initiator.check().err()?;
                 self.peer_table.check_alive(channel.rank).ok()?;
                 // If a peer behind the fabric is at fault, the evidence of its death needs time.
@@ -168,7 +168,7 @@ impl WorkerState {
     }
 
     fn give_up_fabric(&mut self, error: Error) {
-        let why = match self.identity.context {
+        let why = match self.context {
             0 => self.peer_table.fail_self(error),
             _ => error.during("the fabric endpoint had to be closed"),
         };

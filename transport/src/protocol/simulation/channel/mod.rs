@@ -6,12 +6,12 @@ mod checks;
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use super::audit::SECRET;
+use super::audit::identity;
 use super::model::Model;
 use super::network::{Event, Network};
 use super::program::SimulatedCall;
 use super::rank::WINDOWS;
-use crate::protocol::{Identity, Initiator, Responder};
+use crate::protocol::{Initiator, Responder};
 
 struct Started {
     call: SimulatedCall,
@@ -68,15 +68,13 @@ impl Channel {
         calls: usize,
         network: &mut Network,
     ) -> Self {
-        let identity =
-            |rank: usize, context| Identity { secret: SECRET, rank: rank as u32, context };
         network.schedule(index, Event::Turn);
         Self {
             index,
             from,
             to,
-            initiator: Initiator::new(identity(from, index as u32), b"name", to, network.sizes),
-            responder: Responder::new(identity(to, 0), network.sizes),
+            initiator: Initiator::new(identity(from, index, to), b"name", to, network.sizes),
+            responder: Responder::new(identity(to, 0, from), network.sizes),
             model: Model::new(area),
             severed: false,
             starved: false,
