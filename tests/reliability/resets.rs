@@ -1,36 +1,44 @@
-//! A connection that is reset between living ranks loses a message, and that ends in an error.
+//! Connections that are reset between living ranks. A lost message ends in an error; the loss of an
+//! idle connection that watches a rank does no harm.
 
 use std::os::fd::{BorrowedFd, RawFd};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::net::Shutdown;
+use rustix::io::ioctl_fionread;
+use rustix::net::{Shutdown, sockopt};
 use sateen::{Comparison, Op, Window};
+use testkit::harm::die;
 use testkit::rank::{Rank, dense};
-use testkit::settings::MANUAL;
+use testkit::settings::{MANUAL, TCP};
 use testkit::{eventually, gauges, job, side_by_side};
 
-use crate::harm::until_failure;
+use crate::harm::{names, until_failure};
 
-/// Waits until one of this rank's own TCP connections holds unread bytes, and resets it. Unless it
-/// is `told`, libfabric 1.17 keeps its end, as if the reset had reached only the peer.
-fn lose_a_message(told: bool) {
-    let reset_if_unread = |(path, _): (String, String)| {
+/// Resets the first of this rank's own TCP connections that is `chosen`, once there is one.
+fn reset(chosen: impl Fn(BorrowedFd<'_>) -> bool, then: impl Fn(BorrowedFd<'_>)) {
+    let reset_if_chosen = |(path, _): (String, String)| {
         let number: RawFd = path.rsplit('/').next().unwrap().parse().unwrap();
         // SAFETY: with manual progress, nothing closes a socket while this rank makes no call.
         let socket = unsafe { BorrowedFd::borrow_raw(number) };
-        let is_tcp = rustix::net::sockopt::tcp_nodelay(socket).is_ok();
-        let found = is_tcp && rustix::io::ioctl_fionread(socket).is_ok_and(|bytes| bytes > 0);
+        let found = sockopt::tcp_nodelay(socket).is_ok() && chosen(socket);
         if found {
             rustix::net::connect_unspec(socket).unwrap();
-            // The socket may not be connected.
-            let _ = told.then(|| rustix::net::shutdown(socket, Shutdown::Both));
+            then(socket);
         }
         found
     };
     eventually(|| {
         let descriptors = gauges::descriptors().into_iter();
-        descriptors.filter(|(_, name)| name.starts_with("socket:")).any(reset_if_unread)
+        descriptors.filter(|(_, name)| name.starts_with("socket:")).any(reset_if_chosen)
     });
+}
+
+/// Resets a connection that holds unread bytes. Unless it is `told`, libfabric 1.17 keeps its end, as
+/// if the reset had reached only the peer.
+fn lose_a_message(told: bool) {
+    let has_unread = |socket: BorrowedFd<'_>| ioctl_fionread(socket).is_ok_and(|bytes| bytes > 0);
+    // The socket may not be connected.
+    reset(has_unread, |socket| _ = told.then(|| rustix::net::shutdown(socket, Shutdown::Both)));
 }
 
 /// Rank 0 fetches from rank 1. The `loser` loses a request, or a reply.
@@ -69,5 +77,27 @@ fn a_message_lost_in_a_reset_is_an_error_on_both_ranks() {
             let lost = format!("a message from rank {} was lost", 1 - loser);
             assert!(outcome.stdout.contains(if told { &lost } else { "firewall" }), "{outcome}");
         }
+    });
+}
+
+/// Rank 1 stands for the firewall: it resets the connection by which rank 0 watches it.
+#[test]
+fn a_reset_watch_is_made_again_and_still_sees_a_death() {
+    job(2).with(&[TCP[0], MANUAL]).hosts(2).survive(1, || {
+        let me = Rank::join();
+        if me.rank() == 0 {
+            me.barrier().unwrap();
+            return names(1, until_failure(|| me.barrier()));
+        }
+        // Maintenance accepts the connection, and gives it a longer timeout than any other has.
+        let accepts = Instant::now() + Duration::from_millis(1300);
+        while Instant::now() < accepts {
+            me.job.progress();
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        reset(|socket| sockopt::tcp_user_timeout(socket).is_ok_and(|time| time > 60_000), |_| ());
+        std::thread::sleep(Duration::from_millis(400));
+        me.barrier().and(me.barrier()).unwrap();
+        die();
     });
 }

@@ -1,7 +1,8 @@
 //! Watches a process on another host through an idle TCP connection, which carries no data.
 //!
 //! The peer's kernel completes the connection and answers its keepalives whether or not the peer
-//! runs, and resets it when the peer dies.
+//! runs, and resets it when the peer dies. So may a firewall, so only the refusal of a new
+//! connection counts as a death.
 
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::OwnedFd;
@@ -108,7 +109,7 @@ impl KeepaliveProbe {
         };
         let sign = match self.advance() {
             Ok(sign) => sign,
-            Err(cause @ (Errno::CONNREFUSED | Errno::CONNRESET | Errno::PIPE)) => {
+            Err(cause @ (Errno::CONNREFUSED | Errno::PROTO)) => {
                 return Err(format!("the connection to {ip}: {cause}"));
             }
             Err(_) if was_connected => return Err(silent(self.deadline)),
@@ -161,9 +162,13 @@ impl KeepaliveProbe {
             }
             State::Connected(connection) => match rustix::io::read(&connection, &mut [0; 1]) {
                 Err(Errno::AGAIN | Errno::INTR) => (State::Connected(connection), Sign::Answered),
+                Ok(0) | Err(Errno::CONNRESET | Errno::CONNABORTED | Errno::PIPE) => {
+                    // A failure comes again at the next check, where it is not taken for a timeout.
+                    (self.attempt().unwrap_or(State::Unconnected), Sign::Nothing)
+                }
                 Err(cause) => return Err(cause),
-                // Closed, or another program has the port now: a peer never writes.
-                Ok(_) => return Err(Errno::CONNRESET),
+                // Another program has the port now: a peer never writes.
+                Ok(_) => return Err(Errno::PROTO),
             },
         };
         self.state = state;
