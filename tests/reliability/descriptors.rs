@@ -1,9 +1,10 @@
 //! One rank's want of file descriptors is an error on every rank, at whichever step it strikes.
+//! While the hard limit allows, there is no want: the soft limit rises.
 
 use std::fs::File;
 use std::time::Duration;
 
-use rustix::process::Resource;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sateen::{Context, Forest, Job, Op, Result, Root, Window, WindowOptions};
 use sateen_transport::bootstrap;
 use testkit::harm::{resume, stop};
@@ -15,16 +16,23 @@ use crate::harm::limited;
 
 const SHORT: usize = 1;
 
-/// Runs `work` with only `spare` descriptors free, if `short`.
+const LIMIT: u64 = 200;
+
+/// Takes all the descriptors under the soft limit but `spare`.
+fn take_all_but(spare: usize) -> Vec<File> {
+    let mut files: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
+    files.truncate(files.len() - spare);
+    files
+}
+
+/// Runs `work` with only `spare` descriptors free, and no way to get more, if `short`.
 fn with_spare<T>(short: bool, spare: usize, work: impl FnOnce() -> T) -> T {
     if !short {
         return work();
     }
-    limited(Resource::Nofile, 200, || {
-        let mut files: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
-        files.truncate(files.len() - spare);
-        work()
-    })
+    setrlimit(Resource::Nofile, Rlimit { current: Some(LIMIT), maximum: Some(LIMIT) }).unwrap();
+    let _files = take_all_but(spare);
+    work()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,6 +88,8 @@ fn run_short(job: testkit::Launch, step: Step, spare: usize, must_fail: bool) {
                 // A failure that this rank alone has seen is its to pass on.
                 let mut failures = [u8::from(taken.is_err())];
                 let told = job.all_reduce(&mut failures, Op::Max);
+                // With its descriptors back, a rank that has left could still serve a late request.
+                launcher.all_gather(&[0]).unwrap();
                 taken.and(told).map(|()| failures == [0])
             })
         });
@@ -152,6 +162,36 @@ fn a_window_without_a_descriptor_fails_on_every_rank_and_the_job_goes_on() {
                 testkit::rank::refused(window, sateen::ErrorKind::System, &words);
             }
             Window::allocate(me, 4096).unwrap().free().unwrap();
+        });
+    });
+}
+
+/// Before each step, one rank's program takes every descriptor that the soft limit allows.
+#[test]
+fn the_soft_limit_rises_when_it_is_reached_and_only_then() {
+    let soft_limit = || getrlimit(Resource::Nofile).current.unwrap();
+    side_by_side([job(3), job(3).with(&TCP[..1]).hosts(3)], |launch| {
+        launch.run(|| {
+            let is_short = std::env::var("PMI_RANK") == Ok(SHORT.to_string());
+            let step = |work: &mut dyn FnMut()| {
+                limited(Resource::Nofile, LIMIT as usize, || {
+                    let _files = is_short.then(|| take_all_but(0));
+                    work();
+                    assert!(is_short || soft_limit() == LIMIT);
+                })
+            };
+            let (mut job, mut window) = (None, None);
+            step(&mut || job = Some(Job::init().unwrap()));
+            let job = job.unwrap();
+            step(&mut || window = Some(Window::allocate(&job, 8).unwrap()));
+            step(&mut || window = Some(WindowOptions::new().adopt(&job, vec![0_u64]).unwrap()));
+            for later in LATER_STEPS {
+                step(&mut || {
+                    let taken = job.barrier().and(take(later, &job, window.as_ref().unwrap()));
+                    taken.and(job.barrier()).unwrap();
+                });
+            }
+            job.finalize().unwrap();
         });
     });
 }

@@ -12,6 +12,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
 
+use crate::host::descriptors;
+
 /// After this long without an answer to a connection attempt, the closed port is tried.
 const SLOW_CONNECT: Duration = Duration::from_millis(500);
 /// An attempt starts afresh after this long, since the kernel would retry ever more rarely.
@@ -56,7 +58,7 @@ impl KeepaliveListener {
             let mut idle = idle.into_iter();
             self.accepted.retain(|_| idle.next().unwrap_or(true));
         }
-        while self.accepted.len() < MAX_ACCEPTED.min(crate::host::descriptors::limit() / 8) {
+        while self.accepted.len() < MAX_ACCEPTED.min(descriptors::limit() / 8) {
             let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
             let Ok(connection) = net::accept_with(&self.listener, flags) else { break };
             // Only so that the connection is reaped eventually: the watcher alone applies the timeout.
@@ -193,6 +195,7 @@ impl KeepaliveProbe {
 
 /// A socket of the family of `ip`, which never blocks.
 pub(super) fn tcp_socket(ip: IpAddr) -> Result<OwnedFd, Errno> {
+    descriptors::make_room();
     let family = if ip.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
     net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
 }

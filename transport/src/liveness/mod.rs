@@ -180,6 +180,7 @@ impl Liveness {
             peers.evict_oldest();
         }
         let (watch, used) = peers.watched.entry(rank).or_insert_with(|| {
+            descriptors::make_room();
             let address = SocketAddr::new(from_octets(peer.address), peer.port);
             let watch = match peers.paused.remove(&rank) {
                 Some(keepalive) => Watch::Far(keepalive),

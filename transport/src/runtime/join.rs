@@ -11,7 +11,9 @@ use super::agreement::{AllGather, gather_or_fail};
 use super::network::{self, Candidates, Offers};
 use super::progress_timer::ProgressTimer;
 use crate::fabric::{Locality, Selection};
-use crate::host::{Affinity, Credentials, HostId, Interfaces, Topology, Visibility, random};
+use crate::host::{
+    Affinity, Credentials, HostId, Interfaces, Topology, Visibility, descriptors, random,
+};
 use crate::liveness::{Liveness, LivenessAddress};
 use crate::log::warn_once;
 use crate::peers::{Peer, PeerTable, RankLocation};
@@ -57,6 +59,7 @@ pub(crate) fn join(
     settings: Result<Settings>,
     all_gather: AllGather<'_>,
 ) -> Result<(Arc<PeerTable>, Worker, ProgressTimer)> {
+    descriptors::make_room();
     let hello = settings.as_ref().map_err(Error::clone).and_then(make_hello);
     let hellos = gather_or_fail(hello, size, all_gather);
     let (settings, hellos) = (settings?, hellos?);

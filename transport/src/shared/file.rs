@@ -8,6 +8,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use super::file_server::{Claim, FileServer, FileTicket};
+use crate::host::descriptors;
 use crate::{Error, Result};
 
 /// An open file of some process. It is valid while that process keeps the descriptor.
@@ -84,6 +85,7 @@ pub(crate) struct Opening {
 
 impl From<&FileHandle> for Opening {
     fn from(&handle: &FileHandle) -> Self {
+        descriptors::make_room();
         let claim = handle.is_ticket().then(|| Claim::new(bytemuck::cast(handle)));
         Self { handle, claim, answer: None }
     }

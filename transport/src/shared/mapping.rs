@@ -9,7 +9,7 @@ use rustix::process::{Resource, getrlimit};
 
 use super::FileHandle;
 use super::file::{Opening, SharedFile};
-use crate::host::Mapping;
+use crate::host::{Mapping, descriptors};
 use crate::{Error, Result, refuse};
 
 /// Which pages back a mapping.
@@ -46,6 +46,7 @@ impl SharedMemory {
                 "{bytes} bytes of shared memory exceed the file size limit of {longest}; raise `ulimit -f`"
             );
         }
+        descriptors::make_room();
         let create = |bytes: usize, flags: MemfdFlags| -> rustix::io::Result<(OwnedFd, Self)> {
             let file = rustix::fs::memfd_create("sateen", MemfdFlags::CLOEXEC | flags)?;
             // Other users cannot pass through `/proc/PID/fd`. This holds if one is handed the file.

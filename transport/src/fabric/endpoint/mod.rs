@@ -15,6 +15,7 @@ use super::raw_endpoint::RawEndpoint;
 use super::registry::Registry;
 use super::{Limits, Modes, Provider, RemoteRegistrationId};
 use crate::buffer::{Buffer, Pool};
+use crate::host::descriptors;
 use crate::log::log;
 use crate::rma::RemoteKey;
 use crate::{Error, Result, refuse};
@@ -94,6 +95,7 @@ impl FabricEndpoint {
             let receives = POSTED_BYTES.max(MIN_RECEIVES * message_bytes);
             check_pinning(family.pinned_bytes() + 2 * receives).map_err(opening)?;
         }
+        descriptors::make_room();
         let raw_endpoint = RawEndpoint::open(provider).map_err(opening)?;
         limits.rdma &= !raw_endpoint.emulates_rdma();
         limits.can_sleep &= raw_endpoint.wait_fd().is_some();
@@ -144,6 +146,8 @@ impl FabricEndpoint {
         if let Some(&address) = self.addresses.get(name) {
             return Ok(address);
         }
+        // For the connection, and for those that other peers may be making.
+        descriptors::make_room();
         let native = self.raw_endpoint.insert(name)?;
         let address = Address(self.peers.len() as u32);
         self.peers.push(Peer {

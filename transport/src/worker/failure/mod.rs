@@ -115,7 +115,7 @@ impl WorkerState {
         // A connection that cannot be accepted stays pending, however often the provider is polled.
         let is_stuck = endpoint.is_connecting(busy)
             || (0..MAX_TURNS).all(|_| !self.progress() && self.has_unseen_traffic());
-        is_stuck.then_some(shortage)
+        (is_stuck && !descriptors::make_room()).then_some(shortage)
     }
 
     /// Providers do not say when a connection fails for want of a descriptor.
