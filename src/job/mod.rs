@@ -97,6 +97,8 @@ impl Job {
     /// while their handles live.
     pub fn finalize(self) -> Result<()> {
         let runtime = self.world.runtime();
+        // A forked child may get here through the program's exit handlers.
+        runtime.check_open().map_err(|error| error.during("finalize"))?;
         let flushed = runtime.flush_for_the_end();
         let barrier = self.world.last_barrier();
         let left = runtime.leave(barrier.is_ok());

@@ -8,6 +8,7 @@ mod descriptors;
 mod endings;
 mod failures;
 mod floods;
+mod forks;
 mod growth;
 mod leaks;
 mod leftovers;

@@ -4,6 +4,7 @@ pub(crate) mod addresses;
 mod affinity;
 mod backoff;
 pub(crate) mod descriptors;
+mod fork;
 mod identity;
 mod interfaces;
 mod mapping;
@@ -19,6 +20,7 @@ mod topology;
 
 pub(crate) use affinity::Affinity;
 pub(crate) use backoff::Backoff;
+pub(crate) use fork::for_this_process;
 pub(crate) use identity::{Credentials, HostId, Visibility};
 pub use interfaces::Interfaces;
 pub(crate) use mapping::Mapping;

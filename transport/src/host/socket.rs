@@ -9,7 +9,7 @@ use rustix::net::{
     self, AddressFamily, RecvFlags, SendFlags, Shutdown, SocketAddrUnix, SocketFlags, SocketType,
 };
 
-use super::random;
+use super::{for_this_process, random};
 use crate::{Error, Result};
 
 /// The name of a [`NamedSocket`]. It is negative, and so differs from every descriptor.
@@ -70,7 +70,7 @@ pub(crate) struct NamedSocket {
 impl NamedSocket {
     pub(crate) fn new() -> Result<Self> {
         let failed = |cause| Error::system("open a unix socket for this host's ranks", cause);
-        let socket = datagram_socket().map_err(failed)?;
+        let socket = for_this_process(datagram_socket).map_err(failed)?;
         loop {
             let name = SocketName(random::<i32>()? | i32::MIN);
             match name.address().and_then(|address| net::bind(&socket, &address)) {

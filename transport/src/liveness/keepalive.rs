@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType, sockopt};
 
-use crate::host::descriptors;
+use crate::host::{descriptors, for_this_process};
 
 /// After this long without an answer to a connection attempt, the closed port is tried.
 const SLOW_CONNECT: Duration = Duration::from_millis(500);
@@ -23,6 +23,7 @@ const MAX_ATTEMPT: Duration = Duration::from_secs(2);
 const MAX_ACCEPTED: usize = 256;
 /// How long an accepted keepalive connection is idle before the watched end asks if its watcher still exists.
 const REAP_IDLE: Duration = Duration::from_secs(60);
+const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 
 /// The watched end.
 pub(super) struct KeepaliveListener {
@@ -59,8 +60,8 @@ impl KeepaliveListener {
             self.accepted.retain(|_| idle.next().unwrap_or(true));
         }
         while self.accepted.len() < MAX_ACCEPTED.min(descriptors::limit() / 8) {
-            let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-            let Ok(connection) = net::accept_with(&self.listener, flags) else { break };
+            let accept = || net::accept_with(&self.listener, FLAGS);
+            let Ok(connection) = for_this_process(accept) else { break };
             // Only so that the connection is reaped eventually: the watcher alone applies the timeout.
             let _ = keep_alive(&connection, REAP_IDLE, REAP_IDLE, 2 * (REAP_IDLE + deadline));
             self.accepted.push(connection);
@@ -197,7 +198,7 @@ impl KeepaliveProbe {
 pub(super) fn tcp_socket(ip: IpAddr) -> Result<OwnedFd, Errno> {
     descriptors::make_room();
     let family = if ip.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
-    net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)
+    for_this_process(|| net::socket_with(family, SocketType::STREAM, FLAGS, None))
 }
 
 /// Has the kernel send TCP keepalives every `period` once the connection has been `idle`, and break it

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::net;
 
 use super::keepalive::tcp_socket;
+use crate::host::for_this_process;
 
 /// The most pings answered in one round of maintenance.
 const BATCH: usize = 1 << 10;
@@ -22,7 +23,7 @@ pub(crate) struct PingListener(TcpListener);
 
 impl PingListener {
     pub(crate) fn listen(ip: IpAddr) -> std::io::Result<Self> {
-        let listener = TcpListener::bind((ip, 0))?;
+        let listener = for_this_process(|| TcpListener::bind((ip, 0)))?;
         listener.set_nonblocking(true).map(|()| Self(listener))
     }
 

@@ -96,7 +96,7 @@ impl PeerTable {
 
     pub(crate) fn check_open(&self) -> Result<()> {
         if self.closed.load(Relaxed) {
-            refuse!(Closed, "the job has been finalised");
+            refuse!(Closed, "the job has been finalised, or this process is a fork of its rank");
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
-//! What happens when the process exits with a job still open.
+//! What happens when the process exits or forks with a job still open.
 
 use std::io::Write;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Duration;
 
@@ -16,8 +17,11 @@ static OPEN: Mutex<Vec<(u32, Weak<Runtime>)>> = Mutex::new(Vec::new());
 
 pub(super) fn register(runtime: &Arc<Runtime>) {
     static HOOK: Once = Once::new();
-    // SAFETY: `at_exit` takes no argument and does not unwind.
-    HOOK.call_once(|| _ = unsafe { libc::atexit(at_exit) });
+    // SAFETY: the handlers take no argument and do not unwind.
+    HOOK.call_once(|| unsafe {
+        libc::atexit(at_exit);
+        libc::pthread_atfork(None, None, Some(in_child));
+    });
     let mut open = locked(&OPEN);
     open.retain(|(_, runtime)| runtime.strong_count() != 0);
     open.push((std::process::id(), Arc::downgrade(runtime)));
@@ -49,6 +53,15 @@ extern "C" fn at_exit() {
             runtime.deliver_last_messages(EXIT_TIMEOUT);
         }
         report(&runtime);
+    }
+}
+
+/// A child shares its parent's rings and connections, so it must neither use nor close them.
+extern "C" fn in_child() {
+    let Ok(open) = OPEN.try_lock() else { return };
+    for runtime in open.iter().filter_map(|(_, runtime)| runtime.upgrade()) {
+        runtime.peer_table.closed.store(true, Relaxed);
+        std::mem::forget(runtime);
     }
 }
 

@@ -15,6 +15,7 @@ use self::connection::{Connection, lost, required, unexpected};
 use super::pmi_line::{field, from_hex, to_hex};
 use super::store::{Store, fetch_all};
 use super::{Bootstrap, variable};
+use crate::host::for_this_process;
 use crate::{Error, ErrorKind, Result, refuse};
 
 /// The most that servers read as one line.
@@ -76,7 +77,9 @@ impl<'a> Client<'a> {
         timeout: Duration,
     ) -> Result<Self> {
         // A child that inherited the socket could otherwise join as this same rank.
-        fcntl_setfd(socket, FdFlags::CLOEXEC).map_err(lost)?;
+        // It would also hide this rank's death from the launcher.
+        for_this_process(|| fcntl_setfd(socket, FdFlags::CLOEXEC).map(|()| socket))
+            .map_err(lost)?;
 
         let mut connection = Connection::new(socket, timeout);
         let greeting = connection.ask("init pmi_version=1 pmi_subversion=1", "response_to_init")?;
