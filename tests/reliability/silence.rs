@@ -7,7 +7,7 @@ use sateen::{Comparison, Context, Op, Window, WindowOptions};
 use testkit::harm::{resume, stop};
 use testkit::rank::{Rank, assert_same, contents, dense, refused};
 use testkit::settings::{MANUAL, RINGS, SHM, TCP};
-use testkit::{Lack, job, set_link, side_by_side, skip};
+use testkit::{Lack, command, finish, job, set_link, side_by_side, skip};
 
 use crate::harm::{names, until_failure};
 
@@ -63,6 +63,28 @@ fn flap(job: testkit::Launch) {
             assert_eq!(me.settled::<u64>(&window), [2]);
         });
     });
+}
+
+/// Once the ranks are connected, `receiver` shrinks its MTU, and the link drops longer packets for it.
+fn lose_long_packets(receiver: usize) {
+    let me = Rank::join();
+    let window = Window::allocate(&me, 1 << 16).unwrap();
+    // A virtual link passes a packet of any length that is still to be cut into segments.
+    let change = if me.rank() == receiver { ["mtu", "1000"] } else { ["gso_max_segs", "1"] };
+    finish(command("ip").args(["link", "set", "eth0"]).args(change)).success();
+    me.barrier().unwrap();
+    let (mut data, all) = (vec![0_u8; 1 << 16], dense::<u8>(1 << 16));
+    let outcome = match (me.rank(), receiver) {
+        (0, 0) => window.get(&mut data, 1, 0, &all),
+        (0, _) => window.put(&data, 1, 0, &all).and_then(|()| window.flush_all()),
+        _ => window.local().wait_until(0, Comparison::Equal, 1_u8).map(drop),
+    };
+    match me.rank() == receiver {
+        true => names(me.next(), outcome),
+        false => {
+            _ = refused(outcome, sateen::ErrorKind::Fabric, &[&format!("rank {receiver},"), "MTU"])
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -151,6 +173,11 @@ fn a_cut_link_is_an_error_on_both_sides_and_a_short_outage_is_not() {
         Some(watched) => cut_during_transfers(two_hosts(), watched),
         None => flap(two_hosts()),
     });
+}
+
+#[test]
+fn a_link_that_drops_long_packets_is_an_error_on_both_sides() {
+    side_by_side([0, 1], |receiver| two_hosts().run(|| lose_long_packets(receiver)));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use super::{Limits, MAX_SEGMENTS, Modes, family::Family};
 use crate::{Result, refuse};
 use libfabric_sys as sys;
 use std::ffi::{CStr, CString, c_char, c_int};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::ptr::{NonNull, null, null_mut};
 
 /// What to ask for, beyond reliable messages and RMA.
@@ -232,4 +232,9 @@ pub(super) fn ip_address(name: &[u8]) -> Option<IpAddr> {
         libc::AF_INET6 => Some(IpAddr::from(*name.get(8..)?.first_chunk::<16>()?)),
         _ => None,
     }
+}
+
+/// The same with its port.
+pub(super) fn socket_address(name: &[u8]) -> Option<SocketAddr> {
+    Some(SocketAddr::new(ip_address(name)?, u16::from_be_bytes(*name.get(2..)?.first_chunk()?)))
 }

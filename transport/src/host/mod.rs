@@ -3,6 +3,7 @@
 pub(crate) mod addresses;
 mod affinity;
 mod backoff;
+pub(crate) mod connections;
 pub(crate) mod descriptors;
 mod fork;
 mod identity;

@@ -58,6 +58,7 @@ impl Worker {
             closed: None,
             stuck_rounds: 0,
             pingers: FxHashMap::default(),
+            prompts: FxHashMap::default(),
             // So that the first use wakes the progress thread, which does not know it yet.
             watched: true,
             unpolled: 0,
@@ -160,6 +161,8 @@ pub(crate) struct WorkerState {
     stuck_rounds: u32,
     /// For the ranks that this worker cannot get through to.
     pingers: FxHashMap<usize, Pinger>,
+    /// For other ranks that owe it an answer through a socket. Only their own end can judge those.
+    prompts: FxHashMap<usize, Pinger>,
     /// Whether the progress thread sleeps on this worker's events.
     watched: bool,
     /// The weight of what has been started since a start last polled.

@@ -9,18 +9,20 @@ mod rma;
 pub(crate) use check::ConnectivityCheck;
 pub use event::Event;
 
+use super::info::socket_address;
 use super::operation::{Address, Operations};
 use super::pinning::check_pinning;
 use super::raw_endpoint::RawEndpoint;
 use super::registry::Registry;
 use super::{Limits, Modes, Provider, RemoteRegistrationId};
 use crate::buffer::{Buffer, Pool};
-use crate::host::descriptors;
+use crate::host::{connections, descriptors};
 use crate::log::log;
 use crate::rma::RemoteKey;
 use crate::{Error, Result, refuse};
 use libfabric_sys as sys;
 use std::collections::{HashMap, VecDeque};
+use std::net::SocketAddr;
 
 /// The memory to keep posted for receives, unless that makes too few or too many of them.
 const POSTED_BYTES: usize = 2 << 20;
@@ -201,6 +203,21 @@ impl FabricEndpoint {
     /// Whether messages go through one socket, so that one out of its turn shows a loss.
     pub(crate) fn is_stream(&self) -> bool {
         self.is_stream
+    }
+
+    /// For a [stream](Self::is_stream): the peers to which the kernel keeps sending the same data
+    /// again. A connection that this endpoint accepted stands for every peer at its IP address.
+    pub(crate) fn undelivered(&self) -> Vec<Address> {
+        let (stuck, own) = (connections::retransmitting(), socket_address(self.name()));
+        let is_stuck = |peer: SocketAddr| {
+            let leads_there = |&(local, remote): &(SocketAddr, SocketAddr)| {
+                remote == peer || Some(local) == own && remote.ip() == peer.ip()
+            };
+            stuck.iter().any(leads_there)
+        };
+        let peers = self.addresses.iter();
+        let found = peers.filter(|(name, _)| socket_address(name).is_some_and(is_stuck));
+        found.map(|(_, &address)| address).collect()
     }
 
     /// Whether an operation for one peer holds up the completions of those for the others.

@@ -3,9 +3,10 @@
 
 use std::time::Duration;
 
+use crate::fabric::FabricEndpoint;
 use crate::target::Link;
-use crate::worker::WorkerState;
 use crate::worker::links::Route;
+use crate::worker::{WorkerState, routes};
 use crate::{Error, ErrorKind};
 
 /// The least time that a peer must be seen idle before the link is taken to have failed.
@@ -17,6 +18,9 @@ const MAX_SUSPECTS: usize = 16;
 
 const REFUSED: &str = "no connection can be made to";
 const STALLED: &str = "data were lost on the way to or from";
+const DROPPED: &str = "the network passes pings, but drops the data for";
+const SAME_MTU: &str =
+    "give the hosts and switches one MTU, and let no firewall drop the job's traffic";
 
 /// A rank that this one cannot get through to, and for how long it may be seen idle meanwhile.
 struct Suspect {
@@ -59,8 +63,10 @@ impl WorkerState {
     }
 
     /// For each round of maintenance: the error of a link whose other end has been idle for long enough.
-    pub(super) fn failed_link(&mut self) -> Option<Error> {
-        let (suspects, mut earlier) = (self.suspects(), std::mem::take(&mut self.pingers));
+    pub(super) fn failed_link(&mut self, was_pinged: bool) -> Option<Error> {
+        let mut suspects = self.suspects();
+        suspects.extend(self.undelivered(was_pinged));
+        let mut earlier = std::mem::take(&mut self.pingers);
         for Suspect { rank, error, timeout, expendable } in suspects {
             if self.pingers.len() < MAX_SUSPECTS
                 && !self.pingers.contains_key(&rank)
@@ -77,7 +83,56 @@ impl WorkerState {
                 }
             }
         }
+        self.ping_stalled_streams();
         None
+    }
+
+    /// The ranks that a socket's data do not reach. Replies are looked at only once an origin has
+    /// pinged, since nothing else shows that one is missing.
+    fn undelivered(&self, was_pinged: bool) -> Vec<Suspect> {
+        let is_wanted = was_pinged || !self.pingers.is_empty() || self.stalled().next().is_some();
+        let endpoint = self.links.endpoint.as_ref().filter(|it| it.is_stream() && is_wanted);
+        let stuck = endpoint.map(FabricEndpoint::undelivered).unwrap_or_default();
+        // After an outage, the kernel may stay quiet for as long again.
+        let timeout = self.link_timeout().max(self.peer_table.settings.timeout * 3 / 4);
+        let suspect = |(rank, _)| {
+            let message = format!("{DROPPED} rank {rank}, which lives; {SAME_MTU}");
+            Suspect {
+                rank,
+                error: Error::new(ErrorKind::Fabric, message),
+                timeout,
+                expendable: None,
+            }
+        };
+        let is_stuck =
+            |(_, route): &(_, Route)| route.address().is_some_and(|to| stuck.contains(&to));
+        routes(&self.channels, &self.responders).filter(is_stuck).map(suspect).collect()
+    }
+
+    /// Has the targets that owe an answer look at their own sockets.
+    fn ping_stalled_streams(&mut self) {
+        let is_stream = self.links.endpoint.as_ref().is_some_and(FabricEndpoint::is_stream);
+        let ranks: Vec<_> = self.stalled().filter(|_| is_stream).take(MAX_SUSPECTS).collect();
+        let mut earlier = std::mem::take(&mut self.prompts);
+        for rank in ranks.into_iter().filter(|rank| !self.pingers.contains_key(rank)) {
+            if let Some(address) = self.peer_table.ping_address_of(rank) {
+                let pinger =
+                    self.prompts.entry(rank).or_insert(earlier.remove(&rank).unwrap_or_default());
+                pinger.advance(address);
+            }
+        }
+    }
+
+    /// The ranks whose answers through the fabric are overdue.
+    fn stalled(&self) -> impl Iterator<Item = usize> {
+        let channels = self.channels.iter().filter(|it| it.link == Link::Fabric);
+        channels
+            .filter(|it| it.initiator.is_stalled() && it.initiator.check().is_ok())
+            .map(|it| it.rank)
+    }
+
+    fn link_timeout(&self) -> Duration {
+        self.peer_table.settings.timeout.saturating_sub(TIME_TO_NOTICE).max(MIN_TIMEOUT)
     }
 
     /// Those with the shortest timeout first.
@@ -105,12 +160,9 @@ impl WorkerState {
             .collect();
         // In a socket, a probe can wait for long behind what a slow link has yet to carry.
         if !endpoint.is_stream() && !endpoint.completes_in_order() {
-            let stalled =
-                on_fabric().filter(|it| it.initiator.is_stalled() && it.initiator.check().is_ok());
-            stuck.extend(stalled.map(|channel| (None, channel.rank, STALLED)));
+            stuck.extend(self.stalled().map(|rank| (None, rank, STALLED)));
         }
-        let timeout =
-            self.peer_table.settings.timeout.saturating_sub(TIME_TO_NOTICE).max(MIN_TIMEOUT);
+        let timeout = self.link_timeout();
         suspects.extend(stuck.into_iter().map(|(expendable, rank, harm)| {
             let error = self.link_error(format!("{harm} rank {rank}, which lives"));
             Suspect { rank, error, timeout, expendable }

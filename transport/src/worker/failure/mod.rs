@@ -58,11 +58,12 @@ impl WorkerState {
     pub(crate) fn maintain(&mut self) {
         // Only a rank with nothing left to do shows that what a peer waits for was lost.
         let is_idle = (0..MAX_TURNS).any(|_| !self.progress());
-        if self.context == 0 && is_idle && self.peer_table.answer_pings() {
+        let was_pinged = self.context == 0 && is_idle && self.peer_table.answer_pings();
+        if was_pinged {
             self.add_receives();
         }
         self.abandon_dead_peers();
-        self.review_links();
+        self.review_links(was_pinged);
     }
 
     /// After a failed operation something is lost, perhaps a reply that requests wait behind.
@@ -77,7 +78,7 @@ impl WorkerState {
     }
 
     /// Gives up if a link to a live peer stays stuck, since neither end would otherwise get an error.
-    fn review_links(&mut self) {
+    fn review_links(&mut self, was_pinged: bool) {
         if let Some(endpoint) = &mut self.links.endpoint {
             endpoint.maintain();
         }
@@ -88,7 +89,7 @@ impl WorkerState {
         let stuck = self.stuck_link();
         self.stuck_rounds = if stuck.is_some() { self.stuck_rounds + 1 } else { 0 };
         let overdue = stuck.filter(|_| MAINTENANCE_PERIOD * self.stuck_rounds >= SHORTAGE);
-        if let Some(error) = overdue.or_else(|| self.failed_link()) {
+        if let Some(error) = overdue.or_else(|| self.failed_link(was_pinged)) {
             self.give_up_fabric(error);
         }
     }
@@ -188,6 +189,7 @@ impl WorkerState {
         self.unwatch();
         self.links.endpoint = None;
         self.pingers.clear();
+        self.prompts.clear();
         self.closed = Some(why.clone());
         for channel in self.channels.iter_mut().filter(|channel| channel.link == Link::Fabric) {
             channel.initiator.fail(why.clone());
