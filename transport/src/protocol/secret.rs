@@ -17,6 +17,12 @@ impl Secret {
         Token(self.derive(b"packet", u64::from(from) << 32 | u64::from(to)))
     }
 
+    /// Masks the memory key of `region` for its way to other ranks, or unmasks it. A key alone lets
+    /// anyone reach a window through the provider.
+    pub(crate) fn mask_key(&self, region: u64, key: u64) -> u64 {
+        key ^ self.derive(b"memory key", region)[0]
+    }
+
     fn derive(&self, purpose: &[u8], subject: u64) -> [u64; 2] {
         let mut function = blake2b_simd::Params::new();
         function.hash_length(16).key(&self.0).personal(purpose);

@@ -23,6 +23,7 @@ pub struct RemoteDescriptor {
     registered: u32,
     /// Whether it should have been registered, and could not be.
     unpinned: u32,
+    /// Masked, since the packet that carries it may reach a stranger at a dead rank's port.
     key: u64,
     base: u64,
     /// In the owner's process, or 0 if the kernel may not copy there.
@@ -111,8 +112,8 @@ impl Runtime {
             // endpoint closed.
             match unsafe { state.endpoint()?.register_remote(segment.start(), segment.bytes()) } {
                 Ok((id, key)) => {
-                    (descriptor.registered, descriptor.key, descriptor.base) =
-                        (1, key.key, key.base);
+                    (descriptor.registered, descriptor.base) = (1, key.base);
+                    descriptor.key = self.peer_table.secret.mask_key(descriptor.region, key.key);
                     provider_id = Some(id);
                 }
                 Err(error) if segment.atomicity() == Atomicity::Provider => return Err(error),
@@ -181,7 +182,8 @@ impl Runtime {
         };
         let bytes = direct.as_ref().map_or(descriptor.bytes as usize, Segment::bytes);
         let base = if link == Link::Ring { descriptor.address } else { descriptor.base };
-        let key = RemoteKey { key: descriptor.key, base };
+        let unmask = || self.peer_table.secret.mask_key(descriptor.region, descriptor.key);
+        let key = RemoteKey { key: if descriptor.registered != 0 { unmask() } else { 0 }, base };
         Target { rank, bytes, atomicity, region: descriptor.region, key, link, reach, direct }
     }
 }
