@@ -84,6 +84,26 @@ fn a_job_starts_across_hosts_on_the_interface_that_is_named() {
     });
 }
 
+/// Each rank reads all that passes through its own host's interfaces.
+#[test]
+fn the_secret_never_crosses_the_network() {
+    use rustix::net::{self, AddressFamily, RecvFlags, SocketType, eth};
+    job(4).hosts(4).env("SATEEN_PROVIDER", "tcp").run(|| {
+        let tap = net::socket(AddressFamily::PACKET, SocketType::DGRAM, Some(eth::ALL)).unwrap();
+        let (mut launcher, mut first) = (join(Duration::MAX), None);
+        let keep_first = |all: &[u8]| _ = first.get_or_insert(all[..24].to_vec());
+        let job = testkit::rank::job_through(&mut *launcher, keep_first);
+        job.unwrap().finalize().unwrap();
+        let (mut seen, mut packet) = (Vec::new(), vec![0; 1 << 16]);
+        while let Ok((bytes, _)) = net::recv(&tap, &mut packet[..], RecvFlags::DONTWAIT) {
+            seen.extend_from_slice(&packet[..bytes]);
+        }
+        // The secret's two halves, and then the job's public number.
+        let is_seen = |word: &[u8]| seen.windows(8).any(|it| it == word);
+        assert!(first.unwrap().chunks(8).map(is_seen).eq([false, false, true]));
+    });
+}
+
 /// Makes this rank's host send what is meant for `address` to no one.
 fn cut_off(address: &str) {
     let entry = ["neighbour", "replace", address, "lladdr", "02:00:00:00:00:01", "dev", "eth0"];

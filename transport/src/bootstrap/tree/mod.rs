@@ -3,6 +3,9 @@
 //! Through a launcher's store, a job would make ranks² requests for each all-gather. Here the store
 //! only joins the tree, in two rounds: a rank reads where its parent runs, and the parent reads
 //! where the rank listens for it. If any link cannot be made, all ranks fall back to the store.
+//!
+//! The first all-gather begins with the job's secret. On the links it is masked by rank 0's
+//! [`Mask`], which the ranks work out from what only the launcher has carried.
 
 mod gather;
 mod link;
@@ -16,7 +19,7 @@ use self::link::{Invitation, Link, Listener};
 use super::deadline::Deadline;
 use super::store::Store;
 use super::{Bootstrap, absent_ranks, different_lengths};
-use crate::host::{HostId, Interfaces};
+use crate::host::{HostId, Interfaces, random};
 use crate::log::{log, warn_once};
 use crate::{Error, Result};
 
@@ -36,19 +39,28 @@ enum Route {
     Store,
 }
 
+/// A rank's random word. Its children read it in the store, and the links carry only the difference
+/// between each rank's and its parent's.
+type Mask = [u8; 16];
+
+fn apply(mask: &[u8], bytes: &mut [u8]) {
+    bytes.iter_mut().zip(mask).for_each(|(byte, mask)| *byte ^= mask);
+}
+
 /// Where a rank runs.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct HostAddresses {
     host: HostId,
     interfaces: Interfaces,
+    mask: Mask,
 }
 
 impl HostAddresses {
     fn current(interface: Option<&str>) -> Result<Self> {
         // A name that gives no address is for start-up to judge, once the ranks can tell each other.
         let interfaces = Interfaces::current(interface).or_else(|_| Interfaces::current(None))?;
-        Ok(Self { host: HostId::current()?, interfaces })
+        Ok(Self { host: HostId::current()?, interfaces, mask: random()? })
     }
 
     fn listen_for(&self, parent: &Self) -> Result<Listener> {
@@ -69,8 +81,9 @@ impl<S: Store> Tree<S> {
         try_pod_read_unaligned(&self.store.fetch(rank).ok()?).ok()
     }
 
-    /// Makes those of this rank's links that can be made. Collective.
-    fn link(&mut self) -> Result<Links> {
+    /// Makes those of this rank's links that can be made, and returns them with its own mask and its
+    /// parent's. Collective.
+    fn link(&mut self) -> Result<(Links, [Mask; 2])> {
         let (rank, size) = (self.rank(), self.size());
         let own = logged(HostAddresses::current(self.interface.as_deref()));
         self.store.publish(bytes_of(&own.unwrap_or(HostAddresses::zeroed())))?;
@@ -94,14 +107,22 @@ impl<S: Store> Tree<S> {
             logged(invitation?.confirm(call?, second))
         };
         let children = calls.into_iter().zip(invitations).map(confirmed).collect();
-        Ok(Links { rank, size, parent, children })
+        let masks = [own, above.or(own)].map(|it| it.map_or(Mask::default(), |it| it.mask));
+        Ok((Links { rank, size, parent, children }, masks))
     }
 
-    fn choose_route(&mut self) -> Result<Route> {
-        let mut links = self.link()?;
+    /// Also returns rank 0's mask, or zeros if no link will be used.
+    fn choose_route(&mut self) -> Result<(Route, Mask)> {
+        let (mut links, [mut mask, mut difference]) = self.link()?;
+        apply(&mask, &mut difference);
         // Each part of a broken tree lacks a link, so all ranks come to the same answer.
-        match links.all_gather(&[], Deadline::after(self.timeout)) {
-            Ok(_) => Ok(Route::Links(links)),
+        match links.all_gather(&difference, Deadline::after(self.timeout)) {
+            Ok(differences) => {
+                for rank in std::iter::successors(Some(self.rank()), |&rank| parent(rank)) {
+                    apply(&differences[rank * size_of::<Mask>()..], &mut mask);
+                }
+                Ok((Route::Links(links), mask))
+            }
             Err(failure @ Failure::Gone(rank)) => {
                 // A death breaks links too. The network is at fault only if all ranks still answer.
                 logged(self.store.barrier()).ok_or_else(|| self.explain(failure))?;
@@ -112,7 +133,7 @@ impl<S: Store> Tree<S> {
                          that joins the hosts, and let TCP through on it"
                     );
                 }
-                Ok(Route::Store)
+                Ok((Route::Store, Mask::default()))
             }
             Err(failure) => Err(self.explain(failure)),
         }
@@ -152,7 +173,14 @@ impl<S: Store> Bootstrap for Tree<S> {
 
     fn all_gather(&mut self, mine: &[u8]) -> Result<Vec<u8>> {
         if let Route::Undecided = self.route {
-            self.route = self.choose_route()?;
+            let (mut masked, (route, mask)) = (mine.to_vec(), self.choose_route()?);
+            self.route = route;
+            if self.rank() == 0 {
+                apply(&mask, &mut masked);
+            }
+            let mut all = self.all_gather(&masked)?;
+            apply(&mask, &mut all[..mine.len()]);
+            return Ok(all);
         }
         let Route::Links(links) = &mut self.route else { return self.store.all_gather(mine) };
         links.all_gather(mine, Deadline::after(self.timeout)).map_err(|it| self.explain(it))
