@@ -1,8 +1,11 @@
 //! Contexts, so that threads communicate without sharing a lock.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use sateen_transport::{self as transport, CompletionLevel, Result};
+use sateen_transport::{self as transport, CompletionLevel, Operation, Result, Target};
+
+use crate::check::Checker;
 
 /// An independent stream of operations, with its own lock, rings and fabric endpoint.
 ///
@@ -26,37 +29,111 @@ use sateen_transport::{self as transport, CompletionLevel, Result};
 ///
 /// [`Window::on`]: crate::Window::on
 #[derive(Clone)]
-pub struct Context(pub(crate) Arc<transport::Context>);
+pub struct Context(pub(crate) Arc<transport::Context>, pub(crate) Option<Arc<Checker>>);
+
+/// An unfinished operation of some context.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum OperationId {
+    Started(transport::OperationId),
+    /// Its number at the context's [`Checker`].
+    Delayed(u64),
+}
 
 impl Context {
     /// Waits until this context's earlier operations, on every window and rank, are applied.
     pub fn flush(&self) -> Result<()> {
-        self.0.flush_all(CompletionLevel::Remote).map_err(|error| error.during("flush"))
+        self.flush_all_to(CompletionLevel::Remote).map_err(|error| error.during("flush"))
     }
 
     /// Waits until this context's earlier operations no longer need their origin buffers.
     pub fn flush_local(&self) -> Result<()> {
-        self.0.flush_all(CompletionLevel::Local).map_err(|error| error.during("local flush"))
+        self.flush_all_to(CompletionLevel::Local).map_err(|error| error.during("local flush"))
     }
 
     /// As [`flush`](Self::flush), for one rank of the whole job.
     pub fn flush_rank(&self, world_rank: usize) -> Result<()> {
-        self.0
-            .flush_rank(world_rank, CompletionLevel::Remote)
+        self.flush_rank_to(world_rank, CompletionLevel::Remote)
             .map_err(|error| error.during("flush"))
     }
 
     /// As [`flush_local`](Self::flush_local), for one rank of the whole job.
     pub fn flush_rank_local(&self, world_rank: usize) -> Result<()> {
-        self.0
-            .flush_rank(world_rank, CompletionLevel::Local)
+        self.flush_rank_to(world_rank, CompletionLevel::Local)
             .map_err(|error| error.during("local flush"))
     }
 
     /// At each rank, this context's earlier operations take effect before its later ones, whatever
     /// their windows, bytes and paths.
     pub fn fence(&self) -> Result<()> {
-        self.0.fence().map_err(|error| error.during("fence"))
+        let fenced = self.1.as_ref().map(|checker| checker.fence());
+        fenced.map_or_else(|| self.0.fence(), Ok).map_err(|error| error.during("fence"))
+    }
+}
+
+/// The transport's calls, which go through the [`Checker`] if there is one.
+impl Context {
+    pub(crate) fn over(context: transport::Context) -> Self {
+        let context = Arc::new(context);
+        let checker = Checker::new(&context);
+        Self(context, checker)
+    }
+
+    /// # Safety
+    /// As for [`transport::Context::start`].
+    #[inline(always)]
+    pub(crate) unsafe fn start(
+        &self,
+        target: &Target,
+        operation: &Operation<'_>,
+        freed: &AtomicBool,
+    ) -> Result<Option<OperationId>> {
+        if let Some(checker) = &self.1 {
+            // A copy, so that the direct path can keep the operation in registers.
+            let operation = *operation;
+            // SAFETY: as the caller promises.
+            return Ok(unsafe { checker.start(target, &operation) }?.map(OperationId::Delayed));
+        }
+        // SAFETY: as the caller promises.
+        Ok(unsafe { self.0.start(target, operation, freed) }?.map(OperationId::Started))
+    }
+
+    pub(crate) fn wait(&self, id: OperationId) -> Result<()> {
+        match id {
+            OperationId::Started(id) => self.0.wait(id),
+            OperationId::Delayed(number) => self.1.as_ref().map_or(Ok(()), |it| it.wait(number)),
+        }
+    }
+
+    pub(crate) fn test(&self, id: OperationId) -> Option<Result<()>> {
+        match id {
+            OperationId::Started(id) => self.0.test(id),
+            OperationId::Delayed(number) => self.1.as_ref()?.test(number),
+        }
+    }
+
+    pub(crate) fn untrack(&self, id: OperationId) {
+        match id {
+            OperationId::Started(id) => self.0.untrack(id),
+            OperationId::Delayed(number) => _ = self.1.as_ref().map(|it| it.untrack(number)),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn flush_target(&self, target: &Target, level: CompletionLevel) -> Result<()> {
+        if let Some(checker) = &self.1 {
+            return checker.flush_target(target, level);
+        }
+        self.0.flush(target, level)
+    }
+
+    fn flush_rank_to(&self, rank: usize, level: CompletionLevel) -> Result<()> {
+        let delayed = self.1.as_ref().map(|it| it.flush(level, &|target| target.rank() == rank));
+        delayed.unwrap_or(Ok(())).and(self.0.flush_rank(rank, level))
+    }
+
+    fn flush_all_to(&self, level: CompletionLevel) -> Result<()> {
+        let delayed = self.1.as_ref().map(|checker| checker.flush(level, &|_| true));
+        delayed.unwrap_or(Ok(())).and(self.0.flush_all(level))
     }
 }
 

@@ -1,8 +1,8 @@
 //! The one handle to unfinished operations, under requests, scopes and the front ends.
 
-use sateen_transport::{Error, OperationId, Result};
+use sateen_transport::{Error, Result};
 
-use crate::context::Context;
+use crate::context::{Context, OperationId};
 
 /// Operations that may still need their buffers. The default stands for none.
 ///
@@ -86,13 +86,13 @@ impl Handle {
         let latest = if count > self.earlier.len() { self.latest.take() } else { None };
         let oldest = self.earlier.drain(..count.min(self.earlier.len())).chain(latest);
         let failure = self.failure.take().map_or(Ok(()), Err);
-        oldest.map(|(context, id)| context.0.wait(id)).fold(failure, Result::and)
+        oldest.map(|(context, id)| context.wait(id)).fold(failure, Result::and)
     }
 
     /// Whether all are finished.
     fn poll(&mut self) -> bool {
         while let Some((context, id)) = &self.latest {
-            let Some(outcome) = context.0.test(*id) else { return false };
+            let Some(outcome) = context.test(*id) else { return false };
             // It goes from the latest to the oldest, whose failure comes first.
             self.failure = outcome.err().or(self.failure.take());
             self.latest = self.earlier.pop();
@@ -103,7 +103,7 @@ impl Handle {
     #[cold]
     fn leave_to_flush(&mut self) {
         for (context, id) in self.earlier.drain(..).chain(self.latest.take()) {
-            context.0.untrack(id);
+            context.untrack(id);
         }
     }
 }

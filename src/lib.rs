@@ -31,6 +31,7 @@
 //! bytes. A refused call changes nothing, and the job goes on.
 
 mod buffer;
+mod check;
 mod context;
 pub mod device;
 mod forest;

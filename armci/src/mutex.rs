@@ -1,4 +1,4 @@
-//! Mutexes: ticket locks in a window, so that waiters are served in the order that they came.
+//! Mutexes: locks in words of a window, whose waiters are served in the order that they came.
 //!
 //! The thread that holds one may take it again, because Global Arrays maps different mutexes of its
 //! own to the same one here.
@@ -7,21 +7,16 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
-use std::time::Duration;
 
-use sateen::{Atomicity, Op, Window, WindowOptions};
+use sateen::{Atomicity, Window, WindowOptions};
 
 use crate::boundary::Status;
 use crate::call::{Result, locked, natural};
+use crate::completion;
 use crate::group::{self, Group};
 use crate::mpi::StoredGroup;
-use crate::{completion, job};
 
-/// A mutex is two `u32`: the next ticket to hand out, then the ticket that holds it.
-const MUTEX_BYTES: usize = 8;
-const HOLDER: usize = 4;
-/// A waiter with others ahead of it sleeps this long for each, to spare the host its questions.
-const TURN: Duration = Duration::from_micros(20);
+const MUTEX_BYTES: usize = size_of::<u64>();
 
 /// A set of mutexes, of which each member of a group hosts some.
 pub struct Mutexes {
@@ -122,17 +117,7 @@ impl Mutexes {
         if self.take_again((rank, offset)) {
             return Ok(());
         }
-        let ticket = self.window.fetch_op(1_u32, rank, offset, Op::Sum)?;
-        let mut turn = 0_u32;
-        loop {
-            match ticket.wrapping_sub(self.window.fetch(rank, offset + HOLDER)?) {
-                0 => break,
-                1 | 2 => {}
-                ahead => thread::sleep(TURN * (ahead - 2)),
-            }
-            turn = turn.saturating_add(1);
-            job::pause(turn);
-        }
+        self.window.acquire_word(rank, offset)?;
         self.note_taken((rank, offset));
         Ok(())
     }
@@ -142,9 +127,7 @@ impl Mutexes {
         if self.take_again((rank, offset)) {
             return Ok(true);
         }
-        let holder: u32 = self.window.fetch(rank, offset + HOLDER)?;
-        let taken =
-            self.window.compare_swap(holder, holder.wrapping_add(1), rank, offset)? == holder;
+        let taken = self.window.try_acquire_word(rank, offset)?;
         if taken {
             self.note_taken((rank, offset));
         }
@@ -165,7 +148,6 @@ impl Mutexes {
         drop(held);
         // The next holder sees what this one did, even in a program that relies on that unasked.
         completion::fence_all()?;
-        self.window.fetch_op(1_u32, rank, offset + HOLDER, Op::Sum)?;
-        Ok(())
+        Ok(self.window.release_word(rank, offset)?)
     }
 }

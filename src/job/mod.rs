@@ -99,7 +99,8 @@ impl Job {
         let runtime = self.world.runtime();
         // A forked child may get here through the program's exit handlers.
         runtime.check_open().map_err(|error| error.during("finalize"))?;
-        let flushed = runtime.flush_for_the_end();
+        let flushed =
+            crate::check::flush_contexts(runtime, |_| true).and(runtime.flush_for_the_end());
         let barrier = self.world.last_barrier();
         let left = runtime.leave(barrier.is_ok());
         flushed.and(barrier).and(left).map_err(|error| error.during("finalize"))

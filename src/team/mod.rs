@@ -34,7 +34,7 @@ struct Members {
 
 impl Team {
     pub(crate) fn world(runtime: &Arc<Runtime>) -> Self {
-        let context = Context(Arc::new(transport::Context::primary(runtime)));
+        let context = Context::over(transport::Context::primary(runtime));
         Self::new(context, 0, (0..runtime.size()).collect(), runtime.rank())
     }
 
@@ -132,7 +132,7 @@ impl Team {
 impl Context {
     /// A new context, for any window of the job that `team` is in. Not collective.
     pub fn new(team: &Team) -> Result<Self> {
-        transport::Context::new(team.runtime()).map(|context| Self(Arc::new(context)))
+        transport::Context::new(team.runtime()).map(Self::over)
     }
 }
 

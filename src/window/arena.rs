@@ -1,15 +1,15 @@
-//! The one memfd that a window's ranks on a host map: a header for each, with its locks, and then
-//! the pieces that are allocated. Only these ranks hear of each other's sizes here.
+//! The one memfd that a window's ranks on a host map: a header for each, with its stripe locks, a
+//! lock area for each, and the pieces that are allocated. Only these ranks hear of each other's sizes.
 
 use std::sync::Arc;
 
 use sateen_transport::shared::{FileHandle, Pages, SharedMemory};
 use sateen_transport::{Atomicity, Error, Result, Segment, host, refuse};
 
+use super::lock_nodes::area_bytes;
 use crate::team::{Messenger, RankGroup};
 
-/// A header holds the lock table of the piece, then the word of the shared and exclusive lock.
-const HEADER_BYTES: usize = (Segment::LOCK_BYTES + size_of::<u64>()).next_multiple_of(128);
+const HEADER_BYTES: usize = Segment::LOCK_BYTES.next_multiple_of(128);
 
 /// A member's offsets in an arena.
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub(super) struct ArenaEntry {
     /// In the team.
     pub(super) rank: usize,
     header: usize,
+    lock_area: usize,
+    lock_bytes: usize,
     start: usize,
     bytes: usize,
 }
@@ -38,9 +40,11 @@ impl Arena {
         let plan = rank_group.all_gather_on_host(bytes).and_then(|sizes| {
             require_memory(&sizes, sparse)?;
             let members = rank_group.on_host.iter().copied().zip(sizes);
-            Ok(plan(&members.filter(|&(rank, _)| shares(rank_group, rank)).collect::<Vec<_>>()))
+            let members: Vec<_> = members.filter(|&(rank, _)| shares(rank_group, rank)).collect();
+            Ok(plan(&members, area_bytes(rank_group.size())))
         });
-        let small = sparse || !plan.as_ref().is_ok_and(|plan| plan.1 >= SharedMemory::HUGE_PAGE);
+        let pieces = plan.iter().flat_map(|plan| &plan.0).map(|place| place.bytes);
+        let small = sparse || pieces.sum::<usize>() < SharedMemory::HUGE_PAGE;
         let make = |pages| {
             share(rank_group, plan.as_ref().map(|plan| plan.1).map_err(Error::clone), pages)
         };
@@ -70,9 +74,9 @@ impl Arena {
         Ok(Self { memory: Arc::new(memory), places: plan?.0 })
     }
 
-    pub(super) fn lock_word(&self, place: ArenaEntry) -> Segment {
-        let start = place.header + Segment::LOCK_BYTES;
-        self.piece(ArenaEntry { start, bytes: size_of::<u64>(), ..place }, Atomicity::Words)
+    pub(super) fn lock_area(&self, place: ArenaEntry) -> Segment {
+        let area = ArenaEntry { start: place.lock_area, bytes: place.lock_bytes, ..place };
+        self.piece(area, Atomicity::Words)
     }
 
     /// `place` is one of this arena's.
@@ -121,10 +125,11 @@ fn share(
     }
 }
 
-/// Each rank commits its own header and piece, which so lie on its NUMA node.
+/// Each rank commits its own parts, which so lie on its NUMA node.
 fn commit(memory: &SharedMemory, places: &[ArenaEntry], rank: usize) -> bool {
     places.iter().filter(|place| place.rank == rank).all(|place| {
         memory.commit(place.header..place.header + HEADER_BYTES)
+            && memory.commit(place.lock_area..place.lock_area + place.lock_bytes)
             && memory.commit(place.start..place.start + place.bytes)
     })
 }
@@ -142,15 +147,16 @@ fn require_memory(sizes: &[usize], sparse: bool) -> Result<()> {
 }
 
 /// The place of each member, given by rank and size, and the arena's size.
-fn plan(members: &[(usize, usize)]) -> (Vec<ArenaEntry>, usize) {
-    let mut end = members.len() * HEADER_BYTES;
+fn plan(members: &[(usize, usize)], lock_bytes: usize) -> (Vec<ArenaEntry>, usize) {
+    let mut end = members.len() * (HEADER_BYTES + lock_bytes);
     let places = members.iter().enumerate().map(|(index, &(rank, bytes))| {
         // Pieces share no page, so that each can lie on its owner's NUMA node.
         let huge = bytes >= SharedMemory::HUGE_PAGE;
         let page = if huge { SharedMemory::HUGE_PAGE } else { rustix::param::page_size() };
         let start = end.next_multiple_of(page);
         end = start + bytes;
-        ArenaEntry { rank, header: index * HEADER_BYTES, start, bytes }
+        let lock_area = members.len() * HEADER_BYTES + index * lock_bytes;
+        ArenaEntry { rank, header: index * HEADER_BYTES, lock_area, lock_bytes, start, bytes }
     });
     (places.collect(), end)
 }

@@ -77,7 +77,7 @@ impl Window {
         buffers: (*const u8, *mut u8),
     ) -> Result<()> {
         let element = (offset, primitive.size());
-        if let Ok(member) = self.member(rank)
+        if self.context.1.is_none() && let Ok(member) = self.member(rank)
             // SAFETY: as the caller promises, and the context is of the window's own job.
             && let Some(outcome) = unsafe {
                 self.context.0.try_scalar(&member.memory, &action, element, buffers)

@@ -10,6 +10,7 @@ use sateen_transport::{Atomicity, Error, OrderedAfter, Result, Segment, host, re
 
 use super::arena::Arena;
 use super::device_piece::segment_of;
+use super::lock_nodes::Nodes;
 use super::members::{Members, Offer};
 use super::{LocalMemory, Shared, Window};
 use crate::team::{Messenger, RankGroup, Team};
@@ -157,7 +158,7 @@ impl WindowOptions {
 
     fn build(&self, team: &Team, piece: Result<PieceSource>) -> Result<Shared> {
         let (runtime, mut registrations) = (team.runtime(), Vec::new());
-        let register_segment = |own: &Segment, lock_word: &Segment| {
+        let register_segment = |own: &Segment, lock_area: &Segment| {
             let atomics = self.atomicity == Atomicity::Provider;
             if atomics {
                 runtime.learn_names(
@@ -168,7 +169,7 @@ impl WindowOptions {
             registrations.push(
                 runtime.register_segment(own, atomics || runtime.registers_windows(self.sparse))?,
             );
-            registrations.push(runtime.register_segment(lock_word, false)?);
+            registrations.push(runtime.register_segment(lock_area, false)?);
             Ok(Offer {
                 memory: registrations[0].descriptor(),
                 lock: registrations[1].descriptor().region,
@@ -183,24 +184,29 @@ impl WindowOptions {
         let before = members.offers[..team.rank()].iter().map(|offer| &offer.memory);
         registrations[0].warn_if_unpinned(before);
         members.costs = runtime.costs();
+        let mut lock_nodes = None;
         for &place in &arena.places {
+            if place.rank == team.rank() {
+                lock_nodes = Some(Nodes::new(place.rank, arena.lock_area(place)));
+            }
             let mapped = match allocated {
                 true => Some(arena.piece(place, self.atomicity)),
                 false => (place.rank == team.rank()).then(|| own.clone()),
             };
-            members.resolve(place.rank, team, [mapped, Some(arena.lock_word(place))]);
+            members.resolve(place.rank, team, [mapped, Some(arena.lock_area(place))]);
         }
         Ok(Shared {
             members,
             freed: AtomicBool::new(false),
             after: if self.relaxed_order { OrderedAfter::Fence } else { OrderedAfter::Overlapping },
             local: LocalMemory { segment: own, team: team.clone() },
+            lock_nodes,
             registrations: registrations.try_into().ok(),
         })
     }
 
     /// The collective steps. Unless one before it fails, every rank calls `register_segment` on its piece and
-    /// its lock word.
+    /// its lock area.
     pub(super) fn negotiate(
         &self,
         rank_group: &RankGroup<impl Messenger>,
@@ -220,7 +226,7 @@ impl WindowOptions {
             host::prefer_local_node(own.start(), own.bytes());
         }
         let offers =
-            rank_group.all_gather_value(register_segment(&own, &arena.lock_word(place)))?;
+            rank_group.all_gather_value(register_segment(&own, &arena.lock_area(place)))?;
         Ok(Agreed { own, allocated, arena, members: Members::new(offers, self.atomicity) })
     }
 

@@ -140,6 +140,7 @@ impl LocalMemory {
         }
         // This rank's earlier stores must be visible before it waits for an answer to them.
         fence(SeqCst);
+        crate::check::hurry(self.team.runtime());
         Ok(move || {
             if self.segment.as_device_memory().is_some() {
                 let mut seen = [value];

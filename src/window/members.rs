@@ -7,19 +7,20 @@ use bytemuck::{Pod, Zeroable};
 use sateen_transport::planner::Costs;
 use sateen_transport::{Atomicity, RemoteDescriptor, Segment, Target};
 
+use super::lock_nodes::area_bytes;
 use crate::Team;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Offer {
     pub(super) memory: RemoteDescriptor,
-    /// The region of its lock word.
+    /// The region of its lock area.
     pub(super) lock: u64,
 }
 
 pub(super) struct Member {
     pub(super) memory: Target,
-    /// The word of its shared and exclusive lock.
+    /// The words of its piece's lock, and its nodes.
     pub(super) lock: Option<Target>,
     /// Its memory, where this process maps it.
     pub(super) mapped: Option<Segment>,
@@ -60,21 +61,21 @@ impl Members {
         }
     }
 
-    /// Works out the way to a member, given its memory and its lock word if they are mapped here.
+    /// Works out the way to a member, given its memory and its lock area if they are mapped here.
     #[cold]
     pub(super) fn resolve(
         &self,
         rank: usize,
         team: &Team,
-        [mapped, lock_word]: [Option<Segment>; 2],
+        [mapped, lock_area]: [Option<Segment>; 2],
     ) -> &Member {
         self.known[rank].get_or_init(|| {
             let (runtime, owner) = (team.runtime(), team.world_ranks()[rank]);
             let Offer { memory, lock } = self.offers[rank];
-            let lock = RemoteDescriptor::unregistered(lock, size_of::<u64>() as u64);
+            let lock = RemoteDescriptor::unregistered(lock, area_bytes(team.size()) as u64);
             Box::new(Member {
                 memory: runtime.target(owner, &memory, self.atomicity, mapped.clone(), self.costs),
-                lock: Some(runtime.target(owner, &lock, Atomicity::Words, lock_word, None)),
+                lock: Some(runtime.target(owner, &lock, Atomicity::Words, lock_area, None)),
                 mapped,
             })
         })

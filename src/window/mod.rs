@@ -6,6 +6,7 @@ mod create;
 mod device_piece;
 mod local;
 mod lock;
+mod lock_nodes;
 mod members;
 mod region;
 mod request;
@@ -35,7 +36,7 @@ pub use signal::Signal;
 pub use submit::Target;
 
 use self::members::{Member, Members};
-use crate::{Context, Team};
+use crate::{Context, Team, check};
 
 /// A handle to one piece of memory at each rank of a team, bound to a [`Context`].
 ///
@@ -57,7 +58,9 @@ struct Shared {
     /// What an operation is ordered after.
     after: OrderedAfter,
     local: LocalMemory,
-    /// This rank's memory and lock word. A region's window has neither.
+    /// A region's window has none.
+    lock_nodes: Option<lock_nodes::Nodes>,
+    /// This rank's memory and lock area. A region's window has neither.
     registrations: Option<[SegmentRegistration; 2]>,
 }
 
@@ -114,7 +117,7 @@ impl Window {
 
     #[inline(always)]
     fn flush_to(&self, rank: usize, level: CompletionLevel) -> Result<()> {
-        self.context.0.flush(&self.member(rank)?.memory, level)
+        self.context.flush_target(&self.member(rank)?.memory, level)
     }
 
     /// As [`flush`](Self::flush), for all ranks: this is [`Context::flush`] on the handle's context.
@@ -143,7 +146,9 @@ impl Window {
         let all = shared.members.first..shared.members.first + shared.members.len();
         let mut ranks = team.world_ranks()[all].to_vec();
         ranks.sort_unstable();
-        let mut outcome = team.runtime().flush_contexts(|rank| ranks.binary_search(&rank).is_ok());
+        let is_member = |rank| ranks.binary_search(&rank).is_ok();
+        let delayed = check::flush_contexts(team.runtime(), |target| is_member(target.rank()));
+        let mut outcome = delayed.and(team.runtime().flush_contexts(is_member));
         if let Some(registrations) = &shared.registrations {
             outcome = team.rank_group().all_free(shared.members.offers[0].memory.region, outcome);
             registrations.iter().for_each(|registration| {

@@ -143,6 +143,7 @@ impl Window {
             freed: AtomicBool::new(false),
             after: OrderedAfter::Overlapping,
             local: LocalMemory { segment: Segment::empty(), team: team.clone() },
+            lock_nodes: None,
             registrations: None,
         };
         Ok(Window { shared: Arc::new(shared), context: team.default_context().clone() })

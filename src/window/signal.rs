@@ -91,7 +91,7 @@ impl Window {
             unsafe {
                 let put = self.start(memory, put, source, None, target)?;
                 self.start(memory, signal, value.with_layout(layout), None, word)
-                    .inspect_err(|_| _ = put.map(|id| self.context.0.wait(id)))
+                    .inspect_err(|_| _ = put.map(|id| self.context.wait(id)))
             }
         };
         let id = start().map_err(|error| explain(error, "put with signal", target.rank))?;

@@ -31,6 +31,7 @@ impl Window {
             // A fetching accumulate cannot be taken back if its result is refused afterwards.
             sateen_device::raw::prepare_unpack(&at.queue, at.place(layout)?)?;
         }
+        self.context.1.as_ref().map_or(Ok(()), |checker| checker.make_way())?;
         let packed = Layout::contiguous(layout.primitive(), layout.elements())?;
         let run = |piece: Range<usize>, operands: &[u8], previous: &mut [u8]| {
             let operation = Operation {

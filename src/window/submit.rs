@@ -2,12 +2,13 @@
 
 use sateen_datatype::{Combine, Layout};
 use sateen_transport::{
-    self as transport, Action, Completion, Error, ErrorKind, Operation, OperationId, OrderedAfter,
-    Result, refuse,
+    self as transport, Action, Completion, Error, ErrorKind, Operation, OrderedAfter, Result,
+    refuse,
 };
 
 use super::Window;
 use crate::buffer::Buffer;
+use crate::context::OperationId;
 use crate::handle::Handle;
 use crate::reduction::Reduction;
 
@@ -110,7 +111,7 @@ impl Window {
         let operation = Operation { action, offset, layout, source, result, after, completion };
         // SAFETY: `resolve` checked each side against its memory and the target's layout, the caller
         // keeps them valid, and `Window::on` admits only contexts of the window's own job.
-        unsafe { self.context.0.start(memory, &operation, &self.shared.freed) }
+        unsafe { self.context.start(memory, &operation, &self.shared.freed) }
     }
 }
 

@@ -210,6 +210,10 @@ pub fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_default()
 }
 
+pub fn is_checked() -> bool {
+    setting("SATEEN_CHECK") == "on"
+}
+
 pub fn windows_are_on_device() -> bool {
     setting("TEST_ON_DEVICE") == "windows"
 }

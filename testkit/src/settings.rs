@@ -9,5 +9,6 @@ pub const SHM: Settings = &[("SATEEN_PROVIDER", "shm"), ("SATEEN_SHARED_MEMORY",
 pub const VERBS: Settings =
     &[("TEST_DEFAULT_PROVIDER", "verbs;ofi_rxm"), ("SATEEN_SHARED_MEMORY", "off")];
 pub const MANUAL: (&str, &str) = ("SATEEN_PROGRESS", "manual");
+pub const CHECKED: (&str, &str) = ("SATEEN_CHECK", "on");
 pub const NATIVE: (&str, &str) = ("SATEEN_PATH", "native");
 pub const PACKED: (&str, &str) = ("SATEEN_PATH", "packed");

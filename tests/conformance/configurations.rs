@@ -41,6 +41,8 @@ configurations! {
     direct_with_portable_kernels: [2], &[], [("SATEEN_SIMD", "portable")];
     direct_with_manual_progress: [3], &[], [MANUAL];
     tcp_with_manual_progress: [2], TCP, [MANUAL];
+    direct_and_checked: [3], &[], [CHECKED];
+    tcp_and_checked: [2], TCP, [CHECKED, MANUAL];
     rings_with_tiny_chunks: [3], RINGS, [TINY_CHUNKS];
     tcp_with_tiny_chunks: [2], TCP, [TINY_CHUNKS];
 }

@@ -22,6 +22,7 @@ mod allocations;
 mod atomics;
 mod bad_input;
 mod broken_provider;
+mod checking;
 mod completion;
 mod devices;
 mod field_cases;

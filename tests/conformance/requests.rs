@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use sateen::raw::{Action, Buffer, Combine, Completion, Handle, Target};
 use sateen::{ErrorKind, Layout, Op, Owned, Primitive, Request, Window};
 use testkit::eventually;
-use testkit::rank::{Rank, assert_same, contents, dense, refused};
+use testkit::rank::{Rank, assert_same, contents, dense, is_checked, refused};
 
 /// More than a channel's credit, so that an operation cannot finish in its first call.
 const LONG: usize = 4400 << 10;
@@ -121,7 +121,7 @@ pub fn detached_operations(me: &Rank) {
             // SAFETY: the sinks are next used after `finish`.
             both.merge(unsafe { detached_get(me, window, sink) });
         }
-        assert!(both.is_empty() || !me.is_direct(me.next()));
+        assert!(both.is_empty() || !me.is_direct(me.next()) || is_checked());
         finish(me, both);
         assert_same(&sinks[0], &vec![3; LONG], "the first window");
         assert_same(&sinks[1], &vec![4; LONG], "the second window");

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use testkit::gauges::signal_handlers;
-use testkit::rank::{Rank, windows_are_on_device};
+use testkit::rank::{Rank, is_checked, windows_are_on_device};
 
 use crate::*;
 
@@ -30,7 +30,7 @@ const ON_ANY_SIZE: &[Check] = checks! {
     lists: long_list_is_sent_once, evicted_lists_are_sent_again;
     order: program_order_across_paths, relaxed_order_with_fences, fence_covers_all_windows;
     signals: signal_follows_its_data, comparisons;
-    locks: exclusive_lock_guards_a_counter, sharers_overlap_and_exclude_writers;
+    locks: exclusive_lock_guards_a_counter, sharers_overlap_and_exclude_writers, words_lock_counters;
     requests: test_wait_any_and_all, dropped_and_forgotten, scopes_wait, detached_operations,
         untyped_operations, flushes_by_rank, busy_waits_need_the_direct_path;
     atomics: scalars_under_locks, scalars_on_words, scalars_by_the_provider,
@@ -73,6 +73,9 @@ const ONLY_ON_THE_HOST: &[&str] = &[
     "requests::busy_waits",
 ];
 
+/// What operations that are delayed, and go through copies, do not promise.
+const ONLY_UNCHECKED: &[&str] = &["paths::", "registration::", "allocations::", "lists::"];
+
 pub fn run() {
     static RUNNING: Mutex<&str> = Mutex::new("start-up");
     let report = std::panic::take_hook();
@@ -96,8 +99,9 @@ pub fn run() {
     }
     let began = Instant::now();
     for (name, check) in groups.iter().filter(|group| group.1).flat_map(|group| group.0) {
-        let applies =
-            !(windows_are_on_device() && ONLY_ON_THE_HOST.iter().any(|it| name.starts_with(it)));
+        let is_in = |list: &[&str]| list.iter().any(|it| name.starts_with(it));
+        let applies = !(windows_are_on_device() && is_in(ONLY_ON_THE_HOST)
+            || is_checked() && is_in(ONLY_UNCHECKED));
         if applies && wanted.split(',').any(|word| name.contains(word)) {
             *RUNNING.lock().unwrap() = name;
             // After a hang, the last of these lines names the check.

@@ -39,6 +39,11 @@ fn suite_passes_with_manual_progress() {
 }
 
 #[test]
+fn suite_passes_when_checked() {
+    run_suite(&[2], |job| job.with(&[testkit::settings::CHECKED]));
+}
+
+#[test]
 fn device_types_windows_and_kernels() {
     let (program, queue) = (compile_c("tests/c/devices.c"), testkit::device_queue());
     let device = &queue.device().info().name;

@@ -1,6 +1,10 @@
 //! The memory that an operation acts on, and the way to it.
 
+use std::ops::Range;
+
+use crate::Result;
 use crate::memory::{Atomicity, Segment};
+use crate::operation::{Operation, span_within};
 use crate::planner::Reach;
 use crate::rma::RemoteKey;
 
@@ -37,6 +41,18 @@ impl Target {
     /// The number that tells this memory from all other in the job.
     pub fn region(&self) -> u64 {
         self.region
+    }
+
+    /// How its accumulates are made atomic.
+    pub fn atomicity(&self) -> Atomicity {
+        self.atomicity
+    }
+
+    /// The bytes that a non-empty operation spans, unless its bounds or its alignment are refused.
+    #[inline(always)]
+    pub fn check(&self, operation: &Operation<'_>) -> Result<Range<usize>> {
+        let span = span_within(operation.layout, operation.offset, self.bytes)?;
+        self.atomicity.check(&operation.action, operation.offset, operation.layout).map(|()| span)
     }
 
     /// The size of the memory.

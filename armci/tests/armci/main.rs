@@ -3,7 +3,7 @@
 mod interface;
 mod mpi;
 
-use testkit::settings::TCP;
+use testkit::settings::{CHECKED, TCP};
 
 use mpi::Linking::{Shared, Static};
 use mpi::{MPICH, Mpi, OPEN_MPI, SHARED_MEMORY};
@@ -71,6 +71,7 @@ fn every_call_with_mpich_linked_statically() {
         let program = MPICH.build("tests/programs/direct", Static, ALONE);
         MPICH.passes(3, &program, SHARED_MEMORY);
         MPICH.passes(2, &program, TCP);
+        MPICH.passes(2, &program, &[CHECKED]);
     }
 }
 
@@ -91,6 +92,7 @@ fn libarmci_and_libsateen_share_a_process() {
         let program = MPICH.build("tests/programs/two_front_ends.c", Shared, [&[], &ours]);
         MPICH.passes(3, &program, SHARED_MEMORY);
         MPICH.passes(2, &program, TCP);
+        MPICH.passes(2, &program, &[CHECKED]);
     }
 }
 
@@ -107,6 +109,7 @@ fn global_arrays_from_c() {
         let program = OPEN_MPI.build("tests/programs/arrays.c", Shared, GLOBAL_ARRAYS);
         OPEN_MPI.passes(4, &program, SHARED_MEMORY);
         OPEN_MPI.passes(3, &program, TCP);
+        OPEN_MPI.passes(2, &program, &[CHECKED]);
         // It is served inside ARMCI's waits, which is all that this program needs.
         OPEN_MPI.passes(2, &program, &[TCP, &[("SATEEN_PROGRESS", "manual")]].concat());
     }

@@ -9,7 +9,7 @@ use sateen_datatype::Op;
 use super::{Plain, Subject, is_sabotaged, race};
 use crate::Result;
 use crate::fuzzing::StandIn;
-use crate::shared::{GRANULE, LockWord, Stripes};
+use crate::shared::{GRANULE, LockWords, Stripes, Word};
 
 pub(super) const STRIPES: Subject = Subject {
     files: "stripes.rs",
@@ -25,9 +25,9 @@ pub(super) const STRIPES: Subject = Subject {
 
 pub(super) const LOCK_WORD: Subject = Subject {
     files: "lock_word.rs",
-    models: &[|| lock([true, false, false]), || lock([true, true, false])],
+    models: &[|| lock(["x", "s", "s"]), || lock(["x", "x", "s"]), || lock(["sx", "xs", "sx"])],
     preemptions: [2, 3],
-    sites: 6,
+    sites: 15,
     redundant: 0,
 };
 
@@ -47,57 +47,78 @@ fn accumulate(granules: [Range<usize>; 3]) {
     });
 }
 
-/// One rank's view of a word whose updates are atomic, wherever it lies.
-struct Remote<'a> {
-    word: &'a (Mutex<u64>, Condvar),
-    /// What its last update left.
-    left: std::cell::Cell<u64>,
-}
+/// The sharers' word, the tail and a node for each rank. Each atomic on them is one step.
+struct Words(Mutex<[u64; 5]>, Condvar);
 
-impl LockWord for Remote<'_> {
+impl Words {
     #[track_caller]
-    fn update(&self, op: Op, operand: u64) -> Result<u64> {
-        if is_sabotaged() {
-            return Ok(0);
-        }
-        let mut word = self.word.0.lock().unwrap();
-        let before = *word;
-        *word = match op {
-            Op::Sum => before.wrapping_add(operand),
-            Op::BitOr => before | operand,
-            _ => before & operand,
+    fn change(&self, word: Word, new: impl FnOnce(u64) -> u64) -> Result<u64> {
+        let index = match word {
+            Word::Sharers => 0,
+            Word::Tail => 1,
+            Word::Node(node) => node as usize,
         };
-        self.left.set(*word);
-        if *word != before {
-            self.word.1.notify_all();
+        let mut words = self.0.lock().unwrap();
+        let before = words[index];
+        if !is_sabotaged() {
+            words[index] = new(before);
+        }
+        if let Word::Node(_) = word {
+            self.1.notify_all();
         }
         Ok(before)
     }
+}
 
-    /// Skips the polls that would see nothing new.
-    fn until(&self, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
-        while !holds()? {
-            let mut word = self.word.0.lock().unwrap();
-            while *word == self.left.get() {
-                word = self.word.1.wait(word).unwrap();
-            }
+impl LockWords for Words {
+    #[track_caller]
+    fn update(&self, word: Word, op: Op, operand: u64) -> Result<u64> {
+        self.change(word, |old| if op == Op::Sum { old.wrapping_add(operand) } else { operand })
+    }
+
+    #[track_caller]
+    fn compare_swap(&self, word: Word, expected: u64, desired: u64) -> Result<u64> {
+        self.change(word, |old| if old == expected { desired } else { old })
+    }
+
+    #[track_caller]
+    fn add_and_read_tail(&self, operand: u64) -> Result<u64> {
+        self.update(Word::Sharers, Op::Sum, operand)?;
+        Ok(self.0.lock().unwrap()[1])
+    }
+
+    fn read(&self, node: u64) -> u64 {
+        self.0.lock().unwrap()[node as usize]
+    }
+
+    #[track_caller]
+    fn wait(&self, node: u64, bits: u64) -> Result<u64> {
+        let mut words = self.0.lock().unwrap();
+        while words[node as usize] & bits == 0 && !is_sabotaged() {
+            words = self.1.wait(words).unwrap();
         }
-        Ok(())
+        Ok(words[node as usize])
     }
 }
 
-fn lock(exclusive: [bool; 3]) {
-    let (word, data) = ((Mutex::new(0), Condvar::new()), Plain::default());
+/// Each rank takes its locks in turn: `x` is an exclusive one, and `s` a shared one.
+fn lock(turns: [&'static str; 3]) {
+    let (words, data) = (Words(Mutex::default(), Condvar::new()), Plain::default());
     three_ranks(move |rank| {
-        let lock = Remote { word: &word, left: Default::default() };
-        if exclusive[rank] {
-            lock.lock_exclusive().unwrap();
-            data.write();
-            lock.unlock_exclusive().unwrap();
-        } else {
-            lock.lock_shared().unwrap();
-            data.read();
-            lock.unlock_shared().unwrap();
+        let node = 2 + rank as u64;
+        for turn in turns[rank].chars() {
+            words.0.lock().unwrap()[node as usize] = 0;
+            if turn == 'x' {
+                words.lock_exclusive(node).unwrap();
+                data.write();
+                words.unlock_exclusive(node).unwrap();
+            } else {
+                if !words.try_lock_shared().unwrap() {
+                    words.lock_shared(node).unwrap();
+                }
+                data.read();
+                words.unlock_shared().unwrap();
+            }
         }
     });
 }

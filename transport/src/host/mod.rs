@@ -32,6 +32,5 @@ pub(crate) use process::{ProcessWatch, Status, has_exited};
 pub(crate) use random::random;
 pub(crate) use signals::keeping_handlers;
 pub(crate) use socket::{NamedSocket, SocketName, SocketWatch};
-pub use thread::locked;
-pub(crate) use thread::spawn_thread;
+pub use thread::{locked, spawn_thread};
 pub use topology::{Topology, prefer_local_node};

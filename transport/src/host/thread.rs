@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 
 /// Runs `body` in a thread that takes no signal from the program, and returns once it runs.
-pub(crate) fn spawn_thread(
+pub fn spawn_thread(
     name: &str,
     body: impl FnOnce() + Send + 'static,
 ) -> std::io::Result<JoinHandle<()>> {

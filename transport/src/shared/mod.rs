@@ -17,7 +17,7 @@ pub(crate) use doorbell::Doorbell;
 pub use file::FileHandle;
 pub(crate) use file::Opening;
 pub(crate) use file_server::{FileServer, Lease};
-pub use lock_word::LockWord;
+pub use lock_word::{LockWords, Word};
 pub use mapping::{Pages, SharedMemory};
 pub(crate) use ring::RingPair;
 #[cfg(test)]
