@@ -12,6 +12,8 @@ const MIN_GAIN: f64 = 0.97;
 /// The launches in one timing, which hide the cost of waiting for the queue.
 const LAUNCHES: usize = 3;
 const TIMINGS: usize = 3;
+/// How often the winner must beat the built-in shape again, timed beside it.
+const CONFIRMATIONS: usize = 4;
 
 /// Finds the shape that packs and accumulates short and long blocks fastest, one parameter at a
 /// time, and leaves the device's own shape alone. It takes some seconds, mostly to compile.
@@ -54,6 +56,12 @@ pub fn best_shape(queue: &Queue) -> Result<Shape> {
             if took < best.1.mul_f64(MIN_GAIN) {
                 best = (shape, took);
             }
+        }
+    }
+    // The fastest of many timings may only have been lucky.
+    for _ in 0..CONFIRMATIONS {
+        if best.0 == initial || time(best.0)? >= time(initial)?.mul_f64(MIN_GAIN) {
+            return Ok(initial);
         }
     }
     Ok(best.0)
