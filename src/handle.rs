@@ -71,7 +71,8 @@ impl Handle {
             // Each poll looks for its own dead peer, and the job's end finishes every operation. So
             // after an error the loop only polls again.
             let any = || Ok(Self::first_finished(all, &handle).is_some());
-            let _ = context.0.runtime().retry_until(any, || Ok(()));
+            let awaited = sateen_transport::Awaited::new(&"a wait for any request", None);
+            let _ = context.0.runtime().retry_until(awaited, any, || Ok(()));
         }
     }
 

@@ -55,11 +55,10 @@ impl ExchangeKind {
             Self::Scatter => (Side::Gathered, Side::Leaves),
         }
     }
-}
 
-impl fmt::Display for ExchangeKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+    #[inline]
+    pub(super) fn name(self) -> &'static str {
+        match self {
             Self::Broadcast => "broadcast",
             Self::Reduce => "reduce",
             Self::Gather => "gather",
@@ -67,7 +66,13 @@ impl fmt::Display for ExchangeKind {
             Self::Fetch => "fetch-op",
             Self::Reply => "the end of fetch-op",
             Self::Poison => "nothing",
-        })
+        }
+    }
+}
+
+impl fmt::Display for ExchangeKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }
 

@@ -4,9 +4,11 @@
 //! numbers in step. Any failure that would skip a number poisons the forest, and the neighbours are
 //! told. Each header also has its call's ordinal, so no exchange can accept another's data.
 
+use std::sync::Arc;
+
 use sateen_datatype::{Layout, Primitive};
-use sateen_transport::peer_channel::{PeerChannel, PendingSends};
-use sateen_transport::{Error, ErrorKind, Result};
+use sateen_transport::peer_channel::{PeerChannel, PendingSends, Purpose};
+use sateen_transport::{Error, ErrorKind, Result, Runtime};
 
 use super::call::{ExchangeHeader, ExchangeKind};
 use crate::Team;
@@ -31,6 +33,7 @@ struct Neighbour {
 }
 
 pub(super) struct Neighbours {
+    runtime: Arc<Runtime>,
     own_rank: usize,
     all: Vec<Neighbour>,
     pending_sends: PendingSends,
@@ -51,14 +54,16 @@ enum Fault {
 
 impl Neighbours {
     pub(super) fn new(team: &Team, tag: u64, ranks: impl Iterator<Item = usize>) -> Self {
-        let neighbour = |rank: usize| Neighbour {
-            rank,
-            peer_channel: PeerChannel::new(team.runtime(), team.world_ranks()[rank], tag),
-            early: Vec::new(),
+        let purpose = Purpose { forest: team.next_forest_number(), exchange: "exchange" };
+        let neighbour = |rank: usize| {
+            let mut peer_channel = PeerChannel::new(team.runtime(), team.world_ranks()[rank], tag);
+            peer_channel.purpose = purpose;
+            Neighbour { rank, peer_channel, early: Vec::new() }
         };
         let all = ranks.map(neighbour).collect();
         let (unread, spare) = Default::default();
         Self {
+            runtime: Arc::clone(team.runtime()),
             own_rank: team.rank(),
             all,
             pending_sends: PendingSends::new(team.runtime()),
@@ -132,6 +137,7 @@ impl Neighbours {
     #[cold]
     pub(super) fn poison(&mut self, error: Error) -> Error {
         if self.poison.is_none() {
+            self.runtime.confirm_death(&error);
             self.poison = Some(error.clone());
             self.tell(ExchangeKind::Poison, 0, &error);
         }
@@ -169,7 +175,9 @@ impl Neighbours {
         mut take: impl FnMut(usize, &[u8], usize),
     ) -> Result<()> {
         let mut outcome = Ok(());
+        let exchange = call.kind().map_or("exchange", ExchangeKind::name);
         for (index, neighbour) in self.all.iter_mut().enumerate() {
+            neighbour.peer_channel.purpose.exchange = exchange;
             let expected = Expected { own_rank: self.own_rank, number, call, bytes: bytes(index) };
             let take = |body: &[u8], first| take(index, body, first);
             match neighbour.receive(

@@ -103,6 +103,7 @@ impl<P: Messenger> RankGroup<P> {
         };
         let note = |error: &Error| {
             if error.kind() == ErrorKind::PeerFailed {
+                runtime.confirm_death(error);
                 self.death.get_or_init(|| error.clone());
             }
         };
@@ -114,7 +115,12 @@ impl<P: Messenger> RankGroup<P> {
                     held = held.and_then(|held| sent.map(|()| held));
                 }
                 Step::Append(peer) | Step::Prepend(peer) | Step::Adopt(peer) => {
-                    let message = runtime.receive(ranks[peer], tag);
+                    let size = ranks.len();
+                    let message = runtime.receive(
+                        ranks[peer],
+                        tag,
+                        &format_args!("the {call} in a team of {size}"),
+                    );
                     let theirs = message
                         .as_ref()
                         .map_err(Error::clone)

@@ -9,6 +9,7 @@ mod schedule;
 pub(crate) mod simulation;
 mod split;
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use rank_group::{Messenger, RankGroup};
@@ -30,9 +31,16 @@ struct Members {
     rank_group: RankGroup,
     /// The members' ranks, in the order of their world ranks.
     by_world_rank: OnceLock<Box<[usize]>>,
+    /// How many forests have been made over it.
+    forests: AtomicU64,
 }
 
 impl Team {
+    /// The number of the forest that is being made, from 1. It is the same at every member.
+    pub(crate) fn next_forest_number(&self) -> u64 {
+        self.0.forests.fetch_add(1, Relaxed) + 1
+    }
+
     pub(crate) fn world(runtime: &Arc<Runtime>) -> Self {
         let context = Context::over(transport::Context::primary(runtime));
         Self::new(context, 0, (0..runtime.size()).collect(), runtime.rank())
@@ -40,7 +48,12 @@ impl Team {
 
     fn new(context: Context, tag: u64, world_ranks: Arc<[usize]>, rank: usize) -> Self {
         let rank_group = RankGroup::of_runtime(context.0.runtime(), tag, world_ranks, rank);
-        Self(Arc::new(Members { context, rank_group, by_world_rank: OnceLock::new() }))
+        Self(Arc::new(Members {
+            context,
+            rank_group,
+            by_world_rank: OnceLock::new(),
+            forests: AtomicU64::new(0),
+        }))
     }
 
     /// This process's rank in the team, from 0.

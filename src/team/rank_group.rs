@@ -1,6 +1,7 @@
 //! A team's members and the messages between them: all that collectives and set-up need, so that the
 //! same code runs over a runtime and over thousands of simulated ranks.
 
+use std::fmt::Display;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use sateen_transport::{Error, Message, MessageHeader, Result, Runtime, refuse};
@@ -19,7 +20,7 @@ pub(crate) trait Messenger {
         body: &[u8],
         confirmed: bool,
     ) -> Result<()>;
-    fn receive(&self, from: usize, tag: u64) -> Result<Message>;
+    fn receive(&self, from: usize, tag: u64, call: &dyn Display) -> Result<Message>;
     fn recycle(&self, message: Message);
     fn flush_messages_local(&self, to: usize) -> Result<()>;
     fn flush_messages(&self, to: usize) -> Result<()>;
@@ -29,6 +30,7 @@ pub(crate) trait Messenger {
     fn shares_memory_with(&self, rank: usize) -> bool;
     fn attribute_error(&self, rank: usize, error: Error) -> Error;
     fn count_collective(&self, _bytes: usize) {}
+    fn confirm_death(&self, _: &Error) {}
 }
 
 impl Messenger for Arc<Runtime> {
@@ -42,8 +44,8 @@ impl Messenger for Arc<Runtime> {
         Runtime::send(self, to, tag_and_header, body, confirmed)
     }
 
-    fn receive(&self, from: usize, tag: u64) -> Result<Message> {
-        Runtime::receive(self, from, tag)
+    fn receive(&self, from: usize, tag: u64, call: &dyn Display) -> Result<Message> {
+        Runtime::receive(self, from, tag, call)
     }
 
     fn recycle(&self, message: Message) {
@@ -80,6 +82,10 @@ impl Messenger for Arc<Runtime> {
 
     fn count_collective(&self, bytes: usize) {
         Runtime::count_collective(self, bytes);
+    }
+
+    fn confirm_death(&self, error: &Error) {
+        Runtime::confirm_death(self, error);
     }
 }
 

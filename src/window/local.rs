@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
 use sateen_datatype::{Element, Layout, Primitive};
-use sateen_transport::{Action, DeviceMemory, Result, Segment, Wake, refuse};
+use sateen_transport::{Action, Awaited, DeviceMemory, Result, Segment, Wake, refuse};
 
 use crate::Team;
 
@@ -98,8 +98,8 @@ impl LocalMemory {
     }
 
     /// Waits until the aligned word at `offset` compares with `value` as asked, and returns the word.
-    /// It fails if a rank of the team dies first. A signal wakes it at once; any other update is
-    /// seen within an eighth of the time waited so far, and 5 ms at most.
+    /// It fails if a rank of the team dies first. Any operation on the piece wakes it at once. A
+    /// plain store is seen within an eighth of the time waited so far, and 5 ms at most.
     pub fn wait_until<T: Element + PartialOrd>(
         &self,
         offset: usize,
@@ -107,7 +107,9 @@ impl LocalMemory {
         value: T,
     ) -> Result<T> {
         let look = self.looker("wait", offset, comparison, value)?;
-        let waited = self.team.runtime().wait_until(Wake::Polled, look, self.team.watch_members());
+        let call = format_args!("a wait for the word at byte {offset}");
+        let (awaited, wake) = (Awaited::new(&call, None), Wake::Written(&self.segment));
+        let waited = self.team.runtime().wait_until(awaited, wake, look, self.team.watch_members());
         waited.flatten().map_err(|error| error.during("wait"))
     }
 

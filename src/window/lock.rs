@@ -4,7 +4,9 @@ use std::sync::atomic::Ordering::Acquire;
 
 use sateen_datatype::{Combine, Layout, Op, Primitive};
 use sateen_transport::shared::{LockWords, Word};
-use sateen_transport::{Action, Completion, CompletionLevel, OrderedAfter, Result, Wake, refuse};
+use sateen_transport::{
+    Action, Awaited, Completion, CompletionLevel, OrderedAfter, Result, Wake, refuse,
+};
 
 use super::Window;
 use super::lock_nodes::{self, LockAddress, Nodes, SHARERS, TAIL};
@@ -226,6 +228,13 @@ impl LockWords for Words<'_> {
     fn wait(&self, node: u64, bits: u64) -> Result<u64> {
         let team = self.window.team();
         let look = || Some(self.read(node)).filter(|word| word & bits != 0);
-        team.runtime().wait_until(Wake::Notified, look, team.watch_members())
+        let owner = team.world_rank(self.address.0)?;
+        let call = format_args!("the queue for a lock at rank {owner}");
+        team.runtime().wait_until(
+            Awaited::new(&call, None),
+            Wake::Notified,
+            look,
+            team.watch_members(),
+        )
     }
 }

@@ -26,7 +26,9 @@ fn while_the_owner_is_away(me: &Rank, act: impl FnOnce(&Window, bool)) {
     let copies =
         me.spends(Counters::provider_operations, || eventually(|| goes_native(me, &window)));
     act(&window, copies != 0);
-    done.put(&[1_u64], 1, 0, &dense::<u64>(1)).unwrap();
+    let released = done.put(&[1_u64], 1, 0, &dense::<u64>(1));
+    // `act` may have killed the owner.
+    assert!(released.as_ref().err().is_none_or(|error| error.peer() == Some(1)), "{released:?}");
 }
 
 #[test]

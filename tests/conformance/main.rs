@@ -44,4 +44,5 @@ mod staging;
 mod start_up;
 mod teams;
 mod threads;
+mod waiting;
 mod windows;

@@ -42,7 +42,7 @@ fn large_transfer(me: &Rank, team: &Team, begin: &dyn Fn()) -> Result<()> {
     until_failure(|| {
         window.put(&data, target, 0, &all)?;
         window.get(&mut data, target, 0, &all)?;
-        // The direct path goes on working on a dead rank's memory.
+        // A direct operation does not look for a death, and fails only once one is known.
         match team.rank() != VICTIM && me.is_direct(team.world_rank(VICTIM)?) {
             true => window.local().wait_until(0, Comparison::Equal, 1_u8).map(drop),
             false => Ok(()),

@@ -44,7 +44,6 @@ impl LiveCounters {
     }
 
     /// Adds the time that one wait took.
-    #[allow(dead_code)]
     pub(crate) fn count_wait(&self, time: Duration) {
         let slot = &self.0[2 * PATHS + Counter::WaitedNanoseconds as usize];
         slot.fetch_add(time.as_nanos() as u64, Relaxed);

@@ -99,7 +99,7 @@ impl Messenger for Simulated<'_> {
         Ok(())
     }
 
-    fn receive(&self, from: usize, tag: u64) -> Result<Message> {
+    fn receive(&self, from: usize, tag: u64, _: &dyn std::fmt::Display) -> Result<Message> {
         loop {
             if let Some(message) =
                 self.take(|message| (message.sender, message.tag_and_header.0) == (from, tag))

@@ -2,6 +2,7 @@
 //! mocked.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -81,7 +82,7 @@ impl ChannelMessenger for ModelMessenger {
         unreachable!("no source is borrowed")
     }
 
-    fn next_message(&self, peer: usize, _: u64) -> Result<Message> {
+    fn next_message(&self, peer: usize, _: u64, _: &dyn Display) -> Result<Message> {
         let own = &self.0[1 - peer];
         let mut messages = own.messages.lock().unwrap();
         loop {
@@ -122,7 +123,12 @@ impl ChannelMessenger for ModelMessenger {
         Ok(())
     }
 
-    fn wait_for_peer<T>(&self, peer: usize, ready: impl FnMut() -> Option<T>) -> Result<T> {
+    fn wait_for_peer<T>(
+        &self,
+        peer: usize,
+        _: &dyn Display,
+        ready: impl FnMut() -> Option<T>,
+    ) -> Result<T> {
         Ok(sleep_until(&self.0[1 - peer].control_block, ready))
     }
 

@@ -20,10 +20,20 @@ pub enum Atomicity {
 }
 
 impl Atomicity {
+    /// Whether the CPU does this mechanism's atomics on the element of `size` bytes at `offset`.
+    #[inline(always)]
+    pub(crate) fn takes_on_cpu(self, offset: usize, size: usize) -> bool {
+        // Sizes are powers of two.
+        self == Self::Locks || self == Self::Words && size <= 8 && offset & (size - 1) == 0
+    }
+
     /// Refuses an atomic `action` that this mechanism cannot do exactly. Memory starts aligned.
     #[inline(always)]
     pub(crate) fn check(self, action: &Action, offset: usize, layout: &Layout) -> Result<()> {
-        if self == Self::Locks || matches!(action, Action::Put | Action::Get) {
+        if self == Self::Locks
+            || matches!(action, Action::Put | Action::Get)
+            || self.takes_on_cpu(offset, layout.primitive().size()) && raw::is_aligned(layout)
+        {
             return Ok(());
         }
         self.check_lock_free(&{ *action }, offset, layout)

@@ -6,6 +6,7 @@ use std::ops::Range;
 use sateen_datatype::{Combine, Layout, raw};
 
 use super::element::apply_to_element;
+use super::word::apply_to_word;
 use super::{Atomicity, Segment};
 use crate::Result;
 use crate::operation::{Action, Operation};
@@ -22,8 +23,8 @@ impl Segment {
     /// Does the atomic `action` to the element of `size` bytes at `offset`.
     ///
     /// # Safety
-    /// The segment is on the host and uses locks, and the element lies within it. The rest is as
-    /// for [`apply_to_element`].
+    /// The segment is on the host, the element lies within it, and its mechanism
+    /// [takes](Atomicity::takes_on_cpu) it. The rest is as for [`apply_to_element`].
     #[inline(always)]
     pub(crate) unsafe fn apply_one(
         &self,
@@ -32,9 +33,15 @@ impl Segment {
         buffers: (*const u8, *mut u8),
         lock_owner: &impl LockOwner,
     ) -> Result<()> {
-        let _guard = self.stripes().lock(offset..offset + size, lock_owner)?;
-        // SAFETY: as the caller promises.
-        unsafe { apply_to_element(action, (self.start.wrapping_add(offset), size), buffers) };
+        let element = (self.start.wrapping_add(offset), size);
+        if self.atomicity == Atomicity::Locks {
+            let _guard = self.stripes().lock(offset..offset + size, lock_owner)?;
+            // SAFETY: the caller vouches for the element and the buffers.
+            unsafe { apply_to_element(action, element, buffers) };
+        } else {
+            // SAFETY: as above, and the mechanism takes only aligned words.
+            unsafe { apply_to_word(action, element, buffers) };
+        }
         Ok(())
     }
 
@@ -56,7 +63,7 @@ impl Segment {
             match &{ operation.action } {
                 Action::Put => raw::copy(base, layout, source.0, source.1, 0..layout.elements()),
                 Action::Get => raw::copy(result.0, result.1, base, layout, 0..layout.elements()),
-                action if self.atomicity == Atomicity::Locks && layout.elements() == 1 => {
+                action if self.atomicity != Atomicity::Provider && layout.elements() == 1 => {
                     let start = |layout: &Layout| layout.bounds().start as isize;
                     let element = (offset.wrapping_add_signed(start(layout)), layout.bytes());
                     let operand = source.0.wrapping_offset(start(source.1));

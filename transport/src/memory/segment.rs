@@ -7,7 +7,8 @@ use std::sync::Arc;
 use sateen_datatype::{Combine, Layout, Op, raw};
 
 use super::element::apply_to_element;
-use super::{Atomicity, DeviceMemory, word};
+use super::word::apply_to_word;
+use super::{Atomicity, DeviceMemory};
 use crate::operation::Action;
 use crate::shared::{LockOwner, Stripes};
 use crate::{Result, refuse};
@@ -21,6 +22,8 @@ pub struct Segment {
     pub(super) atomicity: Atomicity,
     /// If set, `start` is null and the segment is never mapped or registered.
     device_memory: Option<Arc<dyn DeviceMemory>>,
+    /// Whether other ranks can map it, and so act on it with no help from its owner.
+    pub(crate) is_shared: bool,
     _owner: Arc<dyn Any + Send + Sync>,
 }
 
@@ -46,7 +49,15 @@ impl Segment {
         atomicity: Atomicity,
         owner: Arc<dyn Any + Send + Sync>,
     ) -> Self {
-        Self { start, bytes, stripes: locks.cast(), atomicity, device_memory: None, _owner: owner }
+        Self {
+            start,
+            bytes,
+            stripes: locks.cast(),
+            atomicity,
+            device_memory: None,
+            is_shared: true,
+            _owner: owner,
+        }
     }
 
     /// A segment that only this process maps, with locks of its own.
@@ -66,6 +77,7 @@ impl Segment {
             stripes: &raw const owner.0,
             atomicity,
             device_memory: None,
+            is_shared: false,
             _owner: owner,
         }
     }
@@ -104,7 +116,7 @@ impl Segment {
     }
 
     #[inline(always)]
-    pub(super) fn stripes(&self) -> &Stripes {
+    pub(crate) fn stripes(&self) -> &Stripes {
         // SAFETY: the constructors' callers keep the table alive for as long as `_owner`.
         unsafe { &*self.stripes }
     }
@@ -190,8 +202,8 @@ impl Segment {
                         &unused,
                     );
                 }
-                (Action::CompareSwap(expected), _) => {
-                    word::compare_swap(element, size, expected.as_ptr(), operands, previous);
+                (Action::CompareSwap(_), _) => {
+                    apply_to_word(action, (element, size), (operands, previous));
                 }
             }
         }

@@ -1,7 +1,7 @@
 //! Every code path of an atomic takes the lock over its bytes. A race would show that only by luck; a
 //! dead owner of that lock shows it every time.
 
-use sateen_datatype::{Combine, Layout, Op, Primitive::U64};
+use sateen_datatype::{Combine, Layout, Op, Primitive, Primitive::U64};
 
 use super::{Atomicity, Segment};
 use crate::ErrorKind;
@@ -51,6 +51,36 @@ fn every_atomic_takes_the_lock_over_its_last_word() {
             for words in [1, 16, GRANULE / 8] {
                 meets_the_lock_owner(action, words, by_the_owner);
             }
+        }
+    }
+}
+
+#[test]
+fn a_lock_free_word_takes_the_short_way_to_the_same_bits_as_a_locked_one() {
+    let mut noise = testkit::Noise(1);
+    for primitive in (0..=u8::MAX).filter_map(Primitive::from_code).filter(|it| it.size() <= 8) {
+        let (size, start) = (primitive.size(), noise.bits());
+        assert!(Atomicity::Words.takes_on_cpu(size, size));
+        assert_eq!(Atomicity::Words.takes_on_cpu(1, size), size == 1);
+        let ops = (0..=u8::MAX).filter_map(Op::from_code);
+        let combines = ops.map(|op| Combine::new(primitive, op));
+        let scaled = Combine::scaled_sum_bytes(primitive, &[3; 8][..size]);
+        let combines = combines.chain([scaled]).flatten();
+        let swaps = [start, !start].map(|it| Action::CompareSwap(u128::from(it).to_le_bytes()));
+        let actions = combines.flat_map(|it| [Action::Accumulate(it), Action::Fetch(it)]);
+        for action in actions.chain(swaps).chain([Action::Read]) {
+            let operand = noise.bits();
+            let [locked, lock_free] = [Atomicity::Locks, Atomicity::Words].map(|atomicity| {
+                let (mut word, mut previous) = (start, 0_u64);
+                let buffers = ((&raw const operand).cast(), (&raw mut previous).cast());
+                // SAFETY: all three are aligned words, which outlive the segment.
+                unsafe {
+                    let segment = Segment::private((&raw mut word).cast(), 8, atomicity, ());
+                    segment.apply_one(&action, (0, size), buffers, &StandIn(0)).unwrap();
+                }
+                (word, previous)
+            });
+            assert_eq!(lock_free, locked, "{action:?} on {primitive}");
         }
     }
 }

@@ -1,36 +1,60 @@
-//! Lock-free compare-and-swap on a word of any width.
+//! Lock-free atomics on one word of any width, which need no layout.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-/// Replaces the `size` bytes at `word` with `desired` if they equal `expected`, and stores what they
-/// were at `previous`.
+use sateen_datatype::{Op, raw};
+
+use crate::operation::Action;
+
+/// Does the atomic `action` to `word`. Reads the operand before it stores the old value.
 ///
 /// # Safety
-/// `size` is 1, 2, 4 or 8; `word` is aligned to it; all four pointers are valid for `size` bytes.
-pub(super) unsafe fn compare_swap(
-    word: *mut u8,
-    size: usize,
-    expected: *const u8,
-    desired: *const u8,
-    previous: *mut u8,
+/// `action` is for elements of `size` bytes, which is 1, 2, 4 or 8, and `word` is aligned to it. It is
+/// valid for one element, as are `operand` and `previous` if the action sends and fetches.
+#[inline(always)]
+pub(super) unsafe fn apply_to_word(
+    action: &Action,
+    (word, size): (*mut u8, usize),
+    (operand, previous): (*const u8, *mut u8),
 ) {
-    macro_rules! exchange {
+    macro_rules! apply {
         ($atomic:ty, $integer:ty) => {
-            // SAFETY: the caller vouches for the four pointers at this size.
+            // SAFETY: the caller vouches for the pointers that the action uses, at this size.
             unsafe {
-                let [expected, desired] =
-                    [expected, desired].map(|p| p.cast::<$integer>().read_unaligned());
-                let (Ok(seen) | Err(seen)) = <$atomic>::from_ptr(word.cast())
-                    .compare_exchange(expected, desired, AcqRel, Acquire);
-                previous.cast::<$integer>().write_unaligned(seen);
+                let word = <$atomic>::from_ptr(word.cast());
+                let read = |from: *const u8| from.cast::<$integer>().read_unaligned();
+                let (Ok(seen) | Err(seen)) = match action {
+                    Action::Accumulate(combine) | Action::Fetch(combine) => match combine.op() {
+                        Op::Replace => Ok(word.swap(read(operand), AcqRel)),
+                        Op::Sum
+                            if combine.primitive().is_integer() && combine.scale().is_none() =>
+                        {
+                            Ok(word.fetch_add(read(operand), AcqRel))
+                        }
+                        _ => word.fetch_update(AcqRel, Acquire, |mut value| {
+                            raw::combine_one((&raw mut value).cast(), operand, combine);
+                            Some(value)
+                        }),
+                    },
+                    Action::CompareSwap(expected) => word.compare_exchange(
+                        read(expected.as_ptr()),
+                        read(operand),
+                        AcqRel,
+                        Acquire,
+                    ),
+                    _ => Ok(word.load(Acquire)),
+                };
+                if action.fetches() {
+                    previous.cast::<$integer>().write_unaligned(seen);
+                }
             }
         };
     }
     match size {
-        1 => exchange!(AtomicU8, u8),
-        2 => exchange!(AtomicU16, u16),
-        4 => exchange!(AtomicU32, u32),
-        _ => exchange!(AtomicU64, u64),
+        8 => apply!(AtomicU64, u64),
+        4 => apply!(AtomicU32, u32),
+        2 => apply!(AtomicU16, u16),
+        _ => apply!(AtomicU8, u8),
     }
 }

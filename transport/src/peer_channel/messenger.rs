@@ -1,12 +1,13 @@
 //! What a peer channel needs from its runtime, so that a model checker can stand in for one.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
 use sateen_datatype::Layout;
 
 use crate::protocol::OutgoingMessage;
-use crate::{Message, MessageHeader, OperationId, Result, Runtime, Wake};
+use crate::{Awaited, Message, MessageHeader, OperationId, Result, Runtime, Wake};
 
 /// Protocol messages, waits and wakes, as [`Runtime`] has them. Ranks are world ranks.
 pub trait ChannelMessenger: Clone {
@@ -36,7 +37,7 @@ pub trait ChannelMessenger: Clone {
     /// Waits until a borrowed body is no longer read.
     fn wait_for_borrowed(&self, operation_id: OperationId) -> Result<()>;
     /// Waits for the next protocol message.
-    fn next_message(&self, peer: usize, tag: u64) -> Result<Message>;
+    fn next_message(&self, peer: usize, tag: u64, call: &dyn Display) -> Result<Message>;
     /// Keeps a protocol message's memory for a later one.
     fn keep_memory(&self, message: Message);
     /// Makes sure that protocol messages arrive while the caller is away.
@@ -48,7 +49,12 @@ pub trait ChannelMessenger: Clone {
     /// Ends the peer's [`wait_for_peer`](Self::wait_for_peer), if that is ready now.
     fn wake_peer(&self, peer: usize) -> Result<()>;
     /// Waits until `ready` gives a value. Fails if the peer dies first.
-    fn wait_for_peer<T>(&self, peer: usize, ready: impl FnMut() -> Option<T>) -> Result<T>;
+    fn wait_for_peer<T>(
+        &self,
+        peer: usize,
+        call: &dyn Display,
+        ready: impl FnMut() -> Option<T>,
+    ) -> Result<T>;
     /// Spins until `holds` is true, for at most `timeout` and only if no other rank needs the core.
     /// Returns whether it became true.
     fn spin_for(&self, timeout: Duration, holds: impl FnMut() -> bool) -> bool;
@@ -84,8 +90,8 @@ impl ChannelMessenger for Arc<Runtime> {
     }
 
     #[inline]
-    fn next_message(&self, peer: usize, tag: u64) -> Result<Message> {
-        self.receive(peer, tag)
+    fn next_message(&self, peer: usize, tag: u64, call: &dyn Display) -> Result<Message> {
+        self.receive(peer, tag, call)
     }
 
     #[inline]
@@ -115,8 +121,15 @@ impl ChannelMessenger for Arc<Runtime> {
     }
 
     #[inline]
-    fn wait_for_peer<T>(&self, peer: usize, ready: impl FnMut() -> Option<T>) -> Result<T> {
-        self.wait_until(Wake::Notified, ready, || self.check_alive(peer))
+    fn wait_for_peer<T>(
+        &self,
+        peer: usize,
+        call: &dyn Display,
+        ready: impl FnMut() -> Option<T>,
+    ) -> Result<T> {
+        self.wait_until(Awaited::new(call, Some(peer)), Wake::Notified, ready, || {
+            self.check_alive(peer)
+        })
     }
 
     fn spin_for(&self, timeout: Duration, holds: impl FnMut() -> bool) -> bool {

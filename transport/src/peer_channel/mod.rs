@@ -59,6 +59,23 @@ pub struct PeerChannel<C: ChannelMessenger = Arc<Runtime>> {
     /// Whether protocol messages may still be in this process.
     posted: bool,
     peer_closed: bool,
+    /// What a stuck wait on it reports.
+    pub purpose: Purpose,
+}
+
+/// The call that a peer channel is reading for.
+#[derive(Clone, Copy, Default)]
+pub struct Purpose {
+    /// The forest's number in its team.
+    pub forest: u64,
+    /// The name of the exchange.
+    pub exchange: &'static str,
+}
+
+impl std::fmt::Display for Purpose {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "forest {}'s {}", self.forest, self.exchange)
+    }
 }
 
 impl<C: ChannelMessenger> PeerChannel<C> {
@@ -78,6 +95,7 @@ impl<C: ChannelMessenger> PeerChannel<C> {
             stage: Vec::new(),
             posted: false,
             peer_closed: false,
+            purpose: Purpose::default(),
         }
     }
 
@@ -236,7 +254,7 @@ impl<C: ChannelMessenger> PeerChannel<C> {
     fn receive_message(&mut self, pending_sends: &mut PendingSends<C>) -> Result<Message> {
         pending_sends.pack_all();
         while !self.peer_closed {
-            let message = self.runtime.next_message(self.peer, self.tag)?;
+            let message = self.runtime.next_message(self.peer, self.tag, &self.purpose)?;
             match message.header {
                 CLOSE => self.peer_closed = true,
                 [slots, bytes, _, OFFER] => {
@@ -262,7 +280,7 @@ impl<C: ChannelMessenger> PeerChannel<C> {
     ) -> Result<T> {
         pending_sends
             .pack_until(&mut ready)
-            .map_or_else(|| self.runtime.wait_for_peer(self.peer, ready), Ok)
+            .map_or_else(|| self.runtime.wait_for_peer(self.peer, &self.purpose, ready), Ok)
     }
 
     /// Makes sure that what was sent will arrive while the caller is away computing.

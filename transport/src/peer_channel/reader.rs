@@ -71,14 +71,14 @@ impl<'a, C: ChannelMessenger> MessageReader<'a, C> {
     }
 
     fn receive_fragment(&mut self) -> Result<()> {
-        let PeerChannel { runtime, peer, tag, .. } = &*self.peer_channel;
+        let PeerChannel { runtime, peer, tag, purpose, .. } = &*self.peer_channel;
         // First, so that its buffer can take a later fragment while it is still in the cache.
         if let Some(message) = self.message.take() {
             runtime.keep_memory(message);
         }
         // After a failure there is nothing more to hand out.
         let due = (std::mem::replace(&mut self.seen, self.bytes), self.bytes);
-        let message = self.message.insert(runtime.next_message(*peer, *tag)?);
+        let message = self.message.insert(runtime.next_message(*peer, *tag, purpose)?);
         if (message.first, message.total) != due || !due.0.is_multiple_of(FRAGMENT_ALIGNMENT) {
             refuse!(Protocol, "world rank {peer} sent the fragments of a message out of order");
         }

@@ -49,7 +49,7 @@ impl PeerTable {
         write: bool,
         (local, remote): (&[LocalSegment], &[RemoteSegment]),
     ) -> Result<()> {
-        let control_block = &self.open(rank)?.0;
+        let (control_block, doorbell) = self.open(rank)?;
         let Some(_cma_guard) = control_block.cma_gate().enter(self.rank) else {
             refuse!(Closed, "rank {rank} admits no more copies");
         };
@@ -71,7 +71,7 @@ impl PeerTable {
         };
         if copied == local.iter().map(|segment| segment.bytes as isize).sum() {
             if write {
-                control_block.wake();
+                self.wake_at(rank, control_block, doorbell);
             }
             return Ok(());
         }

@@ -18,7 +18,9 @@ use crate::log::{log, warn_once};
 use crate::planner::Path;
 use crate::protocol::{Secret, Sizes};
 use crate::settings::Settings;
-use crate::shared::{ControlBlock, Doorbell, FileHandle, Lease, LockOwner, Opening};
+use crate::shared::{
+    ControlBlock, Doorbell, FileHandle, LIVENESS_PERIOD, Lease, LockOwner, Opening,
+};
 use crate::target::Link;
 use crate::{Error, Result, locked, refuse};
 
@@ -43,6 +45,7 @@ pub(crate) struct Peer {
     /// Its fabric endpoint's name, and where it answers pings.
     pub(crate) fabric: OnceLock<(Box<[u8]>, Option<SocketAddr>)>,
     pub(crate) opened: OnceLock<Box<(ControlBlock, Doorbell)>>,
+    pub(crate) death: OnceLock<Error>,
 }
 
 /// A peer's control block and doorbell, while they are being fetched from its file server.
@@ -82,6 +85,9 @@ pub(crate) struct PeerTable {
     pub(crate) ping_listener: Mutex<Option<PingListener>>,
     pub(crate) peers: Vec<Peer>,
     pub(crate) closed: AtomicBool,
+    /// Set if a direct operation has more to do than move its data: under manual progress, and once
+    /// a rank of this host is known to be dead.
+    pub(crate) guards_direct_path: AtomicBool,
     pub(crate) kernel_copy_forbidden: AtomicBool,
     /// Why this rank can no longer serve the others.
     pub(crate) own_failure: OnceLock<Error>,
@@ -199,7 +205,11 @@ impl PeerTable {
     fn check_evidence(&self, rank: usize) -> Result<()> {
         match self.peers.get(rank) {
             Some(peer) if rank != self.rank => {
-                self.liveness.check(rank, &peer.liveness_address, self.is_on_this_host(rank))
+                let is_near = self.is_on_this_host(rank);
+                self.liveness.check(rank, &peer.liveness_address, is_near).inspect_err(|death| {
+                    peer.death.get_or_init(|| death.clone());
+                    self.guards_direct_path.fetch_or(is_near, Relaxed);
+                })
             }
             _ => Ok(()),
         }
@@ -218,6 +228,23 @@ impl PeerTable {
             return Ok(opened);
         }
         self.finish_opening(rank, peer.opening()).map_err(|error| self.attribute_error(rank, error))
+    }
+
+    /// As [`open`](Self::open), but it gives up on a rank that does not answer at once.
+    fn try_open(&self, rank: usize) -> Option<&(ControlBlock, Doorbell)> {
+        self.peers[rank].opened.get().map(|it| &**it).or_else(|| {
+            let mut opening = self.peers[rank].opening();
+            let is_ready = Backoff::OVERSUBSCRIBED.until(LIVENESS_PERIOD, || opening.is_ready());
+            is_ready.then(|| self.finish_opening(rank, opening).ok())?
+        })
+    }
+
+    /// The control block of this host's lowest rank, if it can be had.
+    pub(crate) fn host_control_block(&self) -> Option<&ControlBlock> {
+        match self.peers[self.rank].place.host {
+            lowest if lowest == self.rank => Some(&self.control_block),
+            lowest => self.try_open(lowest).map(|opened| &opened.0),
+        }
     }
 
     /// What has to be finished first if [`open`](Self::open) is not to wait for `rank`, which may
@@ -254,7 +281,28 @@ impl PeerTable {
     /// Wakes the waiting threads of a rank on this host.
     #[inline]
     pub(crate) fn wake(&self, rank: usize) -> Result<()> {
-        self.open(rank).map(|(control_block, _)| control_block.wake())
+        self.open(rank).map(|(control_block, doorbell)| self.wake_at(rank, control_block, doorbell))
+    }
+
+    /// As [`wake`](Self::wake), for a sleeper that will also wake by itself.
+    pub(crate) fn try_wake(&self, rank: usize) {
+        if let Some((control_block, doorbell)) = self.try_open(rank) {
+            self.wake_at(rank, control_block, doorbell);
+        }
+    }
+
+    /// Wakes this rank's waiting threads.
+    #[inline]
+    pub(crate) fn wake_callers(&self) {
+        self.wake_at(self.rank, &self.control_block, &self.doorbell);
+    }
+
+    #[inline]
+    fn wake_at(&self, rank: usize, control_block: &ControlBlock, doorbell: &Doorbell) {
+        // With no progress thread, waiters sleep on descriptors in its place.
+        if control_block.wake() && !self.peers[rank].has_thread {
+            doorbell.ring();
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, fence};
+use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
 
 use super::{CompletionLevel, Runtime};
 use crate::log::log;
@@ -12,8 +12,12 @@ use crate::planner::{Path, SMALL_BYTES, plan};
 use crate::protocol::{Initiator, Part, RmaProvider};
 use crate::target::{Link, Target};
 use crate::worker::Worker;
-use crate::{Atomicity, Result, locked, refuse};
+use crate::{Result, Segment, locked, refuse};
 
+/// Under manual progress, a rank serves the others once in this many direct operations.
+const SERVICE_PERIOD: usize = 256;
+/// What a read of its own piece counts for.
+const POLL_WEIGHT: usize = SERVICE_PERIOD / 16;
 /// A start waits while its channel holds more unfinished operations than this.
 const MAX_QUEUED: usize = 1 << 14;
 
@@ -28,12 +32,18 @@ pub struct OperationId {
 pub struct Context {
     runtime: Arc<Runtime>,
     worker: Arc<Worker>,
+    /// Towards [`SERVICE_PERIOD`]. Threads that share the context may lose counts.
+    direct_operations: AtomicUsize,
 }
 
 impl Context {
     /// The rank's default context.
     pub fn primary(runtime: &Arc<Runtime>) -> Self {
-        Self { runtime: Arc::clone(runtime), worker: Arc::clone(&runtime.primary) }
+        Self::on(runtime, Arc::clone(&runtime.primary))
+    }
+
+    fn on(runtime: &Arc<Runtime>, worker: Arc<Worker>) -> Self {
+        Self { runtime: Arc::clone(runtime), worker, direct_operations: AtomicUsize::new(0) }
     }
 
     /// A context of its own. Not collective.
@@ -48,7 +58,7 @@ impl Context {
             workers.push(Arc::clone(&worker));
             worker
         });
-        Ok(Self { runtime: Arc::clone(runtime), worker })
+        Ok(Self::on(runtime, worker))
     }
 
     /// The runtime that it belongs to.
@@ -81,6 +91,7 @@ impl Context {
             // SAFETY: as the caller promises.
             return unsafe { self.start_remote(target, &operation, (all, span), freed) };
         };
+        self.admit_direct(target, operation.action.fetches())?;
         self.worker.counters().count_operation(Path::Direct, operation.layout.bytes());
         let signals = operation.after == OrderedAfter::All;
         if signals {
@@ -90,12 +101,14 @@ impl Context {
         unsafe { segment.apply(operation, &*self.runtime.peer_table) }?;
         if signals {
             self.runtime.wake(target.rank)?;
+        } else {
+            self.wake_if_awaited(target, segment, operation.action.sends());
         }
         Ok(None)
     }
 
     /// Does the atomic `action` to the element of `size` bytes at `offset`, if the target is mapped
-    /// here, uses locks and holds the element. `None` leaves it to [`start`](Self::start).
+    /// here, holds the element and can do it. `None` leaves it to [`start`](Self::start).
     ///
     /// # Safety
     /// `action` is for elements of that size, `buffers` are an operand and room for the old value,
@@ -109,14 +122,66 @@ impl Context {
         buffers: (*const u8, *mut u8),
     ) -> Option<Result<()>> {
         let segment = target.direct.as_ref()?;
-        if target.atomicity != Atomicity::Locks || offset > target.bytes.checked_sub(size)? {
+        if !target.atomicity.takes_on_cpu(offset, size)
+            || offset > target.bytes.checked_sub(size)?
+        {
             return None;
+        }
+        if let Err(death) = self.admit_direct(target, action.fetches()) {
+            return Some(Err(death));
         }
         self.worker.counters().count_operation(Path::Direct, size);
         // SAFETY: the mechanism and the bounds were just checked, and the caller vouches for the rest.
-        Some(unsafe {
+        let outcome = unsafe {
             segment.apply_one(action, (offset, size), buffers, &*self.runtime.peer_table)
-        })
+        };
+        self.wake_if_awaited(target, segment, action.sends());
+        Some(outcome)
+    }
+
+    /// Fails if the owner of a mapped `target` is known to be dead.
+    #[inline(always)]
+    fn admit_direct(&self, target: &Target, fetches: bool) -> Result<()> {
+        match self.runtime.peer_table.guards_direct_path.load(Relaxed) {
+            false => Ok(()),
+            true => self.guard_direct(target.rank, fetches),
+        }
+    }
+
+    #[cold]
+    fn guard_direct(&self, rank: usize, fetches: bool) -> Result<()> {
+        let runtime = &*self.runtime;
+        // After the job's end every peer looks dead, and its memory is still mapped.
+        if let Some(death) = runtime.peer_table.peers[rank].death.get()
+            && runtime.check_open().is_ok()
+        {
+            return Err(death.clone());
+        }
+        if !runtime.has_thread() {
+            // The caller may be polling for what another rank's request will change.
+            let weight = if fetches && rank == runtime.rank() { POLL_WEIGHT } else { 1 };
+            let count = self.direct_operations.load(Relaxed) + weight;
+            self.direct_operations.store(count % SERVICE_PERIOD, Relaxed);
+            if count >= SERVICE_PERIOD {
+                runtime.progress();
+            }
+        }
+        Ok(())
+    }
+
+    /// After a direct operation, wakes an owner that sleeps until its memory changes.
+    #[inline(always)]
+    fn wake_if_awaited(&self, target: &Target, segment: &Segment, writes: bool) {
+        if writes && segment.stripes().is_awaited() {
+            self.wake_owner(target.rank, segment);
+        }
+    }
+
+    #[cold]
+    fn wake_owner(&self, rank: usize, segment: &Segment) {
+        // The owner asks anew before each sleep, so further writes pay nothing.
+        segment.stripes().set_awaited(false);
+        self.runtime.peer_table.try_wake(rank);
     }
 
     /// Carries out some `elements` of a blocking operation, whose origin passes through staging.
@@ -146,10 +211,13 @@ impl Context {
             return unsafe { self.start_remote(target, &operation, (elements, span), freed) }
                 .map(drop);
         };
+        self.admit_direct(target, action.fetches())?;
         self.worker.counters().count_operation(Path::Direct, elements.len() * size);
         let (packed, lock_owner) = ((source.0, result.0), &*self.runtime.peer_table);
         // SAFETY: bounds and alignment were just checked, and the caller vouches for the sides.
-        unsafe { segment.apply_packed(&action, (offset, layout), elements, packed, lock_owner) }
+        unsafe { segment.apply_packed(&action, (offset, layout), elements, packed, lock_owner) }?;
+        self.wake_if_awaited(target, segment, action.sends());
+        Ok(())
     }
 
     /// # Safety
@@ -232,9 +300,12 @@ impl Context {
 
     /// Waits until the operation is finished. Even on an error, its memory is free on return.
     pub fn wait(&self, operation_id: OperationId) -> Result<()> {
-        self.runtime.wait_on_channel(&self.worker, operation_id.channel, |initiator| {
-            initiator.outcome(operation_id.number)
-        })
+        self.runtime.wait_on_channel(
+            &self.worker,
+            operation_id.channel,
+            &"an operation",
+            |initiator| initiator.outcome(operation_id.number),
+        )
     }
 
     /// Waits for this context's earlier operations on `target`, and perhaps others to its rank.
@@ -262,7 +333,13 @@ impl Context {
     fn flush_link(&self, rank: usize, link: Link, level: CompletionLevel) -> Result<()> {
         let channel = self.worker.lock().find_channel(rank, link);
         channel.map_or(Ok(()), |channel| {
-            self.runtime.flush_channel(&self.worker, channel, level, Initiator::take_refusal)
+            self.runtime.flush_channel(
+                &self.worker,
+                channel,
+                level,
+                &"a flush",
+                Initiator::take_refusal,
+            )
         })
     }
 

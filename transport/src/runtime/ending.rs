@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Runtime, Wake};
+use super::{Awaited, Runtime, Wake};
 use crate::worker::{Worker, WorkerState};
 use crate::{Result, locked};
 
@@ -78,6 +78,12 @@ impl Runtime {
             Ok(())
         };
         // It fails only if the job is being stopped already.
-        let _ = self.wait(worker, Wake::Polled, ready, watch);
+        let _ = self.wait(
+            worker,
+            Awaited::new(&"the end of the job", None),
+            Wake::Polled,
+            ready,
+            watch,
+        );
     }
 }

@@ -1,9 +1,10 @@
 //! Waiting on channels: for one operation, or for all that came before.
 
+use std::fmt::Display;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
-use super::{Runtime, Wake};
+use super::{Awaited, Runtime, Wake};
 use crate::protocol::Initiator;
 use crate::worker::Worker;
 use crate::{Result, locked};
@@ -51,7 +52,9 @@ impl Runtime {
         };
         channels
             .filter(needed)
-            .map(|channel| self.flush_channel(worker, channel, level, Initiator::take_refusal))
+            .map(|channel| {
+                self.flush_channel(worker, channel, level, &"a flush", Initiator::take_refusal)
+            })
             .fold(Ok(()), Result::and)
     }
 
@@ -61,10 +64,11 @@ impl Runtime {
         worker: &Worker,
         channel: usize,
         level: CompletionLevel,
+        what: &dyn Display,
         report: fn(&mut Initiator) -> Result<()>,
     ) -> Result<()> {
         let (mut end, mut packet) = (None, None);
-        self.wait_on_channel(worker, channel, |initiator| {
+        self.wait_on_channel(worker, channel, what, |initiator| {
             let end = *end.get_or_insert(initiator.end());
             let mut outcome = match level {
                 CompletionLevel::Local => initiator.released_before(end)?,
@@ -82,6 +86,7 @@ impl Runtime {
         &self,
         worker: &Worker,
         channel: usize,
+        what: &dyn Display,
         mut outcome: impl FnMut(&mut Initiator) -> Option<Result<()>>,
     ) -> Result<()> {
         let mut hurried = false;
@@ -97,9 +102,10 @@ impl Runtime {
             worker.watch_channel(channel);
             Ok(())
         };
+        let awaited = Awaited::on_channel(what, channel);
         // The wait itself fails only while the job is being stopped, which breaks every channel.
         loop {
-            if let Ok(found) = self.wait(worker, Wake::Notified, &mut ready, watch) {
+            if let Ok(found) = self.wait(worker, awaited, Wake::Notified, &mut ready, watch) {
                 return found;
             }
         }

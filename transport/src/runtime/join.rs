@@ -180,6 +180,7 @@ fn prepare(
         doorbell: FileHandle::default(),
         fabric: OnceLock::new(),
         opened: OnceLock::new(),
+        death: OnceLock::new(),
     };
     let mut peer_table = PeerTable {
         rank,
@@ -189,6 +190,7 @@ fn prepare(
         oversubscribed: Affinity::oversubscribed(on_machine.map(|it| &it.affinity)),
         sizes: Sizes::new(settings.chunk_bytes),
         liveness: Liveness::new(address, visibility, settings.timeout)?,
+        guards_direct_path: AtomicBool::new(!settings.progress_thread && hosts.len() > 1),
         settings,
         file_server,
         control_block: ControlBlock::new()?,

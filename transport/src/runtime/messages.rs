@@ -1,12 +1,16 @@
 //! Eager two-sided messages between ranks, for collectives and forests. Those from one rank with one
 //! tag arrive in the order they were sent.
 
+use std::fmt::Display;
+
 use sateen_datatype::{Layout, Primitive};
 
-use super::{CompletionLevel, OperationId, Runtime, Wake};
+use super::{Awaited, CompletionLevel, OperationId, Runtime, Wake};
 use crate::protocol::{Body, CLOSE, Message, MessageHeader, OutgoingMessage};
 use crate::worker::WorkerState;
 use crate::{Error, ErrorKind, Result};
+
+const SENDING: &dyn Display = &"the sending of a message";
 
 impl Runtime {
     /// Sends `source` in fragments, and reads it only as they leave.
@@ -39,7 +43,7 @@ impl Runtime {
 
     /// Waits until a borrowed message has left. Even on an error, its source is free on return.
     pub(crate) fn wait_for_send(&self, operation_id: OperationId) -> Result<()> {
-        self.wait_on_channel(&self.primary, operation_id.channel, |initiator| {
+        self.wait_on_channel(&self.primary, operation_id.channel, SENDING, |initiator| {
             initiator.outcome(operation_id.number)
         })
         .map_err(|error| self.unsent(error))
@@ -106,7 +110,7 @@ impl Runtime {
     fn flush_message_channel(&self, rank: usize, level: CompletionLevel) -> Result<Option<usize>> {
         let channel = self.primary.lock().find_channel(rank, self.peer_table.link_to(rank));
         channel.map_or(Ok(()), |channel| {
-            self.flush_channel(&self.primary, channel, level, |_| Ok(()))
+            self.flush_channel(&self.primary, channel, level, SENDING, |_| Ok(()))
         })?;
         Ok(channel)
     }
@@ -122,14 +126,16 @@ impl Runtime {
         };
         self.wait(
             &self.primary,
+            Awaited::new(SENDING, Some(rank)),
             Wake::Polled,
             || (!self.primary.lock().is_sending_on(channel)).then_some(()),
             || self.check_alive(rank),
         )
     }
 
-    /// Waits for the next message from `sender` with `tag`. Fails if the sender dies first.
-    pub fn receive(&self, sender: usize, tag: u64) -> Result<Message> {
+    /// Waits for the next message from `sender` with `tag`, as part of `call`. Fails if the sender
+    /// dies first.
+    pub fn receive(&self, sender: usize, tag: u64, call: &dyn Display) -> Result<Message> {
         let watch = || {
             self.check_alive(sender)?;
             let (mut state, link) = (self.primary.lock(), self.peer_table.link_to(sender));
@@ -140,6 +146,7 @@ impl Runtime {
         };
         self.wait(
             &self.primary,
+            Awaited::new(call, Some(sender)),
             Wake::Notified,
             || self.primary.lock().target_state().unexpected.take(tag, sender),
             watch,

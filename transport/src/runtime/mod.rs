@@ -14,10 +14,11 @@ mod network;
 mod progress;
 mod progress_timer;
 mod registration;
+mod stuck;
 mod wait;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Instant;
@@ -26,6 +27,7 @@ pub use context::{Context, OperationId};
 pub use flush::CompletionLevel;
 pub use network::interfaces;
 pub use registration::{RemoteDescriptor, SegmentRegistration};
+pub use stuck::Awaited;
 pub use wait::{IdleHook, Wake};
 
 use self::agreement::AllGather;
@@ -56,6 +58,8 @@ pub struct Runtime {
     /// Cleared to stop the progress thread, after which callers do its work.
     threaded: AtomicBool,
     progress_timer: ProgressTimer,
+    /// How many registered segments other ranks may need this one's help to reach.
+    served_segments: AtomicUsize,
     idle_hook: Mutex<Option<IdleHook>>,
     last_id: AtomicU64,
     /// In place of `SATEEN_PATH`, for targets behind the provider that are learnt from now on.
@@ -103,6 +107,7 @@ impl Runtime {
             threaded: AtomicBool::new(peer_table.settings.progress_thread && peer_table.size() > 1),
             thread: Mutex::default(),
             progress_timer,
+            served_segments: AtomicUsize::new(0),
             idle_hook: Mutex::default(),
             last_id: AtomicU64::new(0),
             forced: Mutex::new(peer_table.settings.path),
@@ -172,6 +177,17 @@ impl Runtime {
         self.peer_table.check_alive(rank)
     }
 
+    /// For an `error` that a peer has passed on: if it names a rank of this host, looks whether
+    /// that is dead, so that direct operations on it fail from now on.
+    pub fn confirm_death(&self, error: &crate::Error) {
+        if let Some(rank) =
+            error.peer().filter(|&it| it < self.size() && self.shares_memory_with(it))
+        {
+            // The peer table keeps the answer.
+            let _ = self.check_alive(rank);
+        }
+    }
+
     /// Replaces an error in opening the memory of `rank` with that rank's death, if it has died.
     pub fn attribute_error(&self, rank: usize, error: crate::Error) -> crate::Error {
         self.peer_table.attribute_error(rank, error)
@@ -208,7 +224,8 @@ impl Runtime {
     #[cold]
     fn await_opening(&self, rank: usize, mut opening: PeerOpening) -> Result<()> {
         self.check_open()?;
-        self.retry_until(|| Ok(opening.is_ready()), || self.check_alive(rank))?;
+        let awaited = Awaited::new(&"the opening of shared memory", Some(rank));
+        self.retry_until(awaited, || Ok(opening.is_ready()), || self.check_alive(rank))?;
         let opened = self.peer_table.finish_opening(rank, opening);
         opened.map(drop).map_err(|error| self.attribute_error(rank, error))
     }
@@ -224,7 +241,7 @@ impl Runtime {
         if let Some(lease) = &self.peer_table.file_server {
             lease.end();
         }
-        self.peer_table.control_block.wake();
+        self.peer_table.wake_callers();
         self.set_idle_hook(None);
         exit::report(self);
     }

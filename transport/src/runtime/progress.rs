@@ -1,13 +1,14 @@
-//! The progress thread. It takes a worker over once callers have left it alone for [`TAKEOVER_DELAY`],
-//! and then sleeps on its descriptor: polling beside a caller would slow every round trip.
+//! The progress thread. It takes a worker over once callers have left it alone for a while, and then
+//! sleeps on its descriptor: polling beside a caller would slow every round trip.
 
 use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::Runtime;
-use super::progress_timer::TAKEOVER_DELAY;
+use super::progress_timer::{PROMPT_DELAY, TAKEOVER_DELAY, delay_after};
 use crate::host::poll::{readable, sleep_on};
 use crate::host::spawn_thread;
 use crate::worker::{IdleMode, Worker};
@@ -24,7 +25,7 @@ pub(super) fn spawn(runtime: Arc<Runtime>) -> Result<JoinHandle<()>> {
 fn run(runtime: &Runtime) {
     prefer_short_turns();
     let (mut workers, mut descriptors) = (Vec::<Arc<Worker>>::new(), Vec::new());
-    let mut last_work = Instant::now();
+    let (mut last_work, mut claims) = (Instant::now(), None::<Claims>);
     while runtime.has_thread() {
         workers.extend(locked(&runtime.workers)[workers.len()..].iter().cloned());
         descriptors.clear();
@@ -48,8 +49,14 @@ fn run(runtime: &Runtime) {
         }
         runtime.maintain();
         let providers = 1..descriptors.len();
-        if let Some(worker) = claimed_worker.filter(|_| timeout > TAKEOVER_DELAY) {
-            descriptors.push(readable(runtime.progress_timer.begin(worker)));
+        if let Some(worker) = claimed_worker {
+            let delay =
+                claims.get_or_insert_with(Claims::new).next_delay(runtime.least_delay(worker));
+            if timeout > delay {
+                descriptors.push(readable(runtime.progress_timer.begin(worker, delay)));
+            }
+        } else {
+            claims = None;
         }
         sleep_on(&mut descriptors, timeout);
         runtime.progress_timer.finish();
@@ -61,6 +68,38 @@ fn run(runtime: &Runtime) {
             // caller that polls serves the next one sooner.
             runtime.peer_table.control_block.wake();
         }
+    }
+}
+
+impl Runtime {
+    /// The shortest delay before the thread takes `worker` over. A prompt one costs callers more wakes
+    /// of the thread, so it is kept for when other ranks may be waiting.
+    #[inline]
+    pub(super) fn least_delay(&self, worker: &Worker) -> Duration {
+        let serves =
+            std::ptr::eq(worker, &*self.primary) && self.served_segments.load(Relaxed) != 0;
+        if serves { PROMPT_DELAY } else { TAKEOVER_DELAY }
+    }
+}
+
+/// An unbroken run of looks at which the thread has found a worker claimed.
+struct Claims {
+    first_look: Instant,
+    last_look: Instant,
+}
+
+impl Claims {
+    fn new() -> Self {
+        let now = Instant::now();
+        Self { first_look: now, last_look: now }
+    }
+
+    /// How long to leave the worker to its callers, after one more such look.
+    fn next_delay(&mut self, least: Duration) -> Duration {
+        let now = Instant::now();
+        let slept = now - std::mem::replace(&mut self.last_look, now);
+        // One call in a long sleep leaves a claim too, so a short one follows to see if calls go on.
+        if slept > 3 * least { least } else { delay_after(now - self.first_look, least) }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Registering memory for other ranks, and turning their descriptors into targets.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::Runtime;
@@ -121,8 +123,17 @@ impl Runtime {
             }
         }
         state.target_state().regions.insert(descriptor.region, segment.clone());
+        self.served_segments.fetch_add(self.needs_service(segment).into(), Relaxed);
         descriptor.unpinned = refusal.is_some().into();
         Ok(SegmentRegistration { descriptor, provider_id, refusal })
+    }
+
+    /// Whether some rank's operations on `segment` may need this one's progress.
+    fn needs_service(&self, segment: &Segment) -> bool {
+        !segment.is_shared
+            || self.peer_table.uses_fabric
+            || self.settings().path == Some(Path::Packed)
+            || segment.atomicity() == Atomicity::Provider
     }
 
     /// Ends a registration. On return no packed operation is acting on the memory, and later ones are
@@ -136,6 +147,8 @@ impl Runtime {
         {
             endpoint.deregister_remote(id);
         }
+        let was_served = segment.as_ref().is_some_and(|segment| self.needs_service(segment));
+        self.served_segments.fetch_sub(was_served.into(), Relaxed);
         state.target_state().retired.extend(segment.filter(|_| !stopped));
     }
 

@@ -3,33 +3,40 @@
 //! kernel whether the awaited peer still lives.
 
 use std::cell::Cell;
+use std::os::fd::{AsFd, AsRawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Runtime;
+use super::stuck::Stuck;
+use super::{Awaited, Runtime};
 use crate::host::Backoff;
-use crate::host::poll::becomes_readable;
+use crate::host::poll::{readable, sleep_on};
 use crate::shared::LIVENESS_PERIOD;
-use crate::worker::Worker;
-use crate::{Result, locked};
+use crate::worker::{IdleMode, Worker};
+use crate::{Result, Segment, locked};
 
 /// From then on, an idle waiter also looks for native traffic, which costs system calls.
 const LISTEN: Duration = Duration::from_millis(1);
 /// A shorter wait does not call the idle hook.
 const HOOK_DELAY: Duration = Backoff::ALONE.spin;
 const MAX_SLEEP_WITH_HOOK: Duration = Duration::from_millis(1);
+/// The longest sleep while something that wakes no one may end the wait at any moment.
+const NAP: Duration = Duration::from_micros(100);
 
 /// Keeps a host runtime, such as MPI, moving while a caller waits in Sateen.
 pub type IdleHook = Arc<dyn Fn() + Send + Sync>;
 
 /// How a sleeping waiter learns that its condition may hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wake {
+#[derive(Clone, Copy)]
+pub enum Wake<'a> {
     /// A packet arrives, or whoever makes the condition true calls [`Runtime::wake`].
     Notified,
     /// It may come to hold in silence, so sleeps stay short beside the time waited so far.
     Polled,
+    /// As `Polled`, for a change to this rank's segment. An operation that writes to it also wakes
+    /// the waiter.
+    Written(&'a Segment),
     /// As `Polled`, but each look may be a round trip that others have to serve. So the waiter sleeps
     /// early, and no event restarts its back-off.
     Retried,
@@ -47,27 +54,36 @@ impl Runtime {
     /// to look for dead peers; its error ends the wait, unless `ready` holds after all.
     pub fn wait_until<T>(
         &self,
-        wake: Wake,
+        awaited: Awaited<'_>,
+        wake: Wake<'_>,
         mut ready: impl FnMut() -> Option<T>,
         watch: impl FnMut() -> Result<()>,
     ) -> Result<T> {
         // Shared memory often answers sooner than one turn of progress would take.
-        for _ in 0..if self.peer_table.oversubscribed || wake == Wake::Retried { 1 } else { 32 } {
+        for _ in
+            0..if self.peer_table.oversubscribed || matches!(wake, Wake::Retried) { 1 } else { 32 }
+        {
             if let Some(value) = ready() {
                 return Ok(value);
             }
             std::hint::spin_loop();
         }
-        self.wait(&self.primary, wake, ready, watch)
+        self.wait(&self.primary, awaited, wake, ready, watch)
     }
 
     /// Waits until `holds`, which may communicate, does or fails.
     pub fn retry_until(
         &self,
+        awaited: Awaited<'_>,
         mut holds: impl FnMut() -> Result<bool>,
         watch: impl FnMut() -> Result<()>,
     ) -> Result<()> {
-        self.wait_until(Wake::Retried, || holds().map(|it| it.then_some(())).transpose(), watch)?
+        self.wait_until(
+            awaited,
+            Wake::Retried,
+            || holds().map(|it| it.then_some(())).transpose(),
+            watch,
+        )?
     }
 
     /// Spins until `holds` does, for at most `timeout`, unless other ranks need this core.
@@ -102,7 +118,8 @@ impl Runtime {
     pub(super) fn wait<T>(
         &self,
         worker: &Worker,
-        wake: Wake,
+        awaited: Awaited<'_>,
+        wake: Wake<'_>,
         mut ready: impl FnMut() -> Option<T>,
         mut watch: impl FnMut() -> Result<()>,
     ) -> Result<T> {
@@ -115,7 +132,8 @@ impl Runtime {
         }
         let (backoff, began) = (self.backoff(wake), Instant::now());
         let (mut now, mut last_event, mut last_watch) = (began, began, began);
-        loop {
+        let mut stuck = Stuck::default();
+        let outcome = loop {
             let has_hook = now - began >= HOOK_DELAY && self.call_idle_hook();
             let (idle, mut found) = (now - last_event, None);
             let had_event = if idle < backoff.awake {
@@ -125,16 +143,19 @@ impl Runtime {
                 }
                 moved
             } else {
-                self.sleep(worker, self.sleep_time(wake, idle, has_hook), || {
-                    found = (wake != Wake::Retried).then(&mut ready).flatten();
+                let timeout = self.sleep_time(wake, idle, has_hook);
+                let was_woken = self.sleep(worker, wake, timeout, || {
+                    found = (!matches!(wake, Wake::Retried)).then(&mut ready).flatten();
                     found.is_some()
-                })
+                });
+                now = Instant::now();
+                was_woken
             };
             if let Some(value) = found.or_else(&mut ready) {
-                return Ok(value);
+                break Ok(value);
             }
             now = Instant::now();
-            if had_event && wake != Wake::Retried {
+            if had_event && !matches!(wake, Wake::Retried) {
                 last_event = now;
             }
             if now - last_watch >= LIVENESS_PERIOD {
@@ -142,13 +163,19 @@ impl Runtime {
                 self.maintain();
                 if let Err(error) = self.check_open().and_then(|()| watch()) {
                     worker.drain(&mut worker.lock());
-                    return ready().ok_or(error);
+                    break ready().ok_or(error);
                 }
+                stuck.review(&self.peer_table, worker, awaited, now - began);
             }
+        };
+        // Less the last turn awake, which spares a short wait a look at the clock.
+        if now > began {
+            worker.counters().count_wait(now - began);
         }
+        outcome
     }
 
-    fn backoff(&self, wake: Wake) -> Backoff {
+    fn backoff(&self, wake: Wake<'_>) -> Backoff {
         match (self.peer_table.oversubscribed, wake) {
             (true, _) => Backoff::OVERSUBSCRIBED,
             (_, Wake::Retried) => Backoff { spin: Backoff::ALONE.spin, ..Backoff::OVERSUBSCRIBED },
@@ -156,9 +183,13 @@ impl Runtime {
         }
     }
 
-    fn sleep_time(&self, wake: Wake, idle: Duration, has_hook: bool) -> Duration {
-        let is_woken = wake == Wake::Notified && self.has_thread();
-        let time = if is_woken { LIVENESS_PERIOD } else { Backoff::sleep_after(idle) };
+    fn sleep_time(&self, wake: Wake<'_>, idle: Duration, has_hook: bool) -> Duration {
+        let time = match (wake, self.peer_table.provider.get().map(|it| it.limits())) {
+            (Wake::Notified, _) if self.has_thread() => LIVENESS_PERIOD,
+            // An adapter's writes raise no event, and some providers have no descriptor.
+            (Wake::Written(_), Some(limits)) if limits.rdma || !limits.can_sleep => NAP,
+            _ => Backoff::sleep_after(idle),
+        };
         if has_hook { time.min(MAX_SLEEP_WITH_HOOK) } else { time }
     }
 
@@ -176,7 +207,7 @@ impl Runtime {
     /// A turn of a waiter that is awake. Returns whether anything happened.
     #[inline]
     fn poll(&self, worker: &Worker, now: Instant, idle: Duration) -> bool {
-        self.progress_timer.postpone(worker, now);
+        self.progress_timer.postpone(worker, now, self.least_delay(worker));
         let mut moved = worker.drive(&mut worker.lock());
         if !self.has_thread() && !std::ptr::eq(worker, &*self.primary) {
             moved |= self.drive_idle_workers();
@@ -186,16 +217,51 @@ impl Runtime {
     }
 
     /// A turn of a waiter that sleeps, unless it is `ready`. Returns whether anything happened.
-    fn sleep(&self, worker: &Worker, timeout: Duration, ready: impl FnOnce() -> bool) -> bool {
+    fn sleep(
+        &self,
+        worker: &Worker,
+        wake: Wake<'_>,
+        timeout: Duration,
+        ready: impl FnOnce() -> bool,
+    ) -> bool {
+        let control_block = &self.peer_table.control_block;
+        if let Wake::Written(segment) = wake {
+            segment.stripes().set_awaited(true);
+        }
         if self.has_thread() {
             worker.hand_over();
-        } else if self.drive_idle_workers() {
-            return true;
-        } else if let Some(descriptor) = { self.primary.lock().sleep_descriptor() } {
-            // Native traffic raises no event, so with no thread only the descriptor tells of it.
-            return becomes_readable(descriptor, timeout);
+            // The thread polls a provider that has no descriptor only now and then.
+            let polls = matches!(wake, Wake::Written(_))
+                && self.peer_table.provider.get().is_some_and(|it| !it.limits().can_sleep);
+            return polls && worker.lock().progress() || control_block.sleep_unless(timeout, ready);
         }
-        self.peer_table.control_block.sleep_unless(timeout, ready)
+        if self.drive_idle_workers() {
+            return true;
+        }
+        // It counts as a sleeper meanwhile, so that a wake rings the doorbell.
+        let mut woken = false;
+        self.peer_table.doorbell.silence();
+        control_block.sleep_unless(timeout, || {
+            woken = ready() || self.sleep_on_primary(timeout);
+            true
+        });
+        woken
+    }
+
+    /// Sleeps on the primary worker's events, as the progress thread would. Returns whether one came.
+    fn sleep_on_primary(&self, timeout: Duration) -> bool {
+        let mut state = self.primary.lock();
+        let (provider, timeout) = match state.watch() {
+            IdleMode::Until(provider) => (provider, timeout),
+            IdleMode::Brief => (state.sleep_descriptor(), timeout),
+            IdleMode::None => (None, timeout.min(NAP)),
+        };
+        drop(state);
+        // A negative descriptor is passed over.
+        let doorbell = self.peer_table.doorbell.as_fd().as_raw_fd();
+        let mut descriptors = [doorbell, provider.unwrap_or(-1)].map(readable);
+        sleep_on(&mut descriptors, timeout);
+        descriptors.iter().any(|descriptor| descriptor.revents != 0)
     }
 
     pub(super) fn drive_idle_workers(&self) -> bool {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::atomic::{AtomicU32, AtomicU64, fence};
 use super::cma_gate::CmaGate;
+use super::long_waits::LongWaits;
 use super::{FileHandle, Opening, Pages, SharedMemory, futex};
 use crate::{Result, refuse};
 
@@ -19,6 +20,7 @@ struct Contents {
     sleepers: AtomicU32,
     requests_claimed: AtomicU64,
     cma_gate: CmaGate,
+    long_waits: LongWaits,
     connect_requests: [ConnectRequest; MAX_CONNECT_REQUESTS],
 }
 
@@ -54,16 +56,24 @@ impl ControlBlock {
         &self.contents().cma_gate
     }
 
-    /// Wakes the rank's sleeping threads, after a change that they may be waiting for.
+    /// Those of the whole host, if this is its lowest rank's.
+    pub(crate) fn long_waits(&self) -> &LongWaits {
+        &self.contents().long_waits
+    }
+
+    /// Wakes the rank's sleeping threads, after a change that they may be waiting for. Returns
+    /// whether there were any.
     #[inline]
-    pub(crate) fn wake(&self) {
+    pub(crate) fn wake(&self) -> bool {
         // Pairs with the fence in `sleep_unless`: either it sees the change, or this sees the sleeper.
         fence(SeqCst);
         let contents = self.contents();
-        if contents.sleepers.load(Relaxed) != 0 {
+        let has_sleepers = contents.sleepers.load(Relaxed) != 0;
+        if has_sleepers {
             contents.epoch.fetch_add(1, Release);
             futex::wake_all(&contents.epoch);
         }
+        has_sleepers
     }
 
     /// Sleeps until woken or timed out, unless `ready`. Returns false on a time-out.

@@ -8,6 +8,7 @@ mod file;
 mod file_server;
 mod futex;
 mod lock_word;
+mod long_waits;
 mod mapping;
 mod ring;
 mod stripes;
@@ -18,6 +19,7 @@ pub use file::FileHandle;
 pub(crate) use file::Opening;
 pub(crate) use file_server::{FileServer, Lease};
 pub use lock_word::{LockWords, Word};
+pub(crate) use long_waits::{LongWait, Posted};
 pub use mapping::{Pages, SharedMemory};
 pub(crate) use ring::RingPair;
 #[cfg(test)]

@@ -38,7 +38,10 @@ struct Word(AtomicU32);
 pub(crate) struct Stripes {
     locks: [Word; STRIPES],
     /// The rank that died holding a lock, leaving an update half done.
-    poisoned_by: Word,
+    poisoned_by: AtomicU32,
+    /// Set by an owner that sleeps until the window changes. It shares the line that atomics read
+    /// anyway, and that nothing else writes.
+    awaited: AtomicU32,
 }
 
 pub(crate) struct Guard<'a> {
@@ -87,9 +90,20 @@ impl Stripes {
         Ok(guard)
     }
 
+    /// Whether the next rank to write to the window should wake its owner. Only a hint: the owner's
+    /// sleeps are short.
+    #[inline(always)]
+    pub(crate) fn is_awaited(&self) -> bool {
+        self.awaited.load(Relaxed) != 0
+    }
+
+    pub(crate) fn set_awaited(&self, awaited: bool) {
+        self.awaited.store(awaited.into(), Relaxed);
+    }
+
     #[inline]
     fn check_poison(&self) -> Result<()> {
-        match self.poisoned_by.0.load(Relaxed).checked_sub(1) {
+        match self.poisoned_by.load(Relaxed).checked_sub(1) {
             None => Ok(()),
             Some(rank) => {
                 Err(Error::poisoned_by(rank as usize, "the window, in the middle of an accumulate"))
@@ -119,7 +133,7 @@ impl Stripes {
                     && lock_owner.check_alive(owner as usize - 1).is_err()
                     && word.load(Relaxed) & !SLEEPERS == owner
                 {
-                    self.poisoned_by.0.store(owner, Relaxed);
+                    self.poisoned_by.store(owner, Relaxed);
                 }
                 self.check_poison()?;
             }

@@ -169,7 +169,7 @@ pub(crate) struct WorkerState {
     unpolled: usize,
 }
 
-/// How the progress thread may sleep on a worker.
+/// How a thread may sleep on a worker.
 pub(crate) enum IdleMode {
     /// Not at all: there is work.
     None,
@@ -328,7 +328,7 @@ impl WorkerState {
         endpoint.wait_fd().filter(|_| endpoint.may_sleep())
     }
 
-    /// For the progress thread: arranges to be woken by the next event.
+    /// For the progress thread, or a waiter in its place: arranges to be woken by the next event.
     pub(crate) fn watch(&mut self) -> IdleMode {
         self.watched = true;
         self.set_polling(false);
@@ -351,7 +351,9 @@ impl WorkerState {
     fn unwatch(&mut self) {
         if std::mem::take(&mut self.watched) {
             self.links.rings.iter().for_each(|ring| ring.pair.unpark());
-            self.peer_table.doorbell.ring();
+            if self.peer_table.settings.progress_thread {
+                self.peer_table.doorbell.ring();
+            }
             self.set_polling(true);
         }
     }

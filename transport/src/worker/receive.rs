@@ -43,7 +43,7 @@ impl WorkerState {
             moved |= self.with_initiator(index, |initiator, io| initiator.retry(io));
         }
         if moved {
-            self.peer_table.control_block.wake();
+            self.peer_table.wake_callers();
         }
         moved
     }

@@ -38,7 +38,7 @@ impl Worker {
         if let Err(error) = state.peer_table.check_alive(*rank).and_then(|()| initiator.check()) {
             self.drain(state);
             state.break_channel(index, error);
-            state.peer_table.control_block.wake();
+            state.peer_table.wake_callers();
         }
     }
 }
