@@ -178,3 +178,22 @@ fn a_machine_split_by_network_namespaces_is_reported_once() {
         }
     }
 }
+
+/// The second all-gather begins with rank 0's ticket for its control block.
+#[test]
+fn a_ticket_as_it_crosses_the_network_opens_nothing() {
+    use sateen_transport::shared::{Pages, SharedMemory};
+    for job in contained(2).take(1) {
+        job.run(|| {
+            let mut launcher =
+                sateen_transport::bootstrap::from_environment(Duration::MAX).unwrap();
+            let mut told = Vec::new();
+            let job =
+                testkit::rank::job_through(&mut *launcher, |all| told.push(all.to_vec())).unwrap();
+            let ticket = bytemuck::pod_read_unaligned(&told[1][..24]);
+            let refusal = SharedMemory::open(&ticket, 64, Pages::Small).err().expect("it opened");
+            assert!(refusal.to_string().contains("reset by peer"), "{refusal}");
+            job.finalize().unwrap();
+        });
+    }
+}

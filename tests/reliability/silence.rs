@@ -198,3 +198,32 @@ fn soak_a_cut_link_is_an_error_at_the_default_deadline() {
     let job = || job(2).with(&TCP[..1]).hosts(2);
     side_by_side([true, false], |watched| cut_during_transfers(job(), watched));
 }
+
+/// TCP tries again after about 26 s and 53 s, and rank 1 answers pings in between.
+#[test]
+#[ignore = "long; run by make soak"]
+fn soak_an_outage_just_short_of_the_deadline_is_no_error() {
+    job(2).with(&TCP[..1]).hosts(2).deadline(crate::harm::SOAK_DEADLINE).run_as_rank(|me| {
+        let window = Window::allocate(me, 8).unwrap();
+        let add = || window.fetch_op(1_u64, 1, 0, Op::Sum).unwrap();
+        let neighbour = |change: &str, to: &[&str]| {
+            let entry = ["neighbour", change, "10.77.0.2", "dev", "eth0"];
+            finish(command("ip").args(entry).args(to)).success();
+        };
+        if me.rank() == 0 {
+            add();
+            // Unlike a link that is down, this tells the kernel nothing.
+            neighbour("replace", &["lladdr", "02:00:00:00:00:01"]);
+            std::thread::scope(|threads| {
+                threads.spawn(|| {
+                    (std::thread::sleep(Duration::from_secs(28)), neighbour("delete", &[]))
+                });
+                add();
+            });
+        } else {
+            // It must not wait for rank 0 meanwhile: its watch would date from before the outage.
+            std::thread::sleep(Duration::from_secs(30));
+        }
+        assert_eq!(me.settled::<u64>(&window), [2 * me.rank() as u64]);
+    });
+}

@@ -40,6 +40,11 @@ pub(crate) fn make_room() -> bool {
     setrlimit(Resource::Nofile, Rlimit { current: Some(raised), ..limits }).is_ok()
 }
 
+/// Whether a descriptor can go to something that could do without.
+pub(crate) fn has_room() -> bool {
+    has_room_below(limit() as u64)
+}
+
 /// The lowest free numbers are given out first, so the highest ones tell, without being taken.
 fn has_room_below(limit: u64) -> bool {
     let first = i32::try_from(limit).unwrap_or(i32::MAX) - 2 * ROOM as i32;

@@ -18,8 +18,8 @@ use crate::host::{descriptors, for_this_process};
 const SLOW_CONNECT: Duration = Duration::from_millis(500);
 /// An attempt starts afresh after this long, since the kernel would retry ever more rarely.
 const MAX_ATTEMPT: Duration = Duration::from_secs(2);
-/// Accepted keepalive connections cost a descriptor each. Further ones stay in the listen queue, and
-/// work there.
+/// Accepted keepalive connections cost a descriptor each. Further ones, and all while descriptors are
+/// few, stay in the listen queue, and work there.
 const MAX_ACCEPTED: usize = 256;
 /// How long an accepted keepalive connection is idle before the watched end asks if its watcher still exists.
 const REAP_IDLE: Duration = Duration::from_secs(60);
@@ -59,7 +59,9 @@ impl KeepaliveListener {
             let mut idle = idle.into_iter();
             self.accepted.retain(|_| idle.next().unwrap_or(true));
         }
-        while self.accepted.len() < MAX_ACCEPTED.min(descriptors::limit() / 8) {
+        while self.accepted.len() < MAX_ACCEPTED.min(descriptors::limit() / 8)
+            && descriptors::has_room()
+        {
             let accept = || net::accept_with(&self.listener, FLAGS);
             let Ok(connection) = for_this_process(accept) else { break };
             // Only so that the connection is reaped eventually: the watcher alone applies the timeout.
@@ -262,5 +264,21 @@ mod tests {
             assert!(reached);
             connections.clear();
         }
+    }
+
+    #[test]
+    fn accepting_leaves_descriptors_for_other_steps() {
+        use rustix::process::{Resource, Rlimit, setrlimit};
+        let None = testkit::rerun_alone(&[]) else { return };
+        setrlimit(Resource::Nofile, Rlimit { current: Some(400), maximum: Some(400) }).unwrap();
+        let ip = IpAddr::from([127, 0, 0, 1]);
+        let mut listener = KeepaliveListener::new(ip).unwrap();
+        let _watches =
+            [(); 50].map(|()| std::net::TcpStream::connect((ip, listener.port)).unwrap());
+        let all_free = || std::iter::from_fn(|| std::fs::File::open("/dev/null").ok()).collect();
+        let mut files: Vec<_> = all_free();
+        files.truncate(files.len() - 40);
+        listener.maintain(DEADLINE);
+        assert!(!listener.accepted.is_empty() && all_free().len() > 30);
     }
 }

@@ -6,15 +6,17 @@ use bytemuck::{Pod, Zeroable};
 #[derive(Clone, Copy)]
 pub(crate) struct Secret(pub(crate) [u8; 16]);
 
-/// Admits packets from one rank to one other. Whoever takes over a dead rank's port learns only
-/// tokens that lead to that rank.
+/// Admits one channel's requests, or its replies. Whoever takes over the port of an endpoint that has
+/// closed learns only tokens that lead to that endpoint.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(transparent)]
 pub(crate) struct Token([u64; 2]);
 
 impl Secret {
-    pub(crate) fn token(&self, from: u32, to: u32) -> Token {
-        Token(self.derive(b"packet", u64::from(from) << 32 | u64::from(to)))
+    /// For the requests of `context` of rank `origin` to rank `target`, and for their replies.
+    pub(crate) fn tokens(&self, origin: u32, context: u32, target: u32) -> [Token; 2] {
+        [&b"request"[..], b"reply"]
+            .map(|purpose| Token(self.derive(purpose, [origin, context, target])))
     }
 
     /// Masks the memory key of `region` for its way to other ranks, or unmasks it. A key alone lets
@@ -23,10 +25,15 @@ impl Secret {
         key ^ self.derive(b"memory key", region)[0]
     }
 
-    fn derive(&self, purpose: &[u8], subject: u64) -> [u64; 2] {
+    /// What masks the proofs in the ticket with this `name`, which would open a rank's shared memory.
+    pub(crate) fn ticket_mask(&self, name: [u32; 2]) -> [u64; 2] {
+        self.derive(b"file ticket", name)
+    }
+
+    fn derive(&self, purpose: &[u8], subject: impl Pod) -> [u64; 2] {
         let mut function = blake2b_simd::Params::new();
         function.hash_length(16).key(&self.0).personal(purpose);
-        bytemuck::pod_read_unaligned(function.hash(&subject.to_le_bytes()).as_bytes())
+        bytemuck::pod_read_unaligned(function.hash(bytemuck::bytes_of(&subject)).as_bytes())
     }
 }
 
@@ -35,5 +42,18 @@ impl PartialEq for Token {
     #[inline]
     fn eq(&self, other: &Self) -> bool {
         (self.0[0] ^ other.0[0]) | (self.0[1] ^ other.0[1]) == 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_channels_or_directions_share_a_token() {
+        let of_channel = |at: u32| Secret([3; 16]).tokens(at / 9, at / 3 % 3, at % 3);
+        let tokens: std::collections::HashSet<_> =
+            (0..27).flat_map(of_channel).map(|it| it.0).collect();
+        assert_eq!(tokens.len(), 2 * 27);
     }
 }

@@ -53,6 +53,15 @@ struct PeerAddress {
     adapters: Offers,
 }
 
+impl PeerAddress {
+    /// For its way through the all-gather, and back.
+    fn masked(self, secret: Secret) -> Self {
+        let [control_block, doorbell] = [self.control_block, self.doorbell]
+            .map(|it| it.masked(|name| secret.ticket_mask(name)));
+        Self { control_block, doorbell, ..self }
+    }
+}
+
 pub(crate) fn join(
     rank: usize,
     size: usize,
@@ -77,11 +86,11 @@ pub(crate) fn join(
         .map(|(rank, theirs)| *first_on_host.entry(theirs.host).or_insert(rank))
         .collect();
 
-    let mut prepared = None;
+    let (mut prepared, secret) = (None, Secret(hellos[0].secret));
     let peer_address = prepare(rank, &hellos, &hosts, settings).and_then(
         |(peer_table, candidates, peer_address)| {
             prepared = Some((peer_table, candidates, ProgressTimer::new()?));
-            Ok(peer_address)
+            Ok(peer_address.masked(secret))
         },
     );
     let peer_addresses = gather_or_fail(peer_address, size, all_gather)?;
@@ -89,6 +98,7 @@ pub(crate) fn join(
         refuse!(Launcher, "the all-gather hid this rank's failure")
     };
     for (peer, peer_address) in peer_table.peers.iter_mut().zip(&peer_addresses) {
+        let peer_address = peer_address.masked(secret);
         (peer.control_block, peer.doorbell, peer.liveness_address) =
             (peer_address.control_block, peer_address.doorbell, peer_address.liveness_address);
         (peer.place.numa_node, peer.has_thread) =

@@ -55,6 +55,15 @@ impl FileHandle {
         bytemuck::cast::<_, FileTicket>(*self).socket.is_some()
     }
 
+    /// Masks a ticket's proofs for a way that others may overhear, or unmasks them. `mask` gets a
+    /// name that is the ticket's alone.
+    pub(crate) fn masked(self, mask: impl FnOnce([u32; 2]) -> [u64; 2]) -> Self {
+        match self.is_ticket() {
+            true => bytemuck::cast(bytemuck::cast::<_, FileTicket>(self).masked(mask)),
+            false => self,
+        }
+    }
+
     fn open_path(&self) -> Result<OwnedFd> {
         let path = self.path();
         // Process ids and descriptors are reused, so make sure of the file before opening it for real.

@@ -30,7 +30,7 @@ const LOOK_PERIOD: Timespec = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 /// One server does for all the jobs of a process.
 static RUNNING: Mutex<Weak<FileServer>> = Mutex::new(Weak::new());
 
-/// The right to a file. Tickets travel only between the job's ranks.
+/// The right to a file. Tickets travel only between the job's ranks, and masked if they may leave the host.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct FileTicket {
@@ -42,6 +42,13 @@ pub(super) struct FileTicket {
     file: u32,
     /// Proves the server to the client, since anyone may take a dead server's name.
     countersign: u32,
+}
+
+impl FileTicket {
+    pub(super) fn masked(self, mask: impl FnOnce([u32; 2]) -> [u64; 2]) -> Self {
+        let [key, countersign] = mask([bytemuck::cast(self.socket), self.file]);
+        Self { key: self.key ^ key, countersign: self.countersign ^ countersign as u32, ..self }
+    }
 }
 
 /// Serves this process's shared files until it is dropped.

@@ -130,12 +130,6 @@ struct Channel {
 /// By the origin's rank and context. Each has the token that its requests must bring.
 type Responders = FxHashMap<(u32, u32, Link), (Responder, Route, Token)>;
 
-/// What `context` of this rank stamps on its packets to `peer`, and the token of those that come back.
-fn credentials(peer_table: &PeerTable, context: u32, peer: u32) -> (Identity, Token) {
-    let (secret, rank) = (&peer_table.secret, peer_table.rank as u32);
-    (Identity { token: secret.token(rank, peer), rank, context }, secret.token(peer, rank))
-}
-
 /// Where requests and replies go, with the rank that each route leads to.
 fn routes(channels: &[Channel], responders: &Responders) -> impl Iterator<Item = (usize, Route)> {
     let requests = channels.iter().map(|channel| (channel.rank, channel.route));
@@ -222,7 +216,9 @@ impl WorkerState {
         log!(debug, to = rank, ?link, context = self.context, "opened a channel");
         let sizes = self.peer_table.sizes;
         let sizes = if link == Link::Ring { sizes.for_rings() } else { sizes };
-        let (identity, token) = credentials(&self.peer_table, self.context, rank as u32);
+        let (own, context) = (self.peer_table.rank as u32, self.context);
+        let [request, token] = self.peer_table.secret.tokens(own, context, rank as u32);
+        let identity = Identity { token: request, rank: own, context };
         let initiator = Initiator::new(identity, &name, rank, sizes);
         self.channel_of.insert((rank, link), self.channels.len());
         self.channels.push(Channel {

@@ -2,12 +2,12 @@
 
 use std::collections::hash_map::Entry;
 
+use super::WorkerState;
 use super::links::{ChannelIo, Route, split_token};
-use super::{WorkerState, credentials};
 use crate::buffer::Incoming;
 use crate::fabric::Event;
 use crate::log::{log, warn_once};
-use crate::protocol::{Responder, Unverified};
+use crate::protocol::{Identity, Responder, Unverified};
 use crate::target::Link;
 
 /// The most packets taken from one link in a turn, so that a flood starves no other.
@@ -131,8 +131,10 @@ impl WorkerState {
                 Entry::Occupied(known) => (packet.verify(known.get().2)?, known.into_mut()),
                 Entry::Vacant(_) if sender.rank as usize >= self.peer_table.size() => return None,
                 Entry::Vacant(new) => {
-                    let (identity, token) =
-                        credentials(&self.peer_table, self.context, sender.rank);
+                    let rank = self.peer_table.rank as u32;
+                    let [token, reply] =
+                        self.peer_table.secret.tokens(sender.rank, sender.context, rank);
+                    let identity = Identity { token: reply, rank, context: self.context };
                     let packet = packet.verify(token)?;
                     let responder = Responder::new(identity, self.peer_table.sizes);
                     (packet, new.insert((responder, reply_route, token)))

@@ -206,18 +206,20 @@ impl FabricEndpoint {
     }
 
     /// For a [stream](Self::is_stream): the peers to which the kernel keeps sending the same data
-    /// again. A connection that this endpoint accepted stands for every peer at its IP address.
-    pub(crate) fn undelivered(&self) -> Vec<Address> {
+    /// again, each with the time since its last try. A connection that this endpoint accepted stands
+    /// for every peer at its IP address.
+    pub(crate) fn undelivered(&self) -> Vec<(Address, std::time::Duration)> {
         let (stuck, own) = (connections::retransmitting(), socket_address(self.name()));
-        let is_stuck = |peer: SocketAddr| {
-            let leads_there = |&(local, remote): &(SocketAddr, SocketAddr)| {
-                remote == peer || Some(local) == own && remote.ip() == peer.ip()
-            };
-            stuck.iter().any(leads_there)
+        let quiet_towards = |peer: SocketAddr| {
+            let leading_there = stuck.iter().filter(|it| {
+                it.remote == peer || Some(it.local) == own && it.remote.ip() == peer.ip()
+            });
+            leading_there.map(|it| it.quiet).min()
         };
         let peers = self.addresses.iter();
-        let found = peers.filter(|(name, _)| socket_address(name).is_some_and(is_stuck));
-        found.map(|(_, &address)| address).collect()
+        peers
+            .filter_map(|(name, &address)| Some((address, quiet_towards(socket_address(name)?)?)))
+            .collect()
     }
 
     /// Whether an operation for one peer holds up the completions of those for the others.

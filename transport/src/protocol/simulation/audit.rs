@@ -9,9 +9,10 @@ use crate::protocol::{Identity, Secret, Sizes, Token, Unverified};
 
 const SECRET: Secret = Secret([3; 16]);
 
-/// Enough for every pair of a simulation's ranks. Deriving one for each packet would be slow.
+/// Enough for every pair of a simulation's ranks, one for each direction. Deriving one for each packet
+/// would be slow.
 static TOKENS: LazyLock<[[Token; 4]; 4]> =
-    LazyLock::new(|| [0, 1, 2, 3].map(|from| [0, 1, 2, 3].map(|to| SECRET.token(from, to))));
+    LazyLock::new(|| [0, 1, 2, 3].map(|from| [0, 1, 2, 3].map(|to| SECRET.tokens(from, 0, to)[0])));
 
 /// What bare acknowledgements, refusals and the requests for them may add to a credit.
 const SLACK: usize = 2 << 10;

@@ -13,6 +13,10 @@ use crate::{Error, ErrorKind};
 const MIN_TIMEOUT: Duration = Duration::from_secs(4);
 /// About how long it takes to find a channel stalled, and to judge it.
 const TIME_TO_NOTICE: Duration = Duration::from_secs(8);
+/// More than a working link takes to acknowledge a packet.
+const ROUND_TRIP: Duration = Duration::from_millis(500);
+/// A ping that is answered may have waited this long for an outage to end.
+const PING_DELAY: Duration = Duration::from_millis(1500);
 /// A ping takes a descriptor.
 const MAX_SUSPECTS: usize = 16;
 
@@ -93,20 +97,19 @@ impl WorkerState {
         let is_wanted = was_pinged || !self.pingers.is_empty() || self.stalled().next().is_some();
         let endpoint = self.links.endpoint.as_ref().filter(|it| it.is_stream() && is_wanted);
         let stuck = endpoint.map(FabricEndpoint::undelivered).unwrap_or_default();
-        // After an outage, the kernel may stay quiet for as long again.
-        let timeout = self.link_timeout().max(self.peer_table.settings.timeout * 3 / 4);
-        let suspect = |(rank, _)| {
+        let suspect = |(rank, route): (usize, Route)| {
+            let &(_, quiet) = stuck.iter().find(|(to, _)| route.address() == Some(*to))?;
+            // After an outage, the kernel may stay quiet for as long again. So only a try counts that
+            // was made while pings got through, and has had time for its answer.
+            let timeout = match quiet < ROUND_TRIP {
+                true => Duration::MAX,
+                false => self.link_timeout().max(quiet + PING_DELAY),
+            };
             let message = format!("{DROPPED} rank {rank}, which lives; {SAME_MTU}");
-            Suspect {
-                rank,
-                error: Error::new(ErrorKind::Fabric, message),
-                timeout,
-                expendable: None,
-            }
+            let error = Error::new(ErrorKind::Fabric, message);
+            Some(Suspect { rank, error, timeout, expendable: None })
         };
-        let is_stuck =
-            |(_, route): &(_, Route)| route.address().is_some_and(|to| stuck.contains(&to));
-        routes(&self.channels, &self.responders).filter(is_stuck).map(suspect).collect()
+        routes(&self.channels, &self.responders).filter_map(suspect).collect()
     }
 
     /// Has the targets that owe an answer look at their own sockets.
