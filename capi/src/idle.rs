@@ -31,17 +31,17 @@ calls!(
         user: *mut c_void,
     ) {
         let (team, user) = (&handle(team, "team")?.team, user.expose_provenance());
+        let Some(hook) = hook else {
+            team.clear_idle_hook();
+            return Ok(());
+        };
         let threads = match threads {
             SATEEN_IDLE_ALL_THREADS => IdleThreads::All,
             SATEEN_IDLE_CALLER => IdleThreads::Caller,
             SATEEN_IDLE_ALONE => IdleThreads::Alone,
             _ => return Err(IDLE_THREADS.refusal(threads)),
         };
-        match hook {
-            Some(hook) => team
-                .set_idle_hook(threads, move || hook(std::ptr::with_exposed_provenance_mut(user))),
-            None => team.clear_idle_hook(),
-        }
+        team.set_idle_hook(threads, move || hook(std::ptr::with_exposed_provenance_mut(user)));
         Ok(())
     }
 );

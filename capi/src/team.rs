@@ -118,8 +118,7 @@ calls!(
         let ranks = array(ranks, count, "ranks")?.iter().map(|&rank| rank_from(rank));
         let team =
             handle(parent, "parent")?.team.from_ranks(&ranks.collect::<Result<Vec<_>>>()?, tag)?;
-        // Checked last, so that the other members do not wait for this one.
-        Output::new(out, "out").map(|out| out.give(team.into()))
+        team.together(|| Output::new(out, "out")).map(|out| out.give(team.into()))
     }
 
     /// Splits the team into one for each colour from 0, ordered by key and then by present rank.

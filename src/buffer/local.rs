@@ -2,7 +2,7 @@
 
 use sateen_datatype::{Combine, Layout, Primitive, raw};
 use sateen_device::raw::{self as on_device, Event};
-use sateen_transport::Result;
+use sateen_transport::{Result, refuse};
 
 use super::end::End;
 use super::{Buffer, Sink, Source};
@@ -41,6 +41,7 @@ pub unsafe fn transfer(
     let [mut shape, mut source_spare, mut sink_spare] = [None, None, None];
     let layout = match sink.layout.or(source.layout.filter(|_| sink.slice.is_none())) {
         Some(layout) => layout,
+        None if sink.slice.is_none() => refuse!(Argument, "neither buffer has a layout"),
         None => sink.layout(&Layout::contiguous(Primitive::U8, 0)?, &mut shape)?,
     };
     let combine = reduction.map(|reduction| reduction.on(layout.primitive())).transpose()?;

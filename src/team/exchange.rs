@@ -7,7 +7,7 @@ use std::fmt;
 use sateen_datatype::{Op, Primitive};
 use sateen_transport::{Error, ErrorKind, Message, MessageHeader, Result, host, locked, refuse};
 
-use super::rank_group::{Messenger, RankGroup};
+use super::rank_group::{FOUNDING, Messenger, RankGroup};
 use super::schedule::Step;
 
 /// The memory of a longer message is not kept for the next collective.
@@ -156,8 +156,8 @@ impl<P: Messenger> RankGroup<P> {
             held = held.and_then(|held| departed.map(|()| held));
         }
         // A death can let some members finish this collective. They will wait for this rank in the
-        // next one, which it may never call, so it answers that one now.
-        if let Some(death) = self.death.get() {
+        // next one, which it may never call, so it answers that one now. Founders make no next one.
+        if let Some(death) = self.death.get().filter(|_| tag & FOUNDING == 0) {
             for peer in readers() {
                 // The peer may be the dead one.
                 let _ = send(peer, &Err(death.clone()))

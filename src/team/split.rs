@@ -64,7 +64,8 @@ impl Team {
     /// The team of these `ranks` of this one, in that order, as `MPI_Comm_create_group` makes a
     /// communicator. Collective over them alone, with the same list and `tag`; the others do not call.
     ///
-    /// Calls that threads make at the same time need different tags, in the whole job.
+    /// Calls that threads make at the same time need different tags, in the whole job. Other calls
+    /// should share one, since each tag keeps a little memory.
     pub fn from_ranks(&self, ranks: &[usize], tag: u32) -> Result<Team> {
         self.found(ranks, tag).map_err(|error| error.during("team from ranks"))
     }

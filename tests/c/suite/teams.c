@@ -50,6 +50,7 @@ static void the_last_two_ranks_make_a_team_alone(void) {
     int place;
     if (size < 2 || rank < size - 2) return;
     FAILS(sateen_team_from_ranks(world, 1, (int[]){-1}, 0, &pair), RANK, "no rank -1");
+    NULL_REFUSED(sateen_team_from_ranks(world, 2, members, 0, rank % 2 ? NULL : &pair), "out");
     OK(sateen_team_from_ranks(world, 2, members, 0, &pair));
     OK(sateen_broadcast(pair, &word, sizeof word, 0));
     CHECK(word == size - 1);
@@ -91,7 +92,7 @@ static void a_wait_calls_the_idle_hook(void) {
     FAILS(sateen_set_idle_hook(world, 0, raise_flag, flag), ARGUMENT, "SATEEN_IDLE_");
     OK(sateen_set_idle_hook(world, SATEEN_IDLE_CALLER, raise_flag, flag));
     OK(sateen_wait_until(flag, 0, SATEEN_I32, SATEEN_EQUAL, &(int32_t){1}, NULL));
-    OK(sateen_set_idle_hook(world, SATEEN_IDLE_ALL_THREADS, NULL, NULL));
+    OK(sateen_set_idle_hook(world, 0, NULL, NULL));
     OK(sateen_window_free(flag));
 }
 

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+/// Whole names, since a thread that has none takes the program's.
+const OURS: [&str; 2] = ["sateen-progress", "sateen-files"];
+
 const POLLS: &[libc::c_long] = &[
     libc::SYS_ppoll,
     libc::SYS_epoll_pwait,
@@ -34,7 +37,7 @@ impl OtherThreads {
             };
             let has_slept =
                 |before: &String| before.contains("sleeping") && *before == activity(&task);
-            read(&task, "comm").starts_with("sateen-")
+            OURS.contains(&read(&task, "comm").trim_end())
                 || self.0.get(&task).is_some_and(|before| polls().is_some() || has_slept(before))
         };
         others().is_some_and(|mut tasks| tasks.all(is_idle))
