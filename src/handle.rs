@@ -13,7 +13,7 @@ pub struct Handle {
     /// Apart from the rest, so that the handle of one operation allocates nothing.
     latest: Option<Unfinished>,
     earlier: Vec<Unfinished>,
-    /// The first failure that a poll has found, and no call has returned.
+    /// A failure that [`wait_any`](Self::wait_any) has found, and no call has returned.
     failure: Option<Error>,
 }
 
@@ -45,10 +45,11 @@ impl Handle {
         self.failure = self.failure.take().or(other.failure.take());
     }
 
-    /// Whether all the operations are finished, or the first error that one ended with. It never
-    /// waits.
+    /// Whether all the operations are finished. It never waits. After an error, which is that of one
+    /// operation, others may still be unfinished.
     pub fn test(&mut self) -> Result<bool> {
-        if self.poll() { self.wait().map(|()| true) } else { Ok(false) }
+        let ended = self.poll();
+        self.failure.take().map_or(Ok(ended), Err)
     }
 
     /// Waits until all the operations are finished, and returns the first error.
@@ -57,8 +58,8 @@ impl Handle {
         if self.is_empty() { Ok(()) } else { self.wait_for_oldest(self.len()) }
     }
 
-    /// Waits until one of the handles that `handle` finds in `all` is finished, and returns its
-    /// index, or `None` if it finds none. [`wait`](Self::wait) then gives the outcome at once.
+    /// Waits until one of the handles that `handle` finds in `all` is finished or has failed, and
+    /// returns its index, or `None` if it finds none. [`wait`](Self::wait) then gives the outcome.
     pub fn wait_any<R>(
         all: &mut [R],
         handle: impl Fn(&mut R) -> Option<&mut Handle>,
@@ -90,13 +91,11 @@ impl Handle {
         oldest.map(|(context, id)| context.wait(id)).fold(failure, Result::and)
     }
 
-    /// Whether all are finished.
+    /// Whether all are finished, or one has failed.
     fn poll(&mut self) -> bool {
-        while let Some((context, id)) = &self.latest {
+        while let (Some((context, id)), None) = (&self.latest, &self.failure) {
             let Some(outcome) = context.test(*id) else { return false };
-            // It goes from the latest to the oldest, whose failure comes first.
-            self.failure = outcome.err().or(self.failure.take());
-            self.latest = self.earlier.pop();
+            (self.failure, self.latest) = (outcome.err(), self.earlier.pop());
         }
         true
     }

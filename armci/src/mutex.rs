@@ -14,7 +14,7 @@ use crate::boundary::Status;
 use crate::call::{Result, locked, natural};
 use crate::completion;
 use crate::group::{self, Group};
-use crate::mpi::StoredGroup;
+use crate::mpi::{StoredGroup, as_mpi_call};
 
 const MUTEX_BYTES: usize = size_of::<u64>();
 
@@ -83,13 +83,13 @@ pub fn forget_standard_set() {
 impl Mutexes {
     fn create(count: c_int, group: Group) -> Result<Self> {
         let bytes = natural(count, "the number of mutexes")? * MUTEX_BYTES;
-        let window =
-            WindowOptions::new().atomicity(Atomicity::Words).allocate(&group.team, bytes)?;
+        let options = WindowOptions::new().atomicity(Atomicity::Words);
+        let window = as_mpi_call(|| options.allocate(&group.team, bytes))?;
         Ok(Self { group, window, held: Mutex::default() })
     }
 
     fn destroy(self) -> Result<()> {
-        Ok(self.window.free()?)
+        Ok(as_mpi_call(|| self.window.free())?)
     }
 
     fn place(&self, mutex: c_int, world_rank: c_int) -> Result<MutexAddress> {
@@ -117,7 +117,7 @@ impl Mutexes {
         if self.take_again((rank, offset)) {
             return Ok(());
         }
-        self.window.acquire_word(rank, offset)?;
+        as_mpi_call(|| self.window.acquire_word(rank, offset))?;
         self.note_taken((rank, offset));
         Ok(())
     }

@@ -39,7 +39,7 @@ calls!(
         report(message, code)
     }
     fn ARMCIX_Progress() {
-        job::pause(0);
+        mpi::as_mpi_call(|| job::pause(0));
         Ok(())
     }
 );
@@ -95,7 +95,7 @@ fn finalise() -> Result<()> {
     }
     // An exit handler or a destructor may come here after MPI has ended.
     let world = mpi::is_running().then_some(group::world()?.communicator);
-    job::close()?;
+    mpi::as_mpi_call(job::close)?;
     completion::forget_handles();
     mutex::forget_standard_set();
     memory::table::reset(0);

@@ -89,6 +89,9 @@ fn every_call_fails(me: Rank) {
     names_the_victim(me.barrier());
     names_the_victim(Window::allocate(&me, 8));
 
+    names_the_victim(me.from_ranks(&[0, 1, VICTIM], 0));
+    me.from_ranks(&[0, 1], 0).and_then(|team| team.barrier()).unwrap();
+
     // The survivors can still work together, even on a context that has failed.
     let other = 1 - me.rank();
     for handle in [&streaming, &waiting, &flushing, &window] {

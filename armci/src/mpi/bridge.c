@@ -51,9 +51,11 @@ void bridge_abort(int code) {
 
 double bridge_time(void) { return MPI_Wtime(); }
 
-/* Makes bridge_idle ready, and tells whether every thread may call it. Below that level, a program
- * treats ARMCI's calls as MPI's. */
-int bridge_start_idle(void) { return sateen_mpi_start_idle() == SATEEN_IDLE_ALL_THREADS; }
+/* Makes bridge_idle ready. Gives mod.rs's Callers. */
+int bridge_start_idle(void) {
+    sateen_idle_threads threads = sateen_mpi_start_idle();
+    return threads == SATEEN_IDLE_CALLER ? 0 : threads == SATEEN_IDLE_ALONE ? 1 : 2;
+}
 
 void bridge_idle(void) { sateen_mpi_idle(NULL); }
 

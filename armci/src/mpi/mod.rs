@@ -3,6 +3,7 @@
 //! Unless no rank would gain by it, a wait here serves other ranks' one-sided operations, and
 //! shares its core.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::time::{Duration, Instant};
 
@@ -54,11 +55,24 @@ pub enum Operation {
     BitOr,
 }
 
+/// Which threads may call MPI.
+#[repr(C)]
+#[allow(dead_code, reason = "the bridge makes them")]
+enum Callers {
+    Main,
+    OneAtATime,
+    All,
+}
+
+thread_local! {
+    static IN_MPI_CALL: Cell<bool> = const { Cell::new(false) };
+}
+
 unsafe extern "C" {
     safe fn bridge_is_running() -> c_int;
     safe fn bridge_abort(code: c_int) -> !;
     safe fn bridge_time() -> f64;
-    safe fn bridge_start_idle() -> c_int;
+    safe fn bridge_start_idle() -> Callers;
     safe fn bridge_idle();
     safe fn bridge_allow_blocking(allowed: c_int);
     safe fn bridge_world() -> Communicator;
@@ -113,8 +127,23 @@ pub fn allow_blocking(allowed: bool) {
 
 /// Has the job's waits advance the program's own messages, which an awaited rank may be waiting for.
 pub fn keep_moving(job: &Job) {
-    let threads = if bridge_start_idle() != 0 { IdleThreads::All } else { IdleThreads::Caller };
-    job.set_idle_hook(threads, || bridge_idle());
+    match bridge_start_idle() {
+        Callers::Main => job.set_idle_hook(IdleThreads::Caller, || bridge_idle()),
+        Callers::OneAtATime => job.set_idle_hook(IdleThreads::All, || {
+            if IN_MPI_CALL.get() {
+                bridge_idle()
+            }
+        }),
+        Callers::All => job.set_idle_hook(IdleThreads::All, || bridge_idle()),
+    }
+}
+
+/// Runs a wait of one of the calls that, unlike transfers, a program must treat as MPI's.
+pub fn as_mpi_call<T>(wait: impl FnOnce() -> T) -> T {
+    IN_MPI_CALL.set(true);
+    let outcome = wait();
+    IN_MPI_CALL.set(false);
+    outcome
 }
 
 /// Ends every rank, once the launcher has taken this one's output: an abort discards the rest.
