@@ -4,6 +4,7 @@ mod reduce;
 
 use std::ffi::{c_int, c_void};
 
+use crate::boundary::fail;
 use crate::call::{Result, array, buffer, natural, output};
 use crate::group::{self, Group};
 use crate::job::{place, world_rank};
@@ -30,11 +31,8 @@ calls!(
 
     fn armci_msg_snd(tag: c_int, data: *const u8, bytes: c_int, to: c_int) {
         world_rank(to)?;
-        group::world()?.communicator.send(
-            array(data, natural(bytes, "the length")?, "the message")?,
-            to,
-            tag,
-        )
+        let communicator = group::world()?.communicator;
+        communicator.send(array(data, natural(bytes, "the length")?, "the message")?, to, tag)
     }
     // A negative rank stands for any, as MPI_ANY_SOURCE does.
     fn armci_msg_rcv(
@@ -116,11 +114,7 @@ fn is_shared(scope: c_int) -> Result<bool> {
 }
 
 fn abort(code: c_int) -> Result<()> {
-    crate::boundary::fail(
-        "armci_msg_abort",
-        &format_args!("the program gave up with code {code}"),
-        code,
-    )
+    fail("armci_msg_abort", &format_args!("the program gave up with code {code}"), code)
 }
 
 /// The root, and this rank's parent and two children.

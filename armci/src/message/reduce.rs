@@ -127,22 +127,15 @@ fn number(kind: c_int) -> Result<Number> {
 /// `name` is null, a string, or one of the names.
 unsafe fn operation(name: *const c_char) -> Result<(Operation, bool)> {
     let name = buffer(name, 1, "the operation")?;
-    let starts_with = |known: &str| {
-        // SAFETY: the bytes before this one matched, so none of them ended the name.
-        known
-            .bytes()
-            .enumerate()
-            .all(|(index, byte)| unsafe { name.add(index).read() } as u8 == byte)
+    // SAFETY: the bytes before this one matched, so none of them ended the name.
+    let has = |(index, byte)| unsafe { name.add(index).read() } as u8 == byte;
+    let found = OPERATIONS.into_iter().find(|(known, ..)| known.bytes().enumerate().all(has));
+    let Some((_, operation, of_magnitudes)) = found else {
+        // SAFETY: as the caller promises.
+        let (given, known) = (unsafe { CStr::from_ptr(name) }, OPERATIONS.map(|(name, ..)| name));
+        refuse!("the operation {given:?} is none of {}", known.join(" "));
     };
-    match OPERATIONS.into_iter().find(|(known, ..)| starts_with(known)) {
-        Some((_, operation, of_magnitudes)) => Ok((operation, of_magnitudes)),
-        None => {
-            // SAFETY: as the caller promises.
-            let (given, known) =
-                (unsafe { CStr::from_ptr(name) }, OPERATIONS.map(|(name, ..)| name));
-            refuse!("the operation {given:?} is none of {}", known.join(" "))
-        }
-    }
+    Ok((operation, of_magnitudes))
 }
 
 /// # Safety
@@ -157,12 +150,9 @@ unsafe fn reduce(
     let (operation, of_magnitudes) = unsafe { operation(name) }?;
     let length = natural(count, "the count")?;
     let data = buffer(data, length, "the buffer")?;
-    if matches!(number, Number::Float | Number::Double)
-        && !matches!(
-            operation,
-            Operation::Sum | Operation::Product | Operation::Max | Operation::Min
-        )
-    {
+    let is_arithmetic =
+        matches!(operation, Operation::Sum | Operation::Product | Operation::Max | Operation::Min);
+    if matches!(number, Number::Float | Number::Double) && !is_arithmetic {
         refuse!("logical and bitwise operations need an integer type");
     }
     // SAFETY: as the caller promises.

@@ -9,52 +9,13 @@ use crate::boundary::Status;
 use crate::call::{Result, buffer, natural};
 use crate::completion::Handle;
 
+transfers! {
+    block(from: *mut u8, to: *mut u8, bytes: c_int)
+    blocking: ARMCI_Put, ARMCI_Get, ARMCI_Acc;
+    nonblocking: ARMCI_NbPut, ARMCI_NbGet, ARMCI_NbAcc;
+}
+
 calls!(
-    fn ARMCI_Put(from: *mut u8, to: *mut u8, bytes: c_int, rank: c_int) -> Status {
-        Transfer::put(rank).block(from, to, bytes)
-    }
-    fn ARMCI_Get(from: *mut u8, to: *mut u8, bytes: c_int, rank: c_int) -> Status {
-        Transfer::get(rank).block(from, to, bytes)
-    }
-    fn ARMCI_Acc(
-        kind: c_int,
-        scale: *const c_void,
-        from: *mut u8,
-        to: *mut u8,
-        bytes: c_int,
-        rank: c_int,
-    ) -> Status {
-        Transfer::accumulate(kind, scale, rank)?.block(from, to, bytes)
-    }
-    fn ARMCI_NbPut(
-        from: *mut u8,
-        to: *mut u8,
-        bytes: c_int,
-        rank: c_int,
-        handle: *mut Handle,
-    ) -> Status {
-        Transfer::put(rank).with(handle).block(from, to, bytes)
-    }
-    fn ARMCI_NbGet(
-        from: *mut u8,
-        to: *mut u8,
-        bytes: c_int,
-        rank: c_int,
-        handle: *mut Handle,
-    ) -> Status {
-        Transfer::get(rank).with(handle).block(from, to, bytes)
-    }
-    fn ARMCI_NbAcc(
-        kind: c_int,
-        scale: *const c_void,
-        from: *mut u8,
-        to: *mut u8,
-        bytes: c_int,
-        rank: c_int,
-        handle: *mut Handle,
-    ) -> Status {
-        Transfer::accumulate(kind, scale, rank)?.with(handle).block(from, to, bytes)
-    }
     fn ARMCI_Put_flag(
         from: *mut u8,
         to: *mut u8,

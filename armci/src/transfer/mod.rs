@@ -1,5 +1,40 @@
 //! Put, get and accumulate. Each form of call makes a pair of layouts and hands it to [`Transfer`].
 
+/// Exports the six calls of one form of data, which the method `$form` of [`Transfer`] moves. ARMCI
+/// puts the same arguments around those of every form.
+macro_rules! transfers {
+    (
+        $form:ident($($argument:ident: $type:ty),+ $(,)?)
+        blocking: $put:ident, $get:ident, $add:ident;
+        nonblocking: $start_put:ident, $start_get:ident, $start_add:ident;
+    ) => {calls! {
+        fn $put($($argument: $type,)+ rank: c_int) -> Status {
+            Transfer::put(rank).$form($($argument),+)
+        }
+        fn $get($($argument: $type,)+ rank: c_int) -> Status {
+            Transfer::get(rank).$form($($argument),+)
+        }
+        fn $add(kind: c_int, scale: *const c_void, $($argument: $type,)+ rank: c_int) -> Status {
+            Transfer::accumulate(kind, scale, rank)?.$form($($argument),+)
+        }
+        fn $start_put($($argument: $type,)+ rank: c_int, handle: *mut Handle) -> Status {
+            Transfer::put(rank).with(handle).$form($($argument),+)
+        }
+        fn $start_get($($argument: $type,)+ rank: c_int, handle: *mut Handle) -> Status {
+            Transfer::get(rank).with(handle).$form($($argument),+)
+        }
+        fn $start_add(
+            kind: c_int,
+            scale: *const c_void,
+            $($argument: $type,)+
+            rank: c_int,
+            handle: *mut Handle,
+        ) -> Status {
+            Transfer::accumulate(kind, scale, rank)?.with(handle).$form($($argument),+)
+        }
+    }};
+}
+
 mod contiguous;
 mod patch;
 mod strided;

@@ -11,99 +11,20 @@ use crate::boundary::Status;
 use crate::call::{Result, buffer};
 use crate::completion::Handle;
 
-/// The first byte of one side, and its strides.
-type StridedBuffer = (*mut u8, *const c_int);
+transfers! {
+    patch(
+        from: *mut u8,
+        from_strides: *const c_int,
+        to: *mut u8,
+        to_strides: *const c_int,
+        counts: *const c_int,
+        levels: c_int,
+    )
+    blocking: ARMCI_PutS, ARMCI_GetS, ARMCI_AccS;
+    nonblocking: ARMCI_NbPutS, ARMCI_NbGetS, ARMCI_NbAccS;
+}
 
 calls!(
-    fn ARMCI_PutS(
-        from: *mut u8,
-        from_strides: *const c_int,
-        to: *mut u8,
-        to_strides: *const c_int,
-        counts: *const c_int,
-        levels: c_int,
-        rank: c_int,
-    ) -> Status {
-        Transfer::put(rank).patch((from, from_strides), (to, to_strides), counts, levels)
-    }
-    fn ARMCI_GetS(
-        from: *mut u8,
-        from_strides: *const c_int,
-        to: *mut u8,
-        to_strides: *const c_int,
-        counts: *const c_int,
-        levels: c_int,
-        rank: c_int,
-    ) -> Status {
-        Transfer::get(rank).patch((from, from_strides), (to, to_strides), counts, levels)
-    }
-    fn ARMCI_AccS(
-        kind: c_int,
-        scale: *const c_void,
-        from: *mut u8,
-        from_strides: *const c_int,
-        to: *mut u8,
-        to_strides: *const c_int,
-        counts: *const c_int,
-        levels: c_int,
-        rank: c_int,
-    ) -> Status {
-        Transfer::accumulate(kind, scale, rank)?.patch(
-            (from, from_strides),
-            (to, to_strides),
-            counts,
-            levels,
-        )
-    }
-    fn ARMCI_NbPutS(
-        from: *mut u8,
-        from_strides: *const c_int,
-        to: *mut u8,
-        to_strides: *const c_int,
-        counts: *const c_int,
-        levels: c_int,
-        rank: c_int,
-        handle: *mut Handle,
-    ) -> Status {
-        Transfer::put(rank).with(handle).patch(
-            (from, from_strides),
-            (to, to_strides),
-            counts,
-            levels,
-        )
-    }
-    fn ARMCI_NbGetS(
-        from: *mut u8,
-        from_strides: *const c_int,
-        to: *mut u8,
-        to_strides: *const c_int,
-        counts: *const c_int,
-        levels: c_int,
-        rank: c_int,
-        handle: *mut Handle,
-    ) -> Status {
-        Transfer::get(rank).with(handle).patch(
-            (from, from_strides),
-            (to, to_strides),
-            counts,
-            levels,
-        )
-    }
-    fn ARMCI_NbAccS(
-        kind: c_int,
-        scale: *const c_void,
-        from: *mut u8,
-        from_strides: *const c_int,
-        to: *mut u8,
-        to_strides: *const c_int,
-        counts: *const c_int,
-        levels: c_int,
-        rank: c_int,
-        handle: *mut Handle,
-    ) -> Status {
-        let transfer = Transfer::accumulate(kind, scale, rank)?.with(handle);
-        transfer.patch((from, from_strides), (to, to_strides), counts, levels)
-    }
     fn ARMCI_PutS_flag(
         from: *mut u8,
         from_strides: *const c_int,
@@ -115,7 +36,7 @@ calls!(
         value: c_int,
         rank: c_int,
     ) -> Status {
-        Transfer::put(rank).patch((from, from_strides), (to, to_strides), counts, levels)?;
+        Transfer::put(rank).patch(from, from_strides, to, to_strides, counts, levels)?;
         raise_flag(flag, value, rank)
     }
 
@@ -145,12 +66,15 @@ impl Transfer {
     #[inline(always)]
     unsafe fn patch(
         &self,
-        from: StridedBuffer,
-        to: StridedBuffer,
+        from: *mut u8,
+        from_strides: *const c_int,
+        to: *mut u8,
+        to_strides: *const c_int,
         counts: *const c_int,
         depth: c_int,
     ) -> Result<()> {
-        let ((local, origin), (remote, target)) = self.sides(from, to);
+        let ((local, origin), (remote, target)) =
+            self.sides((from, from_strides), (to, to_strides));
         // SAFETY: as the caller promises.
         let patch = unsafe { Patch::read((counts, depth), [origin, target], self.primitive()) }?;
         patch.with_layouts(
@@ -166,7 +90,7 @@ impl Transfer {
 /// # Safety
 /// ARMCI's contract.
 unsafe fn copy_patch(
-    (patch, strides): StridedBuffer,
+    (patch, strides): (*mut u8, *const c_int),
     counts: *const c_int,
     depth: c_int,
     packed: *mut u8,

@@ -9,57 +9,30 @@ use crate::call::{Result, buffer};
 use crate::completion::Handle;
 use crate::memory::table;
 
+/// Exports the put, the nonblocking put and the get of each type.
+macro_rules! typed_values {
+    ($($type:ty: $put:ident, $start_put:ident, $get:ident;)*) => {$(calls! {
+        fn $put(value: $type, to: *mut u8, rank: c_int) -> Status {
+            put(value, to, rank)
+        }
+        // A put returns as soon as it has copied the value, which leaves a handle nothing to wait for.
+        fn $start_put(value: $type, to: *mut u8, rank: c_int, _handle: *mut Handle) -> Status {
+            put(value, to, rank)
+        }
+        fn $get(from: *mut u8, rank: c_int) -> $type {
+            get::<$type>(from, rank)
+        }
+    })*};
+}
+
+typed_values! {
+    c_int: ARMCI_PutValueInt, ARMCI_NbPutValueInt, ARMCI_GetValueInt;
+    c_long: ARMCI_PutValueLong, ARMCI_NbPutValueLong, ARMCI_GetValueLong;
+    f32: ARMCI_PutValueFloat, ARMCI_NbPutValueFloat, ARMCI_GetValueFloat;
+    f64: ARMCI_PutValueDouble, ARMCI_NbPutValueDouble, ARMCI_GetValueDouble;
+}
+
 calls!(
-    fn ARMCI_PutValueInt(value: c_int, to: *mut u8, rank: c_int) -> Status {
-        put(value, to, rank)
-    }
-    fn ARMCI_PutValueLong(value: c_long, to: *mut u8, rank: c_int) -> Status {
-        put(value, to, rank)
-    }
-    fn ARMCI_PutValueFloat(value: f32, to: *mut u8, rank: c_int) -> Status {
-        put(value, to, rank)
-    }
-    fn ARMCI_PutValueDouble(value: f64, to: *mut u8, rank: c_int) -> Status {
-        put(value, to, rank)
-    }
-
-    // A put returns as soon as it has copied the value, which leaves a handle nothing to wait for.
-    fn ARMCI_NbPutValueInt(value: c_int, to: *mut u8, rank: c_int, _handle: *mut Handle) -> Status {
-        put(value, to, rank)
-    }
-    fn ARMCI_NbPutValueLong(
-        value: c_long,
-        to: *mut u8,
-        rank: c_int,
-        _handle: *mut Handle,
-    ) -> Status {
-        put(value, to, rank)
-    }
-    fn ARMCI_NbPutValueFloat(value: f32, to: *mut u8, rank: c_int, _handle: *mut Handle) -> Status {
-        put(value, to, rank)
-    }
-    fn ARMCI_NbPutValueDouble(
-        value: f64,
-        to: *mut u8,
-        rank: c_int,
-        _handle: *mut Handle,
-    ) -> Status {
-        put(value, to, rank)
-    }
-
-    fn ARMCI_GetValueInt(from: *mut u8, rank: c_int) -> c_int {
-        get::<c_int>(from, rank)
-    }
-    fn ARMCI_GetValueLong(from: *mut u8, rank: c_int) -> c_long {
-        get::<c_long>(from, rank)
-    }
-    fn ARMCI_GetValueFloat(from: *mut u8, rank: c_int) -> f32 {
-        get::<f32>(from, rank)
-    }
-    fn ARMCI_GetValueDouble(from: *mut u8, rank: c_int) -> f64 {
-        get::<f64>(from, rank)
-    }
-
     fn ARMCI_Rmw(
         operation: c_int,
         local: *mut u8,

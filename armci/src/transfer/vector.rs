@@ -34,49 +34,11 @@ thread_local! {
     static SPARE: Cell<Run> = Cell::default();
 }
 
-calls!(
-    fn ARMCI_PutV(vectors: *const Vector, count: c_int, rank: c_int) -> Status {
-        Transfer::put(rank).segments(vectors, count)
-    }
-    fn ARMCI_GetV(vectors: *const Vector, count: c_int, rank: c_int) -> Status {
-        Transfer::get(rank).segments(vectors, count)
-    }
-    fn ARMCI_AccV(
-        kind: c_int,
-        scale: *const c_void,
-        vectors: *const Vector,
-        count: c_int,
-        rank: c_int,
-    ) -> Status {
-        Transfer::accumulate(kind, scale, rank)?.segments(vectors, count)
-    }
-    fn ARMCI_NbPutV(
-        vectors: *const Vector,
-        count: c_int,
-        rank: c_int,
-        handle: *mut Handle,
-    ) -> Status {
-        Transfer::put(rank).with(handle).segments(vectors, count)
-    }
-    fn ARMCI_NbGetV(
-        vectors: *const Vector,
-        count: c_int,
-        rank: c_int,
-        handle: *mut Handle,
-    ) -> Status {
-        Transfer::get(rank).with(handle).segments(vectors, count)
-    }
-    fn ARMCI_NbAccV(
-        kind: c_int,
-        scale: *const c_void,
-        vectors: *const Vector,
-        count: c_int,
-        rank: c_int,
-        handle: *mut Handle,
-    ) -> Status {
-        Transfer::accumulate(kind, scale, rank)?.with(handle).segments(vectors, count)
-    }
-);
+transfers! {
+    segments(vectors: *const Vector, count: c_int)
+    blocking: ARMCI_PutV, ARMCI_GetV, ARMCI_AccV;
+    nonblocking: ARMCI_NbPutV, ARMCI_NbGetV, ARMCI_NbAccV;
+}
 
 impl Transfer {
     /// # Safety
@@ -86,9 +48,8 @@ impl Transfer {
         let mut piece: Option<Piece<'_>> = None;
         // SAFETY: as the caller promises.
         unsafe {
-            for vector in
-                array(vectors, natural(count, "the number of vectors")?, "the array of vectors")?
-            {
+            let count = natural(count, "the number of vectors")?;
+            for vector in array(vectors, count, "the array of vectors")? {
                 let block = elements(vector.bytes, self.primitive())?;
                 let count =
                     if block == 0 { 0 } else { natural(vector.count, "a vector's length")? };
@@ -150,10 +111,8 @@ impl Run {
     unsafe fn send(&mut self, transfer: &Transfer, piece: &Piece<'_>) -> Result<()> {
         let first = self.local[0];
         self.local.iter_mut().for_each(|address| *address = address.wrapping_sub(first));
-        let (base, shape) = (
-            std::ptr::with_exposed_provenance_mut(first as usize),
-            Shape::iovec(&self.blocks, &self.local, &self.remote),
-        );
+        let base = std::ptr::with_exposed_provenance_mut(first as usize);
+        let shape = Shape::iovec(&self.blocks, &self.local, &self.remote);
         shape.with_layouts(transfer.primitive(), |origin, target| {
             // SAFETY: as the caller promises.
             unsafe { transfer.start((base, origin), (piece, piece.start, target)) }
