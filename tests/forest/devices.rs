@@ -1,12 +1,14 @@
 //! Exchanges give the model's bits wherever each rank keeps each array.
 
+use std::cell::RefCell;
+
 use sateen::device::{Buffer, Device, Queue};
 use sateen::{
     Complex, Element, ErrorKind, Forest, Grid, Layout, Neighbourhood, Op, Primitive, Root, Stencil,
 };
 use testkit::{Lack, Noise, device_queue, job, skip};
 
-use crate::exchanges::{Case, Sample};
+use crate::exchanges::{Array, Case, Held, Sample, check, fetching, on_host};
 use crate::fails;
 use crate::model::Model;
 use crate::transports;
@@ -14,89 +16,27 @@ use crate::transports;
 /// Has PoCL offer two devices.
 pub const TWO_DEVICES: (&str, &str) = ("POCL_DEVICES", "pthread pthread");
 
-/// An array on the host, or on the device.
-enum Held<T> {
-    Host(Vec<T>),
-    Device(Buffer<T>),
-}
-
-impl<T: Sample + Element> Held<T> {
-    #[track_caller]
-    fn assert_is(&self, expected: &[T]) {
-        match self {
-            Self::Host(values) => assert_eq!(values, expected),
-            Self::Device(buffer) => assert_eq!(buffer.to_vec().unwrap(), expected),
-        }
+impl<T: Sample + Element> Array<T> for Buffer<T> {
+    fn values(&self) -> Vec<T> {
+        self.to_vec().unwrap()
     }
-}
-
-/// Runs `call` with the name rebound to the slice or the buffer that it holds.
-macro_rules! with {
-    ($name:ident, $call:expr) => {
-        match &$name {
-            Held::Host($name) => $call,
-            Held::Device($name) => $call,
-        }
-    };
-    (mut $name:ident, $call:expr) => {
-        match &mut $name {
-            Held::Host($name) => $call,
-            Held::Device($name) => $call,
-        }
-    };
 }
 
 /// Puts each array on the host or on one of two queues, by a choice of this rank's own.
-struct ArrayPlacement(Noise, [Queue; 2]);
+struct ArrayPlacement(RefCell<Noise>, [Queue; 2]);
 
 impl ArrayPlacement {
-    fn buffer<T: Element>(&mut self, values: &[T]) -> Buffer<T> {
-        self.1[self.0.below(2)].buffer_from(values).unwrap()
+    fn buffer<T: Element>(&self, values: &[T]) -> Buffer<T> {
+        self.1[self.0.borrow_mut().below(2)].buffer_from(values).unwrap()
     }
 
-    fn any<T: Element>(&mut self, values: &[T]) -> Held<T> {
-        match self.0.below(3) {
-            0 => Held::Host(values.to_vec()),
-            _ => Held::Device(self.buffer(values)),
-        }
+    fn any<T: Sample + Element>(&self, values: &[T]) -> Held<T> {
+        if self.0.borrow_mut().one_in(3) { on_host(values) } else { Box::new(self.buffer(values)) }
     }
-}
-
-fn whole<T: Sample + Element>(forest: &Forest, case: &Case<T>, placement: &mut ArrayPlacement) {
-    let (rank, width, op) = (forest.team().rank(), case.width, case.op);
-    let (first, second) = (&case.first[rank], &case.second[rank]);
-    let from = placement.any(first);
-    for to_roots in [false, true] {
-        let (mut to, mut both) = (placement.any(second), placement.buffer(first));
-        if to_roots {
-            with!(from, with!(mut to, forest.reduce(width, from, to, op))).unwrap();
-            forest.reduce_in_place(width, &mut both, op).unwrap();
-        } else {
-            with!(from, with!(mut to, forest.broadcast(width, from, to, op))).unwrap();
-            forest.broadcast_in_place(width, &mut both, op).unwrap();
-        }
-        to.assert_is(&case.combined(rank, &case.second, to_roots));
-        assert_eq!(both.to_vec().unwrap(), case.combined(rank, &case.first, to_roots));
-    }
-
-    let gathered = case.gathered(rank);
-    let (mut all, mut to) =
-        (placement.any(&vec![T::zeroed(); gathered.len()]), placement.any(second));
-    with!(from, with!(mut all, forest.gather(width, from, all))).unwrap();
-    with!(all, with!(mut to, forest.scatter(width, all, to))).unwrap();
-    all.assert_is(&gathered);
-    to.assert_is(&case.scattered(rank));
-
-    let (mut roots, mut met) = (placement.any(second), placement.any(first));
-    let fetched =
-        with!(from, with!(mut roots, with!(mut met, forest.fetch_op(width, from, roots, met, op))));
-    fetched.unwrap();
-    roots.assert_is(&case.fetched(rank).0);
-    met.assert_is(&case.fetched(rank).1);
 }
 
 /// Begins every kind, spoils the source, and ends them in the opposite order.
-fn split(forest: &Forest, case: &Case<f32>, placement: &mut ArrayPlacement) {
+fn split(forest: &Forest, case: &Case<f32>, placement: &ArrayPlacement) {
     let (rank, width, op) = (forest.team().rank(), case.width, case.op);
     let (first, second) = (&case.first[rank], &case.second[rank]);
     let (from, gathered) = (placement.buffer(first), case.gathered(rank));
@@ -113,15 +53,12 @@ fn split(forest: &Forest, case: &Case<f32>, placement: &mut ArrayPlacement) {
     from.upload(0, second).unwrap();
 
     let (mut roots, mut met) = (placement.any(second), placement.any(first));
-    with!(mut roots, with!(mut met, fetch.end(roots, met))).unwrap();
-    roots.assert_is(&case.fetched(rank).0);
-    met.assert_is(&case.fetched(rank).1);
+    fetch.end(&mut roots, &mut met).unwrap();
+    assert_eq!((roots.values(), met.values()), case.fetched(rank));
     for (exchange, expected) in exchanges.into_iter().rev() {
         let mut start = second.clone();
         start.resize(expected.len(), 0.);
-        let mut to = placement.any(&start);
-        with!(mut to, exchange.unwrap().end(to)).unwrap();
-        to.assert_is(&expected);
+        check(placement.any(&start), &expected, |to| exchange?.end(to));
     }
 }
 
@@ -130,16 +67,16 @@ fn every_exchange_on_a_device_matches_the_model() {
     let [shared, tcp] = transports(3);
     for (launch, seeds) in [(job(1), 0..3), (shared, 3..9), (tcp, 9..13)] {
         launch.run_in_job(|job| {
-            let placement =
-                &mut ArrayPlacement(Noise(job.rank() as u64), [device_queue(), device_queue()]);
+            let queues = [device_queue(), device_queue()];
+            let placement = &ArrayPlacement(Noise(job.rank() as u64).into(), queues);
             for seed in seeds {
                 let random = &mut Noise(seed);
                 let model = &Model::random(random, job.size(), [60, 12, 3][seed as usize % 3]);
                 let forest = &model.build(job);
-                whole::<u8>(forest, &Case::new(model, random), placement);
-                whole::<i32>(forest, &Case::new(model, random), placement);
-                whole::<f64>(forest, &Case::new(model, random), placement);
-                whole::<Complex<f64>>(forest, &Case::new(model, random), placement);
+                fetching::<u8>(forest, model, random, &|it| placement.any(it));
+                fetching::<i32>(forest, model, random, &|it| placement.any(it));
+                fetching::<f64>(forest, model, random, &|it| placement.any(it));
+                fetching::<Complex<f64>>(forest, model, random, &|it| placement.any(it));
                 split(forest, &Case::new(model, random), placement);
             }
         });

@@ -2,80 +2,44 @@
 
 use std::fmt::Debug;
 
-use sateen::{Complex, Element, Forest, Located, Op, Root, Team, Value};
+use bytemuck::{Zeroable, bytes_of, bytes_of_mut};
+use sateen::datatype::Combine;
+use sateen::{
+    Complex, Element, Forest, Located, Op, Result, Root, SourceArray, TargetArray, Team, Value,
+};
+use testkit::model::arithmetic::{apply, randomize};
 use testkit::{Noise, job};
 
 use crate::model::Model;
 use crate::on_every_team;
 
-/// A type under test, with its operations written out.
-pub trait Sample: Value + PartialEq + Debug {
+/// A type under test, with a model of its operations.
+pub trait Sample: Value + PartialEq + Debug + 'static {
     const OPS: &[Op];
     fn random(random: &mut Noise) -> Self;
     fn apply(self, op: Op, operand: Self) -> Self;
 }
 
-macro_rules! integers {
-    ($($type:ty),+) => {$(
+macro_rules! elements {
+    ($($type:ty),+ => $ops:expr) => {$(
         impl Sample for $type {
-            const OPS: &[Op] = Op::ALL;
+            const OPS: &[Op] = $ops;
             fn random(random: &mut Noise) -> Self {
-                if random.below(4) == 0 { 0 } else { random.bits() as Self }
+                let mut value = Self::zeroed();
+                randomize(Self::PRIMITIVE, bytes_of_mut(&mut value), random);
+                value
             }
-            fn apply(self, op: Op, operand: Self) -> Self {
-                match op {
-                    Op::Sum => self.wrapping_add(operand),
-                    Op::Product => self.wrapping_mul(operand),
-                    Op::Min => self.min(operand),
-                    Op::Max => self.max(operand),
-                    Op::BitAnd => self & operand,
-                    Op::BitOr => self | operand,
-                    Op::BitXor => self ^ operand,
-                    Op::LogicalAnd => (self != 0 && operand != 0).into(),
-                    Op::LogicalOr => (self != 0 || operand != 0).into(),
-                    Op::LogicalXor => ((self != 0) != (operand != 0)).into(),
-                    _ => operand,
-                }
+            fn apply(mut self, op: Op, operand: Self) -> Self {
+                let combine = Combine::new(Self::PRIMITIVE, op).unwrap();
+                apply(&combine, bytes_of_mut(&mut self), bytes_of(&operand));
+                self
             }
         }
     )+};
 }
-integers!(u8, i16, i32, u64);
-
-macro_rules! reals {
-    ($($type:ty),+) => {$(
-        impl Sample for $type {
-            const OPS: &[Op] = &[Op::Replace, Op::Sum, Op::Product, Op::Min, Op::Max];
-            fn random(random: &mut Noise) -> Self {
-                0.5 + random.below(1 << 30) as Self / 1.1e9
-            }
-            fn apply(self, op: Op, operand: Self) -> Self {
-                match op {
-                    Op::Sum => self + operand,
-                    Op::Product => self * operand,
-                    Op::Min => self.min(operand),
-                    Op::Max => self.max(operand),
-                    _ => operand,
-                }
-            }
-        }
-    )+};
-}
-reals!(f32, f64);
-
-impl Sample for Complex<f64> {
-    const OPS: &[Op] = &[Op::Replace, Op::Sum, Op::Product];
-    fn random(random: &mut Noise) -> Self {
-        Complex::new(f64::random(random), f64::random(random) - 1.0)
-    }
-    fn apply(self, op: Op, operand: Self) -> Self {
-        match op {
-            Op::Sum => self + operand,
-            Op::Product => self * operand,
-            _ => operand,
-        }
-    }
-}
+elements!(u8, i16, i32, u64 => Op::ALL);
+elements!(f32, f64 => &[Op::Replace, Op::Sum, Op::Product, Op::Min, Op::Max]);
+elements!(Complex<f64> => &[Op::Replace, Op::Sum, Op::Product]);
 
 impl Sample for Located<f32> {
     const OPS: &[Op] = &[Op::Replace, Op::Min, Op::Max];
@@ -151,41 +115,60 @@ impl<T: Sample> Case<T> {
     }
 }
 
-#[track_caller]
-fn check<T: Sample>(
-    start: &[T],
-    expected: &[T],
-    call: impl FnOnce(&mut [T]) -> sateen::Result<()>,
-) {
-    let mut found = start.to_vec();
-    call(&mut found).unwrap();
-    assert!(found == expected, "found {found:?}\nexpected {expected:?}");
+/// An array on the host, or on a device.
+pub trait Array<T>: SourceArray<T> + TargetArray<T> {
+    fn values(&self) -> Vec<T>;
 }
 
-fn blocking<T: Sample>(forest: &Forest, model: &Model, random: &mut Noise) {
+impl<T: Sample> Array<T> for Vec<T> {
+    fn values(&self) -> Vec<T> {
+        self.clone()
+    }
+}
+
+pub type Held<T> = Box<dyn Array<T>>;
+/// Makes an array of the values, wherever it likes.
+type Place<'a, T> = &'a dyn Fn(&[T]) -> Held<T>;
+
+pub fn on_host<T: Sample>(values: &[T]) -> Held<T> {
+    Box::new(values.to_vec())
+}
+
+#[track_caller]
+pub fn check<T: Sample>(mut to: Held<T>, due: &[T], call: impl FnOnce(&mut Held<T>) -> Result<()>) {
+    call(&mut to).unwrap();
+    assert_eq!(to.values(), due);
+}
+
+fn blocking<T: Sample>(forest: &Forest, model: &Model, random: &mut Noise, place: Place<T>) {
     let (case, rank) = (Case::<T>::new(model, random), forest.team().rank());
     let Case { width, op, .. } = case;
-    let (first, second) = (&case.first[rank], &case.second[rank]);
-    let expected = |target, to_roots| case.combined(rank, target, to_roots);
-    check(second, &expected(&case.second, false), |to| forest.broadcast(width, first, to, op));
-    check(second, &expected(&case.second, true), |to| forest.reduce(width, first, to, op));
-    check(first, &expected(&case.first, false), |to| forest.broadcast_in_place(width, to, op));
-    check(first, &expected(&case.first, true), |to| forest.reduce_in_place(width, to, op));
+    let (first, second) = (|| place(&case.first[rank]), || place(&case.second[rank]));
+    let (from, due) = (first(), |target, to_roots| case.combined(rank, target, to_roots));
+    check(second(), &due(&case.second, false), |to| forest.broadcast::<T>(width, &from, to, op));
+    check(second(), &due(&case.second, true), |to| forest.reduce::<T>(width, &from, to, op));
+    check(first(), &due(&case.first, false), |to| forest.broadcast_in_place::<T>(width, to, op));
+    check(first(), &due(&case.first, true), |to| forest.reduce_in_place::<T>(width, to, op));
 
-    let gathered = case.gathered(rank);
-    let blank = vec![T::random(random); gathered.len()];
-    check(&blank, &gathered, |to| forest.gather(width, first, to));
-    let scattered = case.scattered(rank);
-    check(second, &scattered, |to| forest.scatter(width, &gathered, to));
-    check(second, &scattered, |to| forest.begin_scatter(width, &gathered)?.end(to));
+    let (gathered, scattered) = (case.gathered(rank), case.scattered(rank));
+    let (mut all, leaves) = (place(&vec![T::random(random); gathered.len()]), second());
+    forest.gather::<T>(width, &from, &mut all).unwrap();
+    check(leaves, &scattered, |to| forest.scatter::<T>(width, &all, to));
+    check(second(), &scattered, |to| forest.begin_scatter::<T>(width, &all)?.end(to));
+    assert_eq!(all.values(), gathered);
 }
 
-fn fetching<T: Sample + Element>(forest: &Forest, model: &Model, random: &mut Noise) {
-    blocking::<T>(forest, model, random);
+/// Every blocking exchange, the fetch-op too.
+pub fn fetching<T>(forest: &Forest, model: &Model, random: &mut Noise, place: Place<T>)
+where
+    T: Sample + Element,
+{
+    blocking(forest, model, random, place);
     let (case, rank) = (Case::<T>::new(model, random), forest.team().rank());
-    let (mut roots, mut previous) = (case.second[rank].clone(), case.first[rank].clone());
-    forest.fetch_op(case.width, &case.first[rank], &mut roots, &mut previous, case.op).unwrap();
-    assert_eq!((roots, previous), case.fetched(rank));
+    let [from, mut roots, mut met] =
+        [&case.first, &case.second, &case.first].map(|it| place(&it[rank]));
+    forest.fetch_op::<T>(case.width, &from, &mut roots, &mut met, case.op).unwrap();
+    assert_eq!((roots.values(), met.values()), case.fetched(rank));
 }
 
 /// Begins several exchanges, and ends, drops or forgets them in an order of this rank's own.
@@ -195,21 +178,19 @@ fn in_flight(forest: &Forest, model: &Model, random: &mut Noise) {
     let mut endings: Vec<Box<dyn FnOnce()>> = Vec::new();
     for _ in 0..1 + random.below(6) {
         let case = Case::<f64>::new(model, random);
-        let (Case { width, op, .. }, first) = (&case, &case.first[rank]);
+        let (&Case { width, op, .. }, first) = (&case, &case.first[rank]);
+        let combined = |to_roots| case.combined(rank, &case.second, to_roots);
         let (exchange, expected) = match random.below(3) {
-            0 => (
-                forest.begin_broadcast(*width, first, *op),
-                case.combined(rank, &case.second, false),
-            ),
-            1 => (forest.begin_reduce(*width, first, *op), case.combined(rank, &case.second, true)),
-            _ => (forest.begin_gather(*width, first), case.gathered(rank)),
+            0 => (forest.begin_broadcast(width, first, op), combined(false)),
+            1 => (forest.begin_reduce(width, first, op), combined(true)),
+            _ => (forest.begin_gather(width, first), case.gathered(rank)),
         };
-        let (exchange, mut start) = (exchange.unwrap(), case.second[rank].clone());
+        let (exchange, mut start) = (exchange.unwrap(), Box::new(case.second[rank].clone()));
         start.resize(expected.len(), 0.0);
         match own.below(10) {
             0 => endings.push(Box::new(|| drop(exchange))),
             1 => std::mem::forget(exchange),
-            _ => endings.push(Box::new(move || check(&start, &expected, |to| exchange.end(to)))),
+            _ => endings.push(Box::new(move || check(start, &expected, |to| exchange.end(to)))),
         }
     }
     let case = Case::<i32>::new(model, random);
@@ -243,14 +224,14 @@ fn every_exchange_matches_the_model() {
             let forest =
                 &if seed % 4 == 0 { by_global_indices(model, team) } else { model.build(team) };
             model.assert_is(forest);
-            fetching::<u8>(forest, model, random);
-            fetching::<i16>(forest, model, random);
+            fetching::<u8>(forest, model, random, &on_host);
+            fetching::<i16>(forest, model, random, &on_host);
             in_flight(forest, model, random);
-            fetching::<u64>(forest, model, random);
-            fetching::<f32>(forest, model, random);
-            fetching::<f64>(forest, model, random);
-            fetching::<Complex<f64>>(forest, model, random);
-            blocking::<Located<f32>>(forest, model, random);
+            fetching::<u64>(forest, model, random, &on_host);
+            fetching::<f32>(forest, model, random, &on_host);
+            fetching::<f64>(forest, model, random, &on_host);
+            fetching::<Complex<f64>>(forest, model, random, &on_host);
+            blocking::<Located<f32>>(forest, model, random, &on_host);
             in_flight(forest, model, random);
         }
     });
@@ -268,8 +249,8 @@ fn exchanges_that_arrive_in_many_fragments_match_the_model() {
         let model = &models.find(|it| crossing(it, 0).min(crossing(it, 1)) > 1100).unwrap();
         let forest = &model.build(job);
         for _ in 0..3 {
-            fetching::<f32>(forest, model, random);
-            blocking::<Located<f32>>(forest, model, random);
+            fetching::<f32>(forest, model, random, &on_host);
+            blocking::<Located<f32>>(forest, model, random, &on_host);
             in_flight(forest, model, random);
         }
     });

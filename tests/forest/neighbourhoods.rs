@@ -11,12 +11,9 @@ fn at(indices: &[i64]) -> Layout {
 
 /// The numbers of `examples/overlap.rs`.
 fn two_ranks_add_into_a_third(team: &Team) {
+    let into_first = vec![(1, at(&[0, 3, 4])), (2, at(&[1, 4]))];
     let (mut values, sends, receives) = match team.rank() {
-        0 => (
-            vec![1.1, 2.1, 3.1, 4.1, 5.1, 6.1],
-            vec![],
-            vec![(1, at(&[0, 3, 4])), (2, at(&[1, 4]))],
-        ),
+        0 => (vec![1.1, 2.1, 3.1, 4.1, 5.1, 6.1], vec![], into_first),
         1 => (vec![10.2, 20.2, 30.2], vec![(0, at(&[0, 1, 2]))], vec![]),
         2 => (vec![100.3, 200.3], vec![(0, at(&[0, 1]))], vec![]),
         _ => Default::default(),
