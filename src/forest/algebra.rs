@@ -39,15 +39,11 @@ impl Forest {
     }
 
     fn composed(&self, next: &Forest) -> Result<Forest> {
-        let same_ranks = || {
+        let (mut middle, mut last) = self.team().together(|| {
             let (ours, theirs) = (self.team().world_ranks(), next.team().world_ranks());
             if ours != theirs {
                 refuse!(Mismatch, "the forests' teams differ: world ranks {ours:?} and {theirs:?}");
             }
-            Ok(())
-        };
-        let (mut middle, mut last) = self.team().together(|| {
-            same_ranks()?;
             let middle = filled(next.root_count(), WirePoint::NOWHERE)?;
             Ok((middle, filled(next.leaf_extent(), WirePoint::NOWHERE)?))
         })?;
@@ -86,12 +82,8 @@ impl Forest {
             Ok((filled(self.leaf_extent(), WirePoint::NOWHERE)?, roots))
         })?;
         self.edges().for_each(|(leaf, _)| leaves[leaf] = WirePoint::new(rank, leaf));
-        self.reduce::<u8>(
-            size_of::<WirePoint>(),
-            bytemuck::cast_slice(&leaves),
-            bytemuck::cast_slice_mut(&mut roots),
-            Op::Replace,
-        )?;
+        let (from, to) = (bytemuck::cast_slice(&leaves), bytemuck::cast_slice_mut(&mut roots));
+        self.reduce::<u8>(size_of::<WirePoint>(), from, to, Op::Replace)?;
         Ok(roots)
     }
 

@@ -112,12 +112,8 @@ impl Forest {
         gathered: &(impl SourceArray<T> + ?Sized),
         leaves: &mut (impl TargetArray<T> + ?Sized),
     ) -> Result<()> {
-        self.between(
-            Scatter,
-            values::<T>(width, Op::Replace),
-            gathered.source(),
-            &[leaves.target()],
-        )
+        let values = values::<T>(width, Op::Replace);
+        self.between(Scatter, values, gathered.source(), &[leaves.target()])
     }
 
     /// Begins a [`broadcast`](Self::broadcast), whose end takes the leaves.

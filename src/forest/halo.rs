@@ -7,6 +7,7 @@ use sateen_transport::{Result, refuse};
 use super::Forest;
 use super::graph::{Graph, Group, Points};
 use super::grid::{AXES, Axis, Cut, Grid, Patch, Stencil};
+use super::owners::distinct;
 use super::setup::{agree_on_tag, in_set_up};
 use crate::Team;
 
@@ -118,9 +119,7 @@ fn held(axis: &Axis, holder: usize) -> Vec<Run> {
 /// The runs that the rank at `owner` owns, holder after holder. Overlap is mutual, so the holders
 /// are the owners of what it holds itself.
 fn shared_runs(axis: &Axis, owner: usize) -> Vec<Run> {
-    let mut holders: Vec<usize> = held(axis, owner).iter().map(|run| run.owner).collect();
-    holders.sort_unstable();
-    holders.dedup();
+    let holders = distinct(held(axis, owner).iter().map(|run| run.owner));
     let runs = holders.into_iter().flat_map(|holder| held(axis, holder));
     runs.filter(|run| run.owner == owner).collect()
 }

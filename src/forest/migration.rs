@@ -10,6 +10,7 @@ use sateen_transport::{Result, refuse};
 
 use super::algebra::WirePoint;
 use super::derive::{Draft, filled};
+use super::owners::distinct;
 use super::{Forest, Root};
 use crate::Team;
 
@@ -33,7 +34,8 @@ impl Forest {
     ) -> Result<Forest> {
         const NOBODY: u64 = u64::MAX;
         let elect = || {
-            let uses = Forest::from_global(team, owned, None, &distinct(references))?;
+            let uses =
+                Forest::from_global(team, owned, None, &distinct(references.iter().copied()))?;
             let mut users = team.together(|| filled(uses.root_count(), NOBODY))?;
             let ours = vec![team.rank() as u64; uses.leaf_count()];
             team.all_succeed(uses.reduce(1, &ours, &mut users, Op::Min))?;
@@ -54,7 +56,7 @@ impl Forest {
     }
 
     fn find_ghosts(&self, owned: Range<usize>, references: &mut [usize]) -> Result<Forest> {
-        let (team, needed) = (self.team(), distinct(references));
+        let (team, needed) = (self.team(), distinct(references.iter().copied()));
         let homes = self.new_homes(owned, &needed)?;
 
         let mut foreign: Vec<usize> =
@@ -114,11 +116,4 @@ fn hand_over(team: &Team, new_owners: &[usize]) -> Result<Forest> {
     arrived.sort_unstable();
     let root = |[rank, index]: [u64; 2]| Root { rank: rank as usize, index: index as usize };
     Forest::new(team, new_owners.len(), None, &arrived.into_iter().map(root).collect::<Vec<_>>())
-}
-
-fn distinct(indices: &[usize]) -> Vec<usize> {
-    let mut sorted = indices.to_vec();
-    sorted.sort_unstable();
-    sorted.dedup();
-    sorted
 }

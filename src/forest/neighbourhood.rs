@@ -55,7 +55,7 @@ impl Neighbourhood {
     }
 
     fn connect(team: &Team, sends: Edges<'_>, receives: Edges<'_>) -> Result<Self> {
-        let mut primitive = None;
+        let (own, mut primitive) = (team.rank(), None);
         let checked = by_rank(team, sends, &mut primitive)
             .and_then(|sends| Ok((sends, by_rank(team, receives, &mut primitive)?)));
         let tag = agree_on_tag(team.rank_group(), &checked)?;
@@ -63,28 +63,22 @@ impl Neighbourhood {
 
         let code = primitive.map_or(0, |primitive| primitive.code().into());
         let sent: Vec<_> = sends.iter().map(|(&rank, layouts)| (rank, counts(layouts))).collect();
-        let remote = sent.iter().filter(|(rank, _)| *rank != team.rank());
+        let remote = sent.iter().filter(|(rank, _)| *rank != own);
         let told = remote.map(|(rank, counts)| (*rank, [code, 0, 0], bytemuck::cast_slice(counts)));
         let mut offered = BTreeMap::new();
         for (rank, [code, ..], message) in team.rank_group().sparse_exchange(tag, told)? {
             let counts = message.body.chunks_exact(8).map(bytemuck::pod_read_unaligned).collect();
             offered.insert(rank, (Primitive::from_code(code as u8), counts));
         }
-        offered.extend(sends.get(&team.rank()).map(|own| (team.rank(), (primitive, counts(own)))));
+        offered.extend(sends.get(&own).map(|layouts| (own, (primitive, counts(layouts)))));
         team.all_succeed(offered.keys().chain(receives.keys()).try_for_each(|rank| {
-            let wanted =
-                (primitive, receives.get(rank).map_or(Vec::new(), |layouts| counts(layouts)));
-            match offered.get(rank) {
-                Some(offer) if *offer == wanted => Ok(()),
-                offer => {
-                    let (sent, wanted, own) =
-                        (describe(offer), describe(Some(&wanted)), team.rank());
-                    refuse!(
-                        Mismatch,
-                        "rank {rank} sends {sent} to rank {own}, which expects {wanted}"
-                    )
-                }
+            let offer = offered.get(rank);
+            let wanted = (primitive, receives.get(rank).map_or(Vec::new(), |it| counts(it)));
+            if offer != Some(&wanted) {
+                let (sent, wanted) = (describe(offer), describe(Some(&wanted)));
+                refuse!(Mismatch, "rank {rank} sends {sent} to rank {own}, which expects {wanted}");
             }
+            Ok(())
         }))?;
 
         let extents = (extent(&receives), extent(&sends));
@@ -95,10 +89,10 @@ impl Neighbourhood {
         }
         for (rank, layouts) in receives {
             let group = groups.entry(rank).or_default();
-            let roots = if rank == team.rank() { &mut group.their_roots } else { &mut group.roots };
+            let roots = if rank == own { &mut group.their_roots } else { &mut group.roots };
             *roots = given(layouts);
         }
-        let forest = Forest::assemble(team, tag, Graph::new(team.rank(), extents, groups));
+        let forest = Forest::assemble(team, tag, Graph::new(own, extents, groups));
         Ok(Self { forest, primitive })
     }
 
@@ -119,13 +113,8 @@ impl Neighbourhood {
         data: &mut (impl TargetArray<T> + ?Sized),
         op: Op,
     ) -> Result<()> {
-        let data = data.target();
-        self.forest.between(
-            ExchangeKind::Reduce,
-            self.values(Some(T::PRIMITIVE), op),
-            data,
-            &[data],
-        )
+        let (values, data) = (self.values(Some(T::PRIMITIVE), op), data.target());
+        self.forest.between(ExchangeKind::Reduce, values, data, &[data])
     }
 
     /// Begins a [`reduce`](Self::reduce), whose end takes the receive buffer.

@@ -77,7 +77,7 @@ impl Owners {
         let mut questions: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         let foreign =
             |index: &&usize| !owned.contains(index) && (survey.start..survey.end).contains(index);
-        for cell in distinct(wanted.iter().filter(foreign).map(|&index| cell(index))) {
+        for cell in distinct_cells(wanted.iter().filter(foreign).map(|&index| cell(index))) {
             questions.entry(cell / per_keeper).or_default().push(cell);
         }
         if !owned.is_empty() {
@@ -112,22 +112,23 @@ impl Owners {
     }
 }
 
-fn distinct(cells: impl Iterator<Item = usize>) -> Vec<usize> {
+/// Each item once, ascending.
+pub(super) fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut items: Vec<T> = items.collect();
+    items.sort_unstable();
+    items.dedup();
+    items
+}
+
+fn distinct_cells(cells: impl Iterator<Item = usize>) -> Vec<usize> {
     // Most edges name a cell that a recent one named, and need not be sorted.
     let mut recent = [usize::MAX; 256];
-    let mut cells: Vec<usize> =
-        cells.filter(|&cell| std::mem::replace(&mut recent[cell % 256], cell) != cell).collect();
-    cells.sort_unstable();
-    cells.dedup();
-    cells
+    distinct(cells.filter(|&cell| std::mem::replace(&mut recent[cell % 256], cell) != cell))
 }
 
 /// Each claim that is not empty, once.
 fn sorted(claims: impl Iterator<Item = Claim>) -> Vec<Claim> {
-    let mut claims: Vec<Claim> = claims.filter(|claim| claim.start < claim.end).collect();
-    claims.sort_unstable();
-    claims.dedup();
-    claims
+    distinct(claims.filter(|claim| claim.start < claim.end))
 }
 
 /// Sends each list to its rank, and returns the lists for this one with their senders' claims.

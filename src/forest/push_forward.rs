@@ -59,12 +59,8 @@ impl Forest {
             let forest = Draft::build(team, root_values(self, section), Ok(edges))?;
             let (from, to) = (bytemuck::cast_slice(values), bytemuck::cast_slice_mut(&mut arrived));
             // Only neighbours notice that they disagree on the values' size.
-            team.all_succeed(forest.broadcast::<u8>(
-                width * size_of::<T>(),
-                from,
-                to,
-                Op::Replace,
-            ))?;
+            let value_bytes = width * size_of::<T>();
+            team.all_succeed(forest.broadcast::<u8>(value_bytes, from, to, Op::Replace))?;
             Ok((leaves, arrived))
         };
         migrate().map_err(|error: crate::Error| error.during("migrate"))

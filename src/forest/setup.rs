@@ -156,10 +156,8 @@ pub(super) fn agree_on_tag<T>(
     rank_group: &RankGroup<impl Messenger>,
     mine: &Result<T>,
 ) -> Result<u64> {
-    rank_group.reduce(
-        mine.as_ref().map(|_| rank_group.runtime.unique_id()).map_err(Clone::clone),
-        u64::min,
-    )
+    let proposed = mine.as_ref().map(|_| rank_group.runtime.unique_id());
+    rank_group.reduce(proposed.map_err(Clone::clone), u64::min)
 }
 
 /// Refuses lists whose growth would abort the process.
@@ -180,7 +178,8 @@ fn group_by_owner(
         refuse!(Argument, "{given} leaves but {count} roots; give one root for each leaf");
     }
     require_room(count, EDGE_BYTES)?;
-    let mut grouped = ByOwner::default();
+    let mut grouped =
+        ByOwner { places: BTreeMap::new(), recent: [(usize::MAX, 0); 64], edges: Vec::new() };
     let mut add = |(leaf, position): (usize, usize)| {
         let edge = format_args!("leaf {leaf} of rank {own} points at");
         let Root { rank, index } = root(position)
@@ -211,11 +210,8 @@ fn group_by_owner(
             sorted.into_iter().try_for_each(&mut add)?
         }
     }
-    Ok(grouped
-        .places
-        .into_iter()
-        .map(|(rank, at)| (rank, std::mem::take(&mut grouped.edges[at])))
-        .collect())
+    let ByOwner { places, mut edges, .. } = grouped;
+    Ok(places.into_iter().map(|(rank, at)| (rank, std::mem::take(&mut edges[at]))).collect())
 }
 
 /// Edges by owner, in memory that does not grow with the team.
@@ -224,12 +220,6 @@ struct ByOwner {
     /// Recent ranks and their places, which spare most edges the search.
     recent: [(usize, usize); 64],
     edges: Vec<Edges>,
-}
-
-impl Default for ByOwner {
-    fn default() -> Self {
-        Self { places: BTreeMap::new(), recent: [(usize::MAX, 0); 64], edges: Vec::new() }
-    }
 }
 
 impl ByOwner {

@@ -133,32 +133,18 @@ impl DeviceStager {
         receive: Receive,
     ) -> Result<Option<Box<Scratch>>> {
         let (at, joined) = self.find(roots)?;
-        let (queue, Joined { remote, starts, .. }) = (&at.queue, &*joined);
+        let (queue, Joined { local_edges: local, remote, starts }) = (&at.queue, &*joined);
         let mut previous_values = None;
         if let Some(operands) = local_edges.on(queue.device()) {
-            let (roots, all) = (at.place(&joined.local_edges)?, 0..joined.local_edges.elements());
-            let scratch =
-                Scratch::new(queue.device(), joined.local_edges.bytes(), &mut self.spare)?;
-            previous_values.insert(scratch).use_on(queue, |previous_values| {
+            let (roots, all) = (at.place(local)?, 0..local.elements());
+            let scratch = Scratch::new(queue.device(), local.bytes(), &mut self.spare)?;
+            previous_values.insert(scratch).use_on(queue, |previous| {
                 operands.use_on(queue, |operands| {
-                    Ok(on_device::fetch_accumulate(
-                        queue,
-                        roots,
-                        operands,
-                        previous_values,
-                        all,
-                        combine,
-                    )?)
+                    Ok(on_device::fetch_accumulate(queue, roots, operands, previous, all, combine)?)
                 })
             })?;
         } else {
-            fetch_from_host(
-                &at,
-                &joined.local_edges,
-                combine,
-                local_edges.bring_to_host()?,
-                &mut replies[0],
-            )?;
+            fetch_from_host(&at, local, combine, local_edges.bring_to_host()?, &mut replies[0])?;
         }
 
         self.stage.clear();
