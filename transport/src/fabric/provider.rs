@@ -5,7 +5,7 @@ use super::family::{Family, OLDEST_LIBRARY, is_unfit_fabric};
 use super::info::{Info, Query};
 use super::{Limits, library::Library};
 use crate::host::addresses;
-use crate::{Error, ErrorKind, Result};
+use crate::{Result, refuse};
 use libfabric_sys as sys;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
@@ -111,7 +111,7 @@ impl Provider {
                 return Ok(provider);
             }
         }
-        Err(not_found(library, selection, &candidates))
+        not_found(library, selection, &candidates)
     }
 
     /// Every usable provider, best first, whichever one `selection` names. Each is listed once.
@@ -210,47 +210,30 @@ fn is_layer_over(name: &str, core: &str) -> bool {
 }
 
 #[cold]
-fn not_found(library: Library, selection: &Selection, candidates: &[String]) -> Error {
+fn not_found(library: Library, selection: &Selection, candidates: &[String]) -> Result<Provider> {
     let (major, minor) = library.0.version();
     if (major, minor) < OLDEST_LIBRARY {
         let oldest = format!("{}.{}", OLDEST_LIBRARY.0, OLDEST_LIBRARY.1);
         let remedy = format!("install {oldest} or later, or set SATEEN_LIBFABRIC to such a copy");
-        return Error::new(
-            ErrorKind::Fabric,
-            format!("libfabric {major}.{minor} is too old; {remedy}"),
-        );
+        refuse!(Fabric, "libfabric {major}.{minor} is too old; {remedy}");
     }
     let existing = names(library, None).unwrap_or_default();
+    if let Some(name) = candidates.iter().find(|name| existing.contains(name)) {
+        let place = match &selection.interface {
+            Some(interface) if !Family::of(name).uses_ip() => format!("interface {interface:?}"),
+            _ => format!("address {}", selection.address()),
+        };
+        let name = public_name(name);
+        refuse!(Setting, "provider {name} cannot use {place}; choose another interface");
+    }
     let choices: Vec<_> = existing.iter().map(|name| public_name(name)).collect();
     let choices = if choices.is_empty() { "none".into() } else { choices.join(", ") };
     let choices = format!("libfabric {major}.{minor} offers here: {choices}");
-    let (kind, message) = match (
-        candidates.iter().find(|name| existing.contains(name)),
-        &selection.provider,
-    ) {
-        (Some(name), _) => {
-            let place = match &selection.interface {
-                Some(interface) if !Family::of(name).uses_ip() => {
-                    format!("interface {interface:?}")
-                }
-                _ => format!("address {}", selection.address()),
-            };
-            let name = public_name(name);
-            (
-                ErrorKind::Setting,
-                format!("provider {name} cannot use {place}; choose another interface"),
-            )
-        }
-        (None, Some(wanted)) => (
-            ErrorKind::Setting,
-            format!("SATEEN_PROVIDER: there is no provider {wanted:?}; {choices}"),
-        ),
-        (None, None) => (
-            ErrorKind::Fabric,
-            format!(
-                "found no RDMA or TCP provider; {choices}. Set SATEEN_PROVIDER, or unset FI_PROVIDER"
-            ),
-        ),
-    };
-    Error::new(kind, message)
+    if let Some(wanted) = &selection.provider {
+        refuse!(Setting, "SATEEN_PROVIDER: there is no provider {wanted:?}; {choices}");
+    }
+    refuse!(
+        Fabric,
+        "found no RDMA or TCP provider; {choices}. Set SATEEN_PROVIDER, or unset FI_PROVIDER"
+    )
 }

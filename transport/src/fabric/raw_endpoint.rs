@@ -220,14 +220,8 @@ impl RawEndpoint {
         let mut address = sys::FI_ADDR_UNSPEC;
         // SAFETY: `padded` holds one name of the provider's format.
         let inserted = unsafe {
-            sys::fi_av_insert(
-                self.objects.addresses.as_ptr(),
-                padded.as_ptr().cast(),
-                1,
-                &mut address,
-                0,
-                null_mut(),
-            )
+            let table = self.objects.addresses.as_ptr();
+            sys::fi_av_insert(table, padded.as_ptr().cast(), 1, &mut address, 0, null_mut())
         };
         self.library().check("fi_av_insert", inserted)?;
         if inserted != 1 {

@@ -53,8 +53,7 @@ mod tests {
     fn only_the_exact_files_of_dead_processes_go() {
         let (alive, user) = (std::process::id(), getuid().as_raw());
         let dead = i32::MAX; // Above the kernel's highest process id.
-        let folder = std::env::temp_dir().join(format!("sateen-sweep-{alive}"));
-        fs::create_dir(&folder).unwrap();
+        let folder = testkit::Scratch::new();
         let mut kept = vec![
             format!("{alive}:{user}:0"),
             format!("{dead}:{}:0", user + 1),
@@ -72,10 +71,9 @@ mod tests {
 
         sweep(&folder);
 
-        let entries = fs::read_dir(&folder).unwrap();
+        let entries = fs::read_dir(&*folder).unwrap();
         let mut left: Vec<_> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
-        fs::remove_dir_all(&folder).unwrap();
         left.sort();
         kept.sort();
         assert_eq!(left, kept);

@@ -99,15 +99,10 @@ impl Interfaces {
         for entry in stacks.iter().flat_map(|host| host.entries()) {
             *holders.entry(entry.octets).or_default() += 1;
         }
-        let distinct = |host: &Self| -> Vec<Entry> {
-            host.entries()
-                .iter()
-                .filter(|entry| holders.get(&entry.octets) == Some(&1))
-                .copied()
-                .collect()
-        };
-        let (mine, all) =
-            (distinct(self), stacks.iter().map(|host| distinct(host)).collect::<Vec<_>>());
+        let is_own = |entry: &Entry| holders.get(&entry.octets) == Some(&1);
+        let distinct = |host: &Self| Vec::from_iter(host.entries().iter().copied().filter(is_own));
+        let mine = distinct(self);
+        let all: Vec<_> = stacks.into_iter().map(distinct).collect();
         let hosts_beside = |entry: &Entry| {
             all.iter().filter(|host| host.iter().any(|other| other.shares_subnet(entry))).count()
         };

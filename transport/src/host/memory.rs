@@ -85,7 +85,7 @@ mod tests {
 
     #[test]
     fn the_lowest_limit_of_a_group_and_its_ancestors_counts() {
-        let mount = std::env::temp_dir().join(format!("sateen-groups-{}", std::process::id()));
+        let mount = testkit::Scratch::new();
         for (file, limit) in [
             ("job/memory.max", "8000\n"),
             ("job/step/memory.max", "max\n"),
@@ -97,7 +97,6 @@ mod tests {
         }
         let memberships = ["0::/job/step/task", "4:memory:/hidden\n0::/", "3:cpu:/job\n0::/", ""];
         let limits = memberships.map(|membership| group_limit(&mount, membership));
-        std::fs::remove_dir_all(&mount).unwrap();
         assert_eq!(limits, [Some(8000), Some(7000), None, None]);
     }
 }

@@ -100,17 +100,14 @@ impl SlotWriter {
 
         let slot_header = self.slot_header();
         if self.wraps || first == 0 {
-            slot_header
-                .wrapped
-                .store(if self.wraps { (first / FRAGMENT_BYTES + 1) as u32 } else { 0 }, Relaxed);
+            let wrapped = if self.wraps { (first / FRAGMENT_BYTES + 1) as u32 } else { 0 };
+            slot_header.wrapped.store(wrapped, Relaxed);
         }
         slot_header.ready.store(end as u64, Release);
         if first == 0 {
-            slot_header
-                .header
-                .iter()
-                .zip(self.header)
-                .for_each(|(to, word)| to.store(word, Relaxed));
+            for (to, word) in slot_header.header.iter().zip(self.header) {
+                to.store(word, Relaxed);
+            }
             slot_header.bytes.store(self.bytes as u64, Relaxed);
             slot_header.consumed.store(0, Relaxed);
             slot_header.stamp.store(self.number + 1, Release);
@@ -230,19 +227,13 @@ mod tests {
                 // SAFETY: nothing else uses the slot buffer, whose slots hold the expected bytes.
                 unsafe {
                     body.write_bytes(0, bytes);
-                    let mut writer = SlotWriter::new(
-                        &slot_buffer,
-                        (number, [0; 4]),
-                        (source.as_ptr(), parts),
-                        bytes,
-                    );
+                    let from = (source.as_ptr(), &parts[..]);
+                    let mut writer = SlotWriter::new(&slot_buffer, (number, [0; 4]), from, bytes);
                     while writer.left() != 0 {
                         assert!(writer.step());
                     }
-                    assert!(
-                        std::slice::from_raw_parts(body, expected.len()) == expected,
-                        "{mode:?}"
-                    );
+                    let written = std::slice::from_raw_parts(body, expected.len());
+                    assert!(written == expected, "{mode:?}");
                 }
             }
         }

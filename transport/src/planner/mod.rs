@@ -154,16 +154,13 @@ mod tests {
 
     use super::*;
 
-    fn path(
-        segments: usize,
-        forced: Option<Path>,
-        access: Access,
-        block: usize,
-        stride: i64,
-    ) -> Path {
+    /// Those of an adapter with these limits on its local and remote segments.
+    fn costs(segments: (usize, usize)) -> Costs {
         let prices = Prices { start: 400.0, operation: 400.0, packing: 100.0 };
-        let model = Model { put: prices, get: prices };
-        let costs = Costs::of(&model, (segments, segments), None).forcing(forced);
+        Costs::of(&Model { put: prices, get: prices }, segments, None)
+    }
+
+    fn path(costs: Costs, access: Access, block: usize, stride: i64) -> Path {
         let target = Layout::vector(U8, 16, block, stride).unwrap();
         let origin = Layout::contiguous(U8, target.elements()).unwrap();
         plan(&Reach::Registered { costs, atomics: false }, access, &origin, &target).path
@@ -171,9 +168,9 @@ mod tests {
 
     #[test]
     fn the_segment_limit_moves_the_crossover() {
-        assert_eq!(path(4, None, Access::Write, 1024, 9000), Path::Native);
-        assert_eq!(path(1, None, Access::Write, 1024, 9000), Path::Packed);
-        assert_eq!(path(1, None, Access::Read, 4096, 9000), Path::Native);
+        assert_eq!(path(costs((4, 4)), Access::Write, 1024, 9000), Path::Native);
+        assert_eq!(path(costs((1, 1)), Access::Write, 1024, 9000), Path::Packed);
+        assert_eq!(path(costs((1, 1)), Access::Read, 4096, 9000), Path::Native);
     }
 
     #[test]
@@ -192,13 +189,11 @@ mod tests {
 
     #[test]
     fn an_adapter_pools_small_transfers_registers_dense_ones_and_packs_the_rest() {
-        let prices = Prices { start: 400.0, operation: 400.0, packing: 100.0 };
-        let costs = Costs::of(&Model { put: prices, get: prices }, (4, 1), None);
         let way = |rdma, (count, block, stride), target_is_scattered| {
             let scattered = Layout::vector(U8, count, block, stride).unwrap();
             let dense = Layout::contiguous(U8, count * block).unwrap();
             let target = if target_is_scattered { &scattered } else { &dense };
-            let reach = Reach::Registered { costs: costs.pinning(rdma), atomics: false };
+            let reach = Reach::Registered { costs: costs((4, 1)).pinning(rdma), atomics: false };
             let plan = plan(&reach, Access::Write, &scattered, target);
             (plan.path, plan.pooled)
         };
@@ -217,9 +212,9 @@ mod tests {
 
     #[test]
     fn repeats_and_accumulates_never_go_native() {
-        let native = Some(Path::Native);
-        assert_eq!(path(4, native, Access::Write, 1, 2), Path::Native);
-        assert_eq!(path(4, native, Access::Write, 8192, 100), Path::Packed);
-        assert_eq!(path(4, native, Access::Atomic, 8192, 9000), Path::Packed);
+        let native = costs((4, 4)).forcing(Some(Path::Native));
+        assert_eq!(path(native, Access::Write, 1, 2), Path::Native);
+        assert_eq!(path(native, Access::Write, 8192, 100), Path::Packed);
+        assert_eq!(path(native, Access::Atomic, 8192, 9000), Path::Packed);
     }
 }

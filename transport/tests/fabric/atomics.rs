@@ -16,6 +16,9 @@ on_providers!(with_atomics:
     the_longest_atomics_work_and_longer_ones_are_refused,
 );
 
+/// What an atomic does, and to which type.
+type Atomic = (AtomicKind, Primitive);
+
 fn arguments<T: Pod>(pair: &mut Pair, operands: &[T], compares: &[T]) -> Buffer {
     let bytes = size_of_val(operands);
     let mut buffer = pair.origin.buffer(3 * bytes).unwrap();
@@ -25,13 +28,7 @@ fn arguments<T: Pod>(pair: &mut Pair, operands: &[T], compares: &[T]) -> Buffer 
     buffer
 }
 
-fn start(
-    pair: &mut Pair,
-    kind: AtomicKind,
-    primitive: Primitive,
-    buffer: Buffer,
-    remote: &[RemoteSegment],
-) {
+fn start(pair: &mut Pair, (kind, primitive): Atomic, buffer: Buffer, remote: &[RemoteSegment]) {
     let mut waiting = Some(buffer);
     pair.run_until(|pair| {
         let buffer = waiting.take().unwrap();
@@ -41,11 +38,18 @@ fn start(
     });
 }
 
+/// Why an atomic on `bytes` of the target is refused, with a buffer for `held` words.
+fn refusal(pair: &mut Pair, (kind, primitive): Atomic, held: usize, bytes: usize) -> ErrorKind {
+    let values = vec![0_u64; held];
+    let (buffer, remote) = (arguments(pair, &values, &values), [pair.segment(0, bytes)]);
+    let refused = pair.origin.atomic(pair.to, kind, primitive, buffer, &remote, pair.key.key, 0);
+    refused.err().unwrap().kind()
+}
+
 /// Applies one atomic to `target`. Returns the new values and the results.
 fn apply<T: Pod>(
     pair: &mut Pair,
-    kind: AtomicKind,
-    primitive: Primitive,
+    atomic: Atomic,
     target: &[T],
     operands: &[T],
     compares: &[T],
@@ -53,7 +57,7 @@ fn apply<T: Pod>(
     let bytes = size_of_val(target);
     pair.memory()[16..][..bytes].copy_from_slice(cast_slice(target));
     let (buffer, remote) = (arguments(pair, operands, compares), pair.segment(16, bytes));
-    start(pair, kind, primitive, buffer, &[remote]);
+    start(pair, atomic, buffer, &[remote]);
     let (3, Some(buffer)) = pair.next_done() else { panic!("wrong token, or no buffer") };
     (cast_slice(&pair.memory()[16..][..bytes]).to_vec(), cast_slice(&buffer[2 * bytes..]).to_vec())
 }
@@ -74,7 +78,7 @@ fn each_operation_updates_and_fetches(provider: &Provider) {
         (Op::LogicalXor, [0, 1, 1]),
     ];
     for mut pair in Pair::both(provider, 64) {
-        let mut run = |kind| apply(&mut pair, kind, Primitive::I64, &old, &operands, &[12, 7, 0]);
+        let mut run = |kind| apply(&mut pair, (kind, Primitive::I64), &old, &operands, &[12, 7, 0]);
         for (op, new) in cases {
             assert_eq!(run(Update(op)).0, new, "{op:?}");
             assert_eq!(run(Fetch(op)), (new.into(), old.into()), "{op:?}");
@@ -89,7 +93,7 @@ fn each_type_sums(provider: &Provider) {
     macro_rules! check {
         ($($primitive:ident $type:ty),+) => {$(
             let (old, operands) = ([-1, 40].map(|value| value as $type), [2, -3].map(|value| value as $type));
-            let got = apply(&mut pair, Fetch(Op::Sum), Primitive::$primitive, &old, &operands, &operands);
+            let got = apply(&mut pair, (Fetch(Op::Sum), Primitive::$primitive), &old, &operands, &operands);
             assert_eq!(got, (vec![1 as $type, 37 as $type], old.into()), stringify!($primitive));
         )+};
     }
@@ -108,7 +112,7 @@ fn pipelined_sums_lose_nothing(provider: &Provider) {
         for round in 1..=ROUNDS {
             let operands: Vec<_> = (0..2 * segments as i64).map(|place| round + place).collect();
             let buffer = arguments(&mut pair, &operands, &operands);
-            start(&mut pair, Update(Op::Sum), Primitive::I64, buffer, &remote);
+            start(&mut pair, (Update(Op::Sum), Primitive::I64), buffer, &remote);
         }
         (0..ROUNDS).for_each(|_| assert_eq!(pair.next_done().0, 3));
         let sum = |place| ROUNDS * (ROUNDS + 1) / 2 + ROUNDS * place;
@@ -124,7 +128,7 @@ fn pipelined_fetches_each_draw_another_ticket(provider: &Provider) {
     let mut pair = Pair::new(provider, 8);
     for _ in 0..TICKETS {
         let (buffer, remote) = (arguments(&mut pair, &[1_u64], &[0]), pair.segment(0, 8));
-        start(&mut pair, Fetch(Op::Sum), Primitive::U64, buffer, &[remote]);
+        start(&mut pair, (Fetch(Op::Sum), Primitive::U64), buffer, &[remote]);
     }
     let mut drawn: Vec<u64> =
         (0..TICKETS).map(|_| cast_slice(&pair.next_done().1.unwrap())[2]).collect();
@@ -135,29 +139,15 @@ fn pipelined_fetches_each_draw_another_ticket(provider: &Provider) {
 fn the_longest_atomics_work_and_longer_ones_are_refused(provider: &Provider) {
     let mut pair = Pair::new(provider, 1 << 20);
     for kind in [Update(Op::Replace), Fetch(Op::Replace), CompareSwap] {
+        let atomic = (kind, Primitive::U64);
         let limit = pair.origin.atomic_limit(Primitive::U64, kind).unwrap();
         let (old, new): (Vec<_>, Vec<_>) = (0..limit as u64).map(|value| (value, !value)).unzip();
-        let (after, results) = apply(&mut pair, kind, Primitive::U64, &old, &new, &old);
+        let (after, results) = apply(&mut pair, atomic, &old, &new, &old);
         assert!(after == new && (results == old || kind == Update(Op::Replace)), "{kind:?}");
 
-        for (bytes, held, error) in [
-            (8 * limit + 8, limit + 1, ErrorKind::Argument),
-            (12, 2, ErrorKind::Argument),
-            (16, 1, ErrorKind::Bounds),
-        ] {
-            let values = vec![0_u64; held];
-            let (buffer, remote) = (arguments(&mut pair, &values, &values), pair.segment(0, bytes));
-            let refused = pair.origin.atomic(
-                pair.to,
-                kind,
-                Primitive::U64,
-                buffer,
-                &[remote],
-                pair.key.key,
-                0,
-            );
-            assert_eq!(refused.err().unwrap().kind(), error);
-        }
+        assert_eq!(refusal(&mut pair, atomic, limit + 1, 8 * limit + 8), ErrorKind::Argument);
+        assert_eq!(refusal(&mut pair, atomic, 2, 12), ErrorKind::Argument);
+        assert_eq!(refusal(&mut pair, atomic, 1, 16), ErrorKind::Bounds);
     }
 }
 
@@ -167,8 +157,5 @@ fn native_tcp_refuses_atomics() {
     let mut pair = Pair::new(&provider, 16);
     assert!(!provider.limits().atomics);
     assert_eq!(pair.origin.atomic_limit(Primitive::I64, Read), None);
-    let (buffer, remote) = (arguments(&mut pair, &[0_i64], &[0]), pair.segment(0, 8));
-    let refused =
-        pair.origin.atomic(pair.to, Read, Primitive::I64, buffer, &[remote], pair.key.key, 0);
-    assert_eq!(refused.err().unwrap().kind(), ErrorKind::Unsupported);
+    assert_eq!(refusal(&mut pair, (Read, Primitive::I64), 1, 8), ErrorKind::Unsupported);
 }

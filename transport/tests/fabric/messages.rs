@@ -1,12 +1,13 @@
 //! Sending, receiving, queueing and sleeping.
 
 use crate::support::*;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, poll};
 use sateen_transport::ErrorKind;
 use sateen_transport::fabric::*;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 on_providers!(all:
     every_size_arrives_once_and_whole,
@@ -105,6 +106,13 @@ fn a_stuck_peer_blocks_no_other_and_can_be_abandoned(provider: &Provider) {
     assert_eq!(pair.origin.sends_in_flight(), 0);
 }
 
+/// Whether the endpoint's descriptor stays unreadable for `timeout`.
+fn sleeps_through(endpoint: &FabricEndpoint, timeout: Duration) -> bool {
+    // SAFETY: the endpoint keeps its descriptor open.
+    let fd = unsafe { BorrowedFd::borrow_raw(endpoint.wait_fd().unwrap()) };
+    poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&timeout.try_into().unwrap())) == Ok(0)
+}
+
 /// The next message, sleeping whenever the endpoint allows it. A lost wake-up runs into the timeout.
 fn sleep_for_message(endpoint: &mut FabricEndpoint, asleep: &AtomicBool) -> Vec<u8> {
     let mut received = None;
@@ -112,13 +120,9 @@ fn sleep_for_message(endpoint: &mut FabricEndpoint, asleep: &AtomicBool) -> Vec<
         if let Some(Event::Received(message)) = endpoint.next_event() {
             received = Some(message.to_vec());
         } else if !endpoint.has_backlog() && endpoint.may_sleep() {
-            // SAFETY: the endpoint keeps its descriptor open.
-            let fd = unsafe { BorrowedFd::borrow_raw(endpoint.wait_fd().unwrap()) };
-            let timeout = Timespec::try_from(TIMEOUT).unwrap();
             asleep.store(true, Relaxed);
-            let woken = poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&timeout));
+            assert!(!sleeps_through(endpoint, TIMEOUT), "slept through a message");
             asleep.store(false, Relaxed);
-            assert_ne!(woken, Ok(0), "slept through a message");
         }
         received.is_some()
     });
@@ -155,12 +159,9 @@ fn a_sleeper_is_woken_by_each_message(provider: &Provider) {
 }
 
 fn the_descriptor_goes_quiet_after_a_flood_and_after_a_peer_has_gone(provider: &Provider) {
-    let is_quiet = |endpoint: &mut FabricEndpoint| {
-        let Some(fd) = endpoint.wait_fd() else { return !endpoint.may_sleep() };
-        // SAFETY: the endpoint keeps its descriptor open.
-        let fd = unsafe { BorrowedFd::borrow_raw(fd) };
-        endpoint.may_sleep()
-            && poll(&mut [PollFd::new(&fd, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
+    let is_quiet = |endpoint: &mut FabricEndpoint| match endpoint.wait_fd() {
+        Some(_) => endpoint.may_sleep() && sleeps_through(endpoint, Duration::ZERO),
+        None => !endpoint.may_sleep(),
     };
     let mut pair = Pair::new(provider, 16);
     pair.warm_up();

@@ -40,10 +40,8 @@ fn a_library_that_is_missing_or_not_libfabric_is_refused() {
     for (path, cause) in
         [("/nonexistent/libfabric.so.1", "/nonexistent"), ("libm.so.6", "fi_getinfo")]
     {
-        let error =
-            Provider::select(&Selection { library: Some(path.into()), ..Selection::default() })
-                .unwrap_err();
-        let message = error.to_string();
+        let selection = Selection { library: Some(path.into()), ..Selection::default() };
+        let message = Provider::select(&selection).unwrap_err().to_string();
         assert!(message.contains(cause) && message.contains("SATEEN_LIBFABRIC"), "{message}");
     }
 }

@@ -41,11 +41,8 @@ pub fn provider(name: &str) -> Provider {
 }
 
 pub fn strict_provider(name: &str) -> Provider {
-    Provider::select(&Selection {
-        library: Some(testkit::strict_layer().into()),
-        ..selection(Some(name))
-    })
-    .unwrap()
+    let library = Some(testkit::strict_layer().into());
+    Provider::select(&Selection { library, ..selection(Some(name)) }).unwrap()
 }
 
 /// Bytes that differ by position and by seed.
@@ -105,16 +102,8 @@ impl Pair {
             unsafe { target.register_remote(memory.as_mut_ptr().cast(), bytes) }.unwrap();
         let name = target.name().to_vec();
         let to = origin.connect(&name).unwrap();
-        Self {
-            origin,
-            other,
-            to,
-            key,
-            remote_registration,
-            events: VecDeque::new(),
-            received: Vec::new(),
-            memory,
-        }
+        let (events, received) = Default::default();
+        Self { origin, other, to, key, remote_registration, events, received, memory }
     }
 
     pub fn memory(&mut self) -> &mut [u8] {

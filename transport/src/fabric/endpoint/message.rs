@@ -105,11 +105,8 @@ impl FabricEndpoint {
     /// Whether something may be waiting for a first connection: to `busy` or to a backlogged peer.
     pub(crate) fn is_connecting(&self, busy: impl Iterator<Item = Address>) -> bool {
         let is_new = |peer: &Peer| !peer.reached && peer.accesses == 0;
-        self.backlogged
-            .iter()
-            .copied()
-            .chain(busy)
-            .any(|to| self.peers.get(to.index()).is_some_and(is_new))
+        let mut waiting = self.backlogged.iter().copied().chain(busy);
+        waiting.any(|to| self.peers.get(to.index()).is_some_and(is_new))
     }
 
     /// Whether the provider holds nothing for `to`, and yet takes no message for it. That means
@@ -260,14 +257,8 @@ impl FabricEndpoint {
             // SAFETY: the buffer has this room, and is kept with the context until the completion.
             let code = unsafe {
                 let (raw_endpoint, start) = (self.raw_endpoint.as_ptr(), buffer.start().cast());
-                sys::fi_recv(
-                    raw_endpoint,
-                    start,
-                    self.message_bytes,
-                    descriptor,
-                    sys::FI_ADDR_UNSPEC,
-                    op_context.cast(),
-                )
+                let (room, anyone) = (self.message_bytes, sys::FI_ADDR_UNSPEC);
+                sys::fi_recv(raw_endpoint, start, room, descriptor, anyone, op_context.cast())
             };
             if !self.raw_endpoint.accepted("fi_recv", code)? {
                 self.pool.give(buffer);

@@ -6,6 +6,7 @@ use sateen_datatype::raw;
 
 use super::Initiator;
 use super::native::Data;
+use super::packed::Expected;
 use super::spans::Until;
 use super::work::Work;
 use crate::buffer::Buffer;
@@ -45,14 +46,10 @@ impl Initiator {
             });
             let mut owner = None;
             if frame.kind != kind::REFUSED {
-                let expected =
+                let Expected { operation_id, range, .. } =
                     self.packer.next_expected().ok_or_else(|| malformed("a reply to nothing"))?;
-                let tracked = self.deliver(
-                    expected.operation_id,
-                    expected.range,
-                    refusal.is_none().then_some(payload),
-                )?;
-                owner = tracked.then_some(expected.operation_id);
+                let fetched = refusal.is_none().then_some(payload);
+                owner = self.deliver(operation_id, range, fetched)?.then_some(operation_id);
             }
             match (refusal, owner) {
                 (Some(error), Some(operation_id)) => {

@@ -262,6 +262,7 @@ impl Initiator {
                             .add(&transfer.span, Until::Applied(self.packer.stream.awaited()));
                         urgent |= transfer.urgent;
                     } else {
+                        let completed = Until::Completed(transfer.operation_id);
                         // SAFETY: as above; the work is not finished before every completion has come.
                         let issue = match unsafe { self.in_flight.issue(transfer, sink) } {
                             // Such as a buffer that cannot be registered: the rest needs no provider
@@ -270,10 +271,7 @@ impl Initiator {
                                 log!(debug, %error, "a native operation goes on packed");
                                 transfer.path = Path::Packed;
                                 if transfer.outstanding != 0 {
-                                    self.spans.add(
-                                        &transfer.span,
-                                        Until::Completed(transfer.operation_id),
-                                    );
+                                    self.spans.add(&transfer.span, completed);
                                 }
                                 continue;
                             }
@@ -283,7 +281,7 @@ impl Initiator {
                         if issue != Issue::Finished {
                             return Ok(true);
                         }
-                        self.spans.add(&transfer.span, Until::Completed(transfer.operation_id));
+                        self.spans.add(&transfer.span, completed);
                         if transfer.is_copied() {
                             transfer.drop_layouts()?;
                         }

@@ -113,12 +113,9 @@ impl Packer {
                 }
             };
             let descriptor_bytes = slice.as_ref().map_or(fixed, raw::wire_len);
-            let (descriptor, payload) = frame.append_to(
-                packet,
-                constant,
-                descriptor_bytes,
-                if sends { count * size } else { 0 },
-            );
+            let payload_bytes = if sends { count * size } else { 0 };
+            let (descriptor, payload) =
+                frame.append_to(packet, constant, descriptor_bytes, payload_bytes);
             match &transfer.cached {
                 Some(name) => descriptor.copy_from_slice(bytemuck::bytes_of(name)),
                 None if contiguous => {}
@@ -129,12 +126,9 @@ impl Packer {
                 unsafe { transfer.pack(payload, range.clone()) };
             }
             if fetches {
-                self.reserved += charge(count);
-                self.expected.push_back(Expected {
-                    operation_id: transfer.operation_id,
-                    range,
-                    charge: charge(count),
-                });
+                let (operation_id, charge) = (transfer.operation_id, charge(count));
+                self.reserved += charge;
+                self.expected.push_back(Expected { operation_id, range, charge });
                 transfer.outstanding += 1;
             }
             self.stream.await_open();

@@ -104,10 +104,9 @@ impl Stream {
         })
     }
 
-    /// Makes flushes wait for the open packet, and returns its number.
-    pub(super) fn await_open(&mut self) -> u64 {
+    /// Makes flushes wait for the open packet.
+    pub(super) fn await_open(&mut self) {
         self.awaited = self.sent + 1;
-        self.awaited
     }
 
     /// Makes flushes wait for every packet that has left.

@@ -7,7 +7,7 @@ use testkit::Noise;
 
 use super::audit::Audit;
 use super::coverage::{Coverage, Scenario};
-use super::provider::Native;
+use super::provider::{Native, Verb};
 use super::rank::WORD;
 use crate::buffer::{Buffer, Pool};
 use crate::counters::Counter;
@@ -217,7 +217,8 @@ impl RmaProvider for Wire<'_> {
             refuse!(Fabric, "cannot register the buffer");
         }
         let scenario = if write { Scenario::NativeWrite } else { Scenario::NativeRead };
-        Ok(self.post(Native::transfer(write, local, remote, key, slot), scenario))
+        let verb = if write { Verb::Write } else { Verb::Read };
+        Ok(self.post(Native::new(verb, local, remote, key, slot), scenario))
     }
 
     fn atomic_limit(&mut self, _: (AtomicKind, Primitive)) -> Option<usize> {
@@ -234,6 +235,7 @@ impl RmaProvider for Wire<'_> {
     ) -> Result<bool> {
         assert!(remote.len() <= self.limits().1);
         assert!(buffer.len() <= 3 * WORD * self.network.atomic_limit);
-        Ok(self.post(Native::atomic(kind, buffer, remote, key, slot), Scenario::ProviderAtomic))
+        let native = Native::new(Verb::Atomic(kind), Local::Pooled(buffer), remote, key, slot);
+        Ok(self.post(native, Scenario::ProviderAtomic))
     }
 }

@@ -8,7 +8,7 @@ use crate::buffer::Buffer;
 use crate::rma::{AtomicKind, Local, LocalSegment, RemoteSegment};
 
 #[derive(Clone, Copy)]
-enum Verb {
+pub(super) enum Verb {
     Write,
     Read,
     Atomic(AtomicKind),
@@ -31,34 +31,21 @@ pub(super) struct Native {
 }
 
 impl Native {
-    pub(super) fn transfer(
-        write: bool,
+    pub(super) fn new(
+        verb: Verb,
         local: Local<'_>,
         remote: &[RemoteSegment],
         key: u64,
         slot: usize,
     ) -> Self {
-        let verb = if write { Verb::Write } else { Verb::Read };
         let (unmoved, buffer) = match local {
             Local::Segments(local, _) => (runs(local, remote), None),
-            Local::Pooled(buffer) => (
-                runs(&[LocalSegment { start: buffer.start(), bytes: buffer.len() }], remote),
-                Some(buffer),
-            ),
+            Local::Pooled(buffer) => {
+                let bytes = buffer.len() / if matches!(verb, Verb::Atomic(_)) { 3 } else { 1 };
+                (runs(&[LocalSegment { start: buffer.start(), bytes }], remote), Some(buffer))
+            }
         };
         Self { slot, buffer, verb, window: key as usize, unmoved }
-    }
-
-    pub(super) fn atomic(
-        kind: AtomicKind,
-        buffer: Buffer,
-        remote: &[RemoteSegment],
-        key: u64,
-        slot: usize,
-    ) -> Self {
-        let unmoved =
-            runs(&[LocalSegment { start: buffer.start(), bytes: buffer.len() / 3 }], remote);
-        Self { slot, buffer: Some(buffer), verb: Verb::Atomic(kind), window: key as usize, unmoved }
     }
 
     pub(super) fn has_moved_all(&self) -> bool {

@@ -41,11 +41,8 @@ impl Channel {
         if barriers_hold && self.model.is_holding_back() {
             let signalled =
                 self.unfinished.last().is_some_and(|s| s.call.purpose == Purpose::Signal);
-            network.coverage.note(if signalled {
-                Scenario::SignalHeldBack
-            } else {
-                Scenario::FenceHeldBack
-            });
+            let held = if signalled { Scenario::SignalHeldBack } else { Scenario::FenceHeldBack };
+            network.coverage.note(held);
         }
         self.waiting = waits;
         if waits {

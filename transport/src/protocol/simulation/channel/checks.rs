@@ -15,11 +15,8 @@ impl Channel {
             let number = self.messages_read;
             assert_eq!(message.header, [number as u64; 4], "messages out of order");
             let whole = message_body(number, self.messages[number]);
-            assert_eq!(
-                (message.first, message.total),
-                (self.bytes_read, whole.len()),
-                "a stray fragment"
-            );
+            let due = (self.bytes_read, whole.len());
+            assert_eq!((message.first, message.total), due, "a stray fragment");
             assert!(whole[message.first..].starts_with(&message.body), "a damaged message");
             self.bytes_read += message.body.len();
             if self.bytes_read == whole.len() {
@@ -103,10 +100,8 @@ impl Channel {
             coverage.note(Scenario::FlushRefused);
             self.unreported = None;
         }
-        assert!(
-            self.unreported.is_none_or(|operation_id| operation_id >= flush.end),
-            "a refusal was lost"
-        );
+        let is_lost = self.unreported.is_some_and(|operation_id| operation_id < flush.end);
+        assert!(!is_lost, "a refusal was lost");
     }
 
     pub(super) fn finish(
