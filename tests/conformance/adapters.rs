@@ -93,17 +93,11 @@ done && exec "$@""#;
 #[test]
 fn among_equal_adapters_a_rank_takes_the_nearest() {
     let Some(adapters) = Adapters::new() else { return };
-    side_by_side(
-        [("0", "mlx5_0 (eth0, 200 Gb/s)"), ("1", "mlx5_1 (eth1, 200 Gb/s)")],
-        |(numa_node, adapter)| {
-            let job = adapters.job(2, 2).shell(DESCRIBE_ADAPTERS);
-            takes_adapter(
-                job.env("SOFTVERBS_EQUAL", "1").env("SATEEN_TOPOLOGY", numa_node),
-                adapter,
-                &[],
-            );
-        },
-    );
+    side_by_side([0, 1], |node| {
+        let job = adapters.job(2, 2).shell(DESCRIBE_ADAPTERS).env("SOFTVERBS_EQUAL", "1");
+        let nearest = format!("mlx5_{node} (eth{node}, 200 Gb/s)");
+        takes_adapter(job.env("SATEEN_TOPOLOGY", node.to_string()), &nearest, &[]);
+    });
 }
 
 #[test]
@@ -139,11 +133,8 @@ fn a_patch_is_registered_once_and_not_row_by_row() {
     const ROW: usize = 4096;
     let Some(adapters) = Adapters::new() else { return };
     side_by_side(["1024", "0"], |cache| {
-        let job = adapters.job(2, 2).with(&[
-            NATIVE,
-            ("SOFTVERBS_LOG", "1"),
-            ("FI_MR_CACHE_MAX_COUNT", cache),
-        ]);
+        let settings = [NATIVE, ("SOFTVERBS_LOG", "1"), ("FI_MR_CACHE_MAX_COUNT", cache)];
+        let job = adapters.job(2, 2).with(&settings);
         let outcome = job.run_as_rank(|me| {
             let source = vec![1_u8; 2 * ROWS * ROW];
             let window = Window::allocate(me, source.len()).unwrap();

@@ -34,17 +34,14 @@ pub fn scalars_by_the_provider(me: &Rank) {
     let window = options.adopt(me, vec![0_i64; 64]).unwrap();
     let strided = Layout::vector(Primitive::I64, 8, 2, 5).unwrap();
     let listed = Layout::indexed(Primitive::I64, &[9, 2, 5], &[40, 3, 20]).unwrap();
-    let mut expected = [0; 64];
+    let (mut expected, sum) = ([0; 64], Combine::new(Primitive::I64, Op::Sum).unwrap());
     for rank in me.targets() {
         for layout in [&strided, &listed] {
             takes(me, Path::ProviderAtomic, 16 * 8, || {
                 window.accumulate(&[1_i64; 16], rank, 0, layout, Op::Sum).unwrap();
             });
-            layout
-                .view_mut(&mut expected, 0)
-                .unwrap()
-                .accumulate_packed(0, &[1_i64; 16], &Combine::new(Primitive::I64, Op::Sum).unwrap())
-                .unwrap();
+            let mut model = layout.view_mut(&mut expected, 0).unwrap();
+            model.accumulate_packed(0, &[1_i64; 16], &sum).unwrap();
         }
     }
     assert_eq!(me.settled::<i64>(&window), expected);
@@ -74,11 +71,8 @@ fn scalars<T: Element>(me: &Rank, window: &Window, atomicity: Atomicity) {
     };
     if size_of::<T>() > 8 && atomicity != Atomicity::Locks {
         // A provider would compare such numbers by value, not by their bits.
-        refused(
-            window.compare_swap(random(), random(), rank, offset),
-            Unsupported,
-            &["c64", "locks"],
-        );
+        let swapped = window.compare_swap(random(), random(), rank, offset);
+        refused(swapped, Unsupported, &["c64", "locks"]);
         return;
     }
 

@@ -25,45 +25,31 @@ fn all_refuse(
     kind: ErrorKind,
     words: &[&str],
 ) {
-    let (data, mut room) = ([1; 4], [-1; 4]);
+    let (data, mut rooms) = ([1; 4], [[-1; 4]; 3]);
     let source = Source::new(&data, origin).at(base);
+    let [first, second, third] = rooms.each_mut().map(|room| Sink::new(room, origin).at(base));
     let outcomes = [
         ("put", window.put(source, rank, offset, target)),
         ("put", window.put_signal(source, rank, offset, target, Signal::set(0, 1))),
         ("put", window.scope(|scope| scope.put(source, rank, offset, target))),
         ("accumulate", window.accumulate(source, rank, offset, target, Op::Sum)),
-        ("get", window.get(Sink::new(&mut room, origin).at(base), rank, offset, target)),
-        ("get", window.atomic_get(Sink::new(&mut room, origin).at(base), rank, offset, target)),
-        (
-            "fetching",
-            window.fetch_accumulate(
-                source,
-                Sink::new(&mut room, origin).at(base),
-                rank,
-                offset,
-                target,
-                Op::Sum,
-            ),
-        ),
+        ("get", window.get(first, rank, offset, target)),
+        ("get", window.atomic_get(second, rank, offset, target)),
+        ("fetching", window.fetch_accumulate(source, third, rank, offset, target, Op::Sum)),
     ];
     for (call, outcome) in outcomes {
         refused(outcome, kind, &[&[call], words].concat());
     }
-    assert_eq!(room, [-1; 4]);
+    assert_eq!(rooms, [[-1; 4]; 3]);
 }
 
 pub fn operations(me: &Rank) {
-    let (four, size) = (dense::<i32>(4), me.size().to_string());
+    let (four, unsigned, size) = (dense::<i32>(4), dense::<u32>(4), me.size().to_string());
     let vector = |stride| Layout::vector(I32, 4, 1, stride).unwrap();
     harmless(me, |window, rank| {
         for wrong in [me.size(), usize::MAX] {
-            all_refuse(
-                window,
-                (&four, 0),
-                (wrong, 0, &four),
-                NoSuchRank,
-                &[&wrong.to_string(), &size],
-            );
+            let words = [&*wrong.to_string(), &size];
+            all_refuse(window, (&four, 0), (wrong, 0, &four), NoSuchRank, &words);
             refused(window.flush(wrong), NoSuchRank, &["flush"]);
             refused(window.flush_local(wrong), NoSuchRank, &["flush"]);
             refused(window.lock(wrong, LockMode::Exclusive), NoSuchRank, &["lock"]);
@@ -76,14 +62,8 @@ pub fn operations(me: &Rank) {
         all_refuse(window, (&four, 0), (rank, 0, &vector(1 << 58)), Bounds, &["64 bytes"]);
         all_refuse(window, (&four, 0), (rank, 0, &dense::<i32>(5)), Mismatch, &["4 elements", "5"]);
         all_refuse(window, (&four, 0), (rank, 0, &dense::<i32>(0)), Mismatch, &["4 elements"]);
-        all_refuse(window, (&four, 0), (rank, 0, &dense::<u32>(4)), Mismatch, &["i32", "u32"]);
-        all_refuse(
-            window,
-            (&dense::<u32>(4), 0),
-            (rank, 0, &dense::<u32>(4)),
-            Mismatch,
-            &["buffer", "i32"],
-        );
+        all_refuse(window, (&four, 0), (rank, 0, &unsigned), Mismatch, &["i32", "u32"]);
+        all_refuse(window, (&unsigned, 0), (rank, 0, &unsigned), Mismatch, &["buffer", "i32"]);
         all_refuse(window, (&vector(2), 0), (rank, 0, &four), Bounds, &["0..28", "16 bytes"]);
         all_refuse(window, (&vector(-1), 2), (rank, 0, &four), Bounds, &["-4..12", "buffer"]);
         all_refuse(window, (&four, usize::MAX), (rank, 0, &four), Bounds, &["buffer"]);
@@ -107,11 +87,8 @@ pub fn operations(me: &Rank) {
         refused(window.put(null, rank, 0, &four), Argument, &["null"]);
         refused(window.get(nowhere, rank, 0, &four), Argument, &["null"]);
         let has_driver = sateen::device::Backend::Cuda.devices().is_ok();
-        refused(
-            window.put(device, rank, 0, &four),
-            if has_driver { Argument } else { Unsupported },
-            &["CUDA"],
-        );
+        let kind = if has_driver { Argument } else { Unsupported };
+        refused(window.put(device, rank, 0, &four), kind, &["CUDA"]);
     });
     refused(Layout::vector(F64, 3, 1, i64::MAX / 4).map_err(Into::into), Argument, &["overflow"]);
 }

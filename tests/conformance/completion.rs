@@ -38,11 +38,10 @@ pub fn flushes_and_free_finish_requests(me: &Rank) {
 /// The news that the call has returned goes by the direct path, past the ring that holds the data.
 #[test]
 fn nothing_completes_while_the_owner_is_away() {
-    testkit::job(2).with(&[MANUAL]).run(|| {
-        let me = Rank::join();
-        let (context, one) = (Context::new(&me).unwrap(), dense::<u64>(1));
-        let data = WindowOptions::new().adopt(&me, vec![0_u64]).unwrap().on(&context).unwrap();
-        let news = Window::allocate(&me, 16).unwrap();
+    testkit::job(2).with(&[MANUAL]).run_as_rank(|me| {
+        let (context, one) = (Context::new(me).unwrap(), dense::<u64>(1));
+        let data = WindowOptions::new().adopt(me, vec![0_u64]).unwrap().on(&context).unwrap();
+        let news = Window::allocate(me, 16).unwrap();
         let fence: Call = ("fence", |window, _, _| window.fence());
         for ((name, call), round) in FLUSHES.into_iter().chain([fence]).zip(1_u64..) {
             let heard = |place: usize| contents::<u64>(&news)[place] == round;
@@ -61,6 +60,5 @@ fn nothing_completes_while_the_owner_is_away() {
                 assert_eq!(contents::<u64>(&data), [round], "{name}");
             }
         }
-        me.job.finalize().unwrap();
     });
 }

@@ -30,9 +30,7 @@ fn device_origins_take_every_path() {
 
 fn on_every_path(check: fn(&Rank, &Queue)) {
     for settings in [&[][..], TCP, &[TCP, &[NATIVE]].concat()] {
-        testkit::job(2).with(settings).run_as_rank(|me| {
-            check(me, &device_queue());
-        });
+        testkit::job(2).with(settings).run_as_rank(|me| check(me, &device_queue()));
     }
 }
 
@@ -65,9 +63,8 @@ fn long_transfers_cross_in_chunks() {
             window.get(to(), next, 0, &target).unwrap();
             assert_same(&back.to_vec().unwrap(), &spread(-1, 4), "the get");
             let piece = me.settled::<i32>(&window);
-            assert!(
-                piece.chunks(BLOCK + 3).all(|row| row[BLOCK - 1] != 0 && row[BLOCK..] == [0; 3])
-            );
+            let mut rows = piece.chunks(BLOCK + 3);
+            assert!(rows.all(|row| row[BLOCK - 1] != 0 && row[BLOCK..] == [0; 3]));
             window.free().unwrap();
         }
     });
@@ -123,12 +120,12 @@ fn operations_follow_the_kernels_in_their_queue() {
 /// The put waits behind slow kernels, and the owner looks by a queue that waits for neither.
 #[test]
 fn a_flush_and_a_fence_wait_for_the_owners_kernel() {
-    testkit::job(2).over_tcp().run(|| {
-        let (me, queue) = (Rank::join(), device_queue());
+    testkit::job(2).over_tcp().run_as_rank(|me| {
+        let queue = device_queue();
         let piece = queue.device().queue().unwrap().buffer::<u32>(4).unwrap();
         let (elsewhere, fill) = (piece.on(&queue).unwrap(), slow_fill(&queue));
         let (window, flags) =
-            (WindowOptions::new().on_device(&me, &piece).unwrap(), me.allocate(16));
+            (WindowOptions::new().on_device(me, &piece).unwrap(), me.allocate(16));
         let (one, four) = (dense::<u64>(1), dense::<u32>(4));
         for round in 1..=6 {
             if me.rank() == 1 {
@@ -146,7 +143,6 @@ fn a_flush_and_a_fence_wait_for_the_owners_kernel() {
                 assert_eq!(elsewhere.to_vec().unwrap(), [round; 4]);
             }
         }
-        me.job.finalize().unwrap();
     });
 }
 
@@ -172,10 +168,8 @@ fn a_window_mixes_hosts_and_devices_and_refusals_change_nothing() {
         let short = Sink::on_device(&origin, &four).at(1);
         let fetched = window.fetch_accumulate(&origin, short, next, 0, &four, Op::Sum);
         refused(fetched, ErrorKind::Bounds, &["4..20"]);
-        assert_eq!(
-            (me.settled::<i32>(&window), origin.to_vec().unwrap()),
-            (vec![1; 4], vec![5; 4])
-        );
+        assert_eq!(me.settled::<i32>(&window), [1; 4]);
+        assert_eq!(origin.to_vec().unwrap(), [5; 4]);
 
         window.accumulate(&origin, next, 0, &four, Op::Sum).unwrap();
         assert_eq!(me.settled::<i32>(&window), [6; 4]);
@@ -210,10 +204,8 @@ fn a_copy_to_a_bare_handle_is_done_on_return() {
     if queue.device().info().backend != device::Backend::OpenCl {
         return skip(Lack::Hardware, "only OpenCL has no default queue");
     }
-    let (buffer, spread) = (
-        queue.buffer::<i32>(2 * COUNT).unwrap(),
-        Layout::vector(Primitive::I32, COUNT, 1, 2).unwrap(),
-    );
+    let buffer = queue.buffer::<i32>(2 * COUNT).unwrap();
+    let spread = Layout::vector(Primitive::I32, COUNT, 1, 2).unwrap();
     // SAFETY: the buffer is live, and holds the layout.
     let sink =
         unsafe { Sink::from_raw(buffer.handle().cast(), &spread, sateen::MemoryKind::OpenCl) };

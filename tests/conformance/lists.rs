@@ -68,10 +68,8 @@ pub fn list_over_the_cache_budget(me: &Rank) {
         window.get(&mut back, 1, 0, &over).unwrap();
         assert_same(&back, &vec![total; back.len()], "the get");
         let mut expected = vec![0; 4 * PERIOD];
-        period
-            .iter()
-            .filter(|&&place| place < FAR as i64)
-            .for_each(|&place| expected[place as usize] = total);
+        let near = period.iter().filter(|&&place| place < FAR as i64);
+        near.for_each(|&place| expected[place as usize] = total);
         assert_same(&fetched(&window, 1, 0, 4 * PERIOD), &expected, "the window");
     }
     window.free().unwrap();

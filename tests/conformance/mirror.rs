@@ -76,14 +76,8 @@ impl<'a> Mirror<'a> {
     pub fn new(me: &'a Rank, window: &'a Window, rank: usize, seed: u64) -> Self {
         let bytes = window.bytes(rank).unwrap() / window.team().size();
         let start = window.team().rank() * bytes;
-        Self {
-            window,
-            rank,
-            start,
-            model: vec![0; bytes],
-            queue: me.queue.as_ref(),
-            noise: Noise(seed),
-        }
+        let (model, queue) = (vec![0; bytes], me.queue.as_ref());
+        Self { window, rank, start, model, queue, noise: Noise(seed) }
     }
 
     /// Does one operation, at a random offset and with no flush, and checks what it fetches. After a
@@ -97,11 +91,8 @@ impl<'a> Mirror<'a> {
         if !target.in_bytes {
             lowest -= lowest % size;
         }
-        let offset = self.start as i64 + lowest as i64 - low;
-        let Ok(offset) = usize::try_from(offset) else {
-            // The layout starts further on than this stretch does; only a negative offset would fit.
-            return self.place(verb, [source, result, target], &offsets, 0);
-        };
+        // If the layout starts further on than this stretch does, only a negative offset would fit.
+        let offset = usize::try_from(self.start as i64 + lowest as i64 - low).unwrap_or(0);
         self.place(verb, [source, result, target], &offsets, offset)
     }
 
@@ -170,12 +161,9 @@ impl<'a> Mirror<'a> {
         let ([from, to, layout], window, rank) =
             (recipes.map(Recipe::build), self.window, self.rank);
         // SAFETY: each buffer was made around its recipe, and outlives the operation.
-        let (source, sink) = unsafe {
-            (
-                Source::from_raw(source.0, &from, source.1).at(source.2),
-                Sink::from_raw(result.0, &to, result.1).at(result.2),
-            )
-        };
+        let source = unsafe { Source::from_raw(source.0, &from, source.1) }.at(source.2);
+        // SAFETY: as above.
+        let sink = unsafe { Sink::from_raw(result.0, &to, result.1) }.at(result.2);
         macro_rules! through {
             ($it:expr) => {
                 match verb {

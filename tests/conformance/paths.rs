@@ -13,15 +13,10 @@ pub fn takes(me: &Rank, path: Path, bytes: usize, act: impl FnOnce()) {
     act();
     let after = me.counters();
     for &other in Path::ALL {
-        let spent = (
-            after.operations(other) - before.operations(other),
-            after.bytes(other) - before.bytes(other),
-        );
-        assert_eq!(
-            spent,
-            if other == path { (1, bytes as u64) } else { (0, 0) },
-            "{other}, for {path}"
-        );
+        let operations = after.operations(other) - before.operations(other);
+        let moved = after.bytes(other) - before.bytes(other);
+        let expected = if other == path { (1, bytes as u64) } else { (0, 0) };
+        assert_eq!((operations, moved), expected, "{other}, for {path}");
     }
     let offloaded = after.provider_operations() > before.provider_operations();
     assert_eq!(offloaded, matches!(path, Path::Native | Path::ProviderAtomic), "{path}");

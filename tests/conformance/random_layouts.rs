@@ -26,18 +26,14 @@ pub fn callers_memory(me: &Rank) {
 }
 
 pub fn lock_free_words(me: &Rank) {
-    lock_free(me, Atomicity::Words, 40);
+    stream(me, me.allocate_with(Atomicity::Words, STRETCH * me.size()), Atomicity::Words, 40);
 }
 
 pub fn provider_atomics(me: &Rank) {
     if provider_has_atomics() {
-        lock_free(me, Atomicity::Provider, 80);
+        let window = me.allocate_with(Atomicity::Provider, STRETCH * me.size());
+        stream(me, window, Atomicity::Provider, 80);
     }
-}
-
-fn lock_free(me: &Rank, atomicity: Atomicity, cases: usize) {
-    let window = WindowOptions::new().atomicity(atomicity).allocate(me, STRETCH * me.size());
-    stream(me, window.unwrap(), atomicity, cases);
 }
 
 /// Transfers of several messages, whose cuts fall inside blocks on all three sides.

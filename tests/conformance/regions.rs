@@ -70,11 +70,8 @@ pub fn garbage_handles(me: &Rank) {
         bytes
     });
     for bytes in damaged.chain([[0; RegionHandle::BYTES], [0xff; RegionHandle::BYTES]]) {
-        refused(
-            Window::open(me, &RegionHandle::from_bytes(bytes)),
-            ErrorKind::Argument,
-            &["handle"],
-        );
+        let handle = RegionHandle::from_bytes(bytes);
+        refused(Window::open(me, &handle), ErrorKind::Argument, &["handle"]);
     }
     let alone = me.split(Some(me.rank() as u64), 0).unwrap().unwrap();
     if me.size() > 1 {

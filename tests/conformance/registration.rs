@@ -122,9 +122,8 @@ pub fn windows_within_an_old_registration(me: &Rank) {
     [&first, &second].iter().for_each(|window| counts_to(window, 1));
     let all = dense::<u8>(LONG);
     // SAFETY: the last third is in no window.
-    other
-        .put(unsafe { Source::from_raw(memory.0.add(2 * LONG), &all, Host) }, me.next(), 0, &all)
-        .unwrap();
+    let beside = unsafe { Source::from_raw(memory.0.add(2 * LONG), &all, Host) };
+    other.put(beside, me.next(), 0, &all).unwrap();
     [&first, &second].iter().for_each(|window| counts_to(window, 2));
     second.free().unwrap();
     counts_to(&first, 3);

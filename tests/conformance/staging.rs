@@ -1,6 +1,6 @@
 //! A transfer of any size needs little memory beside its two ends.
 
-use sateen::{Layout, Primitive, Sink, Source, Window};
+use sateen::{Layout, Primitive, Sink, Source};
 use testkit::rank::{assert_same, contents};
 use testkit::settings::{RINGS, TCP};
 
@@ -13,8 +13,7 @@ fn a_strided_gibibyte_needs_under_16_mib() {
         let outcome = testkit::job(2).with(settings).run_as_rank(|me| {
             let layout = Layout::strided(Primitive::U64, 32, &[WORDS / 64, 256], &[64, 0]).unwrap();
             assert_eq!(layout.bytes(), 1 << 30);
-            let (window, source): (Window, _) =
-                (me.window_of(&vec![1_u64; WORDS]), vec![2_u64; WORDS]);
+            let (window, source) = (me.window_of(&vec![1_u64; WORDS]), vec![2_u64; WORDS]);
             let mut back = vec![1_u64; WORDS];
             let grown = testkit::gauges::peak_growth(|| {
                 me.barrier().unwrap();

@@ -107,11 +107,8 @@ pub fn splits(me: &Rank) {
 pub fn from_lists(me: &Rank) {
     let pairs = (1..me.size()).map(|rank| [rank, rank - 1]).filter(|it| it.contains(&me.rank()));
     for pair in pairs {
-        refused(
-            me.from_ranks(&[me.rank(), pair[0] + pair[1] - me.rank()], 7),
-            ErrorKind::Mismatch,
-            &["lists"],
-        );
+        let own_first = [me.rank(), pair[0] + pair[1] - me.rank()];
+        refused(me.from_ranks(&own_first, 7), ErrorKind::Mismatch, &["lists"]);
         let team = me.from_ranks(&pair, 7).unwrap();
         assert_eq!((world_ranks(&team), pair[team.rank()]), (pair.to_vec(), me.rank()));
         let found = [pair[0], pair[1], me.size()].map(|rank| team.rank_of(rank));
@@ -138,14 +135,11 @@ pub fn disagreements(me: &Rank) {
         mismatch(me.broadcast(usize::from(odd), &mut data), &["from rank 0", "from rank 1"]);
         mismatch(me.all_gather(&data[usize::from(odd)..]).map(drop), &["8 bytes", "12 bytes"]);
         mismatch(me.all_reduce(&mut data, if odd { Op::Min } else { Op::Max }), &["min", "max"]);
-        mismatch(
-            if odd { me.barrier() } else { me.broadcast(0, &mut data) },
-            &["barrier", "broadcast"],
-        );
-        mismatch(
-            if odd { Window::allocate(me, 8).map(drop) } else { me.split(None, 0).map(drop) },
-            &[],
-        );
+        let mixed = if odd { me.barrier() } else { me.broadcast(0, &mut data) };
+        mismatch(mixed, &["barrier", "broadcast"]);
+        let mixed =
+            if odd { Window::allocate(me, 8).map(drop) } else { me.split(None, 0).map(drop) };
+        mismatch(mixed, &[]);
     }
     assert_eq!(data, [me.rank() as f32; 3]);
     assert_eq!(me.all_gather(&[me.rank()]).unwrap(), world_ranks(me));

@@ -1,7 +1,7 @@
 //! Eight threads on each rank lose no update, on one context or on their own.
 
 use sateen::{Atomicity, Context, Layout, Op, Primitive, Window};
-use testkit::rank::{Rank, assert_same, dense, fetched};
+use testkit::rank::{Rank, assert_same, contents, dense, fetched};
 
 const THREADS: usize = 8;
 const WORDS: usize = 100 * THREADS;
@@ -26,11 +26,7 @@ pub fn a_context_each(me: &Rank) {
     let total = window.on(me.default_context()).unwrap();
     window.free().unwrap();
     let expected = if me.rank() == 0 { count * me.size() } else { 0 };
-    assert_eq!(
-        testkit::rank::contents::<u64>(&total),
-        [expected as u64],
-        "a free flushes all contexts"
-    );
+    assert_eq!(contents::<u64>(&total), [expected as u64], "a free flushes all contexts");
 }
 
 /// Each thread draws tickets from a counter at rank 0, and adds to its own stride of an array there.
@@ -72,7 +68,7 @@ fn contend_on(me: &Rank, contexts: &[Context], window: Window, rounds: usize) {
         for stride in 1..=THREADS {
             (0..99).for_each(|index| expected[1 + index * stride] += (rounds * me.size()) as u64);
         }
-        assert_same(&testkit::rank::contents(&window), &expected, "the sums");
+        assert_same(&contents(&window), &expected, "the sums");
     }
     window.free().unwrap();
 }
@@ -91,11 +87,8 @@ fn long_transfers(me: &Rank, contexts: &[Context]) {
                     window.put(&data, me.next(), index * BYTES, &dense::<u8>(BYTES)).unwrap();
                     context.flush().unwrap();
                     assert_eq!(team.all_gather(&[value]).unwrap(), vec![value; me.size()]);
-                    assert_same(
-                        &fetched(&window, me.previous(), index * BYTES, BYTES),
-                        &data,
-                        index,
-                    );
+                    let theirs = fetched(&window, me.previous(), index * BYTES, BYTES);
+                    assert_same(&theirs, &data, index);
                     team.barrier().unwrap();
                 }
             });

@@ -82,7 +82,7 @@ pub fn freed_window_refuses(me: &Rank) {
     refused(other.put(&[1_u64], me.next(), 0, &dense::<u64>(1)), ErrorKind::Closed, &["freed"]);
     refused(other.lock(me.next(), LockMode::Shared), ErrorKind::Closed, &["freed"]);
     refused(other.direct_pointer(me.next()), ErrorKind::Closed, &["freed"]);
-    assert_eq!(testkit::rank::contents::<u64>(&other), [4], "a handle keeps its own memory");
+    assert_eq!(contents::<u64>(&other), [4], "a handle keeps its own memory");
     refused(other.free(), ErrorKind::Closed, &["freed already"]);
 }
 

@@ -62,10 +62,10 @@ fn contexts(me: &Rank, count: usize) {
 }
 
 /// Prints the figures of rank 0, which `work` is given in a job of its own. Returns its bytes.
-fn cost(ranks: usize, what: std::fmt::Arguments<'_>, work: impl FnOnce() -> Rank) -> Option<usize> {
+fn cost(ranks: usize, what: std::fmt::Arguments<'_>, work: impl FnOnce(&Rank)) -> Option<usize> {
     let outcome = job(ranks).deadline(SOAK_DEADLINE).run(|| {
         let (began, mut me) = (Instant::now(), None);
-        let bytes = peak_growth(|| me = Some(work()));
+        let bytes = peak_growth(|| work(me.insert(Rank::join())));
         let me = me.unwrap();
         if me.rank() == 0 {
             println!("cost {bytes} {:.1?}", began.elapsed());
@@ -91,10 +91,9 @@ fn in_step(name: &str, costs: [Option<usize>; 2]) {
 #[ignore = "long; run by make soak"]
 fn soak_ten_times_the_work_takes_ten_times_the_memory() {
     for (name, usual, work) in WORKS {
-        let joined = |size| Some(Rank::join()).inspect(|me| work(me, size)).unwrap();
-        let sizes = [usual, 10 * usual];
-        in_step(name, sizes.map(|size| cost(2, format_args!("{size} {name}"), || joined(size))));
+        let cost = |size| cost(2, format_args!("{size} {name}"), |me| work(me, size));
+        in_step(name, [usual, 10 * usual].map(cost));
     }
-    let joined = || Some(Rank::join()).inspect(|me| windows(me, 1)).unwrap();
-    in_step("ranks", [16, 160].map(|ranks| cost(ranks, format_args!("{ranks} ranks"), joined)));
+    let cost = |ranks| cost(ranks, format_args!("{ranks} ranks"), |me| windows(me, 1));
+    in_step("ranks", [16, 160].map(cost));
 }

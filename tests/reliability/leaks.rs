@@ -60,10 +60,8 @@ fn leaks_nothing(name: &str, settings: Settings, cycles: usize) {
             me.rank()
         );
         // The smallest allocation takes 32 bytes.
-        assert!(
-            least < 16 * (cycles / STRETCHES) as isize && mappings < 20 && open <= 0,
-            "{held:?}"
-        );
+        assert!(least < 16 * (cycles / STRETCHES) as isize, "{held:?}");
+        assert!(mappings < 20 && open <= 0, "{held:?}");
     });
 }
 
