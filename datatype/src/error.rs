@@ -95,7 +95,12 @@ pub(crate) fn refuse<T>(error: impl FnOnce() -> Error) -> Result<T> {
     }
     Err(build(error))
 }
-pub(crate) use error;
+
+/// `refused!(Kind, "format", ..)` is the [`refuse`] of an [`error!`].
+macro_rules! refused {
+    ($($error:tt)+) => { $crate::error::refuse(move || $crate::error::error!($($error)+)) };
+}
+pub(crate) use {error, refused};
 
 /// Finds the member of `all` that prints as `name`, or lists those that there are.
 pub(crate) fn parse_name<T: Copy + fmt::Display>(what: &str, all: &[T], name: &str) -> Result<T> {

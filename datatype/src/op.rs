@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::error::{error, parse_name, refuse};
+use crate::error::{error, parse_name, refused};
 use crate::{Element, Error, Primitive, Result};
 
 /// How an accumulate combines an operand with the value at the target.
@@ -126,9 +126,7 @@ impl Combine {
     pub fn scaled_sum_bytes(primitive: Primitive, scale: &[u8]) -> Result<Self> {
         let (given, size) = (scale.len(), primitive.size());
         if given != size {
-            return refuse(move || {
-                error!(Argument, "a scale of type {primitive} has {size} bytes, not {given}")
-            });
+            return refused!(Argument, "a scale of type {primitive} has {size} bytes, not {given}");
         }
         Ok(Self::scaled(primitive, scale))
     }

@@ -15,8 +15,10 @@ use std::ops::Range;
 pub use crate::error::{Class, Failure};
 use crate::kernel::{self, Kernel, Placed};
 pub use crate::kernel::{copy_non_temporal, finish_non_temporal};
-pub use crate::layout::{Shortcut, Way};
-use crate::{Block, Combine, Layout, Primitive, Result, layout::DescriptorKind};
+pub use crate::layout::{
+    Shortcut, Way, is_aligned, paired_list, refill, slice, wire_len, write_wire,
+};
+use crate::{Block, Combine, Layout, layout::DescriptorKind};
 
 /// Copies `range` of the layout at `source` to `packed`.
 ///
@@ -66,14 +68,9 @@ pub unsafe fn accumulate_packed(
     range: Range<usize>,
     combine: &Combine,
 ) {
+    let (target, bytes) = (Placed::new(target, layout), layout.byte_range(range));
     // SAFETY: the caller's contract.
-    unsafe {
-        Kernel::combine(combine).scatter(
-            Placed::new(target, layout),
-            packed,
-            layout.byte_range(range),
-        )
-    }
+    unsafe { Kernel::combine(combine).scatter(target, packed, bytes) }
 }
 
 /// Copies `range` of one layout to the same range of another.
@@ -168,12 +165,6 @@ pub unsafe fn atomic_accumulate(
     unsafe { kernel::accumulate_atomically(target, operands, previous, bytes, combine) }
 }
 
-/// Whether every block's offset is a multiple of the element size.
-#[inline]
-pub fn is_aligned(layout: &Layout) -> bool {
-    layout.is_aligned()
-}
-
 /// Whether the layout is empty or one block, which then starts at `bounds().start`.
 #[inline]
 pub fn is_contiguous(layout: &Layout) -> bool {
@@ -207,44 +198,4 @@ pub fn blocks_from(layout: &Layout, first: usize) -> impl Iterator<Item = Block>
 #[inline]
 pub fn list_id(layout: &Layout) -> Option<u64> {
     layout.list().map(|list| list.id())
-}
-
-/// The length of the wire form; for a list, at most `64 + 16 * block_count()`.
-#[inline]
-pub fn wire_len(layout: &Layout) -> usize {
-    layout.wire_len()
-}
-
-/// Writes the wire form.
-///
-/// # Panics
-/// If `out` does not have [`wire_len`] bytes.
-#[inline]
-pub fn write_wire(layout: &Layout, out: &mut [u8]) {
-    assert_eq!(out.len(), layout.wire_len(), "the room for a layout's wire form");
-    layout.write_wire(out);
-}
-
-/// The layout of just the elements in `range`, from the same base. It costs O(blocks in `range`).
-pub fn slice(layout: &Layout, range: Range<usize>) -> Result<Layout> {
-    layout.slice(range)
-}
-
-/// Makes `layout` what [`Layout::indexed_bytes`] would build, in the allocation of its last list
-/// if no clone shares that. A single length stands for all blocks. Failure leaves it empty.
-pub fn refill(
-    layout: &mut Layout,
-    primitive: Primitive,
-    blocks: &[usize],
-    byte_displacements: &[i64],
-) -> Result<()> {
-    layout.refill(primitive, blocks, byte_displacements)
-}
-
-/// [`Layout::indexed_block`] for one side of a [`copy`] or [`accumulate`] between two lists. Short
-/// runs of blocks stay unmerged, so that both sides go block by block with no staging. The bound of
-/// [`wire_len`] does not hold for it.
-pub fn paired_list(primitive: Primitive, block: usize, displacements: &[i64]) -> Result<Layout> {
-    const MIN_MERGED: usize = 512;
-    Layout::indexed_block_apart(primitive, block, displacements, MIN_MERGED)
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::error::{error, refuse};
+use crate::error::refused;
 use crate::{Combine, Element, Layout, Primitive, Result, SimdLevel, raw};
 
 /// The elements of a slice that a layout selects. See [`Layout::view`].
@@ -87,12 +87,10 @@ impl Layout {
         let high = base as i128 * size + i128::from(self.bounds().end);
         let available = length as i128 * size;
         if !self.is_empty() && (low < 0 || high > available) {
-            return refuse(move || {
-                error!(
-                    Bounds,
-                    "from element {base}, the layout touches bytes {low}..{high} of a buffer of {available}"
-                )
-            });
+            return refused!(
+                Bounds,
+                "from element {base}, the layout touches bytes {low}..{high} of a buffer of {available}"
+            );
         }
         Ok(())
     }
@@ -101,9 +99,7 @@ impl Layout {
     fn check_primitive(&self, what: &str, primitive: Primitive) -> Result<()> {
         let own = self.primitive();
         if primitive != own {
-            return refuse(move || {
-                error!(Mismatch, "the layout is of {own} but the {what} is of {primitive}")
-            });
+            return refused!(Mismatch, "the layout is of {own} but the {what} is of {primitive}");
         }
         Ok(())
     }
@@ -112,12 +108,10 @@ impl Layout {
     fn check_holds_all(&self, call: &str, length: usize) -> Result<()> {
         let elements = self.elements();
         if length < elements {
-            return refuse(move || {
-                error!(
-                    Bounds,
-                    "{call}: the packed buffer has {length} elements and needs {elements}"
-                )
-            });
+            return refused!(
+                Bounds,
+                "{call}: the packed buffer has {length} elements and needs {elements}"
+            );
         }
         Ok(())
     }
@@ -127,9 +121,10 @@ impl Layout {
         let elements = self.elements();
         match first.checked_add(count) {
             Some(end) if end <= elements => Ok(first..end),
-            _ => refuse(move || {
-                error!(Bounds, "{count} elements from number {first} exceed a layout of {elements}")
-            }),
+            _ => refused!(
+                Bounds,
+                "{count} elements from number {first} exceed a layout of {elements}"
+            ),
         }
     }
 
@@ -137,12 +132,10 @@ impl Layout {
     fn check_as_long_as(&self, source: &Layout) -> Result<Range<usize>> {
         let (target, source) = (self.elements(), source.elements());
         if target != source {
-            return refuse(move || {
-                error!(
-                    Mismatch,
-                    "the target layout has {target} elements but the source has {source}"
-                )
-            });
+            return refused!(
+                Mismatch,
+                "the target layout has {target} elements but the source has {source}"
+            );
         }
         Ok(0..target)
     }

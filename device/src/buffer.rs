@@ -4,7 +4,7 @@ use std::{ffi::c_void, marker::PhantomData};
 
 use sateen_datatype::Element;
 
-use crate::error::{error, with_room};
+use crate::error::{error, zeros};
 use crate::{Queue, Result, memory::Memory};
 
 /// An array of `T` on a device, and the queue that orders transfers to and from it. Clones share
@@ -83,8 +83,7 @@ impl<T: Element> Buffer<T> {
 
     /// All its elements, after the queued work.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut values = with_room(self.len())?;
-        values.resize(self.len(), T::zeroed());
+        let mut values = zeros(self.len())?;
         self.download(0, &mut values).map(|()| values)
     }
 

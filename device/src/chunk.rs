@@ -30,11 +30,6 @@ impl Chunk {
         Ok(Self { host, bytes, busy_until: None, _pinned, device: device.clone() })
     }
 
-    /// Its size in bytes.
-    pub fn capacity(&self) -> usize {
-        self.bytes
-    }
-
     /// Whether [`bytes`](Self::bytes) would return at once.
     pub fn is_idle(&self) -> Result<bool> {
         self.busy_until.as_ref().map_or(Ok(true), Event::is_done)

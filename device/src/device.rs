@@ -88,22 +88,17 @@ impl Device {
         };
         let mut devices = lock(&DEVICES);
         if backend == Backend::Cuda {
-            let context = cuda::open(index)?;
-            return register(&mut devices, context.identity(), context, true, |_| Ok(info.clone()));
+            return register(&mut devices, cuda::open(index)?, Some(info));
         }
         if let Some(open) = devices.iter().find(|open| open.0.opened && open.info() == info) {
             return Ok(open.clone());
         }
-        let context = opencl::open(index)?;
-        register(&mut devices, context.identity(), context, true, |_| Ok(info.clone()))
+        register(&mut devices, opencl::open(index)?, Some(info))
     }
 
-    pub(crate) fn of_cuda(context: cuda::Context) -> Result<Device> {
-        register(&mut lock(&DEVICES), context.identity(), context, false, |it| it.describe())
-    }
-
-    pub(crate) fn of_opencl(context: opencl::Context) -> Result<Device> {
-        register(&mut lock(&DEVICES), context.identity(), context, false, |it| it.describe())
+    /// The device of a caller's context.
+    pub(crate) fn of(context: impl Driver + 'static) -> Result<Device> {
+        register(&mut lock(&DEVICES), context, None)
     }
 
     /// What the driver says about this device.
@@ -139,23 +134,21 @@ impl Device {
     }
 }
 
-/// The device that has this identity, made on first use.
-fn register<D: Driver + 'static>(
+/// The device of this context, made on first use. It is `listed` if it was opened by its name.
+fn register(
     devices: &mut Vec<Device>,
-    identity: [usize; 2],
-    driver: D,
-    opened: bool,
-    describe: impl FnOnce(&D) -> Result<DeviceInfo>,
+    driver: impl Driver + 'static,
+    listed: Option<&DeviceInfo>,
 ) -> Result<Device> {
+    let identity = driver.identity();
     if let Some(known) = devices.iter().find(|known| known.0.identity == identity) {
         return Ok(known.clone());
     }
-    let info = describe(&driver)?;
     let device = Device(Arc::new(Shared {
         identity,
-        opened,
+        opened: listed.is_some(),
         shape: Mutex::default(),
-        info,
+        info: listed.cloned().map_or_else(|| driver.describe(), Ok)?,
         transfer_functions: Mutex::default(),
         tables: Mutex::default(),
         programs: Mutex::default(),
@@ -191,9 +184,9 @@ mod tests {
 
     #[test]
     fn a_device_without_doubles_moves_them_and_refuses_their_arithmetic() {
-        let without =
-            |it: &opencl::Context| Ok(DeviceInfo { has_doubles: false, ..it.describe()? });
-        let device = register(&mut Vec::new(), [0; 2], opencl::open(0).unwrap(), true, without);
+        let context = opencl::open(0).unwrap();
+        let without = DeviceInfo { has_doubles: false, ..context.describe().unwrap() };
+        let device = register(&mut Vec::new(), context, Some(&without));
         let queue = device.unwrap().queue().unwrap();
         let [target, packed] = [1., 2.].map(|value: f64| queue.buffer_from(&[value]).unwrap());
         let layout = Layout::contiguous(Primitive::F64, 1).unwrap();

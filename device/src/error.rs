@@ -91,3 +91,10 @@ pub(crate) fn with_room<T>(count: usize) -> Result<Vec<T>> {
         Err(_) => Err(error!(Memory, "out of host memory for {count} values; use fewer at a time")),
     }
 }
+
+/// `count` zeros, likewise.
+pub(crate) fn zeros<T: bytemuck::Pod>(count: usize) -> Result<Vec<T>> {
+    let mut items = with_room(count)?;
+    items.resize(count, T::zeroed());
+    Ok(items)
+}

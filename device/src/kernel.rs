@@ -6,7 +6,7 @@ use std::{ffi::CString, fmt, sync::Arc};
 use sateen_datatype::Element;
 
 use crate::driver::{Function, Value};
-use crate::{Buffer, Device, ErrorKind, Queue, Result, error::error, lock, memory::Memory};
+use crate::{Buffer, Device, ErrorKind, Queue, Result, error::error, lock};
 
 /// CUDA's limit on the groups of one launch.
 const MAX_GROUPS: usize = i32::MAX as usize;
@@ -20,16 +20,13 @@ pub struct Kernel {
 }
 
 mod sealed {
-    pub enum Passed<'a> {
-        Memory(&'a super::Memory),
-        Bytes(&'a [u8]),
-    }
+    use super::{Device, Result, Value};
 
     pub trait Sealed {
-        fn passed(&self) -> Passed<'_>;
+        fn value(&self, device: &Device) -> Result<Value<'_>>;
     }
 }
-use sealed::{Passed, Sealed};
+use sealed::Sealed;
 
 /// What a kernel can be given: a [`Buffer<T>`] for a `GLOBAL T *`, or a number of exactly the
 /// parameter's type.
@@ -38,16 +35,16 @@ pub trait Argument: Sealed {}
 impl<T: Sealed> Argument for T {}
 
 impl<T: Element> Sealed for Buffer<T> {
-    fn passed(&self) -> Passed<'_> {
-        Passed::Memory(self.memory())
+    fn value(&self, device: &Device) -> Result<Value<'_>> {
+        self.memory().at(device, 0, 0).map(|at| Value::Memory(at.0, at.1))
     }
 }
 
 macro_rules! numbers {
     ($($type:ty),+) => {$(
         impl Sealed for $type {
-            fn passed(&self) -> Passed<'_> {
-                Passed::Bytes(bytemuck::bytes_of(self))
+            fn value(&self, _: &Device) -> Result<Value<'_>> {
+                Ok(Value::Bytes(bytemuck::bytes_of(self)))
             }
         }
     )+};
@@ -125,10 +122,7 @@ impl Queue {
                  {groups} of {group_size}"
             ));
         }
-        let values = arguments.iter().map(|argument| match argument.passed() {
-            Passed::Memory(memory) => memory.at(device, 0, 0).map(|at| Value::Memory(at.0, at.1)),
-            Passed::Bytes(bytes) => Ok(Value::Bytes(bytes)),
-        });
+        let values = arguments.iter().map(|argument| argument.value(device));
         let values = values.collect::<Result<Vec<_>>>()?;
         if groups == 0 {
             return Ok(());

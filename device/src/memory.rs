@@ -60,12 +60,11 @@ impl Memory {
     /// # Safety
     /// A `cl_mem` is live, and is retained. CUDA memory outlives the result and the work on it.
     pub unsafe fn wrap(device: &Device, handle: *mut c_void) -> Result<(Memory, usize)> {
-        if handle.is_null() {
-            let allocation = Arc::new(Allocation::null());
-            return Ok((Self { allocation, device: device.clone(), start: 0, bytes: 0 }, 0));
-        }
-        // SAFETY: the caller's contract.
-        let (allocation, offset) = unsafe { device.driver().wrap(handle.expose_provenance()) }?;
+        let (allocation, offset) = match handle.expose_provenance() {
+            0 => (Allocation { object: Object::borrowed(0), bytes: 0, address_bits: 0 }, 0),
+            // SAFETY: the caller's contract.
+            handle => unsafe { device.driver().wrap(handle) }?,
+        };
         let (bytes, allocation) = (allocation.bytes, Arc::new(allocation));
         Ok((Self { allocation, device: device.clone(), start: 0, bytes }, offset))
     }

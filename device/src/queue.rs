@@ -30,7 +30,7 @@ impl Queue {
     pub unsafe fn from_cuda(stream: *mut c_void) -> Result<Queue> {
         // SAFETY: the caller's contract.
         let (context, stream) = unsafe { cuda::adopt(stream.expose_provenance()) }?;
-        Ok(Self::new(Device::of_cuda(context)?, stream))
+        Ok(Self::new(Device::of(context)?, stream))
     }
 
     /// The caller's own `cl_command_queue`, which is retained. It must run commands in order.
@@ -40,7 +40,7 @@ impl Queue {
     pub unsafe fn from_opencl(queue: *mut c_void) -> Result<Queue> {
         // SAFETY: the caller's contract.
         let (context, queue) = unsafe { opencl::adopt(queue.expose_provenance()) }?;
-        Ok(Self::new(Device::of_opencl(context)?, queue))
+        Ok(Self::new(Device::of(context)?, queue))
     }
 
     /// A queue for memory whose owner named none. On CUDA it is the legacy default stream. OpenCL
@@ -55,10 +55,10 @@ impl Queue {
         }
         if backend == Backend::Cuda {
             let (context, stream) = cuda::owner_of(memory.expose_provenance())?;
-            return Ok(Self::new(Device::of_cuda(context)?, stream));
+            return Ok(Self::new(Device::of(context)?, stream));
         }
         // SAFETY: the caller's contract.
-        let device = Device::of_opencl(unsafe { opencl::owner_of(memory.expose_provenance()) }?)?;
+        let device = Device::of(unsafe { opencl::owner_of(memory.expose_provenance()) }?)?;
         let queue = Object::borrowed(device.0.service_queue.handle());
         Ok(Self::new(device, queue))
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sateen_datatype::{Layout, descriptor, raw};
 
 use crate::driver::Allocation;
-use crate::{Result, error::with_room};
+use crate::{Result, error::zeros};
 
 /// What a table counts as at least, which bounds their number too.
 const MIN_CHARGE: usize = 64 << 10;
@@ -21,11 +21,6 @@ pub(crate) enum Entries {
 impl Entries {
     /// `count` entries that can hold up to `largest`.
     pub fn zeroed(count: usize, largest: usize) -> Result<Self> {
-        fn zeros<T: Clone + Default>(count: usize) -> Result<Vec<T>> {
-            let mut entries = with_room(count)?;
-            entries.resize(count, T::default());
-            Ok(entries)
-        }
         match u32::try_from(largest) {
             Ok(_) => zeros(count).map(Self::Narrow),
             Err(_) => zeros(count).map(Self::Wide),
@@ -139,14 +134,14 @@ impl Tables {
 
 #[cfg(test)]
 mod tests {
+    use sateen_datatype::Primitive;
+
     use super::*;
 
     #[test]
     fn short_lists_with_the_same_blocks_share_a_table() {
         let list = |places: &[i64]| {
-            Identity::of(
-                &Layout::indexed_block(sateen_datatype::Primitive::I32, 1, places).unwrap(),
-            )
+            Identity::of(&Layout::indexed_block(Primitive::I32, 1, places).unwrap())
         };
         assert!(list(&[7, 0, 3]) == list(&[7, 0, 3]) && list(&[7, 0, 3]) != list(&[7, 3, 0]));
     }

@@ -3,11 +3,12 @@
 //! Each costs a compilation, so only what a uniform branch cannot do cheaply is fixed here. The
 //! type, the operation and the access width are arguments.
 
-use std::fmt::Write;
+use std::{collections::HashSet, fmt::Display};
 
 use sateen_datatype::Op;
 
 use crate::shape::Shape;
+use AddressingKind::{Contiguous, Offsets, Ragged, Strided};
 
 const SOURCE: &str = concat!(
     include_str!("simt/place.h"),
@@ -27,10 +28,8 @@ pub(crate) enum AddressingKind {
     Ragged,
 }
 
-impl AddressingKind {
-    pub const ALL: [AddressingKind; 4] =
-        [Self::Contiguous, Self::Strided, Self::Offsets, Self::Ragged];
-}
+/// The target's and the source's.
+type Kinds = (AddressingKind, AddressingKind);
 
 /// What a kernel does at its target, from the cheapest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,42 +44,29 @@ pub(crate) enum Mode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
     mode: Mode,
-    /// The target's and the source's, or `None` to read them at run time.
-    kinds: Option<(AddressingKind, AddressingKind)>,
+    /// `None` to read them at run time.
+    kinds: Option<Kinds>,
     pub(crate) work: usize,
 }
 
 impl Variant {
     /// Windows and forests pack, unpack and accumulate packed data, so those are specialised.
-    pub(crate) fn new(
-        mode: Mode,
-        target: AddressingKind,
-        source: AddressingKind,
-        work: usize,
-    ) -> Self {
+    pub(crate) fn new(mode: Mode, (target, source): Kinds, work: usize) -> Self {
         let specialised = match mode {
-            Mode::Move => {
-                source == AddressingKind::Contiguous || target == AddressingKind::Contiguous
-            }
-            Mode::Combine => source == AddressingKind::Contiguous,
+            Mode::Move => source == Contiguous || target == Contiguous,
+            Mode::Combine => source == Contiguous,
             Mode::Chain => return Self { mode, kinds: None, work: 1 },
         };
         Self { mode, kinds: specialised.then_some((target, source)), work }
     }
 
     /// Every variant that any transfer can need under any shape.
-    pub fn all() -> Vec<Variant> {
-        let mut all = Vec::new();
-        for work in Shape::WORKS {
+    pub fn all() -> HashSet<Variant> {
+        const KINDS: [AddressingKind; 4] = [Contiguous, Strided, Offsets, Ragged];
+        let mut all = HashSet::new();
+        for kinds in KINDS.iter().flat_map(|&target| KINDS.map(|source| (target, source))) {
             for mode in [Mode::Move, Mode::Combine, Mode::Chain] {
-                for (target, source) in
-                    AddressingKind::ALL.iter().flat_map(|&a| AddressingKind::ALL.map(|b| (a, b)))
-                {
-                    let variant = Self::new(mode, target, source, work);
-                    if !all.contains(&variant) {
-                        all.push(variant);
-                    }
-                }
+                all.extend(Shape::WORKS.map(|work| Self::new(mode, kinds, work)));
             }
         }
         all
@@ -89,19 +75,14 @@ impl Variant {
     /// Its source in the dialect. The kernel is called `transfer`.
     pub fn source(self) -> String {
         let mut source = String::new();
-        let mut define = |name: &str, value: &dyn std::fmt::Display| {
-            _ = writeln!(source, "#define {name} {value}");
+        let mut define =
+            |name: &str, value: &dyn Display| source += &format!("#define {name} {value}\n");
+        let [target, from] = match self.kinds {
+            Some((target, from)) => [target, from].map(|kind| (kind as u8).to_string()),
+            None => ["to.kind", "from.kind"].map(String::from),
         };
-        match self.kinds {
-            Some((target, from)) => {
-                define("TARGET_KIND", &(target as u8));
-                define("SOURCE_KIND", &(from as u8));
-            }
-            None => {
-                define("TARGET_KIND", &"to.kind");
-                define("SOURCE_KIND", &"from.kind");
-            }
-        }
+        define("TARGET_KIND", &target);
+        define("SOURCE_KIND", &from);
         define("COMBINES", &u8::from(self.mode != Mode::Move));
         define("REPEATS", &u8::from(self.mode == Mode::Chain));
         define("WORK", &self.work);

@@ -24,9 +24,7 @@ impl Layout {
         displacements: &[i64],
     ) -> Result<Layout> {
         check_lengths(blocks, displacements)?;
-        Self::with_new_list(primitive, |list, layout| {
-            list.fill(layout, blocks, displacements, primitive.shift())
-        })
+        listed(primitive, blocks, displacements, primitive.shift())
     }
 
     /// [`indexed`](Self::indexed) with the displacements in bytes. Blocks are still in elements.
@@ -36,7 +34,7 @@ impl Layout {
         displacements: &[i64],
     ) -> Result<Layout> {
         check_lengths(blocks, displacements)?;
-        Self::with_new_list(primitive, |list, layout| list.fill(layout, blocks, displacements, 0))
+        listed(primitive, blocks, displacements, 0)
     }
 
     /// A block of `block` elements at each of `displacements`, in elements from the base.
@@ -54,9 +52,7 @@ impl Layout {
         block: usize,
         displacements: &[i64],
     ) -> Result<Layout> {
-        Self::with_new_list(primitive, |list, layout| {
-            list.fill(layout, &[block], displacements, primitive.shift())
-        })
+        listed(primitive, &[block], displacements, primitive.shift())
     }
 
     /// [`indexed_block`](Self::indexed_block) with the displacements in bytes. The block is still
@@ -66,88 +62,90 @@ impl Layout {
         block: usize,
         displacements: &[i64],
     ) -> Result<Layout> {
-        Self::with_new_list(primitive, |list, layout| list.fill(layout, &[block], displacements, 0))
+        listed(primitive, &[block], displacements, 0)
     }
+}
 
-    /// [`indexed_block`](Self::indexed_block) that merges only runs of `least_merged` bytes or more.
-    pub(crate) fn indexed_block_apart(
-        primitive: Primitive,
-        block: usize,
-        displacements: &[i64],
-        least_merged: usize,
-    ) -> Result<Layout> {
-        Self::with_new_list(primitive, |list, layout| {
-            list.least_merged = least_merged;
-            list.fill(layout, &[block], displacements, primitive.shift())
-        })
+/// See [`List::fill`].
+#[inline(always)]
+fn listed(primitive: Primitive, blocks: &[usize], places: &[i64], shift: u32) -> Result<Layout> {
+    Layout::with_new_list(primitive, |list, layout| list.fill(layout, blocks, places, shift))
+}
+
+/// [`Layout::indexed_block`] for one side of a copy or an accumulate between two lists. Short runs
+/// of blocks stay unmerged, so that both sides go block by block with no staging. The bound of
+/// [`wire_len`](super::wire_len) does not hold for it.
+pub fn paired_list(primitive: Primitive, block: usize, displacements: &[i64]) -> Result<Layout> {
+    const MIN_MERGED: usize = 512;
+    Layout::with_new_list(primitive, |list, layout| {
+        list.least_merged = MIN_MERGED;
+        list.fill(layout, &[block], displacements, primitive.shift())
+    })
+}
+
+/// Makes `layout` what [`Layout::indexed_bytes`] would build, in the allocation of its last list
+/// if no clone shares that. A single length stands for all blocks. Failure leaves it empty.
+pub fn refill(
+    layout: &mut Layout,
+    primitive: Primitive,
+    blocks: &[usize],
+    displacements: &[i64],
+) -> Result<()> {
+    let mut shared = layout.list.take().unwrap_or_default();
+    *layout = Layout::empty(primitive);
+    if Arc::get_mut(&mut shared).is_none() {
+        shared = Arc::default();
     }
-
-    /// Becomes another list, in the old one's allocation if no clone shares it; empty on failure.
-    pub(crate) fn refill(
-        &mut self,
-        primitive: Primitive,
-        blocks: &[usize],
-        displacements: &[i64],
-    ) -> Result<()> {
-        let mut shared = self.list.take().unwrap_or_default();
-        *self = Self::empty(primitive);
-        if Arc::get_mut(&mut shared).is_none() {
-            shared = Arc::default();
-        }
-        let list = Arc::get_mut(&mut shared).expect("a new Arc has one owner");
-        let checked = if blocks.len() == 1 { Ok(()) } else { check_lengths(blocks, displacements) };
-        let outcome = checked.and_then(|()| list.fill(self, blocks, displacements, 0));
-        if usize::from(self.depth) > Levels::INLINE {
-            list.deep_levels = self.levels().to_vec();
-        }
-        self.list = Some(shared);
-        outcome
+    let list = Arc::get_mut(&mut shared).expect("a new Arc has one owner");
+    let checked = if blocks.len() == 1 { Ok(()) } else { check_lengths(blocks, displacements) };
+    let outcome = checked.and_then(|()| list.fill(layout, blocks, displacements, 0));
+    if usize::from(layout.depth) > Levels::INLINE {
+        list.deep_levels = layout.levels().to_vec();
     }
+    layout.list = Some(shared);
+    outcome
+}
 
-    /// The layout of just the elements in `range`, from the same base.
-    pub(crate) fn slice(&self, range: Range<usize>) -> Result<Layout> {
-        let (primitive, elements) = (self.primitive, self.elements());
-        if range.start > range.end || range.end > elements {
-            return Err(error!(Bounds, "elements {range:?} exceed a layout of {elements}"));
-        }
-        if range.is_empty() {
-            return Ok(Self::empty(primitive));
-        }
-        if range.len() == elements {
-            return Ok(self.clone());
-        }
-        let bytes = self.byte_range(range);
-        let ((first, head), (last, tail)) = (self.locate(bytes.start), self.locate(bytes.end - 1));
-        let count = last + 1 - first;
-        Self::with_new_list(primitive, |list, layout| {
-            // A narrow table's part fits a narrow table, and only its two ends need work.
-            let Some((Numbers::Narrow(offsets), Numbers::Narrow(starts))) =
-                self.list().map(|whole| (whole.offsets(), whole.starts()))
-            else {
-                return list.fill_checked(layout, count, self.descriptor_blocks(bytes).map(Ok));
-            };
-            let part = &mut list.narrow;
-            reserve(&mut part.offsets, count)?;
-            part.offsets.extend_from_slice(&offsets[first..=last]);
-            part.offsets[0] += head as i32;
-            if head != 0 || tail + 1 != self.block {
-                reserve(&mut part.starts, count + 1)?;
-                part.starts.push(0);
-                let (inner, skipped) = (first + 1..last + 1, bytes.start as i32);
-                match self.kind {
-                    DescriptorKind::Ragged => {
-                        part.starts.extend(starts[inner].iter().map(|start| start - skipped))
-                    }
-                    _ => {
-                        part.starts.extend(inner.map(|index| (index * self.block) as i32 - skipped))
-                    }
-                }
-                part.starts.push(bytes.len() as i32);
+/// The layout of just the elements in `range`, from the same base. It costs O(blocks in `range`).
+pub fn slice(whole: &Layout, range: Range<usize>) -> Result<Layout> {
+    let (primitive, elements) = (whole.primitive, whole.elements());
+    if range.start > range.end || range.end > elements {
+        return Err(error!(Bounds, "elements {range:?} exceed a layout of {elements}"));
+    }
+    if range.is_empty() {
+        return Ok(Layout::empty(primitive));
+    }
+    if range.len() == elements {
+        return Ok(whole.clone());
+    }
+    let bytes = whole.byte_range(range);
+    let ((first, head), (last, tail)) = (whole.locate(bytes.start), whole.locate(bytes.end - 1));
+    let count = last + 1 - first;
+    Layout::with_new_list(primitive, |list, layout| {
+        // A narrow table's part fits a narrow table, and only its two ends need work.
+        let Some((Numbers::Narrow(offsets), Numbers::Narrow(starts))) =
+            whole.list().map(|list| (list.offsets(), list.starts()))
+        else {
+            return list.fill_checked(layout, count, whole.descriptor_blocks(bytes).map(Ok));
+        };
+        let part = &mut list.narrow;
+        reserve(&mut part.offsets, count)?;
+        part.offsets.extend_from_slice(&offsets[first..=last]);
+        part.offsets[0] += head as i32;
+        if head != 0 || tail + 1 != whole.block {
+            reserve(&mut part.starts, count + 1)?;
+            part.starts.push(0);
+            let (inner, skipped) = (first + 1..last + 1, bytes.start as i32);
+            if whole.kind == DescriptorKind::Ragged {
+                part.starts.extend(starts[inner].iter().map(|start| start - skipped));
+            } else {
+                part.starts.extend(inner.map(|index| (index * whole.block) as i32 - skipped));
             }
-            let heading = Heading { primitive, origin: self.origin, block: self.block };
-            list.compile(heading, layout)?.ok_or_else(|| overflow("span"))
-        })
-    }
+            part.starts.push(bytes.len() as i32);
+        }
+        let heading = Heading { primitive, origin: whole.origin, block: whole.block };
+        list.compile(heading, layout)?.ok_or_else(|| overflow("span"))
+    })
 }
 
 fn check_lengths(blocks: &[usize], displacements: &[i64]) -> Result<()> {

@@ -21,12 +21,14 @@ use std::{ops::Range, sync::Arc};
 
 use crate::{Error, Primitive, Result, error::error};
 pub use blocks::Block;
+pub use indexed::{paired_list, refill, slice};
 use levels::Levels;
 pub(crate) use list::{List, Numbers};
 use memo::Memo;
 pub use memo::{Shortcut, Way};
 pub(crate) use schedule::{MIN_GROUPED, Schedule, Tile};
 pub use strided::Order;
+pub use wire::{wire_len, write_wire};
 
 /// Where data lie: an ordered list of blocks of one [`Primitive`], at offsets from a base.
 ///
@@ -77,10 +79,7 @@ impl Layout {
     /// `count` elements in a row, from the base.
     #[inline]
     pub fn contiguous(primitive: Primitive, count: usize) -> Result<Layout> {
-        if count > MAX_BYTES >> primitive.shift() {
-            return Err(overflow("size"));
-        }
-        Ok(Self::one_block(primitive, 0, count << primitive.shift()))
+        Ok(Self::one_block(primitive, 0, checked_bytes(primitive, count)?))
     }
 
     /// The caller has checked that `offset + bytes` fits.
@@ -150,11 +149,6 @@ impl Layout {
         self.kind
     }
 
-    #[inline]
-    pub(crate) fn is_aligned(&self) -> bool {
-        self.aligned
-    }
-
     /// The length of each of the descriptor's blocks; 0 if they differ.
     #[inline]
     pub(crate) fn block(&self) -> usize {
@@ -203,6 +197,12 @@ impl Clone for Layout {
         let list = if needed { self.list.clone() } else { None };
         Layout { list, memo: Memo::default(), ..*self }
     }
+}
+
+/// Whether every block's offset is a multiple of the element size.
+#[inline]
+pub fn is_aligned(layout: &Layout) -> bool {
+    layout.aligned
 }
 
 #[cold]

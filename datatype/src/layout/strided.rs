@@ -135,10 +135,8 @@ impl Layout {
         let mut nest = Nest::new(primitive, checked_bytes(primitive, block)?, &mut stack);
         for (&count, &stride) in counts.iter().zip(strides) {
             if count > 1 {
-                nest.repeat(
-                    count,
-                    stride.checked_mul(unit as i64).ok_or_else(|| overflow("stride"))?,
-                )?;
+                let stride = stride.checked_mul(unit as i64).ok_or_else(|| overflow("stride"))?;
+                nest.repeat(count, stride)?;
             }
         }
         nest.finish(0)

@@ -31,8 +31,8 @@ impl Layout {
     /// # Ok::<(), sateen_datatype::Error>(())
     /// ```
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = vec![0; self.wire_len()];
-        self.write_wire(&mut bytes);
+        let mut bytes = vec![0; wire_len(self)];
+        write_wire(self, &mut bytes);
         bytes
     }
 
@@ -44,38 +44,43 @@ impl Layout {
             _ => cause,
         })
     }
+}
 
-    #[inline]
-    pub(crate) fn wire_len(&self) -> usize {
-        let Some(list) = self.list() else { return HEADER + LEVEL * usize::from(self.depth) };
-        HEADER + width(list.offsets()) * (list.offsets().len() + list.starts().len())
-    }
+/// The length of the wire form; for a list, at most `64 + 16 * block_count()`.
+#[inline]
+pub fn wire_len(layout: &Layout) -> usize {
+    let Some(list) = layout.list() else { return HEADER + LEVEL * usize::from(layout.depth) };
+    HEADER + width(list.offsets()) * (list.offsets().len() + list.starts().len())
+}
 
-    /// `out` has [`wire_len`](Self::wire_len) bytes.
-    pub(crate) fn write_wire(&self, out: &mut [u8]) {
-        let (header, body) = out.split_at_mut(HEADER);
-        let (form, width) = match self.list() {
-            None => {
-                for (out, level) in body.chunks_exact_mut(LEVEL).zip(self.levels()) {
-                    write_numbers(out, &[level.count as i64, level.stride]);
-                }
-                (STRIDES, 8)
+/// Writes the wire form.
+///
+/// # Panics
+/// If `out` does not have [`wire_len`] bytes.
+pub fn write_wire(layout: &Layout, out: &mut [u8]) {
+    assert_eq!(out.len(), wire_len(layout), "the room for a layout's wire form");
+    let (header, body) = out.split_at_mut(HEADER);
+    let (form, width) = match layout.list() {
+        None => {
+            for (out, level) in body.chunks_exact_mut(LEVEL).zip(layout.levels()) {
+                write_numbers(out, &[level.count as i64, level.stride]);
             }
-            Some(list) => {
-                let width = width(list.offsets());
-                let (offsets, starts) = body.split_at_mut(width * list.offsets().len());
-                for (out, column) in [(offsets, list.offsets()), (starts, list.starts())] {
-                    match column {
-                        Numbers::Narrow(numbers) => write_numbers(out, numbers),
-                        Numbers::Wide(numbers) => write_numbers(out, numbers),
-                    }
+            (STRIDES, 8)
+        }
+        Some(list) => {
+            let width = width(list.offsets());
+            let (offsets, starts) = body.split_at_mut(width * list.offsets().len());
+            for (out, column) in [(offsets, list.offsets()), (starts, list.starts())] {
+                match column {
+                    Numbers::Narrow(numbers) => write_numbers(out, numbers),
+                    Numbers::Wide(numbers) => write_numbers(out, numbers),
                 }
-                (if self.kind == DescriptorKind::Ragged { RAGGED } else { OFFSETS }, width as u8)
             }
-        };
-        header[..8].copy_from_slice(&[VERSION, self.primitive.code(), form, width, 0, 0, 0, 0]);
-        write_numbers(&mut header[8..], &[self.origin, self.block as i64]);
-    }
+            (if layout.kind == DescriptorKind::Ragged { RAGGED } else { OFFSETS }, width as u8)
+        }
+    };
+    header[..8].copy_from_slice(&[VERSION, layout.primitive.code(), form, width, 0, 0, 0, 0]);
+    write_numbers(&mut header[8..], &[layout.origin, layout.block as i64]);
 }
 
 #[inline]

@@ -47,7 +47,7 @@ pub struct DeviceInfo {
 }
 
 /// A driver's handle, released when this is dropped.
-pub(crate) struct Object {
+pub struct Object {
     handle: usize,
     release: Option<Box<dyn FnOnce() + Send + Sync>>,
 }
@@ -75,17 +75,11 @@ impl Drop for Object {
 }
 
 /// Device memory. Dropping it is safe while queued work still uses it.
-pub(crate) struct Allocation {
+pub struct Allocation {
     pub object: Object,
     pub bytes: usize,
     /// A number whose low four bits are those of the first byte's address.
     pub address_bits: usize,
-}
-
-impl Allocation {
-    pub fn null() -> Self {
-        Self { object: Object::borrowed(0), bytes: 0, address_bits: 0 }
-    }
 }
 
 /// A compiled kernel.
@@ -100,7 +94,7 @@ pub(crate) struct Function {
 
 /// One argument of a launch.
 #[derive(Clone, Copy)]
-pub(crate) enum Value<'a> {
+pub enum Value<'a> {
     /// An allocation, from a byte offset that only CUDA can honour.
     Memory(&'a Allocation, usize),
     Bytes(&'a [u8]),
@@ -125,6 +119,10 @@ pub struct Rows {
 /// One context on one device. Any thread may call it. Every object passed in was made by the same
 /// driver, by the method that the parameter's name suggests, and no size is 0.
 pub(crate) trait Driver: Send + Sync {
+    /// What tells this context and device from all others while it lives.
+    fn identity(&self) -> [usize; 2];
+    fn describe(&self) -> Result<DeviceInfo>;
+
     fn create_queue(&self) -> Result<Object>;
     fn finish(&self, queue: &Object) -> Result<()>;
 

@@ -10,7 +10,7 @@ use super::place::Described;
 use super::placed::{Placed, check_types};
 use crate::driver::{Allocation, Function, Value};
 use crate::tables::Table;
-use crate::variant::{AddressingKind, Mode, SCALED_SUM, Variant};
+use crate::variant::{AddressingKind::Contiguous, Mode, SCALED_SUM, Variant};
 use crate::{Device, Queue, Result, lock, memory::Memory, shape::Shape};
 
 /// Keeps a launch within every driver's limits on items and groups.
@@ -92,7 +92,7 @@ impl Bound<'_> {
         let Described { place, grain, kind, .. } = &self.described;
         let origin = (self.allocation.address_bits as u64).wrapping_add(place.origin as u64);
         match kind {
-            AddressingKind::Contiguous => origin.wrapping_add(first as u64),
+            Contiguous => origin.wrapping_add(first as u64),
             _ => origin | grain | first as u64,
         }
     }
@@ -184,10 +184,7 @@ impl<'a> Transfer<'a> {
         let kinds = (to.described.kind, from.described.kind);
         // The driver's copy is wide at any alignment, but refuses to overlap.
         let apart = to.allocation.object.handle() != from.allocation.object.handle();
-        if mode == Mode::Move
-            && kinds == (AddressingKind::Contiguous, AddressingKind::Contiguous)
-            && apart
-        {
+        if mode == Mode::Move && kinds == (Contiguous, Contiguous) && apart {
             let start = |side: &Bound| (side.described.place.origin + bytes.start as i64) as usize;
             let (to, from) = ((to.allocation, start(&to)), (from.allocation, start(&from)));
             // SAFETY: `Placed::new` or `bind` checked each side's bounds.
@@ -211,7 +208,7 @@ impl<'a> Transfer<'a> {
                 (links.wide.into(), links.overlaps_partly.into());
         }
 
-        let variant = Variant::new(mode, kinds.0, kinds.1, shape.work());
+        let variant = Variant::new(mode, kinds, shape.work());
         let function = device.transfer_function(variant)?;
         if self.rehearses {
             return Ok(());

@@ -117,55 +117,41 @@ fn check_strides<A: Action, V: Vector>(permute: Permute, combine: Combine) {
     let mut checked = 0;
     let shapes = (1..=31)
         .filter(|block| block % A::WIDTH == 0)
-        .flat_map(|block| (block..=33).map(move |stride| (block, stride)));
-    for (block, stride) in shapes {
-        for strides in [[block, stride], [stride, block], [stride, stride]] {
-            for (count, rows) in (512..520)
-                .chain([575, 576, 577])
-                .map(|count| (count, 1))
-                .chain([(33, 16), (180, 3)])
-            {
-                let place = |side: usize, index: usize| {
-                    (index / count * (count + 1) + index % count) * strides[side]
-                };
-                let [target, source] = &mut memory;
-                let target = target.last(place(0, count * rows - 1) + block, 1);
-                let source = source.last(place(1, count * rows - 1) + block, 9);
-                let mut expected = target.to_vec();
-                let plane = |target: *mut u8| Plane {
-                    target: Strided { start: target, stride: strides[0] as isize },
-                    source: Strided {
-                        start: source.as_ptr().cast_mut(),
-                        stride: strides[1] as isize,
-                    },
-                    block,
-                    count,
-                    rows,
-                    target_pitch: place(0, count) as isize,
-                    source_pitch: place(1, count) as isize,
-                };
-                let (tested, reference) =
-                    (plane(target.as_mut_ptr()), plane(expected.as_mut_ptr()));
-                let Some(shape) =
-                    SmallStride::of::<A>(&tested).filter(|shape| shape.suits::<A, V>())
-                else {
-                    break;
-                };
-                // SAFETY: the buffers hold the planes, and the caller has checked the CPU.
-                unsafe {
-                    permute(&tested, shape, kernel);
-                    general::plane_by_runs(&reference, kernel);
-                }
-                assert!(
-                    *target == expected,
-                    "{rows} × {count} blocks of {block}, strides {strides:?}"
-                );
-                assert_stored_within(
-                    target,
-                    (0..count * rows).map(|index| place(0, index)..place(0, index) + block),
-                );
-                checked += 1;
+        .flat_map(|block| (block..=33).map(move |stride| (block, stride)))
+        .flat_map(|(block, stride)| {
+            [[block, stride], [stride, block], [stride, stride]].map(|it| (block, it))
+        });
+    for (block, strides) in shapes {
+        let single_rows = (512..520).chain([575, 576, 577]).map(|count| (count, 1));
+        for (count, rows) in single_rows.chain([(33, 16), (180, 3)]) {
+            let place = |side: usize, index: usize| {
+                (index / count * (count + 1) + index % count) * strides[side]
+            };
+            let [target, source] = &mut memory;
+            let target = target.last(place(0, count * rows - 1) + block, 1);
+            let source = source.last(place(1, count * rows - 1) + block, 9).as_mut_ptr();
+            let mut expected = target.to_vec();
+            let plane = |target: *mut u8| Plane {
+                target: Strided { start: target, stride: strides[0] as isize },
+                source: Strided { start: source, stride: strides[1] as isize },
+                block,
+                count,
+                rows,
+                target_pitch: place(0, count) as isize,
+                source_pitch: place(1, count) as isize,
+            };
+            let (tested, reference) = (plane(target.as_mut_ptr()), plane(expected.as_mut_ptr()));
+            let shape = SmallStride::of::<A>(&tested).filter(|shape| shape.suits::<A, V>());
+            let Some(shape) = shape else { break };
+            // SAFETY: the buffers hold the planes, and the caller has checked the CPU.
+            unsafe {
+                permute(&tested, shape, kernel);
+                general::plane_by_runs(&reference, kernel);
             }
+            assert!(*target == expected, "{rows} × {count} blocks of {block}, strides {strides:?}");
+            let starts = (0..count * rows).map(|index| place(0, index));
+            assert_stored_within(target, starts.map(|start| start..start + block));
+            checked += 1;
         }
     }
     assert!(checked > 0, "no shape suited the vector");
@@ -200,6 +186,10 @@ fn sum() -> Combine {
     Combine::new(Primitive::F32, Op::Sum).unwrap()
 }
 
+fn scaled() -> Combine {
+    Combine::scaled_sum(0.3f64)
+}
+
 type Add = Arithmetic<f32, Sum>;
 type AddScaled = Arithmetic<f64, ScaledSum>;
 
@@ -216,10 +206,7 @@ fn modelled_64_byte_vectors() {
     check_strides::<Copying, Model<2>>(masked::small_stride::<Copying, Model<2>>, replace());
     check_strides::<Copying, Model<4>>(masked::small_stride::<Copying, Model<4>>, replace());
     check_strides::<Add, Model<4>>(masked::small_stride::<Add, Model<4>>, sum());
-    check_strides::<AddScaled, Model<4>>(
-        masked::small_stride::<AddScaled, Model<4>>,
-        Combine::scaled_sum(0.3f64),
-    );
+    check_strides::<AddScaled, Model<4>>(masked::small_stride::<AddScaled, Model<4>>, scaled());
     check_ragged(masked::copy_ragged::<Model<4>, 1>);
     check_ragged(masked::copy_ragged::<Model<4>, 2>);
 }
@@ -240,10 +227,7 @@ fn avx512_vectors() {
         check_strides::<Copying, Zmm<2>>(permute_avx512::<Copying, 2>, replace());
         check_strides::<Copying, Zmm<4>>(permute_avx512::<Copying, 4>, replace());
         check_strides::<Add, Zmm<4>>(permute_avx512::<Add, 4>, sum());
-        check_strides::<AddScaled, Zmm<4>>(
-            permute_avx512::<AddScaled, 4>,
-            Combine::scaled_sum(0.3f64),
-        );
+        check_strides::<AddScaled, Zmm<4>>(permute_avx512::<AddScaled, 4>, scaled());
         check_ragged(mask_ragged::<1>);
         check_ragged(mask_ragged::<2>);
     }

@@ -30,20 +30,6 @@ impl Context {
         Ok(Self { device, ..unnamed })
     }
 
-    /// What tells this context from all others. A handle alone may be reused by a later one.
-    pub fn identity(&self) -> [usize; 2] {
-        let mut id = 0;
-        if let Some(get_id) = self.api.cuCtxGetId {
-            // SAFETY: the context is live, and the call stores one integer.
-            unsafe { get_id(self.context, &mut id) };
-        }
-        [self.context, id as usize]
-    }
-
-    pub fn describe(&self) -> Result<DeviceInfo> {
-        super::describe(self.api, self.ordinal()?, self.device)
-    }
-
     fn ordinal(&self) -> Result<usize> {
         let ordinal = super::handles(self.api)?.iter().position(|&device| device == self.device);
         ordinal.ok_or_else(|| error!(NoDevice, "the CUDA context's device is not listed"))
@@ -66,6 +52,20 @@ impl Context {
 }
 
 impl Driver for Context {
+    /// A handle alone may be reused by a later one.
+    fn identity(&self) -> [usize; 2] {
+        let mut id = 0;
+        if let Some(get_id) = self.api.cuCtxGetId {
+            // SAFETY: the context is live, and the call stores one integer.
+            unsafe { get_id(self.context, &mut id) };
+        }
+        [self.context, id as usize]
+    }
+
+    fn describe(&self) -> Result<DeviceInfo> {
+        super::describe(self.api, self.ordinal()?, self.device)
+    }
+
     fn create_queue(&self) -> Result<Object> {
         // SAFETY: the new stream is ours to destroy, which lets its work finish.
         self.enter(|api| unsafe {
@@ -252,19 +252,9 @@ impl Driver for Context {
         let (groups, size, stream) = (groups as u32, group_size as u32, queue.handle);
         // SAFETY: the caller's contract. The arguments are copied before the call returns.
         self.enter(|api| unsafe {
-            call!(api.cuLaunchKernel(
-                kernel,
-                groups,
-                1,
-                1,
-                size,
-                1,
-                1,
-                0,
-                stream,
-                pointers,
-                null_mut()
-            ))
+            let launch = api.cuLaunchKernel;
+            let status = launch(kernel, groups, 1, 1, size, 1, 1, 0, stream, pointers, null_mut());
+            api.check("cuLaunchKernel", status)
         })
     }
 }

@@ -16,6 +16,8 @@ const LIBRARIES: [(i32, &str); 3] =
     [(13, "libnvrtc.so.13"), (12, "libnvrtc.so.12"), (11, "libnvrtc.so.11.2")];
 
 type Strings = *const *const c_char;
+/// Stores a program's output, or its size.
+type Getter<T> = unsafe extern "C" fn(usize, *mut T) -> i32;
 
 functions! {
     Api {
@@ -144,15 +146,12 @@ impl Compiler {
             call!(api.nvrtcCreateProgram(&mut handle, source.as_ptr(), name, 0, null(), null()))?;
             let destroy = api.nvrtcDestroyProgram;
             let _program = Object::owned(handle, move || _ = destroy(&mut { handle }));
-            let output =
-                |size: unsafe extern "C" fn(usize, *mut usize) -> i32,
-                 get: unsafe extern "C" fn(usize, *mut u8) -> i32| {
-                    let mut length = 0;
-                    api.check("reading NVRTC's output", size(handle, &mut length))?;
-                    let mut bytes = vec![0; length.max(1)];
-                    api.check("reading NVRTC's output", get(handle, bytes.as_mut_ptr()))
-                        .map(|()| bytes)
-                };
+            let output = |size: Getter<usize>, get: Getter<u8>| {
+                let mut length = 0;
+                api.check("reading NVRTC's output", size(handle, &mut length))?;
+                let mut bytes = vec![0; length.max(1)];
+                api.check("reading NVRTC's output", get(handle, bytes.as_mut_ptr())).map(|()| bytes)
+            };
             let status = (api.nvrtcCompileProgram)(handle, options.len() as i32, options.as_ptr());
             if let Err(why) = api.check("nvrtcCompileProgram", status) {
                 let log = text(&output(api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog)?);

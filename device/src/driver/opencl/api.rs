@@ -100,6 +100,23 @@ functions! {
     }
 }
 
+/// `call!` for a function that returns its result, and stores its status through one more argument.
+macro_rules! create {
+    ($api:ident.$name:ident($($argument:expr),*)) => {{
+        let mut status = 0;
+        let created = ($api.$name)($($argument),*, &mut status);
+        $api.check(stringify!($name), status).map(|()| created)
+    }};
+}
+
+/// `call!` for a command, with three more arguments: it waits for no event and gives none.
+macro_rules! enqueue {
+    ($api:ident.$name:ident($($argument:expr),*)) => {
+        call!($api.$name($($argument),*, 0, std::ptr::null(), std::ptr::null_mut()))
+    };
+}
+pub(super) use {create, enqueue};
+
 impl Api {
     /// Loads the library on first use.
     pub fn get() -> Result<&'static Api> {
@@ -132,13 +149,6 @@ impl Api {
             _ => "",
         };
         Err(error!(Driver, "{call} failed with OpenCL error {status}{name}"))
-    }
-
-    /// Calls a function that returns its result and stores its status.
-    pub fn create<T>(&self, call: &str, create: impl FnOnce(Status) -> T) -> Result<T> {
-        let mut status = 0;
-        let created = create(&mut status);
-        self.check(call, status).map(|()| created)
     }
 
     /// # Safety

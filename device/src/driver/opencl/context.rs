@@ -43,36 +43,32 @@ impl Context {
         }
     }
 
-    /// What tells this context and device from all others while it lives.
-    pub fn identity(&self) -> [usize; 2] {
-        [self.context.handle, self.device]
-    }
-
-    pub fn describe(&self) -> Result<DeviceInfo> {
-        // SAFETY: the context keeps its device alive.
-        unsafe { super::describe(self.device) }
-    }
-
     fn buffer(&self, flags: u64, bytes: usize) -> Result<Object> {
         let api = self.api;
         // SAFETY: the context is live, and the flags ask for no host pointer.
         unsafe {
-            let buffer = api.create("clCreateBuffer", |status| {
-                (api.clCreateBuffer)(self.context.handle, flags, bytes, null_mut(), status)
-            })?;
+            let buffer =
+                create!(api.clCreateBuffer(self.context.handle, flags, bytes, null_mut()))?;
             Ok(counted(buffer, api.clReleaseMemObject))
         }
     }
 }
 
 impl Driver for Context {
+    fn identity(&self) -> [usize; 2] {
+        [self.context.handle, self.device]
+    }
+
+    fn describe(&self) -> Result<DeviceInfo> {
+        // SAFETY: the context keeps its device alive.
+        unsafe { super::describe(self.device) }
+    }
+
     fn create_queue(&self) -> Result<Object> {
         let api = self.api;
         // SAFETY: the context is live and includes the device.
         unsafe {
-            let queue = api.create("clCreateCommandQueue", |status| {
-                (api.clCreateCommandQueue)(self.context.handle, self.device, 0, status)
-            })?;
+            let queue = create!(api.clCreateCommandQueue(self.context.handle, self.device, 0))?;
             Ok(counted(queue, api.clReleaseCommandQueue))
         }
     }
@@ -121,19 +117,7 @@ impl Driver for Context {
         let (api, object, zeros) = (self.api, self.buffer(CL_MEM_READ_WRITE, bytes)?, [0u8; 16]);
         let (queue, buffer, zeros) = (queue.handle, object.handle, zeros.as_ptr());
         // SAFETY: the pattern is copied before the call returns, and its size divides the buffer's.
-        unsafe {
-            call!(api.clEnqueueFillBuffer(
-                queue,
-                buffer,
-                zeros,
-                16,
-                0,
-                bytes,
-                0,
-                null(),
-                null_mut()
-            ))
-        }?;
+        unsafe { enqueue!(api.clEnqueueFillBuffer(queue, buffer, zeros, 16, 0, bytes)) }?;
         Ok(Allocation { object, bytes, address_bits: 0 })
     }
 
@@ -146,14 +130,14 @@ impl Driver for Context {
         unsafe {
             call!(api.clRetainCommandQueue(queue))?;
             let (kept, handle) = (counted(queue, api.clReleaseCommandQueue), buffer.handle);
-            let host = api.create("clEnqueueMapBuffer", |status| {
-                let map = api.clEnqueueMapBuffer;
-                map(queue, handle, 1, access, 0, bytes, 0, null(), null_mut(), status)
-            })?;
+            let (events, event) = (null(), null_mut());
+            let host = create!(
+                api.clEnqueueMapBuffer(queue, handle, 1, access, 0, bytes, 0, events, event)
+            )?;
             let address = host.expose_provenance();
             let unmap = move || {
                 let host = std::ptr::with_exposed_provenance_mut(address);
-                (api.clEnqueueUnmapMemObject)(queue, handle, host, 0, null(), null_mut());
+                _ = enqueue!(api.clEnqueueUnmapMemObject(queue, handle, host));
                 (api.clFinish)(queue);
                 drop((buffer, kept));
             };
@@ -186,34 +170,28 @@ impl Driver for Context {
     unsafe fn upload(&self, queue: &Object, to: At, from: *const u8, bytes: usize) -> Result<()> {
         let (api, queue, (to, at)) = (self.api, queue.handle, (to.0.object.handle, to.1));
         // SAFETY: the caller's contract.
-        unsafe {
-            call!(api.clEnqueueWriteBuffer(queue, to, 0, at, bytes, from, 0, null(), null_mut()))
-        }
+        unsafe { enqueue!(api.clEnqueueWriteBuffer(queue, to, 0, at, bytes, from)) }
     }
 
     unsafe fn download(&self, queue: &Object, to: *mut u8, from: At, bytes: usize) -> Result<()> {
         let (api, queue, (from, at)) = (self.api, queue.handle, (from.0.object.handle, from.1));
         // SAFETY: the caller's contract.
-        unsafe {
-            call!(api.clEnqueueReadBuffer(queue, from, 0, at, bytes, to, 0, null(), null_mut()))
-        }
+        unsafe { enqueue!(api.clEnqueueReadBuffer(queue, from, 0, at, bytes, to)) }
     }
 
     unsafe fn copy(&self, queue: &Object, to: At, from: At, bytes: usize) -> Result<()> {
         let (api, source, target) = (self.api, from.0.object.handle, to.0.object.handle);
-        let copy = api.clEnqueueCopyBuffer;
         // SAFETY: the caller's contract.
-        let status = unsafe {
-            copy(queue.handle, source, target, from.1, to.1, bytes, 0, null(), null_mut())
-        };
-        api.check("clEnqueueCopyBuffer", status)
+        unsafe {
+            enqueue!(api.clEnqueueCopyBuffer(queue.handle, source, target, from.1, to.1, bytes))
+        }
     }
 
     unsafe fn copy_rows(&self, queue: &Object, to: At, from: At, rows: Rows) -> Result<()> {
         let api = self.api;
         // SAFETY: the caller's contract.
         unsafe {
-            call!(api.clEnqueueCopyBufferRect(
+            enqueue!(api.clEnqueueCopyBufferRect(
                 queue.handle,
                 from.0.object.handle,
                 to.0.object.handle,
@@ -223,10 +201,7 @@ impl Driver for Context {
                 rows.source_pitch,
                 0,
                 rows.target_pitch,
-                0,
-                0,
-                null(),
-                null_mut(),
+                0
             ))
         }
     }
@@ -235,10 +210,8 @@ impl Driver for Context {
         let (api, source) = (self.api, format!("{PRELUDE}#line 1\n{source}"));
         // SAFETY: the source has the given length, and with no callback the build ends in the call.
         unsafe {
-            let handle = api.create("clCreateProgramWithSource", |status| {
-                let create = api.clCreateProgramWithSource;
-                create(self.context.handle, 1, &source.as_ptr(), &source.len(), status)
-            })?;
+            let (context, text) = (self.context.handle, source.as_ptr());
+            let handle = create!(api.clCreateProgramWithSource(context, 1, &text, &source.len()))?;
             let (program, options) = (counted(handle, api.clReleaseProgram), self.options.as_ptr());
             match (api.clBuildProgram)(handle, 1, &self.device, options, null_mut(), null_mut()) {
                 CL_BUILD_PROGRAM_FAILURE => {
@@ -263,14 +236,9 @@ impl Driver for Context {
             }
             api.check("clCreateKernel", status)?;
             let object = counted(kernel, api.clReleaseKernel).into();
-            call!(api.clGetKernelWorkGroupInfo(
-                kernel,
-                self.device,
-                CL_KERNEL_WORK_GROUP_SIZE,
-                size_of::<usize>(),
-                (&raw mut largest_group).cast(),
-                null_mut(),
-            ))?;
+            let (what, out) = (CL_KERNEL_WORK_GROUP_SIZE, (&raw mut largest_group).cast());
+            let room = size_of::<usize>();
+            call!(api.clGetKernelWorkGroupInfo(kernel, self.device, what, room, out, null_mut()))?;
             let parameters: u32 = api.ask(api.clGetKernelInfo, kernel, CL_KERNEL_NUM_ARGS)?;
             Ok(Some(Function { object, largest_group, parameters: Some(parameters as usize) }))
         }
@@ -284,7 +252,8 @@ impl Driver for Context {
         group_size: usize,
         arguments: &[Value],
     ) -> Result<()> {
-        let (api, kernel) = (self.api, lock(&function.object));
+        let (api, locked) = (self.api, lock(&function.object));
+        let (queue, kernel, items) = (queue.handle, locked.handle, groups * group_size);
         for (index, argument) in (0..).zip(arguments) {
             let bytes = match argument {
                 Value::Memory(allocation, 0) => bytemuck::bytes_of(&allocation.object.handle),
@@ -297,25 +266,11 @@ impl Driver for Context {
                 Value::Bytes(bytes) => bytes,
             };
             // SAFETY: the caller's contract. The bytes are copied before the call returns.
-            unsafe {
-                call!(api.clSetKernelArg(kernel.handle, index, bytes.len(), bytes.as_ptr()))
-            }?;
+            unsafe { call!(api.clSetKernelArg(kernel, index, bytes.len(), bytes.as_ptr())) }?;
         }
-        let (launch, items) = (api.clEnqueueNDRangeKernel, groups * group_size);
         // SAFETY: the caller's contract.
-        let status = unsafe {
-            launch(
-                queue.handle,
-                kernel.handle,
-                1,
-                null(),
-                &items,
-                &group_size,
-                0,
-                null(),
-                null_mut(),
-            )
-        };
-        api.check("clEnqueueNDRangeKernel", status)
+        unsafe {
+            enqueue!(api.clEnqueueNDRangeKernel(queue, kernel, 1, null(), &items, &group_size))
+        }
     }
 }

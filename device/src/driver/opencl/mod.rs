@@ -91,9 +91,8 @@ pub(crate) fn open(index: usize) -> Result<Context> {
     unsafe {
         let platform = api.ask(api.clGetDeviceInfo, device, CL_DEVICE_PLATFORM)?;
         let properties = [CL_CONTEXT_PLATFORM, platform, 0];
-        let context = api.create("clCreateContext", |status| {
-            (api.clCreateContext)(properties.as_ptr(), 1, &device, null_mut(), null_mut(), status)
-        })?;
+        let none = null_mut();
+        let context = create!(api.clCreateContext(properties.as_ptr(), 1, &device, none, none))?;
         Context::new(api, context, device)
     }
 }
