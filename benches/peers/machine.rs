@@ -8,23 +8,25 @@ use std::{fs, io};
 use crate::contenders::{Contender, Network};
 
 /// Each is followed by the command to run in it. The second is for users other than root.
-const NAMESPACES: [[&str; 5]; 2] =
-    [["unshare", "-n", "sh", "-c", RAISE_LOOPBACK], ["unshare", "-rn", "sh", "-c", RAISE_LOOPBACK]];
+const NAMESPACES: [&[&str]; 2] = [
+    &["unshare", "-n", "sh", "-c", RAISE_LOOPBACK],
+    &["unshare", "-rn", "sh", "-c", RAISE_LOOPBACK],
+];
 const RAISE_LOOPBACK: &str = r#"ip link set lo up && exec "$0" "$@""#;
 /// Keeps the peers' data off the machine's other interfaces where there is no namespace.
-const LOOPBACK: [&str; 4] =
-    ["env", "UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo", "OMPI_MCA_btl_tcp_if_include=lo"];
+const LOOPBACK: &[&str] =
+    &["env", "UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo", "OMPI_MCA_btl_tcp_if_include=lo"];
 
 pub struct Machine {
     peers: PathBuf,
-    namespace: Option<[&'static str; 5]>,
+    namespace: Option<&'static [&'static str]>,
 }
 
 impl Machine {
     pub fn new(peers: PathBuf) -> Self {
-        let namespace = NAMESPACES.into_iter().find(|[program, arguments @ ..]| {
+        let namespace = NAMESPACES.into_iter().find(|words| {
             let trial =
-                Command::new(program).args(arguments).arg("true").stderr(Stdio::null()).status();
+                Command::new(words[0]).args(&words[1..]).arg("true").stderr(Stdio::null()).status();
             trial.is_ok_and(|status| status.success())
         });
         Self { peers, namespace }
@@ -32,12 +34,7 @@ impl Machine {
 
     /// The words before a command that should see no network but loopback.
     pub fn isolation(&self) -> Vec<OsString> {
-        self.namespace
-            .as_ref()
-            .map_or(&LOOPBACK[..], |words| words)
-            .iter()
-            .map(OsString::from)
-            .collect()
+        self.namespace.unwrap_or(LOOPBACK).iter().map(OsString::from).collect()
     }
 
     /// Where a peer is installed. The two MPIs cannot share a folder.
@@ -58,21 +55,9 @@ impl Machine {
         let packages_shown = packages.join(" ");
         eprintln!("Installing {packages_shown} from conda-forge in {}", prefix.display());
         let mut create = Command::new("micromamba");
-        create.args([
-            "create",
-            "--quiet",
-            "--yes",
-            "--override-channels",
-            "--channel",
-            "conda-forge",
-        ]);
-        let cause = match create
-            .arg("--prefix")
-            .arg(&prefix)
-            .args(packages)
-            .stdout(io::stderr())
-            .status()
-        {
+        create.args("create --quiet --yes --override-channels --channel conda-forge".split(' '));
+        create.arg("--prefix").arg(&prefix).args(packages).stdout(io::stderr());
+        let cause = match create.status() {
             Ok(status) if status.success() => return Ok(prefix),
             Ok(status) => format!("micromamba ended with {status}"),
             Err(cause) => format!("cannot run micromamba: {cause}"),
@@ -87,11 +72,8 @@ impl Machine {
     /// The hardware and the versions, as a line of prose.
     pub fn describe(&self) -> String {
         let read = |path| fs::read_to_string(path).unwrap_or_default();
-        let info = Command::new(testkit::sateen_command())
-            .arg("info")
-            .output()
-            .map(|output| output.stdout);
-        let info = String::from_utf8_lossy(&info.unwrap_or_default()).into_owned();
+        let info = Command::new(testkit::sateen_command()).arg("info").output();
+        let info = info.map_or(String::new(), |it| String::from_utf8_lossy(&it.stdout).into());
         let [open_mpi, mpich] =
             [Contender::OpenMpi, Contender::Mpich(Network::Ucx)].map(|peer| self.prefix(peer));
         let network = match self.namespace {

@@ -141,25 +141,21 @@ fn report(options: &Options, tables: &[Table], folder: &Path) -> io::Result<()> 
         fs::write(&path, plot::bandwidth(&sweeps))?;
         eprintln!("The plot is {}", path.display());
     }
-    let mut faults = Vec::new();
+    let mut faults = String::new();
     for Table { suite, cases, results } in tables {
         for case in *cases {
-            let fault = results
-                .outcome(suite, case, Contender::Sateen)
-                .filter(|outcome| outcome.value().is_none());
-            faults
-                .extend(fault.map(|fault| format!("\n  {} {}: {fault}", suite.name, case.label())));
+            if let Some(fault) = results.outcome(suite, case, Contender::Sateen)
+                && fault.value().is_none()
+            {
+                faults += &format!("\n  {} {}: {fault}", suite.name, case.label());
+            }
         }
     }
     if faults.is_empty() {
         return Ok(());
     }
-    let log = folder.join("sateen.log");
-    Err(io::Error::other(format!(
-        "Sateen gave no figure for these cases; see {}{}",
-        log.display(),
-        faults.concat()
-    )))
+    let log = folder.join("sateen.log").display().to_string();
+    Err(io::Error::other(format!("Sateen gave no figure for these cases; see {log}{faults}")))
 }
 
 struct Session<'a> {
@@ -171,11 +167,8 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn columns(&self, suite: &Suite) -> Vec<Contender> {
-        suite
-            .columns()
-            .into_iter()
-            .filter(|column| matches(&self.options.columns, column.name()))
-            .collect()
+        let is_chosen = |column: &Contender| matches(&self.options.columns, column.name());
+        suite.columns().into_iter().filter(is_chosen).collect()
     }
 
     /// Before any timing, so that a missing peer costs none.

@@ -2,7 +2,8 @@
 //!
 //! It has no background, and only mid-tones, so that it reads on light and dark pages.
 
-use crate::contenders::{Contender, Network};
+use crate::contenders::Contender::{self, Memory, Mpich, OpenMpi, PingPong, Sateen};
+use crate::contenders::Network;
 use crate::suites::SWEEP_BYTES;
 use crate::tables::Table;
 
@@ -14,21 +15,12 @@ const BOTTOM: f64 = 250.0;
 const MIN_BLOCK: f64 = 8.0;
 
 /// Each line's label, the columns of which it shows the fastest, and its stroke. Later ones lie on top.
-type Series = (&'static str, fn(Contender) -> bool, &'static str);
-const SERIES: [Series; 5] = [
-    (
-        "Limit",
-        |column| matches!(column, Contender::Memory | Contender::PingPong),
-        r##"stroke="#7d8590" stroke-dasharray="5 4""##,
-    ),
-    ("Open MPI", |column| column == Contender::OpenMpi, r##"stroke="#d9730d""##),
-    ("MPICH, UCX", |column| column == Contender::Mpich(Network::Ucx), r##"stroke="#1f9e78""##),
-    (
-        "MPICH, libfabric",
-        |column| column == Contender::Mpich(Network::Libfabric),
-        r##"stroke="#c765ab""##,
-    ),
-    ("Sateen", |column| column == Contender::Sateen, r##"stroke="#2f81f7" stroke-width="3""##),
+const SERIES: [(&str, &[Contender], &str); 5] = [
+    ("Limit", &[Memory, PingPong], r##"stroke="#7d8590" stroke-dasharray="5 4""##),
+    ("Open MPI", &[OpenMpi], r##"stroke="#d9730d""##),
+    ("MPICH, UCX", &[Mpich(Network::Ucx)], r##"stroke="#1f9e78""##),
+    ("MPICH, libfabric", &[Mpich(Network::Libfabric)], r##"stroke="#c765ab""##),
+    ("Sateen", &[Sateen], r##"stroke="#2f81f7" stroke-width="3""##),
 ];
 
 fn text(x: f64, y: f64, anchor: &str, words: &str) -> String {
@@ -41,16 +33,16 @@ fn line(points: &[(f64, f64)], stroke: &str) -> String {
 }
 
 /// Block sizes in bytes, with GB/s.
-fn bandwidths(table: &Table, counts: fn(Contender) -> bool) -> Vec<(f64, f64)> {
+fn bandwidths(table: &Table, columns: &[Contender]) -> Vec<(f64, f64)> {
     let points = table.cases.iter().filter_map(|case| {
-        let microseconds = table.results.fastest(table.suite, case, counts)?;
+        let microseconds = table.results.fastest(table.suite, case, |it| columns.contains(&it))?;
         Some((case.name.parse().ok()?, SWEEP_BYTES as f64 / microseconds / 1e3))
     });
     points.collect()
 }
 
 fn panel(table: &Table, left: f64) -> String {
-    let series = SERIES.map(|(_, counts, stroke)| (bandwidths(table, counts), stroke));
+    let series = SERIES.map(|(_, columns, stroke)| (bandwidths(table, columns), stroke));
     let highest =
         series.iter().flat_map(|(points, _)| points).map(|point| point.1).fold(0.1, f64::max);
     let decade = 10_f64.powf((highest / 5.0).log10().floor());
@@ -77,10 +69,8 @@ fn panel(table: &Table, left: f64) -> String {
         (1 << 20, "1 MiB"),
     ] {
         let at = x(f64::from(bytes));
-        svg += &line(
-            &[(at, BOTTOM), (at, BOTTOM + 4.0)],
-            &format!(r#"stroke="{GREY}" stroke-width="1""#),
-        );
+        let tick = format!(r#"stroke="{GREY}" stroke-width="1""#);
+        svg += &line(&[(at, BOTTOM), (at, BOTTOM + 4.0)], &tick);
         svg += &text(at, BOTTOM + 19.0, "middle", label);
     }
     for (points, stroke) in series.iter().filter(|(points, _)| !points.is_empty()) {

@@ -88,7 +88,7 @@ impl Results {
         &self,
         suite: &Suite,
         case: &Case,
-        counts: fn(Contender) -> bool,
+        counts: impl Fn(Contender) -> bool,
     ) -> Option<f64> {
         let columns = suite.columns().into_iter().filter(|&column| counts(column));
         columns.filter_map(|column| self.value(suite, case, column)).min_by(f64::total_cmp)

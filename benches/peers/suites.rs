@@ -90,9 +90,11 @@ impl Case {
     }
 }
 
-/// The block sizes of the sweep, in bytes. Each is the name of its case.
-pub fn sweep_blocks() -> impl Iterator<Item = usize> {
-    (3..=SWEEP_BYTES.ilog2()).map(|power| 1 << power)
+/// A line for each block size of the sweep, in bytes, which is the name of its case.
+fn sweep() -> String {
+    let line =
+        |bytes| format!("{bytes} vector f64 {} {} {}\n", SWEEP_BYTES / bytes, bytes / 8, bytes / 4);
+    (3..=SWEEP_BYTES.ilog2()).map(|power| line(1 << power)).collect()
 }
 
 impl Suite {
@@ -156,12 +158,7 @@ impl Suite {
 
     /// The cases of a file like `layouts.txt` or `forests.txt`, or else the suite's own.
     pub fn cases(&self, file: Option<&str>) -> Vec<Case> {
-        let sweep: Vec<String> = sweep_blocks()
-            .map(|bytes| {
-                format!("{bytes} vector f64 {} {} {}", SWEEP_BYTES / bytes, bytes / 8, bytes / 4)
-            })
-            .collect();
-        let sweep = sweep.join("\n");
+        let sweep = sweep();
         let text = file.unwrap_or(match self.workload {
             Workload::Pack | Workload::Transfer => LAYOUTS,
             Workload::Forest => FORESTS,

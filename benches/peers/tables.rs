@@ -15,10 +15,9 @@ pub struct Table<'a> {
     pub results: &'a Results,
 }
 
-fn markdown(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let rule = format!("|---|{}\n", "--:|".repeat(header.len() - 1));
-    [line(header), rule].into_iter().chain(rows.into_iter().map(line)).collect()
+fn markdown(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let head = format!("| {} |\n|---|{}\n", header.join(" | "), "--:|".repeat(header.len() - 1));
+    rows.fold(head, |table, cells| table + &format!("| {} |\n", cells.join(" | ")))
 }
 
 /// With three significant digits.
@@ -42,14 +41,8 @@ fn geometric_mean(values: &[f64]) -> Option<f64> {
 /// One row for each suite that has ratios. Contention is left out: with fewer cores than ranks, its
 /// ratios measure the scheduler.
 pub fn summary(tables: &[Table]) -> String {
-    let header = ["Suite", "Mean", "Worst row", "Of the limit"].map(String::from);
-    markdown(
-        header.into(),
-        tables
-            .iter()
-            .filter(|table| table.suite.workload != Workload::Contention)
-            .flat_map(Table::summary_rows),
-    )
+    let tables = tables.iter().filter(|table| table.suite.workload != Workload::Contention);
+    markdown(&["Suite", "Mean", "Worst row", "Of the limit"], tables.flat_map(Table::summary_rows))
 }
 
 impl Table<'_> {
@@ -60,10 +53,8 @@ impl Table<'_> {
     /// The time of the fastest column that `counts`, over Sateen's.
     fn ratio_to(&self, case: &Case, counts: fn(Contender) -> bool) -> Option<f64> {
         let is_time = self.suite.workload != Workload::Overlap;
-        Some(
-            self.results.fastest(self.suite, case, counts).filter(|_| is_time)?
-                / self.ours(case)?,
-        )
+        let fastest = self.results.fastest(self.suite, case, counts).filter(|_| is_time)?;
+        Some(fastest / self.ours(case)?)
     }
 
     fn ratio(&self, case: &Case) -> Option<f64> {
@@ -155,9 +146,8 @@ impl Table<'_> {
             (self.suite.workload != Workload::Overlap, !self.limits().is_empty());
         let mut header = vec!["Case"];
         header.extend(columns.iter().map(|column| column.name()));
-        header.extend(
-            has_ratio.then_some("Ratio").into_iter().chain(has_limit.then_some("Of the limit")),
-        );
+        header.extend(has_ratio.then_some("Ratio"));
+        header.extend(has_limit.then_some("Of the limit"));
         let row = |case: &Case| {
             let mut cells = vec![case.label()];
             cells.extend(columns.iter().map(|&column| self.cell(case, column)));
@@ -165,7 +155,7 @@ impl Table<'_> {
             cells.extend(has_limit.then(|| self.share(case).map(percent).unwrap_or_default()));
             cells
         };
-        markdown(header.into_iter().map(String::from).collect(), self.cases.iter().map(row))
+        markdown(&header, self.cases.iter().map(row))
     }
 
     /// A row for each layout or forest, and a column for each operation.
@@ -174,10 +164,8 @@ impl Table<'_> {
         operations.retain(|&operation| self.cases.iter().any(|case| case.operation == operation));
         // The limits that no cell is held against are shown for the row's first operation.
         let other_limits: Vec<_> = self.limits().into_iter().skip(1).collect();
-        let mut header = vec!["Case"];
-        header.extend(
-            operations.iter().copied().chain(other_limits.iter().map(|limit| limit.name())),
-        );
+        let mut header = [&["Case"], &operations[..]].concat();
+        header.extend(other_limits.iter().map(|limit| limit.name()));
         let condensed = |case: &Case| {
             let parts = [
                 Some(self.cell(case, Contender::Sateen)),
@@ -189,15 +177,11 @@ impl Table<'_> {
         let row = |cases: &[Case]| {
             let find = |&operation| cases.iter().find(|case| case.operation == operation);
             let mut cells = vec![cases[0].name.clone()];
-            cells.extend(
-                operations
-                    .iter()
-                    .map(|operation| find(operation).map(condensed).unwrap_or_default()),
-            );
+            cells.extend(operations.iter().map(|it| find(it).map(condensed).unwrap_or_default()));
             cells.extend(other_limits.iter().map(|&limit| self.cell(&cases[0], limit)));
             cells
         };
         let rows = self.cases.chunk_by(|left, right| left.name == right.name).map(row);
-        markdown(header.into_iter().map(String::from).collect(), rows)
+        markdown(&header, rows)
     }
 }

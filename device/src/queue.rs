@@ -2,7 +2,7 @@
 
 use std::{ffi::c_void, fmt, sync::Arc};
 
-use crate::driver::{Object, cuda, opencl};
+use crate::driver::{Driver, Object, cuda, opencl};
 use crate::{Backend, Device, Result, error::error};
 
 /// A CUDA stream or an OpenCL command queue. Its work runs in the order of the calls that queued
@@ -13,13 +13,13 @@ pub struct Queue(Arc<(Object, Device)>);
 impl Device {
     /// A new queue. It is not ordered with any other, CUDA's default stream included.
     pub fn queue(&self) -> Result<Queue> {
-        Ok(Queue::new(self.clone(), self.driver().create_queue()?))
+        Ok(Queue(Arc::new((self.driver().create_queue()?, self.clone()))))
     }
 }
 
 impl Queue {
-    fn new(device: Device, object: Object) -> Self {
-        Self(Arc::new((object, device)))
+    fn adopt((context, queue): (impl Driver + 'static, Object)) -> Result<Self> {
+        Ok(Self(Arc::new((queue, Device::of(context)?))))
     }
 
     /// The caller's own `CUstream` or `cudaStream_t`. Null, and the other default streams, stand
@@ -29,8 +29,7 @@ impl Queue {
     /// The stream and its context outlive the queue and everything made from its device.
     pub unsafe fn from_cuda(stream: *mut c_void) -> Result<Queue> {
         // SAFETY: the caller's contract.
-        let (context, stream) = unsafe { cuda::adopt(stream.expose_provenance()) }?;
-        Ok(Self::new(Device::of(context)?, stream))
+        Self::adopt(unsafe { cuda::adopt(stream.expose_provenance()) }?)
     }
 
     /// The caller's own `cl_command_queue`, which is retained. It must run commands in order.
@@ -39,8 +38,7 @@ impl Queue {
     /// `queue` is a live `cl_command_queue`.
     pub unsafe fn from_opencl(queue: *mut c_void) -> Result<Queue> {
         // SAFETY: the caller's contract.
-        let (context, queue) = unsafe { opencl::adopt(queue.expose_provenance()) }?;
-        Ok(Self::new(Device::of(context)?, queue))
+        Self::adopt(unsafe { opencl::adopt(queue.expose_provenance()) }?)
     }
 
     /// A queue for memory whose owner named none. On CUDA it is the legacy default stream. OpenCL
@@ -54,13 +52,12 @@ impl Queue {
             return Err(error!(Argument, "the {backend} buffer is null; pass device memory"));
         }
         if backend == Backend::Cuda {
-            let (context, stream) = cuda::owner_of(memory.expose_provenance())?;
-            return Ok(Self::new(Device::of(context)?, stream));
+            return Self::adopt(cuda::owner_of(memory.expose_provenance())?);
         }
         // SAFETY: the caller's contract.
         let device = Device::of(unsafe { opencl::owner_of(memory.expose_provenance()) }?)?;
         let queue = Object::borrowed(device.0.service_queue.handle());
-        Ok(Self::new(device, queue))
+        Ok(Self(Arc::new((queue, device))))
     }
 
     /// The `CUstream` or `cl_command_queue`, for other libraries. It lives as long as this queue.

@@ -165,7 +165,7 @@ impl Staging {
     ) -> Result<impl Iterator<Item = Range<usize>> + Clone + use<>> {
         queue.device().check_owns("staging", self.device())?;
         placed.check(queue.device(), &range)?;
-        let (step, end) = (self.chunk_bytes / placed.layout.primitive().size(), range.end);
+        let (step, end) = (self.chunk_bytes / placed.layout().primitive().size(), range.end);
         Ok(range.step_by(step).map(move |start| start..end.min(start + step)))
     }
 
@@ -206,7 +206,7 @@ impl Slot {
     fn start_read(&mut self, queue: &Queue, source: Placed, piece: Range<usize>) -> Result<()> {
         let bytes = source.bytes_in(&piece);
         if let Some(offset) = source.contiguous_offset(piece.start) {
-            return self.chunk.download(queue, source.memory, offset, bytes);
+            return self.chunk.download(queue, source.memory(), offset, bytes);
         }
         transfer::pack(queue, &self.scratch, source, piece)?;
         self.chunk.download(queue, &self.scratch, 0, bytes)
@@ -221,7 +221,7 @@ impl Slot {
     ) -> Result<()> {
         let bytes = target.bytes_in(&piece);
         if let (None, Some(offset)) = (combine, target.contiguous_offset(piece.start)) {
-            return self.chunk.upload(queue, target.memory, offset, bytes);
+            return self.chunk.upload(queue, target.memory(), offset, bytes);
         }
         self.chunk.upload(queue, &self.scratch, 0, bytes)?;
         match combine {

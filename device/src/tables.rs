@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use sateen_datatype::{Layout, descriptor, raw};
+use sateen_datatype::{Block, Layout, descriptor, raw};
 
 use crate::driver::Allocation;
 use crate::{Result, error::zeros};
@@ -60,21 +60,13 @@ pub(crate) enum Key {
     Chains(Identity),
 }
 
-/// A layout, wherever its base is.
+/// A layout, wherever its base is. A short list goes by its blocks, since one that arrives in
+/// messages is built anew for each.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Identity {
     List(u64),
-    /// By its blocks, since a short list that arrives in messages is built anew for each.
-    Short {
-        element: usize,
-        block: usize,
-        blocks: Vec<(i64, usize)>,
-    },
-    Strided {
-        element: usize,
-        block: usize,
-        levels: Vec<(usize, i64)>,
-    },
+    Short { element: usize, block: usize, blocks: Vec<Block> },
+    Strided { element: usize, block: usize, levels: Vec<(usize, i64)> },
 }
 
 impl Identity {
@@ -83,10 +75,7 @@ impl Identity {
         match raw::list_id(layout) {
             None => Self::Strided { element, block, levels: descriptor::levels(layout).collect() },
             Some(id) if descriptor::blocks(layout).nth(SHORT_BLOCKS).is_some() => Self::List(id),
-            Some(_) => {
-                let blocks = descriptor::blocks(layout).map(|block| (block.offset, block.bytes));
-                Self::Short { element, block, blocks: blocks.collect() }
-            }
+            Some(_) => Self::Short { element, block, blocks: descriptor::blocks(layout).collect() },
         }
     }
 }

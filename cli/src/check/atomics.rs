@@ -33,7 +33,7 @@ pub fn run(ring: Ring, window: &Window) -> Fallible<()> {
 
     // First, since it must leave the window's own registration as it was.
     let put = "a put from the origin's own piece";
-    let ((), put_paths) = ledger.act(ring.outgoing(put), || put_from_own_piece(ring, window))?;
+    let put_paths = ring.act(put, || put_from_own_piece(ring, window))?;
 
     let (what, mut theirs) = ("atomics on words", old.of(ring.next, WORDS));
     let mine = operands.of(ring.me, WORDS);
@@ -50,13 +50,13 @@ pub fn run(ring: Ring, window: &Window) -> Fallible<()> {
     Ok(())
 }
 
-fn put_from_own_piece(ring: Ring, window: &Window) -> Fallible<()> {
+fn put_from_own_piece(ring: Ring, window: &Window) -> sateen::Result<()> {
     let (block, bytes) = (Layout::contiguous(U64, BLOCK)?, |words| words * size_of::<u64>());
     let start = window.local().as_ptr().wrapping_add(bytes(WORDS));
     // SAFETY: `fill` has found the block to lie in the piece, and no rank writes it now.
     let source = unsafe { Source::from_raw(start, &block, MemoryKind::Host) };
     window.put(source, ring.next, bytes(WORDS + BLOCK), &block)?;
-    Ok(window.flush(ring.next)?)
+    window.flush(ring.next)
 }
 
 /// Returns what was fetched. `third` is the target's third word.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::gather::Teams;
 use super::hosts::{Hosts, Pair, Scope};
-use super::tally::{Count, Route, Tally};
+use super::tally::{Tally, path_name};
 use super::watch::Watch;
 use crate::report::Fallible;
 
@@ -32,7 +32,7 @@ impl Paths {
     /// Such as ` by the native path`.
     fn phrase(self, shared: bool) -> String {
         let used = Path::ALL.iter().filter(|&&path| self.0 >> path as u32 & 1 == 1);
-        let names: Vec<_> = used.map(|&path| Route { path, shared }.name()).collect();
+        let names: Vec<_> = used.map(|&path| path_name(path, shared)).collect();
         if names.is_empty() {
             String::new()
         } else {
@@ -52,7 +52,7 @@ pub struct Subject<'a> {
 pub struct Ledger<'a> {
     pub watch: &'a Watch<'a>,
     pub hosts: &'a Hosts,
-    shares_memory: bool,
+    pub shares_memory: bool,
     tally: RefCell<Tally>,
     round: Cell<u64>,
 }
@@ -63,11 +63,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn job(&self) -> &'a Job {
-        self.watch.job()
-    }
-
-    pub fn shares_memory(&self) -> bool {
-        self.shares_memory
+        self.watch.job
     }
 
     /// Gives `check` a row of the report, before its first use. Every rank calls it alike.
@@ -111,12 +107,10 @@ impl<'a> Ledger<'a> {
         };
         let value = self.watch.alone(Box::new(description), work)?;
         let (after, scope) = (self.job().counters(), self.hosts.scope(subject.pair));
+        let mut tally = self.tally.borrow_mut();
         for &path in Path::ALL {
-            let (count, amount) = (
-                Count::Operations(Route { path, shared }),
-                after.operations(path) - before.operations(path),
-            );
-            self.tally.borrow_mut().add(subject.check, scope, count, amount);
+            tally.counts(subject.check, scope).operations[path as usize][usize::from(shared)] +=
+                after.operations(path) - before.operations(path);
         }
         Ok((value, Paths::between(&before, &after)))
     }
@@ -124,12 +118,10 @@ impl<'a> Ledger<'a> {
     /// Counts a fault unless `found` is as `expected`, and spells out the first of each check.
     pub fn compare(&self, subject: Subject, paths: Paths, found: &[u64], expected: &[u64]) {
         let (mut tally, scope) = (self.tally.borrow_mut(), self.hosts.scope(subject.pair));
-        tally.add(subject.check, scope, Count::Comparisons, 1);
-        if found == expected {
-            return;
-        }
-        tally.add(subject.check, scope, Count::Wrong, 1);
-        if tally.get(subject.check, scope, Count::Wrong) > 1 {
+        let counts = tally.counts(subject.check, scope);
+        counts.comparisons += 1;
+        counts.wrong += u64::from(found != expected);
+        if found == expected || counts.wrong > 1 {
             return;
         }
         let mut wrong = (0..found.len()).filter(|&index| found[index] != expected[index]);
@@ -148,7 +140,7 @@ impl<'a> Ledger<'a> {
     pub fn close(&self, teams: &Teams) -> Fallible<Tally> {
         self.watch.together("gathering the results", || {
             let mut tally = self.tally.take();
-            self.job().all_reduce(&mut tally.counts, Op::Sum)?;
+            self.job().all_reduce::<u64>(bytemuck::cast_slice_mut(&mut tally.rows), Op::Sum)?;
             let mine = self.watch.faults().into_iter().take(FAULTS_OF_A_HOST).map(Value::from);
             let all = teams.gather(mine.collect(), |ours| ours.truncate(FAULTS_OF_A_HOST))?;
             tally.faults = serde_json::from_value(all.into_iter().take(FAULTS_OF_A_JOB).collect())?;

@@ -64,7 +64,7 @@ pub fn main(options: &Options) -> crate::report::Outcome {
 /// Collective. Rank 0 prints each part as it is known, so that a failure leaves the earlier ones.
 /// Only rank 0 has a verdict, since a launcher would end it at the first rank that fails.
 fn run(watch: &Watch, settings: &Settings, options: &Options) -> Fallible<bool> {
-    let job = watch.job();
+    let job = watch.job;
     let show = |text: String| match job.rank() == 0 && !options.json {
         true => report::print(&text),
         false => Ok(()),

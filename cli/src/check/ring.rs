@@ -18,6 +18,11 @@ pub struct Ring<'a> {
 }
 
 impl Ring<'_> {
+    /// Runs this rank's operations on the next, and tells which paths they took.
+    pub fn act(&self, what: &str, work: impl FnOnce() -> sateen::Result<()>) -> Fallible<Paths> {
+        Ok(self.ledger.act(self.outgoing(what), || Ok(work()?))?.1)
+    }
+
     /// This rank's operation on the next.
     pub fn outgoing<'a>(&self, what: &'a str) -> Subject<'a> {
         Subject { check: self.check, what, pair: (self.me, self.next) }

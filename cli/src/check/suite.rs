@@ -20,11 +20,9 @@ struct Suite<'a> {
 pub fn run(ledger: &Ledger, teams: &Teams, provider_atomics: bool) -> Fallible<()> {
     let (job, (small, large)) = (ledger.job(), (Shape::small()?, Shape::large()?));
     let all = [&small[..], &large].concat();
-    let allocate = |atomicity| {
-        move || {
-            WindowOptions::new().atomicity(atomicity).allocate(job, WINDOW_WORDS * size_of::<u64>())
-        }
-    };
+    let bytes = WINDOW_WORDS * size_of::<u64>();
+    let allocate =
+        |atomicity| move || WindowOptions::new().atomicity(atomicity).allocate(job, bytes);
     let allocated = allocate(Atomicity::Locks);
     let adopted = || WindowOptions::new().adopt(job, vec![0_u64; WINDOW_WORDS]);
 
@@ -52,7 +50,7 @@ pub fn run(ledger: &Ledger, teams: &Teams, provider_atomics: bool) -> Fallible<(
     }
 
     // A path can be forced only behind the provider.
-    if ledger.shares_memory() {
+    if ledger.shares_memory {
         suite.rings.pop();
     }
     for (check, path, shapes) in [
@@ -69,15 +67,13 @@ pub fn run(ledger: &Ledger, teams: &Teams, provider_atomics: bool) -> Fallible<(
 impl<'a> Suite<'a> {
     fn new(ledger: &'a Ledger<'a>) -> Fallible<Self> {
         let (job, hosts) = (ledger.job(), ledger.hosts);
-        let both = hosts
-            .partners_between(job.rank())
-            .into_iter()
-            .chain([hosts.partners_within(job.rank())]);
+        let (between, within) =
+            (hosts.partners_between(job.rank()), hosts.partners_within(job.rank()));
+        let both = between.into_iter().chain([within]);
         let ring = |partners: Partners| {
             let root = Root { rank: partners.previous, index: 0 };
-            ledger
-                .watch
-                .together("making a forest", || Ok((partners, Forest::new(job, 1, None, &[root])?)))
+            let make = || Ok((partners, Forest::new(job, 1, None, &[root])?));
+            ledger.watch.together("making a forest", make)
         };
         Ok(Self { ledger, rings: both.map(ring).collect::<Fallible<_>>()? })
     }
@@ -85,13 +81,9 @@ impl<'a> Suite<'a> {
     fn rings(&self, check: &'static str) -> impl Iterator<Item = Ring<'_>> {
         self.ledger.list(check);
         let (ledger, me) = (self.ledger, self.ledger.job().rank());
-        self.rings.iter().map(move |&(Partners { previous, next }, ref chain)| Ring {
-            ledger,
-            check,
-            previous,
-            me,
-            next,
-            chain,
+        self.rings.iter().map(move |(partners, chain)| {
+            let Partners { previous, next } = *partners;
+            Ring { ledger, check, previous, me, next, chain }
         })
     }
 

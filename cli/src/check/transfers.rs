@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use sateen::{Comparison, Layout, Op, Primitive::U64, Signal, Sink, Source, Window};
 
-use super::ledger::Paths;
 use super::ring::{Ring, own_words};
 use crate::report::Fallible;
 
@@ -114,49 +113,36 @@ impl Round {
         };
         ring.fill(window, &round.old).map(|()| round)
     }
+}
 
-    /// Gets from the next rank and checks that, and then puts to it.
-    fn get_and_put(&self, ring: Ring, window: &Window, shape: &Shape) -> Fallible<Paths> {
-        let (layout, mut got) = (&shape.layout, self.sent.clone());
-        let (get, put) = (format!("a get of {}", shape.name), format!("a put of {}", shape.name));
-        let ((), paths) = ring.ledger.act(ring.outgoing(&get), || {
-            Ok(window.get(Sink::new(&mut got, layout), ring.next, 0, layout)?)
-        })?;
-        let expected = shape.copied(&self.next_old, self.sent.clone());
-        ring.ledger.compare(ring.outgoing(&get), paths, &got, &expected);
-        let ((), paths) = ring.ledger.act(ring.outgoing(&put), || {
-            window.put(Source::new(&self.sent, layout), ring.next, 0, layout)?;
-            Ok(window.flush(ring.next)?)
-        })?;
-        Ok(paths)
-    }
+/// After a `pause`, gets from the next rank and puts to it. Checks the get, and the previous rank's put.
+fn copy(ring: Ring, window: &Window, shape: &Shape, pause: Duration) -> Fallible<()> {
+    let round = Round::begin(ring, window, shape)?;
+    std::thread::sleep(pause);
+    let (layout, mut got) = (&shape.layout, round.sent.clone());
+    let (get, put) = (format!("a get of {}", shape.name), format!("a put of {}", shape.name));
+    let paths = ring.act(&get, || window.get(Sink::new(&mut got, layout), ring.next, 0, layout))?;
+    let expected = shape.copied(&round.next_old, round.sent.clone());
+    ring.ledger.compare(ring.outgoing(&get), paths, &got, &expected);
+    let paths = ring.act(&put, || {
+        window.put(Source::new(&round.sent, layout), ring.next, 0, layout)?;
+        window.flush(ring.next)
+    })?;
 
-    /// Checks the previous rank's put.
-    fn end(self, ring: Ring, window: &Window, shape: &Shape, paths: Paths) -> Fallible<()> {
-        let (paths, put) = (ring.hand_over(paths)?, format!("a put of {}", shape.name));
-        let expected = shape.copied(&self.previous_sent, self.old);
-        let found = own_words(window, shape.words)?;
-        ring.ledger.compare(ring.incoming(&put), paths, &found, &expected);
-        Ok(())
-    }
+    let (paths, expected) = (ring.hand_over(paths)?, shape.copied(&round.previous_sent, round.old));
+    ring.ledger.compare(ring.incoming(&put), paths, &own_words(window, shape.words)?, &expected);
+    Ok(())
 }
 
 pub fn copies(ring: Ring, window: &Window, shapes: &[Shape]) -> Fallible<()> {
-    shapes.iter().try_for_each(|shape| {
-        let round = Round::begin(ring, window, shape)?;
-        let paths = round.get_and_put(ring, window, shape)?;
-        round.end(ring, window, shape, paths)
-    })
+    shapes.iter().try_for_each(|shape| copy(ring, window, shape, Duration::ZERO))
 }
 
 /// Within a host, the kernel copies only while the owner is out of the library. So the ranks take
 /// turns: each host's first acts on its sleeping target, and the others act later.
 pub fn copies_while_away(ring: Ring, window: &Window, shape: &Shape) -> Fallible<()> {
-    let round = Round::begin(ring, window, shape)?;
     let first = ring.previous >= ring.me;
-    std::thread::sleep(if first { AWAY / 4 } else { AWAY });
-    let paths = round.get_and_put(ring, window, shape)?;
-    round.end(ring, window, shape, paths)
+    copy(ring, window, shape, if first { AWAY / 4 } else { AWAY })
 }
 
 /// An accumulate, and then one that also fetches.
@@ -164,12 +150,12 @@ pub fn sums(ring: Ring, window: &Window, shapes: &[Shape]) -> Fallible<()> {
     for shape @ Shape { layout, .. } in shapes {
         let round = Round::begin(ring, window, shape)?;
         let (what, mut fetched) = (format!("sums into {}", shape.name), round.old.clone());
-        let ((), paths) = ring.ledger.act(ring.outgoing(&what), || {
+        let paths = ring.act(&what, || {
             let (source, sink) =
                 (|| Source::new(&round.sent, layout), Sink::new(&mut fetched, layout));
             window.accumulate(source(), ring.next, 0, layout, Op::Sum)?;
             window.fetch_accumulate(source(), sink, ring.next, 0, layout, Op::Sum)?;
-            Ok(window.flush(ring.next)?)
+            window.flush(ring.next)
         })?;
         let expected = shape.copied(&shape.added(&round.sent, round.next_old), round.old.clone());
         ring.ledger.compare(ring.outgoing(&what), paths, &fetched, &expected);
@@ -188,15 +174,15 @@ pub fn signals(ring: Ring, window: &Window, shapes: &[Shape]) -> Fallible<()> {
         window.local().write(SIGNAL_OFFSET, &[0_u64])?;
         let (round, what) =
             (Round::begin(ring, window, shape)?, format!("a put of {}", shape.name));
-        let ((), paths) = ring.ledger.act(ring.outgoing(&what), || {
+        let paths = ring.act(&what, || {
             let source = Source::new(&round.sent, layout);
-            Ok(window.put_signal(source, ring.next, 0, layout, Signal::add(SIGNAL_OFFSET, 1))?)
+            window.put_signal(source, ring.next, 0, layout, Signal::add(SIGNAL_OFFSET, 1))
         })?;
         let (found, _) = ring.ledger.act(ring.incoming("the signal"), || {
             window.local().wait_until(SIGNAL_OFFSET, Comparison::NotEqual, 0_u64)?;
             own_words(window, shape.words)
         })?;
-        ring.ledger.act(ring.outgoing("a flush"), || Ok(window.flush(ring.next)?))?;
+        ring.act("a flush", || window.flush(ring.next))?;
         let expected = shape.copied(&round.previous_sent, round.old);
         ring.ledger.compare(ring.incoming(&what), ring.hand_over(paths)?, &found, &expected);
     }

@@ -24,7 +24,7 @@ struct Step {
 }
 
 pub struct Watch<'a> {
-    job: &'a Job,
+    pub job: &'a Job,
     timeout: Duration,
     step: Mutex<Option<Step>>,
     hosts: OnceLock<Hosts>,
@@ -36,10 +36,6 @@ impl<'a> Watch<'a> {
     pub fn new(job: &'a Job, timeout: Duration) -> Self {
         let (step, hosts, faults) = Default::default();
         Self { job, timeout, step, hosts, faults }
-    }
-
-    pub fn job(&self) -> &'a Job {
-        self.job
     }
 
     pub fn learn_hosts(&self, hosts: Hosts) -> &Hosts {

@@ -3,8 +3,10 @@
 use std::alloc::{self, GlobalAlloc, System};
 use std::cell::Cell;
 
-use sateen_datatype::Primitive::{self, C64, F64, I32, U8};
+use sateen_datatype::Primitive::{self, C32, C64, F32, F64, I32, U8};
 use sateen_datatype::{Block, Combine, ErrorKind, Layout, Op, Order, Result, raw};
+
+use crate::assert_fails;
 
 thread_local! {
     static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
@@ -135,12 +137,8 @@ fn a_layout_allocates_only_once_it_repeats_and_then_only_if_it_can() {
 
     let once = layout();
     let view = once.view(&data, 0).unwrap();
-    without_allocating(|| {
-        (0..)
-            .step_by(50)
-            .zip(packed.chunks_mut(50))
-            .for_each(|(at, part)| view.pack(at, part).unwrap())
-    });
+    let parts = (0..).step_by(50).zip(packed.chunks_mut(50));
+    without_allocating(|| parts.for_each(|(at, part)| view.pack(at, part).unwrap()));
     assert_eq!(packed, expected);
 
     for (largest, allocations) in [(usize::MAX, 2), (1000, 1)] {
@@ -189,11 +187,8 @@ fn overflow_is_refused() {
         Layout::subarray(F64, &[1 << 31, 1 << 31], &[1, 1], &[0, 0], Order::C),
     ];
     for (number, outcome) in refused.into_iter().enumerate() {
-        let error = outcome.expect_err(&format!("case {number}"));
-        assert!(
-            error.kind() == ErrorKind::Argument && error.to_string().contains("overflow"),
-            "{error}"
-        );
+        assert!(outcome.is_err(), "case {number}");
+        assert_fails(outcome, ErrorKind::Argument, "overflow");
     }
     assert_eq!(Layout::contiguous(U8, max as usize).unwrap().bounds(), 0..max);
     assert_eq!(Layout::indexed_block_bytes(U8, 1, &[max - 1, 0, 5]).unwrap().bounds(), 0..max);
@@ -217,11 +212,7 @@ fn contradictory_arrays_are_refused() {
         (Layout::subarray(U8, &[4], &[2], &[usize::MAX], Order::C), "exceeds size 4"),
     ];
     for (outcome, cause) in refused {
-        let error = outcome.unwrap_err();
-        assert!(
-            error.kind() == ErrorKind::Argument && error.to_string().contains(cause),
-            "{error}"
-        );
+        assert_fails(outcome, ErrorKind::Argument, cause);
     }
 }
 
@@ -229,16 +220,12 @@ fn contradictory_arrays_are_refused() {
 fn meaningless_operations_are_refused() {
     for &primitive in Primitive::ALL {
         let allowed = Op::ALL.iter().filter(|&&op| Combine::new(primitive, op).is_ok()).count();
-        assert_eq!(
-            allowed,
-            if primitive.is_integer() {
-                11
-            } else if primitive.is_float() {
-                5
-            } else {
-                3
-            }
-        );
+        let expected = match primitive {
+            F32 | F64 => 5,
+            C32 | C64 => 3,
+            _ => 11,
+        };
+        assert_eq!(allowed, expected, "{primitive}");
     }
     let error = Combine::new(C64, Op::Min).unwrap_err().to_string();
     assert_eq!(error, "the operation min has no meaning for c64; it needs an integer or real type");

@@ -94,11 +94,8 @@ fn a_long_list_survives_the_wire_and_the_loss_of_its_arrays() -> Result<()> {
     displacements.fill(0);
     let layout = Layout::from_bytes(&sent.to_bytes())?;
     let mut target = vec![0; 120_000];
-    layout.view_mut(&mut target, 0)?.accumulate_packed(
-        0,
-        &vec![1; 30_000],
-        &Combine::new(I32, Op::Sum)?,
-    )?;
+    let sum = Combine::new(I32, Op::Sum)?;
+    layout.view_mut(&mut target, 0)?.accumulate_packed(0, &vec![1; 30_000], &sum)?;
     assert!((0..120_000).all(|at| target[at as usize] == i32::from(at == place(at / 4))));
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! Every kernel against the element-by-element model, at every level, cut into random chunks, in
 //! memory that faults on any page that the layout does not touch.
 
-use std::ops::Range;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
@@ -13,45 +12,16 @@ use testkit::model::arithmetic::{apply, combines};
 use testkit::model::recipe::{Recipe, Shape, recipes_near_and_far as recipes};
 
 use crate::levels::{for_all_kernels, on_every_level, on_every_profile};
-
-/// Half the time a sum or a copy, which have the most kernels.
-pub fn any_combine(primitive: Primitive, noise: &mut Noise) -> Combine {
-    let all = combines(primitive, noise);
-    let among = if noise.below(2) == 0 { 2 } else { all.len() };
-    all[noise.below(among)]
-}
-
-/// Copies elements of `source` to the model of `target`.
-pub fn copy(target: &mut Arena, source: &mut Arena, range: Range<usize>) {
-    range.for_each(|index| target.model(index).copy_from_slice(source.model(index)));
-}
-
-/// Applies each element of `source` to the model of `target`; false if a NaN arose.
-pub fn model(combine: &Combine, target: &mut Arena, source: &mut Arena, count: usize) -> bool {
-    (0..count).all(|index| apply(combine, target.model(index), source.model(index)))
-}
+use crate::subject::{Subject, any_combine};
 
 #[test]
 fn pack_and_unpack_match_the_model() {
     for_all_kernels(1000, recipes(), |recipe, noise| {
-        let (layout, offsets) = (recipe.build(), recipe.offsets());
-        let mut spread = Arena::new(recipe.primitive, &offsets, noise);
-        let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
-        // Backwards, so that a chunk that wrote past its end would spoil the next.
-        for range in noise.chunks(offsets.len()).into_iter().rev() {
-            // SAFETY: the arenas hold the layout and the packed data.
-            unsafe { raw::pack(packed.start_of(&range), spread.base(), &layout, range) };
-        }
-        copy(&mut packed, &mut spread, 0..offsets.len());
-        packed.check("pack");
-        spread.check("pack's source");
-
-        let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
-        for range in noise.chunks(offsets.len()) {
-            // SAFETY: as above.
-            unsafe { raw::unpack(spread.base(), &layout, packed.start_of(&range), range.clone()) };
-            copy(&mut spread, &mut packed, range);
-            spread.check("unpack");
+        let mut subject = Subject::new(&recipe, noise);
+        subject.pack(noise);
+        let mut packed = subject.packed(noise);
+        for range in noise.chunks(subject.count) {
+            subject.unpack(&mut packed, range);
         }
     });
 }
@@ -59,52 +29,22 @@ fn pack_and_unpack_match_the_model() {
 #[test]
 fn accumulates_match_the_model() {
     for_all_kernels(1500, recipes(), |recipe, noise| {
-        let (layout, offsets) = (recipe.build(), recipe.offsets());
-        let combine = any_combine(recipe.primitive, noise);
-        let mut target = Arena::new(recipe.primitive, &offsets, noise);
-        let mut packed = Arena::packed(recipe.primitive, offsets.len(), noise);
-        for range in noise.chunks(offsets.len()) {
-            let operands = packed.start_of(&range);
-            // SAFETY: the arenas hold the layout and the packed data.
-            unsafe { raw::accumulate_packed(target.base(), &layout, operands, range, &combine) };
-        }
-        if model(&combine, &mut target, &mut packed, offsets.len()) {
-            target.check(&format!("{combine:?}"));
-        }
+        Subject::new(&recipe, noise).accumulate(noise);
     });
 }
 
 #[test]
 fn transfers_between_layouts_match_the_model() {
     for_all_kernels(1500, (recipes(), recipes()), |(recipe, other), noise| {
-        let (primitive, layout) = (recipe.primitive, recipe.build());
-        let (other, source_layout) = match noise.below(6) {
-            0 => (recipe.clone(), Some(layout.clone())),
-            1 => (recipe.moved(2), None),
-            2 => (recipe.moved(-1), None),
-            _ => (Recipe { primitive, ..other }, None),
+        let target = Subject::new(&recipe, noise);
+        let source = match noise.below(6) {
+            0 => target.twin(&recipe, noise),
+            1 => Subject::new(&recipe.moved(2), noise),
+            2 => Subject::new(&recipe.moved(-1), noise),
+            _ => Subject::new(&Recipe { primitive: recipe.primitive, ..other }, noise),
         };
-        let source_layout = source_layout.unwrap_or_else(|| other.build());
-        let mut target = Arena::new(primitive, &recipe.offsets(), noise);
-        let mut source = Arena::new(primitive, &other.offsets(), noise);
-        let combine = any_combine(primitive, noise);
-        let count = layout.elements().min(source_layout.elements());
-        for range in noise.chunks(count) {
-            let (to, from) = (target.base(), source.base());
-            // SAFETY: the arenas hold the layouts, and the range is within both.
-            unsafe {
-                match combine.op() {
-                    Op::Replace if !noise.one_in(4) => {
-                        raw::copy(to, &layout, from, &source_layout, range)
-                    }
-                    _ => raw::accumulate(to, &layout, from, &source_layout, range, &combine),
-                }
-            }
-        }
-        if model(&combine, &mut target, &mut source, count) {
-            target.check(&format!("{combine:?} from {source_layout}"));
-        }
-        source.check("the source");
+        let chunks = noise.chunks(target.count.min(source.count));
+        target.transfer(source, &chunks, noise);
     });
 }
 
@@ -124,11 +64,7 @@ fn fetching_and_atomic_accumulates_match_the_model() {
             // SAFETY: the arenas hold the layout and the packed data, aligned if need be.
             unsafe { accumulate(target.base(), &layout, operands, previous, range, &combine) };
         }
-        let no_nan = (0..count).all(|index| {
-            previous.model(index).copy_from_slice(target.model(index));
-            apply(&combine, target.model(index), operands.model(index))
-        });
-        if !no_nan {
+        if !target.fetch(&mut operands, &mut previous, &combine) {
             return;
         }
         if atomic {
@@ -137,7 +73,7 @@ fn fetching_and_atomic_accumulates_match_the_model() {
             unsafe {
                 accumulate(target.base(), &layout, null(), previous.base(), 0..count, &combine)
             };
-            copy(&mut previous, &mut target, 0..count);
+            previous.copy(&mut target, 0..count);
         }
         target.check(&format!("{combine:?}"));
         previous.check("the fetched values");
@@ -155,9 +91,9 @@ fn every_operation_on_every_primitive_matches_the_model() {
                 {
                     let blocks = if block < 3 { 600 } else { 20 };
                     let shape = Shape::Vector { count: blocks, block, stride };
-                    let recipe = Recipe { primitive, shape, in_bytes: false };
-                    let (layout, count) = (recipe.build(), blocks * block);
-                    let mut target = Arena::new(primitive, &recipe.offsets(), noise);
+                    let recipe = Recipe::new(primitive, shape);
+                    let Subject { layout, spread: mut target, count } =
+                        Subject::new(&recipe, noise);
                     let mut packed = Arena::packed(primitive, count, noise);
                     let (to, from) = (target.base(), packed.base());
                     // SAFETY: the arenas hold the layout, whose first element is at its base.
@@ -165,8 +101,8 @@ fn every_operation_on_every_primitive_matches_the_model() {
                         raw::accumulate_packed(to, &layout, from, 0..count, &combine);
                         raw::combine_one(to, from, &combine);
                     }
-                    assert!(model(&combine, &mut target, &mut packed, count));
-                    assert!(model(&combine, &mut target, &mut packed, 1));
+                    assert!(target.combine(&mut packed, 0..count, &combine));
+                    assert!(target.combine(&mut packed, 0..1, &combine));
                     target.check(&format!("{combine:?} on {layout}"));
                 }
             }

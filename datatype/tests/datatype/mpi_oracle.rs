@@ -28,72 +28,51 @@ fn convert<A: Copy, B: TryFrom<A, Error: std::fmt::Debug>>(numbers: &[A]) -> Vec
 }
 
 fn datatype(recipe: &Recipe) -> UserDatatype {
-    let element = element(recipe.primitive);
+    let element = &element(recipe.primitive);
+    let in_bytes = |inner: &UserDatatype, count: usize, block: usize, stride: i64| {
+        UserDatatype::heterogeneous_vector(count as Count, block as Count, stride as Address, inner)
+    };
     match (&recipe.shape, recipe.in_bytes) {
-        (&Shape::Contiguous { count }, _) => UserDatatype::contiguous(count as Count, &element),
+        (&Shape::Contiguous { count }, _) => UserDatatype::contiguous(count as Count, element),
         (&Shape::Vector { count, block, stride }, false) => {
-            UserDatatype::vector(count as Count, block as Count, stride as Count, &element)
+            UserDatatype::vector(count as Count, block as Count, stride as Count, element)
         }
-        (&Shape::Vector { count, block, stride }, true) => UserDatatype::heterogeneous_vector(
-            count as Count,
-            block as Count,
-            stride as Address,
-            &element,
-        ),
+        (&Shape::Vector { count, block, stride }, true) => in_bytes(element, count, block, stride),
         (Shape::Strided { block, counts, strides }, _) => {
-            let block = UserDatatype::contiguous(*block as Count, &element);
+            let block = UserDatatype::contiguous(*block as Count, element);
             counts.iter().zip(strides).fold(block, |inner, (&count, stride)| {
-                UserDatatype::heterogeneous_vector(
-                    count as Count,
-                    1,
-                    (stride * recipe.unit()) as Address,
-                    &inner,
-                )
+                in_bytes(&inner, count, 1, stride * recipe.unit())
             })
         }
         (Shape::Indexed { blocks, displacements }, false) => {
-            UserDatatype::indexed(&convert(blocks), &convert(displacements), &element)
+            UserDatatype::indexed(&convert(blocks), &convert(displacements), element)
         }
         (Shape::Indexed { blocks, displacements }, true) => {
-            UserDatatype::heterogeneous_indexed(&convert(blocks), &convert(displacements), &element)
+            UserDatatype::heterogeneous_indexed(&convert(blocks), &convert(displacements), element)
         }
         (Shape::IndexedBlock { block, displacements }, false) => {
-            UserDatatype::indexed_block(*block as Count, &convert(displacements), &element)
+            UserDatatype::indexed_block(*block as Count, &convert(displacements), element)
         }
         (Shape::IndexedBlock { block, displacements }, true) => {
-            UserDatatype::heterogeneous_indexed_block(
-                *block as Count,
-                &convert(displacements),
-                &element,
-            )
+            let displacements = convert(displacements);
+            UserDatatype::heterogeneous_indexed_block(*block as Count, &displacements, element)
         }
         (Shape::Subarray { sizes, subsizes, starts, order }, _) => {
-            subarray([sizes, subsizes, starts].map(|numbers| convert(numbers)), *order, &element)
+            subarray([sizes, subsizes, starts].map(|numbers| convert(numbers)), *order, element)
         }
     }
 }
 
 /// The `mpi` crate has no safe form of this constructor.
-fn subarray(
-    [sizes, subsizes, starts]: [Vec<Count>; 3],
-    order: Order,
-    element: &UserDatatype,
-) -> UserDatatype {
-    let order = if order == Order::C { ffi::MPI_ORDER_C } else { ffi::MPI_ORDER_FORTRAN };
-    let (dimensions, mut handle) = (sizes.len() as Count, element.as_raw());
+fn subarray(numbers: [Vec<Count>; 3], order: Order, element: &UserDatatype) -> UserDatatype {
+    let order = if order == Order::C { ffi::MPI_ORDER_C } else { ffi::MPI_ORDER_FORTRAN } as Count;
+    let [sizes, subsizes, starts] = numbers.each_ref().map(|numbers| numbers.as_ptr());
+    let (axes, old, mut new) = (numbers[0].len() as Count, element.as_raw(), element.as_raw());
     // SAFETY: the three arrays are equally long, and MPI hands over the datatype that it makes.
     unsafe {
-        ffi::MPI_Type_create_subarray(
-            dimensions,
-            sizes.as_ptr(),
-            subsizes.as_ptr(),
-            starts.as_ptr(),
-            order as Count,
-            element.as_raw(),
-            &mut handle,
-        );
-        ffi::MPI_Type_commit(&mut handle);
-        UserDatatype::from_raw(handle)
+        ffi::MPI_Type_create_subarray(axes, sizes, subsizes, starts, order, old, &mut new);
+        ffi::MPI_Type_commit(&mut new);
+        UserDatatype::from_raw(new)
     }
 }
 
@@ -121,24 +100,14 @@ fn pack_and_unpack_agree_with_mpi() {
                 // MPI forbids unpacking to a datatype that repeats an element.
                 if !raw::may_repeat(&layout) {
                     let buffer = std::slice::from_raw_parts_mut(start(&mut expected), 0);
-                    world.unpack_into(
-                        &packed,
-                        &mut MutView::with_count_and_datatype(buffer, 1, &datatype),
-                        0,
-                    );
+                    let mut view = MutView::with_count_and_datatype(buffer, 1, &datatype);
+                    world.unpack_into(&packed, &mut view, 0);
                     raw::unpack(start(&mut spread), &layout, packed.as_ptr(), all.clone());
                     assert!(spread == expected, "unpack differs");
                 }
                 raw::pack(packed.as_mut_ptr(), start(&mut spread), &layout, all);
-                assert!(
-                    packed
-                        == world.pack(&View::with_count_and_datatype(
-                            &spread[base..],
-                            1,
-                            &datatype
-                        )),
-                    "pack differs"
-                );
+                let view = View::with_count_and_datatype(&spread[base..], 1, &datatype);
+                assert!(packed == world.pack(&view), "pack differs");
             }
         });
     });

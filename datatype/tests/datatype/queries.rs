@@ -82,16 +82,12 @@ fn a_refilled_layout_is_new_and_leaves_its_clones_alone() {
         let mut layout = steps[0].0.build();
         for (recipe, shared) in steps {
             let (size, offsets) = (recipe.primitive.size(), recipe.offsets());
-            let (blocks, displacements) = match &recipe.shape {
+            let (blocks, displacements): (_, Vec<_>) = match &recipe.shape {
                 Shape::IndexedBlock { block, displacements } => {
                     (vec![*block], displacements.iter().map(|at| at * recipe.unit()).collect())
                 }
-                _ => merged(&offsets, size)
-                    .iter()
-                    .map(|block| (block.bytes / size, block.offset))
-                    .unzip(),
+                _ => merged(&offsets, size).iter().map(|it| (it.bytes / size, it.offset)).unzip(),
             };
-            let displacements: Vec<i64> = displacements;
             let (id, wire, clone) =
                 (raw::list_id(&layout), layout.to_bytes(), shared.then(|| layout.clone()));
             raw::refill(&mut layout, recipe.primitive, &blocks, &displacements).unwrap();

@@ -4,92 +4,42 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use sateen_datatype::raw::{self, Way};
 use sateen_datatype::{Layout, Primitive};
-
-use crate::kernels::{any_combine, copy, model};
 use testkit::Noise;
-use testkit::model::arena::Arena;
 use testkit::model::recipe::{Recipe, Shape, recipes_near_and_far};
+use testkit::model::wire::teach;
 
 use crate::levels::{for_all_kernels, on_every_profile};
+use crate::subject::Subject;
 
 /// More than a layout needs to learn all that it can.
 const USES: usize = 12;
 
-/// Uses the layout in each way that teaches it something. Unpacking what was just packed changes
-/// nothing, so the model still holds.
-fn teach(layout: &Layout, spread: &Arena) {
-    let (mut packed, all) = (vec![0u8; layout.bytes()], 0..layout.elements());
-    for _ in 0..USES {
-        // SAFETY: the arena holds the layout, and the vector its packed data.
-        unsafe {
-            raw::pack(packed.as_mut_ptr(), spread.base(), layout, all.clone());
-            raw::unpack(spread.base(), layout, packed.as_ptr(), all.clone());
-        }
-    }
-    spread.check("a round trip");
-    raw::expect_reuse(layout, Way::Pack);
-    raw::expect_reuse(layout, Way::Unpack);
-}
-
 /// Runs every kind of transfer on a taught layout, usually whole and sometimes in chunks.
 fn check(recipe: &Recipe, noise: &mut Noise) {
-    let (layout, offsets) = (recipe.build(), recipe.offsets());
-    let (primitive, count) = (recipe.primitive, offsets.len());
-    let mut spread = Arena::new(primitive, &offsets, noise);
-    teach(&layout, &spread);
+    let mut subject = Subject::new(recipe, noise);
+    // SAFETY: the arena holds the layout.
+    unsafe { teach(&subject.layout, subject.spread.base(), USES) };
+    subject.spread.check("a round trip");
+    raw::expect_reuse(&subject.layout, Way::Pack);
+    raw::expect_reuse(&subject.layout, Way::Unpack);
 
-    let mut packed = Arena::packed(primitive, count, noise);
-    for range in noise.chunks(count).into_iter().rev() {
-        let (to, from) = (packed.start_of(&range), spread.base());
-        // SAFETY: the arenas hold the layout and the packed data.
-        unsafe {
-            match raw::shortcut(&layout, Way::Pack).filter(|_| range.len() == count) {
-                Some(pack) => assert_eq!(pack(from, &layout, to), 0),
-                None => raw::pack(to, from, &layout, range),
-            }
-        }
-    }
-    copy(&mut packed, &mut spread, 0..count);
-    packed.check("pack");
-
-    let mut packed = Arena::packed(primitive, count, noise);
-    // SAFETY: as above.
-    unsafe {
-        match raw::shortcut(&layout, Way::Unpack) {
-            Some(unpack) => assert_eq!(unpack(packed.base(), &layout, spread.base()), 0),
-            None => raw::unpack(spread.base(), &layout, packed.base(), 0..count),
-        }
-    }
-    copy(&mut spread, &mut packed, 0..count);
-    spread.check("unpack");
-
-    let combine = any_combine(primitive, noise);
-    for range in noise.chunks(count) {
-        let operands = packed.start_of(&range);
-        // SAFETY: as above.
-        unsafe { raw::accumulate_packed(spread.base(), &layout, operands, range, &combine) };
-    }
-    if !model(&combine, &mut spread, &mut packed, count) {
+    subject.pack(noise);
+    subject.unpack(&mut subject.packed(noise), 0..subject.count);
+    if !subject.accumulate(noise) {
         return;
     }
-    spread.check(&format!("{combine:?}"));
 
     // The same list on both sides, or an equal one that must not borrow the other's schedule.
-    let (same, combine) = (noise.one_in(2), any_combine(primitive, noise));
-    let other = if same { recipe.clone() } else { recipe.moved(-1) };
-    let other_layout = if same { layout.clone() } else { other.build() };
-    let mut source = Arena::new(primitive, &other.offsets(), noise);
-    // SAFETY: the arenas hold the layouts, which have as many elements.
-    unsafe {
-        raw::accumulate(spread.base(), &layout, source.base(), &other_layout, 0..count, &combine);
-    }
-    if model(&combine, &mut spread, &mut source, count) {
-        spread.check(&format!("{combine:?} from {other_layout}"));
-    }
+    let source = match noise.one_in(2) {
+        true => subject.twin(recipe, noise),
+        false => Subject::new(&recipe.moved(-1), noise),
+    };
+    let whole = 0..subject.count;
+    subject.transfer(source, &[whole], noise);
 }
 
 fn check_shape(primitive: Primitive, shape: Shape, seed: u64) {
-    check(&Recipe { primitive, shape, in_bytes: false }, &mut Noise(seed));
+    check(&Recipe::new(primitive, shape), &mut Noise(seed));
 }
 
 /// `count` of `slots` places, `pitch` apart, in any order and with repeats.
@@ -143,7 +93,7 @@ fn large() -> impl Strategy<Value = Recipe> {
         (2..70usize, prop_oneof![1..=4usize, 5..50usize], select(&[256, 2048, -1024][..]))
             .prop_map(|(count, block, stride)| Shape::Vector { count, block, stride });
     (primitive, prop_oneof![3 => lists, 3 => ragged, 2 => boxes, 2 => colliding])
-        .prop_map(|(primitive, shape)| Recipe { primitive, shape, in_bytes: false })
+        .prop_map(|(primitive, shape)| Recipe::new(primitive, shape))
 }
 
 #[test]

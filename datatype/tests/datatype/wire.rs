@@ -22,10 +22,8 @@ fn version_1_samples_open_and_are_what_is_written() -> Result<()> {
         let path = format!("{}/tests/samples/v1-{name}.layout", env!("CARGO_MANIFEST_DIR"));
         let stored = std::fs::read(path).unwrap();
         let opened = Layout::from_bytes(&stored)?;
-        assert!(
-            opened.primitive() == layout.primitive() && opened.blocks().eq(layout.blocks()),
-            "{name}"
-        );
+        assert_eq!(opened.primitive(), layout.primitive(), "{name}");
+        assert!(opened.blocks().eq(layout.blocks()), "{name}");
         assert_eq!(layout.to_bytes(), stored, "{name}");
     }
     Ok(())
@@ -46,8 +44,7 @@ fn damage_is_named() {
         (good[..good.len() - 4].to_vec(), "not a whole list"),
     ];
     for (bytes, cause) in damaged {
-        let error = Layout::from_bytes(&bytes).unwrap_err();
-        assert!(error.kind() == ErrorKind::Format && error.to_string().contains(cause), "{error}");
+        crate::assert_fails(Layout::from_bytes(&bytes), ErrorKind::Format, cause);
     }
 }
 
@@ -58,18 +55,15 @@ fn damaged_forms_are_refused_or_valid() {
     let value = prop_oneof![select(extremes.to_vec()), -64..64i64, any::<i64>()];
     let edit = (any::<Index>(), any::<bool>(), select(&[1usize, 4, 8][..]), value);
     let edits = prop::collection::vec(edit, 0..4);
-    for_all(
-        5000,
-        (recipes(), edits, prop::option::weighted(0.2, any::<Index>())),
-        |(recipe, edits, cut)| {
-            let mut bytes = recipe.build().to_bytes();
-            for (place, near_the_front, width, value) in edits {
-                let reach = if near_the_front { bytes.len().min(40) } else { bytes.len() };
-                let at = place.index(reach / width) * width;
-                bytes[at..at + width].copy_from_slice(&value.to_le_bytes()[..width]);
-            }
-            bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(bytes.len())));
-            testkit::model::wire::check(&bytes);
-        },
-    );
+    let cut = prop::option::weighted(0.2, any::<Index>());
+    for_all(5000, (recipes(), edits, cut), |(recipe, edits, cut)| {
+        let mut bytes = recipe.build().to_bytes();
+        for (place, near_the_front, width, value) in edits {
+            let reach = if near_the_front { bytes.len().min(40) } else { bytes.len() };
+            let at = place.index(reach / width) * width;
+            bytes[at..at + width].copy_from_slice(&value.to_le_bytes()[..width]);
+        }
+        bytes.truncate(cut.map_or(usize::MAX, |cut| cut.index(bytes.len())));
+        testkit::model::wire::check(&bytes);
+    });
 }

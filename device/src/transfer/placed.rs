@@ -9,9 +9,9 @@ use crate::{Device, Result, error::error, memory::Memory};
 /// A layout that is known to lie inside some device memory.
 #[derive(Clone, Copy)]
 pub struct Placed<'a> {
-    pub(crate) memory: &'a Memory,
+    pub(super) memory: &'a Memory,
     pub(super) base: i64,
-    pub(crate) layout: &'a Layout,
+    pub(super) layout: &'a Layout,
 }
 
 impl<'a> Placed<'a> {
@@ -27,6 +27,16 @@ impl<'a> Placed<'a> {
             ));
         }
         Ok(Self { memory, base, layout })
+    }
+
+    /// The memory.
+    pub fn memory(self) -> &'a Memory {
+        self.memory
+    }
+
+    /// The layout.
+    pub fn layout(self) -> &'a Layout {
+        self.layout
     }
 
     pub(crate) fn check(self, device: &Device, range: &Range<usize>) -> Result<()> {

@@ -5,6 +5,7 @@ use std::ptr::{null_mut, without_provenance_mut};
 use sateen_datatype::{Layout, Primitive};
 use sateen_device::raw::{self, Memory, Placed};
 use sateen_device::{Backend, Buffer, Device, ErrorKind, Queue};
+use testkit::{Lack, skip};
 
 use crate::{assert_fails, opencl, queue};
 
@@ -53,10 +54,7 @@ fn cuda_handles(owner: &Buffer<i32>) {
             Ok(other) => {
                 assert_fails(Memory::wrap(&other, inside), ErrorKind::Mismatch, "is on cuda")
             }
-            Err(_) => testkit::skip(
-                testkit::Lack::Hardware,
-                "memory of another CUDA device, as there is one",
-            ),
+            Err(_) => skip(Lack::Hardware, "memory of another CUDA device, as there is one"),
         }
     }
 }

@@ -53,13 +53,11 @@ fn refused_transfers_change_nothing() {
     let (memory, packed) = (buffer.memory(), packed.memory());
     let vector = |count, stride| Layout::vector(Primitive::I32, count, 1, stride).unwrap();
     let bounds = ErrorKind::Bounds;
-    assert_fails(
-        Placed::new(memory, 0, &vector(2, 10)),
-        bounds,
-        "0..44 exceed a device buffer of 40",
-    );
-    assert_fails(Placed::new(memory, 0, &vector(2, -1)), bounds, "-4..4");
-    assert_fails(Placed::new(memory, i64::MAX, &vector(2, 2)), bounds, "exceed");
+    for (base, stride, words) in
+        [(0, 10, "0..44 exceed a device buffer of 40"), (0, -1, "-4..4"), (i64::MAX, 2, "exceed")]
+    {
+        assert_fails(Placed::new(memory, base, &vector(2, stride)), bounds, words);
+    }
     assert!(Placed::new(memory, i64::MIN, &vector(0, 1)).is_ok());
 
     let (layout, floats) = (vector(3, 2), Layout::contiguous(Primitive::F32, 2).unwrap());

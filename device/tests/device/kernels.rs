@@ -1,12 +1,10 @@
 //! Every kernel against the element-by-element model that checks the CPU's, cut into random chunks.
 
-use std::ops::Range;
-
 use proptest::prelude::*;
 use sateen_datatype::{Combine, Complex, Element, Layout, Op, Primitive};
 use sateen_device::Queue;
 use sateen_device::raw::{self, Placed};
-use testkit::model::arithmetic::{apply, combines};
+use testkit::model::arithmetic::combines;
 use testkit::model::recipe::{self, Recipe, Shape};
 use testkit::{Lack, Noise, for_all, skip};
 
@@ -29,28 +27,23 @@ pub fn any_combine(primitive: Primitive, noise: &mut Noise) -> Combine {
     all[noise.below(all.len())]
 }
 
-/// Applies elements of `source` to the model of `target`; false if a NaN arose.
-pub fn model(how: &Combine, target: &mut Mirror, source: &mut Mirror, range: Range<usize>) -> bool {
-    range.into_iter().all(|index| apply(how, target.arena.model(index), source.arena.model(index)))
-}
-
 pub fn pack_and_unpack(queue: &Queue, recipe: &Recipe, noise: &mut Noise) {
     let (layout, offsets, primitive) = (recipe.build(), recipe.offsets(), recipe.primitive);
-    let (count, replace) = (offsets.len(), Combine::new(primitive, Op::Replace).unwrap());
+    let count = offsets.len();
     let mut spread = Mirror::new(queue, primitive, &offsets, noise);
     let mut packed = Mirror::packed(queue, primitive, count, noise);
     // Backwards, so that a chunk that wrote past its end would spoil the next.
     for range in noise.chunks(count).into_iter().rev() {
         raw::pack(queue, &packed.part(&range), spread.placed(&layout), range).unwrap();
     }
-    (0..count).for_each(|at| packed.arena.model(at).copy_from_slice(spread.arena.model(at)));
+    packed.arena.copy(&mut spread.arena, 0..count);
     packed.check("pack");
     spread.check("pack's source");
 
     let mut packed = Mirror::packed(queue, primitive, count, noise);
     for range in noise.chunks(count) {
         raw::unpack(queue, spread.placed(&layout), &packed.part(&range), range.clone()).unwrap();
-        assert!(model(&replace, &mut spread, &mut packed, range));
+        spread.arena.copy(&mut packed.arena, range);
         spread.check("unpack");
     }
 }
@@ -69,12 +62,10 @@ pub fn accumulate(queue: &Queue, recipe: &Recipe, how: &Combine, fetches: bool, 
         }
         .unwrap();
     }
-    let no_nan = (0..offsets.len()).all(|index| {
-        if fetches {
-            previous.arena.model(index).copy_from_slice(target.arena.model(index));
-        }
-        model(how, &mut target, &mut operands, index..index + 1)
-    });
+    let no_nan = match fetches {
+        true => target.arena.fetch(&mut operands.arena, &mut previous.arena, how),
+        false => target.arena.combine(&mut operands.arena, 0..offsets.len(), how),
+    };
     if no_nan {
         target.check(&format!("{how:?} on {layout}"));
         previous.check("the fetched values");
@@ -106,7 +97,7 @@ fn transfer(queue: &Queue, recipe: &Recipe, other: Recipe, noise: &mut Noise) {
         }
         .unwrap();
     }
-    if model(&combine, &mut target, &mut source, 0..count) {
+    if target.arena.combine(&mut source.arena, 0..count, &combine) {
         target.check(&format!("{combine:?} from {source_layout}"));
     }
     source.check("the source");
@@ -166,8 +157,7 @@ fn lists_that_span_over_four_gibibytes_match_the_model() {
     let displacements = vec![8, (1 << 30) + 4, 0, 1 << 30, 8];
     let equal = Shape::IndexedBlock { block: 3, displacements: displacements.clone() };
     for shape in [equal, Shape::Indexed { blocks: vec![1, 2, 3, 2, 5], displacements }] {
-        let recipe = Recipe { primitive: Primitive::I32, shape, in_bytes: false };
-        pack_and_unpack(&queue, &recipe, noise);
+        pack_and_unpack(&queue, &Recipe::new(Primitive::I32, shape), noise);
     }
 }
 
@@ -180,8 +170,7 @@ fn every_operation_on_every_primitive_matches_the_model() {
             // Single elements, whole 16-byte units, and repeats.
             for (block, stride) in [(1, 3), (32, 48), (3, 1)] {
                 let shape = Shape::Vector { count: 20, block, stride };
-                let recipe = Recipe { primitive, shape, in_bytes: false };
-                accumulate(&queue, &recipe, &combine, false, noise);
+                accumulate(&queue, &Recipe::new(primitive, shape), &combine, false, noise);
             }
         }
     }

@@ -13,15 +13,11 @@ mod shapes;
 mod staging;
 mod user_kernels;
 
-use sateen_device::{Device, ErrorKind, Queue, Result};
+use sateen_device::{Device, ErrorKind, Result};
+use testkit::device_queue as queue;
 
 fn device() -> Device {
-    let name = std::env::var("TEST_DEVICE").unwrap_or_else(|_| "opencl".to_owned());
-    Device::open(&name).unwrap_or_else(|why| panic!("{why}"))
-}
-
-fn queue() -> Queue {
-    device().queue().unwrap()
+    queue().device().clone()
 }
 
 #[track_caller]

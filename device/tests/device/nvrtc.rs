@@ -47,11 +47,8 @@ fn the_dialect_compiles_and_a_mistake_gives_the_log() {
     let Some(nvrtc) = nvrtc() else { return };
     let ptx = compile(&nvrtc, user_kernels::SOURCE);
     assert!(ptx.contains(".entry axpy(") && ptx.contains("bar.sync") && !ptx.contains("fma."));
-    assert_fails(
-        nvrtc.compile("\nKERNEL void f() { misspelt; }", 90),
-        ErrorKind::Compile,
-        "kernel(2)",
-    );
+    let broken = nvrtc.compile("\nKERNEL void f() { misspelt; }", 90);
+    assert_fails(broken, ErrorKind::Compile, "kernel(2)");
 
     // As a device without double precision sees the source.
     let without = "#undef HAS_DOUBLES\n#define HAS_DOUBLES 0\n#define f64 missing\n";

@@ -17,7 +17,7 @@ fn check(queue: &Queue, shape: Shape) {
         (Primitive::C64, Combine::scaled_sum(sateen_datatype::Complex::new(0.3, 0.7))),
     ] {
         let rows = recipe::Shape::Vector { count: 37, block: 24, stride: 32 };
-        let recipe = Recipe { primitive, shape: rows, in_bytes: false };
+        let recipe = Recipe::new(primitive, rows);
         pack_and_unpack(queue, &recipe, noise);
         accumulate(queue, &recipe, &combine, true, noise);
     }

@@ -85,11 +85,8 @@ fn a_closure_s_error_stops_the_transfer_and_leaves_the_staging_usable() {
     let never = |_, _: &mut [u8]| panic!("a refused call asks for no data");
     assert_fails(staging.write(&queue, placed, 0..51, None, never), ErrorKind::Bounds, "0..51");
     let sum = Combine::new(Primitive::F32, Op::Sum).unwrap();
-    assert_fails(
-        staging.write(&queue, placed, 0..9, Some(&sum), never),
-        ErrorKind::Mismatch,
-        "f32",
-    );
+    let mistyped = staging.write(&queue, placed, 0..9, Some(&sum), never);
+    assert_fails(mistyped, ErrorKind::Mismatch, "f32");
     assert_fails(Staging::new(queue.device(), 24, 2), ErrorKind::Argument, "multiple of 16");
 }
 

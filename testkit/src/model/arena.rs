@@ -5,9 +5,9 @@
 use std::{ops::Range, ptr};
 
 use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap_anonymous, mprotect, munmap};
-use sateen_datatype::Primitive;
+use sateen_datatype::{Combine, Primitive};
 
-use super::arithmetic;
+use super::arithmetic::{apply, randomize};
 use crate::Noise;
 
 /// Elements in a mapping, with a model of every accessible byte.
@@ -56,15 +56,11 @@ impl Arena {
         let (length, base) = (span + 4 * page, (page + lead(span, page)) as i64 - low);
         let flags = MapFlags::PRIVATE | MapFlags::NORESERVE;
         // SAFETY: a new mapping replaces nothing.
-        let mapping = unsafe { mmap_anonymous(ptr::null_mut(), length, ProtFlags::empty(), flags) }
-            .unwrap()
-            .cast();
+        let mapping = unsafe { mmap_anonymous(ptr::null_mut(), length, ProtFlags::empty(), flags) };
+        let mapping = mapping.unwrap().cast();
 
-        let ends = offsets
-            .iter()
-            .map(|offset| (base + offset) as usize)
-            .flat_map(|at| [at, at + size - 1]);
-        let mut pages: Vec<_> = ends.map(|at| at / page).collect();
+        let starts = offsets.iter().map(|offset| (base + offset) as usize);
+        let mut pages: Vec<_> = starts.flat_map(|at| [at / page, (at + size - 1) / page]).collect();
         pages.dedup();
         pages.sort_unstable();
         pages.dedup();
@@ -73,25 +69,14 @@ impl Arena {
             let words: Vec<_> = (0..run.len() * page / 8).map(|_| noise.bits()).collect();
             (run[0] * page, bytemuck::cast_slice(&words).to_vec())
         });
-        let mut arena = Self {
-            mapping,
-            length,
-            base,
-            offsets: offsets.to_vec(),
-            size,
-            expected: expected.collect(),
-        };
-        (0..offsets.len())
-            .for_each(|index| arithmetic::randomize(primitive, arena.model(index), noise));
+        let (offsets, expected) = (offsets.to_vec(), expected.collect());
+        let mut arena = Self { mapping, length, base, offsets, size, expected };
+        (0..arena.offsets.len()).for_each(|index| randomize(primitive, arena.model(index), noise));
+        let access = MprotectFlags::READ | MprotectFlags::WRITE;
         for (at, bytes) in &arena.expected {
             // SAFETY: these are whole pages of the mapping.
             unsafe {
-                mprotect(
-                    mapping.add(*at).cast(),
-                    bytes.len(),
-                    MprotectFlags::READ | MprotectFlags::WRITE,
-                )
-                .unwrap();
+                mprotect(mapping.add(*at).cast(), bytes.len(), access).unwrap();
                 ptr::copy(bytes.as_ptr(), mapping.add(*at), bytes.len());
             }
         }
@@ -103,13 +88,11 @@ impl Arena {
     }
 
     /// The whole mapping, and where the base is in it.
-    #[allow(dead_code, reason = "the device's tests share this module")]
     pub fn mapping(&self) -> (*mut [u8], i64) {
         (ptr::slice_from_raw_parts_mut(self.mapping, self.length), self.base)
     }
 
     /// The parts of the mapping that can be accessed.
-    #[allow(dead_code, reason = "the device's tests share this module")]
     pub fn accessible(&self) -> impl Iterator<Item = Range<usize>> {
         self.expected.iter().map(|(start, bytes)| *start..start + bytes.len())
     }
@@ -129,6 +112,24 @@ impl Arena {
         let run = self.expected.partition_point(|(start, _)| *start <= at) - 1;
         let (start, bytes) = &mut self.expected[run];
         &mut bytes[at - *start..][..self.size]
+    }
+
+    /// Copies these elements of the model of `source` to this one's.
+    pub fn copy(&mut self, source: &mut Arena, range: Range<usize>) {
+        range.for_each(|index| self.model(index).copy_from_slice(source.model(index)));
+    }
+
+    /// Combines them likewise; false if a NaN arose.
+    pub fn combine(&mut self, source: &mut Arena, mut range: Range<usize>, how: &Combine) -> bool {
+        range.all(|index| apply(how, self.model(index), source.model(index)))
+    }
+
+    /// Combines every element likewise, after copying the value that it meets to `previous`.
+    pub fn fetch(&mut self, source: &mut Arena, previous: &mut Arena, how: &Combine) -> bool {
+        (0..self.offsets.len()).all(|index| {
+            previous.copy(self, index..index + 1);
+            self.combine(source, index..index + 1, how)
+        })
     }
 
     /// Asserts that every accessible byte, gaps included, is as in the model.

@@ -1,5 +1,7 @@
 //! A constructor's arguments, and the elements that they name by definition.
 
+use std::{iter::zip, ops::Range};
+
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -24,6 +26,11 @@ pub struct Recipe {
 }
 
 impl Recipe {
+    /// With its numbers in elements.
+    pub fn new(primitive: Primitive, shape: Shape) -> Self {
+        Self { primitive, shape, in_bytes: false }
+    }
+
     pub fn build(&self) -> Layout {
         let primitive = self.primitive;
         match (&self.shape, self.in_bytes) {
@@ -74,15 +81,15 @@ impl Recipe {
             Shape::Vector { count, block, stride } => {
                 nest(run(0, *block).collect(), *count, stride * unit)
             }
-            Shape::Strided { block, counts, strides } => (counts.iter().zip(strides))
-                .fold(run(0, *block).collect(), |inner, (count, stride)| {
-                    nest(inner, *count, stride * unit)
-                }),
-            Shape::Indexed { blocks, displacements } => blocks
-                .iter()
-                .zip(displacements)
-                .flat_map(|(block, at)| run(at * unit, *block))
-                .collect(),
+            Shape::Strided { block, counts, strides } => {
+                let levels = counts.iter().zip(strides);
+                levels.fold(run(0, *block).collect(), |inner, (&count, stride)| {
+                    nest(inner, count, stride * unit)
+                })
+            }
+            Shape::Indexed { blocks, displacements } => {
+                zip(blocks, displacements).flat_map(|(block, at)| run(at * unit, *block)).collect()
+            }
             Shape::IndexedBlock { block, displacements } => {
                 displacements.iter().flat_map(|at| run(at * unit, *block)).collect()
             }
@@ -91,14 +98,13 @@ impl Recipe {
                 if *order == Order::Fortran {
                     axes.reverse();
                 }
-                let indices = axes.iter().fold(vec![0], |outer: Vec<usize>, &axis| {
+                let mut indices = vec![0];
+                for axis in axes {
                     let along = starts[axis]..starts[axis] + subsizes[axis];
-                    outer
-                        .iter()
-                        .flat_map(|outer| along.clone().map(move |at| outer * sizes[axis] + at))
-                        .collect()
-                });
-                indices.into_iter().map(|index| index as i64 * size).collect()
+                    let row = |outer| along.clone().map(move |at| outer * sizes[axis] + at);
+                    indices = indices.into_iter().flat_map(row).collect();
+                }
+                indices.into_iter().map(|index: usize| index as i64 * size).collect()
             }
         }
     }
@@ -137,7 +143,7 @@ fn gap() -> impl Strategy<Value = i64> + Clone {
 }
 
 fn strided(
-    levels: std::ops::Range<usize>,
+    levels: Range<usize>,
     most: usize,
 ) -> impl Strategy<Value = (usize, Vec<usize>, Vec<i64>)> {
     let count = prop_oneof![1 => 0..=1usize, 20 => 2..=most];
@@ -162,8 +168,7 @@ fn places(blocks: &[usize], gaps: &[i64], first: i64, shuffle: u64) -> Vec<i64> 
         .scan(first, |at, (&block, gap)| Some(std::mem::replace(at, *at + block as i64 + gap)))
         .collect();
     if shuffle % 2 == 1 {
-        let mut noise = crate::Noise(shuffle);
-        (1..places.len()).for_each(|index| places.swap(index, noise.below(index + 1)));
+        crate::Noise(shuffle).shuffle(&mut places);
     }
     places
 }

@@ -87,7 +87,8 @@ fn check_kernel(layout: &Layout, range: Range<usize>, offsets: &[i64], noise: &m
     let row = Layout::contiguous(primitive, range.end).expect("no longer than the layout");
     let row_base = |packed: *mut u8| packed.wrapping_sub(range.start * primitive.size());
     if count == layout.elements() && noise.below(2) == 0 {
-        teach(layout, base);
+        // SAFETY: the arena holds the whole layout.
+        unsafe { teach(layout, base, 6) };
     }
     let (from, part, how) = (operands.base(), range.clone(), &combine.unwrap());
     // SAFETY: the arenas hold the range's elements, and `row` counts from before the packed ones.
@@ -119,11 +120,14 @@ fn check_kernel(layout: &Layout, range: Range<usize>, offsets: &[i64], noise: &m
     previous.inspect(|previous| previous.check("the results"));
 }
 
-/// Uses a layout often enough for it to learn shortcuts and schedules, and changes no byte.
-fn teach(layout: &Layout, base: *mut u8) {
+/// Packs and unpacks a layout, so that it learns shortcuts and schedules, and changes no byte.
+///
+/// # Safety
+/// The layout's blocks from `base` are accessible.
+pub unsafe fn teach(layout: &Layout, base: *mut u8, times: usize) {
     let (mut packed, all) = (vec![0; layout.bytes()], 0..layout.elements());
-    for _ in 0..6 {
-        // SAFETY: an arena holds the layout at `base`, and the vector its packed data.
+    for _ in 0..times {
+        // SAFETY: the caller's contract, and the vector holds the packed data.
         unsafe {
             raw::pack(packed.as_mut_ptr(), base, layout, all.clone());
             raw::unpack(base, layout, packed.as_ptr(), all.clone());
