@@ -39,6 +39,14 @@ pub fn within<T>(limit: usize, body: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Runs `work` at no cost to this thread's heap.
+pub fn uncounted<T>(work: impl FnOnce() -> T) -> T {
+    let heap = HEAP.get();
+    let outcome = work();
+    HEAP.set(heap);
+    outcome
+}
+
 pub struct Metered;
 
 fn metered(layout: Layout, allocate: impl FnOnce() -> *mut u8) -> *mut u8 {

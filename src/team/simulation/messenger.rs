@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use corosensei::Yielder;
 use sateen_transport::{Error, Message, MessageHeader, Result};
 
-use super::heap::uncounted;
+use testkit::heap::uncounted;
+
 use super::{Cost, RANKS_PER_HOST};
 use crate::team::Messenger;
 

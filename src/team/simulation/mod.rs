@@ -1,6 +1,5 @@
 //! Runs a collective call on thousands of ranks in one thread, and measures what it costs a rank.
 
-mod heap;
 mod messenger;
 mod tests;
 
@@ -12,11 +11,15 @@ use corosensei::Coroutine;
 use corosensei::stack::DefaultStack;
 use sateen_transport::Result;
 
-use self::heap::HEAP;
+use testkit::heap::{HEAP, Metered};
+
 pub(crate) use self::messenger::Simulated;
 use self::messenger::{Rank, World};
 use super::RankGroup;
 use super::schedule::Placement;
+
+#[global_allocator]
+static ALLOCATOR: Metered = Metered;
 
 pub(crate) const RANKS_PER_HOST: usize = 50;
 const STACK_BYTES: usize = 256 << 10;

@@ -10,6 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::time::{Duration, Instant};
 
+use sateen_datatype::raw;
+
 /// Shorter messages are always written through the cache.
 pub(super) const MIN_NON_TEMPORAL_BYTES: usize = 32 << 10;
 /// One long message in so many times both ways.
@@ -70,34 +72,20 @@ impl StoreMode {
     /// Both sides are valid and apart, and `to` begins a cache line.
     #[inline]
     pub(super) unsafe fn copy(self, to: *mut u8, from: *const u8, bytes: usize) {
-        let non_temporal = if self == Self::NonTemporal && cfg!(target_arch = "x86_64") {
-            bytes / LINE * LINE
-        } else {
-            0
-        };
-        // SAFETY: as the caller promises; every x86-64 has these instructions.
+        // SAFETY: both copies ask no more than this function does.
         unsafe {
-            #[cfg(target_arch = "x86_64")]
-            for line in (0..non_temporal).step_by(LINE) {
-                use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
-                let quarters =
-                    [0, 16, 32, 48].map(|at| (at, _mm_loadu_si128(from.add(line + at).cast())));
-                for (at, quarter) in quarters {
-                    _mm_stream_si128(to.add(line + at).cast(), quarter);
-                }
+            match self {
+                Self::NonTemporal => raw::copy_non_temporal(to, from, bytes),
+                Self::Temporal => to.copy_from_nonoverlapping(from, bytes),
             }
-            to.add(non_temporal)
-                .copy_from_nonoverlapping(from.add(non_temporal), bytes - non_temporal);
         }
     }
 
     /// Orders the copies before later stores.
     #[inline]
     pub(super) fn finish(self) {
-        #[cfg(target_arch = "x86_64")]
         if self == Self::NonTemporal {
-            // SAFETY: every x86-64 has this instruction.
-            unsafe { std::arch::x86_64::_mm_sfence() }
+            raw::finish_non_temporal();
         }
     }
 
