@@ -68,14 +68,8 @@ impl Staging {
         Ok(Lease(staging))
     }
 
-    /// Its device.
-    pub fn device(&self) -> &Device {
+    fn device(&self) -> &Device {
         self.slots[0].scratch.device()
-    }
-
-    /// The most bytes that a closure gets at once.
-    pub fn chunk_bytes(&self) -> usize {
-        self.chunk_bytes
     }
 
     /// Packs `range` of `source` after the work in `queue`, and hands each chunk to `take` while

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use sateen_datatype::{Layout, descriptor, raw};
+use sateen_datatype::{Block, Layout, descriptor, raw};
 
 use crate::driver::Allocation;
-use crate::{Result, error::with_room};
+use crate::{Result, error::zeros};
 
 /// What a table counts as at least, which bounds their number too.
 const MIN_CHARGE: usize = 64 << 10;
@@ -21,11 +21,6 @@ pub(crate) enum Entries {
 impl Entries {
     /// `count` entries that can hold up to `largest`.
     pub fn zeroed(count: usize, largest: usize) -> Result<Self> {
-        fn zeros<T: Clone + Default>(count: usize) -> Result<Vec<T>> {
-            let mut entries = with_room(count)?;
-            entries.resize(count, T::default());
-            Ok(entries)
-        }
         match u32::try_from(largest) {
             Ok(_) => zeros(count).map(Self::Narrow),
             Err(_) => zeros(count).map(Self::Wide),
@@ -65,21 +60,13 @@ pub(crate) enum Key {
     Chains(Identity),
 }
 
-/// A layout, wherever its base is.
+/// A layout, wherever its base is. A short list goes by its blocks, since one that arrives in
+/// messages is built anew for each.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Identity {
     List(u64),
-    /// By its blocks, since a short list that arrives in messages is built anew for each.
-    Short {
-        element: usize,
-        block: usize,
-        blocks: Vec<(i64, usize)>,
-    },
-    Strided {
-        element: usize,
-        block: usize,
-        levels: Vec<(usize, i64)>,
-    },
+    Short { element: usize, block: usize, blocks: Vec<Block> },
+    Strided { element: usize, block: usize, levels: Vec<(usize, i64)> },
 }
 
 impl Identity {
@@ -88,10 +75,7 @@ impl Identity {
         match raw::list_id(layout) {
             None => Self::Strided { element, block, levels: descriptor::levels(layout).collect() },
             Some(id) if descriptor::blocks(layout).nth(SHORT_BLOCKS).is_some() => Self::List(id),
-            Some(_) => {
-                let blocks = descriptor::blocks(layout).map(|block| (block.offset, block.bytes));
-                Self::Short { element, block, blocks: blocks.collect() }
-            }
+            Some(_) => Self::Short { element, block, blocks: descriptor::blocks(layout).collect() },
         }
     }
 }
@@ -139,14 +123,14 @@ impl Tables {
 
 #[cfg(test)]
 mod tests {
+    use sateen_datatype::Primitive;
+
     use super::*;
 
     #[test]
     fn short_lists_with_the_same_blocks_share_a_table() {
         let list = |places: &[i64]| {
-            Identity::of(
-                &Layout::indexed_block(sateen_datatype::Primitive::I32, 1, places).unwrap(),
-            )
+            Identity::of(&Layout::indexed_block(Primitive::I32, 1, places).unwrap())
         };
         assert!(list(&[7, 0, 3]) == list(&[7, 0, 3]) && list(&[7, 0, 3]) != list(&[7, 3, 0]));
     }
