@@ -65,6 +65,35 @@ fn statistics_are_printed_once_at_the_end() {
 }
 
 #[test]
+fn statistics_cover_forests_collectives_and_waiting() {
+    let outcome = testkit::job(2).env("SATEEN_STATS", "yes").run(|| {
+        let me = Rank::join();
+        let roots = [me.next(), me.rank()].map(|rank| sateen::Root { rank, index: 0 });
+        let forest = sateen::Forest::new(&me, 1, None, &roots).unwrap();
+        let (before, mut leaves) = (me.counters(), [0_u64; 6]);
+        forest.broadcast(3, &[1_u64; 3], &mut leaves, Op::Replace).unwrap();
+        forest.begin_broadcast(3, &[1_u64; 3], Op::Replace).unwrap().end(&mut leaves).unwrap();
+        me.all_reduce(&mut leaves, Op::Sum).unwrap();
+        let after = me.counters();
+        assert_eq!(after.collectives() - before.collectives(), 1);
+        assert_eq!(after.collective_bytes() - before.collective_bytes(), 48);
+
+        // Rank 0 waits for rank 1, however the two are scheduled.
+        let mut has_waited = [0_u8];
+        while has_waited == [0] {
+            std::thread::sleep(std::time::Duration::from_millis(20 * me.rank() as u64));
+            has_waited = [(me.counters().waited() > after.waited()).into()];
+            me.all_reduce(&mut has_waited, Op::Max).unwrap();
+        }
+    });
+    if let Some(outcome) = outcome {
+        for fact in ["; 2 forest exchanges, 48 bytes; ", " collectives, ", " s spent waiting\n"] {
+            assert_eq!(outcome.stderr.matches(fact).count(), 2, "{outcome}");
+        }
+    }
+}
+
+#[test]
 fn the_log_follows_its_level() {
     for (level, shows_operations) in [("info", false), ("trace", true)] {
         let job = testkit::job(2).env("SATEEN_LOG", level);
