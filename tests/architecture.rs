@@ -199,7 +199,6 @@ fn each_crate_uses_only_those_below_it() {
 }
 
 #[test]
-#[ignore = "some crates still have cycles"]
 fn no_modules_use_each_other() {
     let mut cycles = Vec::new();
     for package in packages() {

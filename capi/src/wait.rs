@@ -104,7 +104,7 @@ impl Watch {
 calls!(
     /// Waits until the aligned word at byte `offset` of this rank's piece compares with `value` as
     /// asked, and gives the word in `seen` unless that is NULL. It fails if a rank of the team dies
-    /// first. A signal wakes it at once; any other update is seen within 5 ms.
+    /// first. An operation wakes it at once, and a plain store is seen within 5 ms.
     fn sateen_wait_until(
         window: *mut sateen_window,
         offset: usize,

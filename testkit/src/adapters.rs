@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rustix::process::{Resource, geteuid, getrlimit};
 
-use crate::job::is_replaying;
+use crate::replay::is_replaying;
 use crate::settings::VERBS;
 use crate::{Lack, Launch, Scratch, compile_preload, job, skip};
 

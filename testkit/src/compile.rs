@@ -69,7 +69,7 @@ pub fn c_files(source: &Path) -> Vec<PathBuf> {
 pub fn strict_layer() -> &'static str {
     static LIBRARY: LazyLock<String> = LazyLock::new(|| {
         let library = profile_folder().join("libstrict-fabric.so").display().to_string();
-        if !crate::job::is_replaying() {
+        if !crate::replay::is_replaying() {
             let mut make = command("make");
             make.arg("-C").arg(repository().join("transport/tests/strict-fabric"));
             finish(make.arg(format!("OUT={library}"))).success();

@@ -21,10 +21,11 @@ use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::process::Command;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use crate::process::DEADLINE;
+use crate::replay::{IN_BODY, LAUNCH, is_replaying};
 use crate::rerun::{this_program, this_test};
 use crate::settings::{Settings, TCP};
 use crate::{
@@ -32,23 +33,15 @@ use crate::{
     skip,
 };
 
-/// In a rank: which of the test's launches started it.
-const LAUNCH: &str = "TEST_LAUNCH";
 /// In a rank: the file in which it records that it began and ended the body.
 const ROLL: &str = "TEST_ROLL";
 /// In a rank: the answer of [`needs_hosts`], if it was asked.
 const HOSTS: &str = "TEST_CAN_MAKE_HOSTS";
 
 static CAN_MAKE_HOSTS: OnceLock<bool> = OnceLock::new();
-static IN_BODY: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static LAUNCHES: Cell<usize> = const { Cell::new(0) };
-}
-
-/// Whether this is a rank on its way through the test to its own launch.
-pub(crate) fn is_replaying() -> bool {
-    std::env::var_os(LAUNCH).is_some() && !IN_BODY.load(Ordering::Relaxed)
 }
 
 /// A job that is yet to be launched.

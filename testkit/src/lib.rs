@@ -15,6 +15,7 @@ mod process;
 mod random;
 #[cfg(feature = "rank")]
 pub mod rank;
+mod replay;
 mod rerun;
 pub mod settings;
 mod skip;

@@ -19,7 +19,7 @@ pub enum Lack {
 pub fn skip(lack: Lack, reason: impl std::fmt::Display) {
     let is_strict = std::env::var_os("TEST_STRICT").is_some_and(|value| !value.is_empty());
     assert!(lack != Lack::Software || !is_strict, "TEST_STRICT forbids this skip: {reason}");
-    if !crate::job::is_replaying() {
+    if !crate::replay::is_replaying() {
         let test = std::thread::current().name().unwrap_or_default().to_owned();
         report(&format!("SKIPPED: {reason} ({test})"));
     }

@@ -49,7 +49,7 @@ extern "C" fn at_exit() {
             state.confirm_all();
             drop(state);
             // The host runtime may be half-way through its own exit.
-            runtime.set_idle_hook(None);
+            runtime.has_idle_hook.store(false, std::sync::atomic::Ordering::Relaxed);
             runtime.deliver_last_messages(EXIT_TIMEOUT);
         }
         report(&runtime);

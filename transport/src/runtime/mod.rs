@@ -61,6 +61,8 @@ pub struct Runtime {
     /// How many registered segments other ranks may need this one's help to reach.
     served_segments: AtomicUsize,
     idle_hook: Mutex<Option<IdleHook>>,
+    /// An exit clears it, since a signal handler may not take the lock.
+    has_idle_hook: AtomicBool,
     last_id: AtomicU64,
     /// In place of `SATEEN_PATH`, for targets behind the provider that are learnt from now on.
     forced: Mutex<Option<Path>>,
@@ -109,6 +111,7 @@ impl Runtime {
             progress_timer,
             served_segments: AtomicUsize::new(0),
             idle_hook: Mutex::default(),
+            has_idle_hook: false.into(),
             last_id: AtomicU64::new(0),
             forced: Mutex::new(peer_table.settings.path),
             last_maintenance: Mutex::new(Instant::now()),

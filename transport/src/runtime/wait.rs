@@ -6,6 +6,7 @@ use std::cell::Cell;
 use std::os::fd::{AsFd, AsRawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::stuck::Stuck;
@@ -22,7 +23,7 @@ const LISTEN: Duration = Duration::from_millis(1);
 const HOOK_DELAY: Duration = Backoff::ALONE.spin;
 const MAX_SLEEP_WITH_HOOK: Duration = Duration::from_millis(1);
 /// The longest sleep while something that wakes no one may end the wait at any moment.
-const NAP: Duration = Duration::from_micros(100);
+const SHORT_SLEEP: Duration = Duration::from_micros(100);
 
 /// Keeps a host runtime, such as MPI, moving while a caller waits in Sateen.
 pub type IdleHook = Arc<dyn Fn() + Send + Sync>;
@@ -46,6 +47,7 @@ impl Runtime {
     /// Has every later turn of a wait call `hook`, in the waiting thread and under none of the
     /// transport's locks. Waits inside the hook do not call it again.
     pub fn set_idle_hook(&self, hook: Option<IdleHook>) {
+        self.has_idle_hook.store(hook.is_some(), Relaxed);
         // The old one is dropped outside the lock.
         let _old = std::mem::replace(&mut *locked(&self.idle_hook), hook);
     }
@@ -187,7 +189,7 @@ impl Runtime {
         let time = match (wake, self.peer_table.provider.get().map(|it| it.limits())) {
             (Wake::Notified, _) if self.has_thread() => LIVENESS_PERIOD,
             // An adapter's writes raise no event, and some providers have no descriptor.
-            (Wake::Written(_), Some(limits)) if limits.rdma || !limits.can_sleep => NAP,
+            (Wake::Written(_), Some(limits)) if limits.rdma || !limits.can_sleep => SHORT_SLEEP,
             _ => Backoff::sleep_after(idle),
         };
         if has_hook { time.min(MAX_SLEEP_WITH_HOOK) } else { time }
@@ -196,10 +198,11 @@ impl Runtime {
     /// Returns whether there is a hook for this wait to call.
     fn call_idle_hook(&self) -> bool {
         thread_local!(static IN_HOOK: Cell<bool> = const { Cell::new(false) });
-        let hook = locked(&self.idle_hook).clone();
+        let hook =
+            self.has_idle_hook.load(Relaxed).then(|| locked(&self.idle_hook).clone()).flatten();
         let Some(hook) = hook.filter(|_| !IN_HOOK.replace(true)) else { return false };
         // An unwind would free buffers that transfers still use. The panic has been reported.
-        let _ = catch_unwind(AssertUnwindSafe(&*hook));
+        catch_unwind(AssertUnwindSafe(move || hook())).unwrap_or_else(std::mem::forget);
         IN_HOOK.set(false);
         true
     }
@@ -254,7 +257,7 @@ impl Runtime {
         let (provider, timeout) = match state.watch() {
             IdleMode::Until(provider) => (provider, timeout),
             IdleMode::Brief => (state.sleep_descriptor(), timeout),
-            IdleMode::None => (None, timeout.min(NAP)),
+            IdleMode::None => (None, timeout.min(SHORT_SLEEP)),
         };
         drop(state);
         // A negative descriptor is passed over.
