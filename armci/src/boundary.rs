@@ -49,5 +49,9 @@ pub fn fail(call: &str, cause: &dyn Display, code: c_int) -> ! {
     };
     // A failure to write has nowhere to be reported.
     let _ = std::io::stderr().write_all(line.as_bytes());
+    if job::is_forked() {
+        // SAFETY: it ends this process, and leaves the job to the parent.
+        unsafe { libc::_exit(code) }
+    }
     mpi::abort(code)
 }

@@ -54,7 +54,7 @@ calls!(
         store(find(parent)?.split(0, 0)?, group)
     }
     fn ARMCI_Group_free(group: *mut StoredGroup) {
-        free(group)
+        job::unless_forked(|| free(group))
     }
 
     fn ARMCI_Group_rank(group: *const StoredGroup, rank: *mut c_int) -> c_int {

@@ -1,7 +1,7 @@
 //! The job that lies under ARMCI, and this rank's place in it.
 
 use std::ffi::{c_int, c_uint};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{PoisonError, RwLock};
 
 use sateen::Job;
@@ -19,8 +19,11 @@ static JOB: RwLock<Option<Job>> = RwLock::new(None);
 /// The size and rank of ARMCI's world, in halves; 0 while there is none. A failure reads it, so it
 /// needs no lock.
 static PLACE: AtomicU64 = AtomicU64::new(0);
+/// The process that started the job.
+static PROCESS: AtomicU32 = AtomicU32::new(0);
 
 pub fn open(job: Job) {
+    PROCESS.store(std::process::id(), Relaxed);
     let place = (job.size() as u64) << 32 | job.rank() as u64;
     *JOB.write().unwrap_or_else(PoisonError::into_inner) = Some(job);
     PLACE.store(place, Relaxed);
@@ -35,6 +38,17 @@ pub fn close() -> Result<()> {
 
 pub fn is_running() -> bool {
     PLACE.load(Relaxed) != 0
+}
+
+/// Whether this process is a fork of a rank's. The job and MPI are then its parent's.
+pub fn is_forked() -> bool {
+    is_running() && PROCESS.load(Relaxed) != std::process::id()
+}
+
+/// For a call that frees or ends something. In a fork, which may come to it through the program's
+/// exit handlers, it does nothing.
+pub fn unless_forked(end: impl FnOnce() -> Result<()>) -> Result<()> {
+    if is_forked() { Ok(()) } else { end() }
 }
 
 /// This rank and the number of ranks: in ARMCI's world, or in MPI's while there is none.

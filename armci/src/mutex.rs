@@ -14,6 +14,7 @@ use crate::boundary::Status;
 use crate::call::{Result, locked, natural};
 use crate::completion;
 use crate::group::{self, Group};
+use crate::job;
 use crate::mpi::{StoredGroup, as_mpi_call};
 
 const MUTEX_BYTES: usize = size_of::<u64>();
@@ -42,9 +43,11 @@ calls!(
         Ok(())
     }
     fn ARMCI_Destroy_mutexes() -> Status {
-        let set = standard()?;
-        forget_standard_set();
-        Arc::into_inner(set).ok_or("another thread is using the mutexes")?.destroy()
+        job::unless_forked(|| {
+            let set = standard()?;
+            forget_standard_set();
+            Arc::into_inner(set).ok_or("another thread is using the mutexes")?.destroy()
+        })
     }
     fn ARMCI_Lock(mutex: c_int, rank: c_int) {
         standard()?.lock(mutex, rank)
@@ -57,7 +60,7 @@ calls!(
         Mutexes::create(count, group::find(group)?)
     }
     fn ARMCIX_Destroy_mutexes_hdl(set: Option<Box<Mutexes>>) -> Status {
-        set.ok_or(NULL_SET)?.destroy()
+        job::unless_forked(|| set.ok_or(NULL_SET)?.destroy())
     }
     fn ARMCIX_Lock_hdl(set: Option<&Mutexes>, mutex: c_int, rank: c_int) {
         set.ok_or(NULL_SET)?.lock(mutex, rank)

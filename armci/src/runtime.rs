@@ -29,7 +29,7 @@ calls!(
         Ok(job::is_running())
     }
     fn ARMCI_Finalize() -> Status {
-        finalise()
+        job::unless_forked(finalise)
     }
     // It comes before an abort, after which Sateen leaves no segment or file to clean up.
     fn ARMCI_Cleanup() {

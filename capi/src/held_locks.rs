@@ -42,7 +42,7 @@ impl HeldLocks {
     }
 
     pub(crate) fn release_all(self, window: &Window) -> Result<()> {
-        let held = std::mem::take(&mut *self.held());
+        let held = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
         let release = |(rank, mode): (_, Option<_>)| Some(window.release(rank, mode?));
         held.into_iter().filter_map(release).fold(Ok(()), Result::and)
     }

@@ -54,6 +54,7 @@ impl Checker {
         target: &Target,
         operation: &Operation<'_>,
     ) -> Result<Option<u64>> {
+        self.context.runtime().check_unforked()?;
         let span = target.check(operation)?;
         let is_open = self.context.runtime().check_open().is_ok();
         // SAFETY: as the caller promises.
@@ -77,24 +78,29 @@ impl Checker {
     /// Before an operation that goes straight to the transport.
     #[cold]
     pub(crate) fn make_way(&self) -> Result<()> {
+        self.context.runtime().check_unforked()?;
         self.finish(CompletionLevel::Remote, |_| true);
         locked(&self.queue).pass_fences()
     }
 
     #[cold]
     pub(crate) fn wait(&self, number: u64) -> Result<()> {
+        self.context.runtime().check_unforked()?;
         self.finish(CompletionLevel::Local, |delayed| delayed.number == number);
         locked(&self.queue).outcome(number)
     }
 
     #[cold]
     pub(crate) fn test(&self, number: u64) -> Option<Result<()>> {
-        let is_ready = locked(&self.queue).poll(number);
+        let is_ready = self.context.runtime().is_forked() || locked(&self.queue).poll(number);
         is_ready.then(|| self.wait(number))
     }
 
     #[cold]
     pub(crate) fn untrack(&self, number: u64) {
+        if self.context.runtime().is_forked() {
+            return;
+        }
         locked(&self.queue).untrack(number);
     }
 
@@ -105,6 +111,7 @@ impl Checker {
         level: CompletionLevel,
         chosen: &dyn Fn(&Target) -> bool,
     ) -> Result<()> {
+        self.context.runtime().check_unforked()?;
         self.finish(level, |delayed| chosen(&delayed.target));
         locked(&self.queue).take_failure(chosen)
     }
@@ -118,6 +125,9 @@ impl Checker {
 
     #[cold]
     pub(crate) fn fence(&self) {
+        if self.context.runtime().is_forked() {
+            return;
+        }
         locked(&self.queue).fence();
     }
 
@@ -154,7 +164,7 @@ impl Checker {
 
 fn checkers_of(runtime: &Arc<Runtime>) -> Vec<Arc<Checker>> {
     let is_its = |checker: &&Arc<Checker>| Arc::ptr_eq(checker.context.runtime(), runtime);
-    if !runtime.settings().check {
+    if !runtime.settings().check || runtime.is_forked() {
         return Vec::new();
     }
     locked(&CHECKERS).iter().filter(is_its).cloned().collect()

@@ -147,6 +147,7 @@ impl Forest {
     /// Drops the forest, and reports exchanges that began and never ended. It does not wait: a
     /// neighbour may still end what this rank has begun, and gets an error from any later exchange.
     pub fn free(self) -> Result<()> {
+        self.team.runtime().check_unforked()?;
         match locked(&self.engine).unfinished() {
             0 => Ok(()),
             count => refuse!(Argument, "the forest was freed with {count} exchanges not ended"),

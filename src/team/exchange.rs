@@ -76,8 +76,9 @@ impl<P: Messenger> RankGroup<P> {
         let refusal = mine.as_ref().err().cloned();
         let held =
             mine.map_err(|error| error.during(format_args!("rank {} refused it", self.rank)));
-        let schedule = locked(&self.schedule);
+        // Before the lock, which a fork may have caught held.
         self.runtime.check_open()?;
+        let schedule = locked(&self.schedule);
         self.runtime.count_collective(call.bytes as usize);
         let held = match self.death.get() {
             Some(death) => Err(death.clone()),

@@ -104,6 +104,7 @@ struct Words<'a> {
 
 impl<'a> Words<'a> {
     fn new(window: &'a Window, address @ (rank, offset): LockAddress) -> Result<Self> {
+        window.team().runtime().check_unforked()?;
         let bytes = window.bytes(rank)?;
         let Some(nodes) = &window.shared.lock_nodes else {
             refuse!(Unsupported, "a region has no lock; keep one in a window");

@@ -140,6 +140,7 @@ impl Window {
     /// the last of them. After an error it is closed too, but its memory stays until the job ends.
     pub fn free(self) -> Result<()> {
         let (shared, team) = (&self.shared, self.team());
+        team.runtime().check_unforked().map_err(|error| error.during("free"))?;
         if shared.freed.swap(true, Relaxed) {
             refuse!(Closed, "free: the window has been freed already");
         }

@@ -1,12 +1,13 @@
 //! A rank's forked child neither hides that rank's death nor harms it.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, WaitOptions, waitpid};
-use sateen::{Context, ErrorKind, Op, WindowOptions};
+use sateen::{Context, ErrorKind, Forest, LockMode, Op, Region, Root, Window, WindowOptions};
 use testkit::harm::die;
-use testkit::rank::Rank;
-use testkit::settings::{MANUAL, RINGS, SHM, TCP};
+use testkit::rank::{Rank, dense};
+use testkit::settings::{CHECKED, MANUAL, RINGS, SHM, TCP};
 use testkit::{Lack, command, finish, job, side_by_side, skip};
 
 use crate::harm::{names, until_failure};
@@ -106,4 +107,64 @@ fn a_childs_exit_does_not_harm_its_parent() {
             me.job.finalize().unwrap();
         });
     });
+}
+
+/// At each fork, operations are unfinished, locks are held, and another thread is in a call.
+fn forks_while_busy() {
+    const FORKS: u64 = 8;
+    let me = Rank::join();
+    let (next, word, done) = (me.next(), dense::<u64>(1), AtomicBool::new(false));
+    let window = WindowOptions::new().adopt(&me, vec![0_u64]).unwrap();
+    let busy = WindowOptions::new().adopt(&me, vec![0_u64]).unwrap();
+    let mapped = Window::allocate(&me, 8).unwrap();
+    let apart = window.on(&Context::new(&me).unwrap()).unwrap();
+    let region = Region::attach(&me, vec![0_u8]).unwrap();
+    let team = me.split(Some(0), 0).unwrap().unwrap();
+    let forest = Forest::new(&me, 1, None, &[Root { rank: next, index: 0 }]).unwrap();
+    let lock = mapped.lock(next, LockMode::Exclusive).unwrap();
+    mapped.acquire_word(next, 0).unwrap();
+    let (lock, apart) = std::thread::scope(|threads| {
+        threads.spawn(|| {
+            while !done.load(Relaxed) {
+                busy.fetch_op(1_u64, next, 0, Op::Sum).unwrap();
+            }
+        });
+        let mut children = Vec::new();
+        for _ in 0..FORKS {
+            let mut requests = [&window, &apart]
+                .map(|it| it.start_accumulate(vec![1_u64], next, 0, &word, Op::Sum));
+            let Some(child) = fork() else {
+                // SAFETY: it only sets a timer, which ends a child that hangs.
+                unsafe { libc::alarm(CHILD_SECONDS) };
+                me.progress();
+                drop((requests, lock, region, team));
+                let calls = [
+                    mapped.release_word(next, 0),
+                    mapped.fetch_op(1_u64, next, 0, Op::Sum).map(drop),
+                    apart.flush_all(),
+                    me.barrier(),
+                    forest.free(),
+                    apart.free(),
+                ];
+                let refused = calls.map(|it| it.is_err_and(|it| it.kind() == ErrorKind::Closed));
+                // SAFETY: it ends the child.
+                unsafe { libc::_exit(refused.contains(&false).into()) };
+            };
+            children.push(child);
+            requests.iter_mut().for_each(|request| request.wait().unwrap());
+        }
+        done.store(true, Relaxed);
+        children.into_iter().for_each(await_success);
+        (lock, apart)
+    });
+    assert!(!mapped.try_acquire_word(next, 0).unwrap(), "a child released its parent's lock");
+    lock.unlock().and(apart.flush_all()).unwrap();
+    assert_eq!(me.settled::<u64>(&window), [2 * FORKS]);
+    me.job.finalize().unwrap();
+}
+
+#[test]
+fn a_child_of_a_busy_rank_frees_and_drops_everything() {
+    let cases = [&[][..], RINGS, TCP, &[MANUAL], &[CHECKED]];
+    side_by_side(cases, |settings| job(2).with(settings).run(forks_while_busy));
 }

@@ -10,6 +10,7 @@ use sateen::Window;
 use crate::boundary::Status;
 use crate::call::{Result, buffer, natural};
 use crate::group::{self, Group};
+use crate::job;
 use crate::mpi::StoredGroup;
 
 /// Of local memory: a cache line, and the widest vector.
@@ -20,13 +21,13 @@ calls!(
         allocate(starts, bytes, &group::world()?)
     }
     fn ARMCI_Free(start: *mut c_void) -> Status {
-        free(start, &group::world()?)
+        job::unless_forked(|| free(start, &group::world()?))
     }
     fn ARMCI_Malloc_group(starts: *mut usize, bytes: c_long, group: *const StoredGroup) -> Status {
         allocate(starts, bytes, &group::find(group)?)
     }
     fn ARMCI_Free_group(start: *mut c_void, group: *const StoredGroup) -> Status {
-        free(start, &group::find(group)?)
+        job::unless_forked(|| free(start, &group::find(group)?))
     }
 
     // The device is a hint at a kind of host memory, which ARMCI-MPI ignores too.
@@ -42,7 +43,7 @@ calls!(
         allocate(starts, bytes, &group::find(group)?)
     }
     fn ARMCI_Free_memdev(start: *mut c_void) -> Status {
-        free(start, &group::world()?)
+        job::unless_forked(|| free(start, &group::world()?))
     }
 
     fn ARMCI_Malloc_local(bytes: c_long) -> *mut c_void {

@@ -182,6 +182,7 @@ impl Forest {
 
     /// The side that an exchange in flight will write.
     pub fn target_of(&self, handle: u64) -> Option<Side> {
+        self.team.runtime().check_unforked().ok()?;
         let engine = locked(&self.engine);
         let pending =
             engine.pending_exchanges.iter().find(|it| engine.handle(it.number) == handle)?;

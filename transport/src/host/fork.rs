@@ -22,12 +22,7 @@ thread_local! {
 
 /// Opens a socket that no forked child keeps. `open` must not wait, since it holds forks up.
 pub(crate) fn for_this_process<S: AsFd, E>(open: impl FnOnce() -> Result<S, E>) -> Result<S, E> {
-    static HOOKS: Once = Once::new();
-    // SAFETY: the handlers take no argument and do not unwind.
-    HOOKS.call_once(|| unsafe {
-        libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child));
-    });
-    let mut sockets = locked(&SOCKETS);
+    let mut sockets = hold_forks();
     let socket = open()?;
     let number = socket.as_fd().as_raw_fd();
     if let Some(file) = file_id(number) {
@@ -37,6 +32,16 @@ pub(crate) fn for_this_process<S: AsFd, E>(open: impl FnOnce() -> Result<S, E>) 
         }
     }
     Ok(socket)
+}
+
+/// No thread forks while the guard lives.
+pub(crate) fn hold_forks() -> MutexGuard<'static, Sockets> {
+    static HOOKS: Once = Once::new();
+    // SAFETY: the handlers take no argument and do not unwind.
+    HOOKS.call_once(|| unsafe {
+        libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child));
+    });
+    locked(&SOCKETS)
 }
 
 fn file_id(number: RawFd) -> Option<FileId> {

@@ -21,7 +21,7 @@ mod topology;
 
 pub(crate) use affinity::Affinity;
 pub(crate) use backoff::Backoff;
-pub(crate) use fork::for_this_process;
+pub(crate) use fork::{for_this_process, hold_forks};
 pub(crate) use identity::{Credentials, HostId, Visibility};
 pub use interfaces::Interfaces;
 pub(crate) use mapping::Mapping;

@@ -85,6 +85,8 @@ pub(crate) struct PeerTable {
     pub(crate) ping_listener: Mutex<Option<PingListener>>,
     pub(crate) peers: Vec<Peer>,
     pub(crate) closed: AtomicBool,
+    /// This process is a fork of the rank's. It counts as closed too.
+    pub(crate) forked: AtomicBool,
     /// Set if a direct operation has more to do than move its data: under manual progress, and once
     /// a rank of this host is known to be dead.
     pub(crate) guards_direct_path: AtomicBool,
@@ -102,7 +104,16 @@ impl PeerTable {
 
     pub(crate) fn check_open(&self) -> Result<()> {
         if self.closed.load(Relaxed) {
-            refuse!(Closed, "the job has been finalised, or this process is a fork of its rank");
+            self.check_unforked()?;
+            refuse!(Closed, "the job has been finalised");
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn check_unforked(&self) -> Result<()> {
+        if self.forked.load(Relaxed) {
+            refuse!(Closed, "this process is a fork of its rank, and cannot use the job");
         }
         Ok(())
     }
@@ -203,6 +214,7 @@ impl PeerTable {
     }
 
     fn check_evidence(&self, rank: usize) -> Result<()> {
+        self.check_unforked()?;
         match self.peers.get(rank) {
             Some(peer) if rank != self.rank => {
                 let is_near = self.is_on_this_host(rank);

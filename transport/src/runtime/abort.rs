@@ -23,6 +23,10 @@ const POLL_PERIOD: Duration = Duration::from_millis(2);
 impl Runtime {
     /// Ends every rank with `status`. It waits for nothing without a deadline.
     pub fn abort(self: &Arc<Self>, status: u8) -> ! {
+        if self.is_forked() {
+            // SAFETY: it ends the process. The job, and the buffered output, are the parent's.
+            unsafe { libc::_exit(status.into()) }
+        }
         let rank = self.rank();
         if self.peer_table.aborted.set((rank, status)).is_err() {
             self.heed_abort();

@@ -48,6 +48,7 @@ impl Context {
 
     /// A context of its own. Not collective.
     pub fn new(runtime: &Arc<Runtime>) -> Result<Self> {
+        runtime.check_unforked()?;
         let spare =
             std::iter::from_fn(|| locked(&runtime.spare).pop()).find(|spare| spare.lock().renew());
         let mut workers = locked(&runtime.workers);
@@ -139,7 +140,7 @@ impl Context {
         Some(outcome)
     }
 
-    /// Fails if the owner of a mapped `target` is known to be dead.
+    /// Fails if the owner of a mapped `target` is known to be dead, or this process is a fork.
     #[inline(always)]
     fn admit_direct(&self, target: &Target, fetches: bool) -> Result<()> {
         match self.runtime.peer_table.guards_direct_path.load(Relaxed) {
@@ -150,6 +151,7 @@ impl Context {
 
     #[cold]
     fn guard_direct(&self, rank: usize, fetches: bool) -> Result<()> {
+        self.runtime.check_unforked()?;
         let runtime = &*self.runtime;
         // After the job's end every peer looks dead, and its memory is still mapped.
         if let Some(death) = runtime.peer_table.peers[rank].death.get()
@@ -278,6 +280,9 @@ impl Context {
 
     /// How the operation ended, if it is finished after one turn of progress.
     pub fn test(&self, operation_id: OperationId) -> Option<Result<()>> {
+        if let Err(error) = self.runtime.check_unforked() {
+            return Some(Err(error));
+        }
         let mut state = self.worker.lock();
         state.with_initiator(operation_id.channel, |initiator, io| initiator.advance(true, io));
         self.worker.drive(&mut state);
@@ -295,6 +300,9 @@ impl Context {
 
     /// Stops tracking the operation: a flush then finishes it, and reports its refusal.
     pub fn untrack(&self, operation_id: OperationId) {
+        if self.runtime.is_forked() {
+            return;
+        }
         self.worker.lock().initiator(operation_id.channel).untrack(operation_id.number);
     }
 
@@ -331,6 +339,7 @@ impl Context {
     }
 
     fn flush_link(&self, rank: usize, link: Link, level: CompletionLevel) -> Result<()> {
+        self.runtime.check_unforked()?;
         let channel = self.worker.lock().find_channel(rank, link);
         channel.map_or(Ok(()), |channel| {
             self.runtime.flush_channel(
@@ -350,6 +359,7 @@ impl Context {
 
     /// Orders this context's earlier operations before its later ones, at each rank.
     pub fn fence(&self) -> Result<()> {
+        self.runtime.check_unforked()?;
         let mut state = self.worker.lock();
         for channel in state.channels() {
             state.with_initiator(channel, |initiator, io| initiator.fence(io));
@@ -365,7 +375,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        if !Arc::ptr_eq(&self.worker, &self.runtime.primary) {
+        if !Arc::ptr_eq(&self.worker, &self.runtime.primary) && !self.runtime.is_forked() {
             locked(&self.runtime.spare).push(Arc::clone(&self.worker));
         }
     }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Duration;
 
 use super::Runtime;
+use crate::host::hold_forks;
 use crate::locked;
 
 /// How long an exit without a finalize waits for peers to take the last messages.
@@ -22,15 +23,23 @@ pub(super) fn register(runtime: &Arc<Runtime>) {
         libc::atexit(at_exit);
         libc::pthread_atfork(None, None, Some(in_child));
     });
-    let mut open = locked(&OPEN);
-    open.retain(|(_, runtime)| runtime.strong_count() != 0);
-    open.push((std::process::id(), Arc::downgrade(runtime)));
+    change_open(|open| {
+        open.retain(|(_, runtime)| runtime.strong_count() != 0);
+        open.push((std::process::id(), Arc::downgrade(runtime)));
+    });
+}
+
+/// A child must find the list unlocked.
+fn change_open<T>(change: impl FnOnce(&mut Vec<(u32, Weak<Runtime>)>) -> T) -> T {
+    let _no_forks = hold_forks();
+    change(&mut locked(&OPEN))
 }
 
 /// Prints the counters if `SATEEN_STATS` asks, the first time that it is called for `runtime`.
 pub(super) fn report(runtime: &Runtime) {
-    let registered =
-        locked(&OPEN).extract_if(.., |(_, open)| std::ptr::eq(open.as_ptr(), runtime)).count() != 0;
+    let registered = change_open(|open| {
+        open.extract_if(.., |(_, it)| std::ptr::eq(it.as_ptr(), runtime)).count() != 0
+    });
     if registered && runtime.settings().stats {
         let line = format!("sateen: rank {}: {}\n", runtime.rank(), runtime.counters());
         // A failure to write has nowhere to be reported.
@@ -60,7 +69,10 @@ extern "C" fn at_exit() {
 extern "C" fn in_child() {
     let Ok(open) = OPEN.try_lock() else { return };
     for runtime in open.iter().filter_map(|(_, runtime)| runtime.upgrade()) {
-        runtime.peer_table.closed.store(true, Relaxed);
+        let table = &runtime.peer_table;
+        [&table.forked, &table.closed, &table.guards_direct_path]
+            .iter()
+            .for_each(|it| it.store(true, Relaxed));
         std::mem::forget(runtime);
     }
 }

@@ -21,6 +21,7 @@ pub enum CompletionLevel {
 impl Runtime {
     /// Waits until the ranks that `chosen` picks have applied the operations of every context.
     pub fn flush_contexts(&self, chosen: impl Fn(usize) -> bool) -> Result<()> {
+        self.check_unforked()?;
         let workers = locked(&self.workers).clone();
         let outcomes = workers
             .iter()
@@ -35,6 +36,7 @@ impl Runtime {
         level: CompletionLevel,
         chosen: impl Fn(usize) -> bool,
     ) -> Result<()> {
+        self.check_unforked()?;
         fence(SeqCst);
         let mut state = worker.lock();
         let channels = state.channels();
@@ -89,6 +91,7 @@ impl Runtime {
         what: &dyn Display,
         mut outcome: impl FnMut(&mut Initiator) -> Option<Result<()>>,
     ) -> Result<()> {
+        self.check_unforked()?;
         let mut hurried = false;
         let mut ready = || {
             let mut state = worker.lock();

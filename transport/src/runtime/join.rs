@@ -210,6 +210,7 @@ fn prepare(
         ping_listener: Mutex::default(),
         peers: hosts.iter().map(peer).collect(),
         closed: AtomicBool::new(false),
+        forked: AtomicBool::new(false),
         kernel_copy_forbidden: AtomicBool::new(visibility == Visibility::Hidden),
         own_failure: OnceLock::new(),
         aborted: OnceLock::new(),

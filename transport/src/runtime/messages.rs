@@ -108,6 +108,7 @@ impl Runtime {
     /// Flushes the channel to `rank`, if there is one, and returns it. A refused put is left for
     /// its own flush to report.
     fn flush_message_channel(&self, rank: usize, level: CompletionLevel) -> Result<Option<usize>> {
+        self.check_unforked()?;
         let channel = self.primary.lock().find_channel(rank, self.peer_table.link_to(rank));
         channel.map_or(Ok(()), |channel| {
             self.flush_channel(&self.primary, channel, level, SENDING, |_| Ok(()))
@@ -136,6 +137,7 @@ impl Runtime {
     /// Waits for the next message from `sender` with `tag`, as part of `call`. Fails if the sender
     /// dies first.
     pub fn receive(&self, sender: usize, tag: u64, call: &dyn Display) -> Result<Message> {
+        self.check_unforked()?;
         let watch = || {
             self.check_alive(sender)?;
             let (mut state, link) = (self.primary.lock(), self.peer_table.link_to(sender));
@@ -155,6 +157,9 @@ impl Runtime {
 
     /// Takes every message with `tag` that has come, by ascending sender, and frees the tag's state.
     pub fn drain_messages(&self, tag: u64) -> Vec<Message> {
+        if self.is_forked() {
+            return Vec::new();
+        }
         self.primary.lock().target_state().unexpected.drain(tag)
     }
 
@@ -166,7 +171,9 @@ impl Runtime {
 
     /// Keeps a message's memory for a later one. Dropping the message frees it instead.
     pub fn recycle(&self, message: Message) {
-        if let Body::Copied(buffer) = message.body {
+        if let Body::Copied(buffer) = message.body
+            && !self.is_forked()
+        {
             self.primary.lock().target_state().unexpected.pool.give(buffer);
         }
     }

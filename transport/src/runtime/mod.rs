@@ -175,6 +175,19 @@ impl Runtime {
         self.peer_table.check_open()
     }
 
+    /// Whether this process is a fork of the rank's. It shares the rank's rings and connections, and
+    /// may have caught any lock held, so every call and drop asks before it touches one.
+    #[inline]
+    pub fn is_forked(&self) -> bool {
+        self.peer_table.forked.load(Relaxed)
+    }
+
+    /// Fails if [`is_forked`](Self::is_forked).
+    #[inline]
+    pub fn check_unforked(&self) -> Result<()> {
+        self.peer_table.check_unforked()
+    }
+
     /// Fails, naming `rank`, if the kernel says that it is dead or unreachable. Never waits.
     pub fn check_alive(&self, rank: usize) -> Result<()> {
         self.peer_table.check_alive(rank)
@@ -198,6 +211,9 @@ impl Runtime {
 
     /// What this rank has started so far.
     pub fn counters(&self) -> Counters {
+        if self.is_forked() {
+            return Counters::default();
+        }
         let mut total = Counters::default();
         locked(&self.workers).iter().for_each(|worker| worker.counters().add_to(&mut total));
         total
@@ -220,6 +236,7 @@ impl Runtime {
     /// Does the waiting that a first channel to `rank` needs, before a worker is locked.
     #[inline]
     fn reach(&self, rank: usize, link: Link) -> Result<()> {
+        self.check_unforked()?;
         let opening = (link == Link::Ring).then(|| self.peer_table.opening(rank)).flatten();
         opening.map_or(Ok(()), |opening| self.await_opening(rank, opening))
     }

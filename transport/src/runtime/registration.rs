@@ -75,6 +75,7 @@ impl Runtime {
 
     /// Opens the fabric for a window with provider atomics, and returns this rank's name on it.
     pub fn open_atomics(&self) -> Result<FabricName> {
+        self.check_unforked()?;
         let provider = self.peer_table.provider()?;
         if !provider.limits().atomics {
             refuse!(
@@ -140,6 +141,9 @@ impl Runtime {
     /// refused. Unless all peers have `stopped`, the provider or the kernel may still finish a
     /// native access that has begun, so the memory is then kept until the job ends.
     pub fn deregister_segment(&self, registration: &SegmentRegistration, stopped: bool) {
+        if self.is_forked() {
+            return;
+        }
         let mut state = self.primary.lock();
         let segment = state.target_state().regions.remove(&registration.descriptor.region);
         if let (Some(id), Some(_)) = (registration.provider_id, &segment)

@@ -47,6 +47,9 @@ impl Runtime {
     /// Has every later turn of a wait call `hook`, in the waiting thread and under none of the
     /// transport's locks. Waits inside the hook do not call it again.
     pub fn set_idle_hook(&self, hook: Option<IdleHook>) {
+        if self.is_forked() {
+            return;
+        }
         self.has_idle_hook.store(hook.is_some(), Relaxed);
         // The old one is dropped outside the lock.
         let _old = std::mem::replace(&mut *locked(&self.idle_hook), hook);
@@ -111,6 +114,9 @@ impl Runtime {
 
     /// One turn of progress on every worker that no other thread is using, and of the idle hook.
     pub fn progress(&self) {
+        if self.is_forked() {
+            return;
+        }
         self.drive_idle_workers();
         self.maintain();
         self.call_idle_hook();
@@ -125,6 +131,7 @@ impl Runtime {
         mut ready: impl FnMut() -> Option<T>,
         mut watch: impl FnMut() -> Result<()>,
     ) -> Result<T> {
+        self.check_unforked()?;
         if !self.has_thread() {
             // Otherwise a rank that only ever waits briefly would never run its maintenance.
             self.maintain();
