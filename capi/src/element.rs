@@ -1,4 +1,4 @@
-//! Primitives and operations. Their codes are those of the Rust enums.
+//! Primitives and operations. Each is the base of its family plus the code of the Rust enum.
 
 use std::ffi::c_void;
 

@@ -41,7 +41,7 @@ impl Op {
         &[Replace, Sum, Product, Min, Max, BitAnd, BitOr, BitXor, LogicalAnd, LogicalOr, LogicalXor]
     };
 
-    /// The number, from 1, that stands for this operation in C and on the wire.
+    /// The number, from 1, that stands for this operation on the wire.
     #[inline]
     pub const fn code(self) -> u8 {
         self as u8

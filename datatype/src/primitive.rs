@@ -74,7 +74,7 @@ impl Primitive {
         }
     }
 
-    /// The number, from 1, that stands for this primitive in C and on the wire.
+    /// The number, from 1, that stands for this primitive on the wire.
     #[inline]
     pub const fn code(self) -> u8 {
         self as u8

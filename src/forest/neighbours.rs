@@ -54,7 +54,8 @@ enum Fault {
 
 impl Neighbours {
     pub(super) fn new(team: &Team, tag: u64, ranks: impl Iterator<Item = usize>) -> Self {
-        let purpose = Purpose { forest: team.next_forest_number(), exchange: "exchange" };
+        let (team_tag, forest) = (team.rank_group().tag, team.next_forest_number());
+        let purpose = Purpose { team: team_tag, forest, exchange: "exchange" };
         let neighbour = |rank: usize| {
             let mut peer_channel = PeerChannel::new(team.runtime(), team.world_ranks()[rank], tag);
             peer_channel.purpose = purpose;

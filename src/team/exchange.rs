@@ -120,7 +120,10 @@ impl<P: Messenger> RankGroup<P> {
                     let message = runtime.receive(
                         ranks[peer],
                         tag,
-                        &format_args!("the {call} in a team of {size}"),
+                        &format_args!(
+                            "the {call} in a team of {size}{}",
+                            sateen_transport::OfTeam(tag)
+                        ),
                     );
                     let theirs = message
                         .as_ref()

@@ -92,7 +92,7 @@ impl Messenger for Arc<Runtime> {
 pub(crate) struct RankGroup<P: Messenger = Arc<Runtime>> {
     pub(crate) runtime: P,
     /// The tag of its collectives' messages.
-    pub(super) tag: u64,
+    pub(crate) tag: u64,
     /// By team rank.
     pub(crate) world_ranks: Arc<[usize]>,
     pub(crate) rank: usize,

@@ -40,7 +40,7 @@ pub use peers::{FabricName, RankLocation};
 pub use planner::Path;
 pub use protocol::{Message, MessageHeader};
 pub use runtime::{
-    Awaited, CompletionLevel, Context, IdleHook, OperationId, RemoteDescriptor, Runtime,
+    Awaited, CompletionLevel, Context, IdleHook, OfTeam, OperationId, RemoteDescriptor, Runtime,
     SegmentRegistration, Wake, interfaces,
 };
 pub use target::Target;

@@ -253,6 +253,6 @@ fn wrapping_message() {
 }
 
 #[test]
-fn mailboxes_deliver_in_order_through_trays_and_letters() {
+fn peer_channels_deliver_in_order_through_slots_and_messages() {
     PEER_CHANNEL.check();
 }

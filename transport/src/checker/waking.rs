@@ -128,7 +128,7 @@ fn wrapping_ring() {
 }
 
 #[test]
-fn a_sleeper_on_the_board_misses_no_wake() {
+fn a_sleeper_on_the_control_block_misses_no_wake() {
     CONTROL_BLOCK.check();
 }
 

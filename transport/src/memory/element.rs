@@ -29,7 +29,7 @@ pub(super) unsafe fn apply_to_element(
                 }
                 move_element(previous, seen.as_ptr(), size);
             }
-            _ => move_element(previous, element, size),
+            Action::Read | Action::Get | Action::Put => move_element(previous, element, size),
         }
     }
 }

@@ -172,7 +172,9 @@ impl Segment {
                         Action::CompareSwap(_) => {
                             apply_to_element(action, (element, size), (operands, previous))
                         }
-                        _ => raw::pack(previous, base, layout, range),
+                        Action::Read | Action::Get | Action::Put => {
+                            raw::pack(previous, base, layout, range)
+                        }
                     })?
                 }
                 (_, Atomicity::Provider) => {

@@ -43,7 +43,7 @@ pub(super) unsafe fn apply_to_word(
                         AcqRel,
                         Acquire,
                     ),
-                    _ => Ok(word.load(Acquire)),
+                    Action::Read | Action::Get | Action::Put => Ok(word.load(Acquire)),
                 };
                 if action.fetches() {
                     previous.cast::<$integer>().write_unaligned(seen);

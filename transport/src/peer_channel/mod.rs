@@ -66,7 +66,9 @@ pub struct PeerChannel<C: ChannelMessenger = Arc<Runtime>> {
 /// The call that a peer channel is reading for.
 #[derive(Clone, Copy, Default)]
 pub struct Purpose {
-    /// The forest's number in its team.
+    /// The tag of the forest's team.
+    pub team: u64,
+    /// The forest's number in that team.
     pub forest: u64,
     /// The name of the exchange.
     pub exchange: &'static str,
@@ -74,7 +76,7 @@ pub struct Purpose {
 
 impl std::fmt::Display for Purpose {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "forest {}'s {}", self.forest, self.exchange)
+        write!(f, "forest {}'s {}{}", self.forest, self.exchange, crate::OfTeam(self.team))
     }
 }
 

@@ -98,6 +98,11 @@ pub(crate) struct PeerTable {
 }
 
 impl PeerTable {
+    /// Whether this rank runs a progress thread.
+    pub(crate) fn wants_thread(&self) -> bool {
+        self.settings.progress_thread && self.size() > 1
+    }
+
     pub(crate) fn size(&self) -> usize {
         self.peers.len()
     }

@@ -229,7 +229,7 @@ fn prepare(
         control_block: peer_table.control_block.handle(),
         doorbell: peer_table.doorbell.handle(),
         numa_node,
-        has_thread: peer_table.settings.progress_thread.into(),
+        has_thread: peer_table.wants_thread().into(),
         adapters: candidates.as_ref().map_or(Offers::zeroed(), Candidates::offers),
         liveness_address: peer_table.liveness.address(),
     };

@@ -27,7 +27,7 @@ pub use context::{Context, OperationId};
 pub use flush::CompletionLevel;
 pub use network::interfaces;
 pub use registration::{RemoteDescriptor, SegmentRegistration};
-pub use stuck::Awaited;
+pub use stuck::{Awaited, OfTeam};
 pub use wait::{IdleHook, Wake};
 
 use self::agreement::AllGather;
@@ -106,7 +106,7 @@ impl Runtime {
             primary,
             spare: Mutex::default(),
             bootstrap: Mutex::default(),
-            threaded: AtomicBool::new(peer_table.settings.progress_thread && peer_table.size() > 1),
+            threaded: AtomicBool::new(peer_table.wants_thread()),
             thread: Mutex::default(),
             progress_timer,
             served_segments: AtomicUsize::new(0),

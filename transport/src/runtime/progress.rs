@@ -50,8 +50,8 @@ fn run(runtime: &Runtime) {
         runtime.maintain();
         let providers = 1..descriptors.len();
         if let Some(worker) = claimed_worker {
-            let delay =
-                claims.get_or_insert_with(Claims::new).next_delay(runtime.least_delay(worker));
+            let claims = claims.get_or_insert_with(Claims::new);
+            let delay = claims.next_delay(runtime.least_delay(worker), worker.turns());
             if timeout > delay {
                 descriptors.push(readable(runtime.progress_timer.begin(worker, delay)));
             }
@@ -86,18 +86,25 @@ impl Runtime {
 struct Claims {
     first_look: Instant,
     last_look: Instant,
+    /// The worker's count of turns at the last look.
+    turns: u32,
 }
 
 impl Claims {
     fn new() -> Self {
         let now = Instant::now();
-        Self { first_look: now, last_look: now }
+        Self { first_look: now, last_look: now, turns: 0 }
     }
 
     /// How long to leave the worker to its callers, after one more such look.
-    fn next_delay(&mut self, least: Duration) -> Duration {
+    fn next_delay(&mut self, least: Duration, turns: u32) -> Duration {
         let now = Instant::now();
         let slept = now - std::mem::replace(&mut self.last_look, now);
+        // A caller that only starts an operation now and then polls once for each look.
+        let new_turns = turns.wrapping_sub(std::mem::replace(&mut self.turns, turns));
+        if slept > 2 * least * new_turns.max(1) {
+            self.first_look = now;
+        }
         // One call in a long sleep leaves a claim too, so a short one follows to see if calls go on.
         if slept > 3 * least { least } else { delay_after(now - self.first_look, least) }
     }

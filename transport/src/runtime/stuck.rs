@@ -38,6 +38,15 @@ impl<'a> Awaited<'a> {
     }
 }
 
+/// Tells the team with this tag from others, after the name of a call. It is empty for the whole job.
+pub struct OfTeam(pub u64);
+
+impl Display for OfTeam {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.0 == 0 { Ok(()) } else { write!(f, " (team {:x})", self.0) }
+    }
+}
+
 /// How far one wait has got towards being reported.
 #[derive(Default)]
 pub(super) enum Stuck<'a> {
@@ -60,7 +69,7 @@ impl<'a> Stuck<'a> {
         waited: Duration,
     ) {
         let Some(deadline) = peer_table.settings.stuck_after else { return };
-        let waits = match self {
+        let mut waits = match self {
             Self::NotYet if waited >= MAX_UNPOSTED.min(deadline / 2) => {
                 let peer = awaited.channel.map(|channel| worker.lock().rank_of(channel));
                 let wait = LongWait {
@@ -79,6 +88,8 @@ impl<'a> Stuck<'a> {
             }
             _ => return,
         };
+        // A rank that was killed has left its wait behind.
+        waits.retain(|wait| peer_table.check_alive(wait.rank as usize).is_ok());
         if !waits.is_empty() {
             let (system, seconds) = (rustix::system::uname(), deadline.as_secs());
             let (host, waits) = (system.nodename().to_string_lossy(), describe(&waits));

@@ -6,7 +6,8 @@ use std::cell::Cell;
 use std::os::fd::{AsFd, AsRawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::fence;
 use std::time::{Duration, Instant};
 
 use super::stuck::Stuck;
@@ -235,9 +236,14 @@ impl Runtime {
         ready: impl FnOnce() -> bool,
     ) -> bool {
         let control_block = &self.peer_table.control_block;
-        if let Wake::Written(segment) = wake {
-            segment.stripes().set_awaited(true);
-        }
+        // It asks only once it counts as a sleeper, or a writer could take the request and wake no one.
+        let ready = || {
+            if let Wake::Written(segment) = wake {
+                segment.stripes().set_awaited(true);
+                fence(SeqCst);
+            }
+            ready()
+        };
         if self.has_thread() {
             worker.hand_over();
             // The thread polls a provider that has no descriptor only now and then.

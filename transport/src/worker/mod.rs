@@ -7,7 +7,7 @@ mod receive;
 
 use std::ops::Range;
 use std::os::fd::RawFd;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -35,6 +35,8 @@ pub(crate) struct Worker {
     counters: Arc<LiveCounters>,
     /// Set by callers that drive progress, and cleared by the progress thread to see if they stop.
     claimed: AtomicBool,
+    /// Counts callers' turns of progress, and wraps.
+    turns: AtomicU32,
 }
 
 impl Worker {
@@ -63,7 +65,12 @@ impl Worker {
             watched: true,
             unpolled: 0,
         };
-        Self { state: Mutex::new(state), counters, claimed: AtomicBool::new(false) }
+        Self {
+            state: Mutex::new(state),
+            counters,
+            claimed: AtomicBool::new(false),
+            turns: AtomicU32::new(0),
+        }
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, WorkerState> {
@@ -82,6 +89,7 @@ impl Worker {
     /// One turn of progress by a caller, which tells the progress thread to keep away.
     pub(crate) fn drive(&self, state: &mut WorkerState) -> bool {
         self.claimed.store(true, Relaxed);
+        self.turns.store(self.turns().wrapping_add(1), Relaxed);
         state.unwatch();
         state.progress()
     }
@@ -94,6 +102,10 @@ impl Worker {
             state.unpolled = 0;
             self.drive(state);
         }
+    }
+
+    pub(crate) fn turns(&self) -> u32 {
+        self.turns.load(Relaxed)
     }
 
     pub(crate) fn is_claimed(&self) -> bool {
