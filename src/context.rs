@@ -91,7 +91,9 @@ impl Context {
             // A copy, so that the direct path can keep the operation in registers.
             let operation = *operation;
             // SAFETY: as the caller promises.
-            return Ok(unsafe { checker.start(target, &operation) }?.map(OperationId::Delayed));
+            return Ok(
+                unsafe { checker.start(target, &operation, freed) }?.map(OperationId::Delayed)
+            );
         }
         // SAFETY: as the caller promises.
         Ok(unsafe { self.0.start(target, operation, freed) }?.map(OperationId::Started))

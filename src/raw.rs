@@ -7,7 +7,7 @@
 //! | Any operation on a window | [`Window::submit`], [`Window::submit_signalled`], [`Window::scalar_atomic`] |
 //! | To wait for it | [`Handle`], or a flush |
 //! | A lock with no guard | [`Window::acquire`], [`Window::release`] |
-//! | Any number of locks, in words of a window | [`Window::acquire_word`], [`Window::try_acquire_word`], [`Window::release_word`] |
+//! | Exclusive locks in words of a window | [`Window::acquire_word`], [`Window::try_acquire_word`], [`Window::release_word`] |
 //! | An exchange | [`Forest::run`], [`Forest::begin`], [`Forest::end`], and the same on a [`Neighbourhood`](crate::Neighbourhood) |
 //! | A collective | [`Team::broadcast_bytes`], [`Team::all_gather_bytes`], [`Team::all_reduce_bytes`] |
 //! | To fail a collective call on every member | [`Team::together`] |

@@ -1,23 +1,26 @@
 //! One operation, with copies of its buffers.
 
 use std::ops::Range;
+use std::sync::Once;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use sateen_datatype::{Layout, raw};
 use sateen_transport::{
     Action, Atomicity, Completion, CompletionLevel, Context, Operation, OperationId, OrderedAfter,
-    Result, Target, refuse,
+    Result, Target, log, refuse,
 };
 
-/// The most that a context keeps in copies. A longer operation is not delayed.
+/// An operation is not delayed if it is longer, or its context keeps more than this in copies.
 pub(super) const MAX_BYTES: usize = 64 << 20;
 
-/// A window's free finishes its delayed operations first, so none finds it freed.
-pub(super) static OPEN: AtomicBool = AtomicBool::new(false);
+/// A window's free finishes the operations in the queue, and keeps further ones out of it.
+static OPEN: AtomicBool = AtomicBool::new(false);
 
 pub(super) enum Stage {
     Held,
+    /// Obliged, and behind a fence that the transport cannot pass yet.
+    Due,
     Started(OperationId),
     Done(Result<()>),
 }
@@ -36,18 +39,25 @@ pub(super) struct Delayed {
     offset: usize,
     layout: Layout,
     span: Range<usize>,
-    /// Packed. The transport may be using both once it is started, until it is done.
-    operands: Vec<u8>,
-    results: Vec<u8>,
+    /// Without them it is not delayed, and the transport gets the caller's buffers.
+    copies: Option<Copies>,
     /// Until the program has learnt that it is finished.
     borrowed: Option<Borrowed>,
 }
 
+/// Packed. The transport may be using both once the operation is started, until it is done.
+struct Copies {
+    operands: Vec<u8>,
+    results: Vec<u8>,
+}
+
 /// The caller's buffers.
 struct Borrowed {
-    /// Only if it must stay as it is beyond the call.
+    /// Only while it must stay as it is.
     source: Option<(*const u8, Layout)>,
     result: Option<(*mut u8, Layout)>,
+    /// Whether the source did.
+    verdict: Result<()>,
 }
 
 // SAFETY: the caller has lent the buffers to the context, whose threads may all finish the operation.
@@ -74,26 +84,35 @@ unsafe fn packed((start, layout): (*const u8, &Layout)) -> Option<Vec<u8>> {
 }
 
 impl Delayed {
-    /// `None` if there is no room for the copies.
-    ///
     /// # Safety
     /// As for [`Context::start`]. The operation is finished once its buffers have been returned.
     pub(super) unsafe fn new(
         target: &Target,
         operation: &Operation<'_>,
         span: Range<usize>,
-    ) -> Option<Self> {
+        has_room: bool,
+    ) -> Result<Self> {
         let &Operation { action, offset, layout, source, result, after, completion } = operation;
-        if layout.bytes() > MAX_BYTES {
-            return None;
-        }
+        let copy = || {
+            Some(Copies {
+                // SAFETY: the action uses the source, so the caller vouches for it.
+                operands: if action.sends() { unsafe { packed(source) }? } else { Vec::new() },
+                results: room(if action.fetches() { layout.bytes() } else { 0 })?,
+            })
+        };
         // A signal's operand is gone when its call returns.
-        let is_lent = completion != Completion::Blocking && after != OrderedAfter::All;
+        let is_signal = after == OrderedAfter::All;
+        let copies = (is_signal || has_room && layout.bytes() <= MAX_BYTES).then(copy).flatten();
+        if is_signal && copies.is_none() {
+            refuse!(System, "SATEEN_CHECK has no memory for the copy of a signal");
+        }
+        let is_lent = copies.is_none() || completion != Completion::Blocking && !is_signal;
         let borrowed = Borrowed {
             source: (action.sends() && is_lent).then(|| (source.0, source.1.clone())),
             result: action.fetches().then(|| (result.0, result.1.clone())),
+            verdict: Ok(()),
         };
-        Some(Self {
+        Ok(Self {
             number: 0,
             fences: 0,
             since: Instant::now(),
@@ -105,31 +124,33 @@ impl Delayed {
             offset,
             layout: layout.clone(),
             span,
-            // SAFETY: the action uses the source, so the caller vouches for it.
-            operands: if action.sends() { unsafe { packed(source) }? } else { Vec::new() },
-            results: room(if action.fetches() { layout.bytes() } else { 0 })?,
+            copies,
             borrowed: Some(borrowed),
         })
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.operands.len() + self.results.len()
+        self.copies.as_ref().map_or(0, |copies| copies.operands.len() + copies.results.len())
+    }
+
+    pub(super) fn is_done(&self) -> bool {
+        matches!(self.stage, Stage::Done(_))
     }
 
     pub(super) fn is_borrowing(&self) -> bool {
         self.borrowed.is_some()
     }
 
-    /// Someone waits for a signal. Only the provider knows which of its atomics it refuses.
+    /// Whether it starts at once. Only the provider knows which of its atomics it refuses.
     pub(super) fn is_urgent(&self) -> bool {
         let by_provider = self.target.atomicity() == Atomicity::Provider;
-        self.after == OrderedAfter::All
-            || by_provider && matches!(self.action, Action::Accumulate(_))
+        self.copies.is_none() || by_provider && matches!(self.action, Action::Accumulate(_))
     }
 
-    /// Whether it must be carried out to be complete at `level`.
+    /// Whether it must be carried out to be complete at `level`. Someone waits for a signal.
     pub(super) fn is_needed_for(&self, level: CompletionLevel) -> bool {
-        level == CompletionLevel::Remote || self.action.fetches() || self.is_urgent()
+        let is_signal = self.after == OrderedAfter::All;
+        level == CompletionLevel::Remote || self.action.fetches() || is_signal || self.is_urgent()
     }
 
     /// Whether it is a put or an accumulate that only a flush or a later signal finishes.
@@ -151,33 +172,58 @@ impl Delayed {
 
     /// Hands it to the transport. It must then be kept until it is done.
     pub(super) fn start(&mut self, context: &Context) -> Result<Option<OperationId>> {
+        self.release_source();
         let packed = Layout::contiguous(self.layout.primitive(), self.layout.elements())?;
-        let operation = Operation {
-            action: self.action,
-            offset: self.offset,
-            layout: &self.layout,
-            source: (self.operands.as_ptr(), &packed),
-            result: (self.results.as_mut_ptr(), &packed),
-            after: self.after,
-            completion: Completion::Tracked,
-        };
+        let (mut source, mut result) =
+            ((std::ptr::null(), &packed), (std::ptr::null_mut(), &packed));
+        if let Some(Copies { operands, results }) = &mut self.copies {
+            (source.0, result.0) = (operands.as_ptr(), results.as_mut_ptr());
+        } else if let Some(borrowed) = &self.borrowed {
+            source = borrowed.source.as_ref().map_or(source, |(start, layout)| (*start, layout));
+            result = borrowed.result.as_ref().map_or(result, |(start, layout)| (*start, layout));
+        }
+        let (action, offset, layout, after) = (self.action, self.offset, &self.layout, self.after);
+        let completion = Completion::Tracked;
+        let operation = Operation { action, offset, layout, source, result, after, completion };
         // SAFETY: each copy that the action uses has the layout's size, and is left alone until the
-        // operation is done. The target came with an operation of this context.
+        // operation is done. One with no copies is needed at every level, so it has the caller's
+        // buffers until then. The target came with an operation of this context.
         unsafe { context.start(&self.target, &operation, &OPEN) }
     }
 
     /// Fills the caller's result if it has come, and fails if the source has changed.
     pub(super) fn return_buffers(&mut self) -> Result<()> {
-        let Some(Borrowed { source, result }) = self.borrowed.take() else { return Ok(()) };
-        // SAFETY: the caller keeps both buffers valid until the operation is finished, which is now.
-        let now = source.and_then(|(start, layout)| unsafe { packed((start, &layout)) });
-        if let (Some((start, layout)), Stage::Done(Ok(()))) = (result, &self.stage) {
-            // SAFETY: as above, and the results are all of the layout's elements.
-            unsafe { raw::unpack(start, &layout, self.results.as_ptr(), 0..layout.elements()) };
+        self.release_source();
+        let Some(Borrowed { result, verdict, .. }) = self.borrowed.take() else { return Ok(()) };
+        if let (Some((start, layout)), Some(copies), Stage::Done(Ok(()))) =
+            (result, &self.copies, &self.stage)
+        {
+            // SAFETY: the caller keeps the buffer valid until the operation is finished, which is now,
+            // and the results are all of the layout's elements.
+            unsafe { raw::unpack(start, &layout, copies.results.as_ptr(), 0..layout.elements()) };
         }
-        let changed =
-            |now: Vec<u8>| now.iter().zip(&self.operands).position(|(now, then)| now != then);
-        if let Some(byte) = now.filter(|now| *now != self.operands).and_then(changed) {
+        verdict
+    }
+
+    /// Takes the last look at a source that has been copied.
+    fn release_source(&mut self) {
+        static WARNING: Once = Once::new();
+        let (Some(borrowed), Some(copies)) = (&mut self.borrowed, &self.copies) else { return };
+        let Some((start, layout)) = borrowed.source.take() else { return };
+        // SAFETY: the caller keeps the source valid until its buffers have been returned.
+        let now = unsafe { packed((start, &layout)) };
+        if let (Err(error), Some(borrowed)) =
+            (self.compare(now, &copies.operands), &mut self.borrowed)
+        {
+            // The program may ignore the status, or have no call that returns it.
+            WARNING.call_once(|| log::warn(format_args!("{error}")));
+            borrowed.verdict = Err(error);
+        }
+    }
+
+    fn compare(&self, now: Option<Vec<u8>>, then: &[u8]) -> Result<()> {
+        let changed = |now: Vec<u8>| now.iter().zip(then).position(|(now, then)| now != then);
+        if let Some(byte) = now.filter(|now| now != then).and_then(changed) {
             refuse!(
                 Argument,
                 "SATEEN_CHECK: element {} of the source of a nonblocking {} to byte {} of world rank {} \

@@ -3,24 +3,26 @@
 //!
 //! An operation goes to the transport with copies of its buffers, and only when something obliges it:
 //! a flush, a later operation that must follow it, a wait for its result, a wait of this rank for its
-//! own memory, or [`DELAY`], since operations are sent whether or not the program flushes. The caller's
-//! buffers are looked at again only when the program learns that the operation is finished.
+//! own memory, or [`DELAY`], since operations are sent whether or not the program flushes. Its result is
+//! written only when the program learns that it is finished. Its source is compared with the copy then,
+//! or when it leaves if that is sooner, since the target's answer may rightly change it.
 
 mod delayed;
 mod queue;
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use sateen_transport::host::{locked, spawn_thread};
-use sateen_transport::{Completion, CompletionLevel, Context, Operation, Result, Runtime, Target};
+use sateen_transport::{
+    Awaited, Completion, CompletionLevel, Context, Operation, Result, Runtime, Target, refuse,
+};
 
 use self::delayed::Delayed;
 use self::queue::Queue;
 
 const DELAY: Duration = Duration::from_millis(200);
-/// How often the thread that ends delays looks.
-const PERIOD: Duration = Duration::from_millis(20);
 
 /// Those of all contexts, which outlast them while they have operations.
 static CHECKERS: Mutex<Vec<Arc<Checker>>> = Mutex::new(Vec::new());
@@ -53,21 +55,26 @@ impl Checker {
         self: &Arc<Self>,
         target: &Target,
         operation: &Operation<'_>,
+        freed: &AtomicBool,
     ) -> Result<Option<u64>> {
         self.context.runtime().check_unforked()?;
         let span = target.check(operation)?;
-        let is_open = self.context.runtime().check_open().is_ok();
-        // SAFETY: as the caller promises.
-        let delayed = is_open.then(|| unsafe { Delayed::new(target, operation, span) }).flatten();
-        let Some(delayed) = delayed else {
-            self.make_way()?;
+        if self.context.runtime().check_open().is_err() {
             let operation = Operation { completion: Completion::Blocking, ..*operation };
             // SAFETY: as the caller promises.
-            return unsafe { self.context.start(target, &operation, &delayed::OPEN) }.map(|_| None);
-        };
-        let (number, excess) = locked(&self.queue).push(delayed);
-        if let Some(last) = excess {
-            self.finish(CompletionLevel::Remote, |delayed| delayed.number <= last);
+            return unsafe { self.context.start(target, &operation, freed) }.map(|_| None);
+        }
+        let (number, backlogged) = self.with_queue(|queue| {
+            // Under the lock, so that a free either is seen here or finds the operation.
+            if freed.load(Relaxed) {
+                refuse!(Closed, "the window has been freed");
+            }
+            // SAFETY: as the caller promises.
+            let delayed = unsafe { Delayed::new(target, operation, span, queue.has_room()) }?;
+            Ok((queue.push(delayed), queue.trim()))
+        })?;
+        for rank in backlogged {
+            self.finish(CompletionLevel::Remote, |delayed| delayed.target.rank() == rank);
         }
         let blocking = operation.completion == Completion::Blocking;
         let outcome = if blocking { self.wait(number).map(|()| None) } else { Ok(Some(number)) };
@@ -80,20 +87,39 @@ impl Checker {
     pub(crate) fn make_way(&self) -> Result<()> {
         self.context.runtime().check_unforked()?;
         self.finish(CompletionLevel::Remote, |_| true);
-        locked(&self.queue).pass_fences()
+        while !self.with_queue(Queue::pass_fences) {
+            self.await_fence();
+        }
+        Ok(())
     }
 
     #[cold]
     pub(crate) fn wait(&self, number: u64) -> Result<()> {
         self.context.runtime().check_unforked()?;
         self.finish(CompletionLevel::Local, |delayed| delayed.number == number);
-        locked(&self.queue).outcome(number)
+        // A signal that has failed did not wait for its put, which may have the caller's source.
+        let is_its_put =
+            |it: &Delayed| it.number < number && it.is_untracked_write() && it.is_urgent();
+        self.with_queue(|queue| queue.outcome(number))
+            .inspect_err(|_| self.finish(CompletionLevel::Local, is_its_put))
     }
 
     #[cold]
     pub(crate) fn test(&self, number: u64) -> Option<Result<()>> {
-        let is_ready = self.context.runtime().is_forked() || locked(&self.queue).poll(number);
-        is_ready.then(|| self.wait(number))
+        if let Err(error) = self.context.runtime().check_unforked() {
+            return Some(Err(error));
+        }
+        let is_awaited =
+            |it: &Delayed| it.number == number && it.is_needed_for(CompletionLevel::Local);
+        let Some(started) = self.with_queue(|queue| queue.start(is_awaited)) else {
+            self.context.runtime().progress();
+            return None;
+        };
+        for (number, id) in started {
+            let outcome = self.context.test(id)?;
+            self.with_queue(|queue| queue.note_outcome(number, outcome));
+        }
+        Some(self.wait(number))
     }
 
     #[cold]
@@ -101,7 +127,7 @@ impl Checker {
         if self.context.runtime().is_forked() {
             return;
         }
-        locked(&self.queue).untrack(number);
+        self.with_queue(|queue| queue.untrack(number));
     }
 
     /// Comes before the transport's own flush of the targets that `chosen` picks.
@@ -113,7 +139,7 @@ impl Checker {
     ) -> Result<()> {
         self.context.runtime().check_unforked()?;
         self.finish(level, |delayed| chosen(&delayed.target));
-        locked(&self.queue).take_failure(chosen)
+        self.with_queue(|queue| queue.take_failure(chosen))
     }
 
     /// With the transport's flush.
@@ -128,36 +154,54 @@ impl Checker {
         if self.context.runtime().is_forked() {
             return;
         }
-        locked(&self.queue).fence();
+        self.with_queue(Queue::fence);
+    }
+
+    /// The idle hook may start operations, so it is not called under the lock.
+    fn with_queue<T>(&self, act: impl FnOnce(&mut Queue) -> T) -> T {
+        Runtime::without_idle_hook(|| act(&mut locked(&self.queue)))
     }
 
     /// Completes the operations that `chosen` picks to `level`. They stay in the queue during the
     /// waits, where another thread's flush finds them.
     fn finish(&self, level: CompletionLevel, chosen: impl Fn(&Delayed) -> bool) {
-        let (end, started) = {
-            let mut queue = locked(&self.queue);
-            (queue.end(), queue.start(|delayed| chosen(delayed) && delayed.is_needed_for(level)))
+        let end = self.with_queue(|queue| queue.end());
+        let chosen = |delayed: &Delayed| delayed.number < end && chosen(delayed);
+        let is_needed = |delayed: &Delayed| chosen(delayed) && delayed.is_needed_for(level);
+        let started = loop {
+            match self.with_queue(|queue| queue.start(is_needed)) {
+                Some(started) => break started,
+                None => self.await_fence(),
+            }
         };
         for (number, id) in started {
             let outcome = self.context.wait(id);
-            locked(&self.queue).note_outcome(number, outcome);
+            self.with_queue(|queue| queue.note_outcome(number, outcome));
         }
-        locked(&self.queue).return_buffers(|delayed| delayed.number < end && chosen(delayed));
+        self.with_queue(|queue| queue.return_buffers(chosen));
+    }
+
+    fn await_fence(&self) {
+        let (awaited, is_in_place) =
+            (Awaited::new(&"a fence", None), || Ok(self.context.try_fence()));
+        // It fails only as the job ends, which breaks every channel and so lets the fence pass.
+        let _ = self.context.runtime().retry_until(awaited, is_in_place, || Ok(()));
     }
 
     fn end_delays_in_time(self: &Arc<Self>) {
-        if !locked(&self.queue).needs_a_thread() {
+        if !self.with_queue(Queue::needs_a_thread) {
             return;
         }
         let checker = Arc::clone(self);
         let watch = move || {
-            while locked(&checker.queue).advance(DELAY) {
-                std::thread::sleep(PERIOD);
+            while let Some(pause) = checker.with_queue(|queue| queue.advance(DELAY)) {
+                std::thread::sleep(pause);
             }
         };
         if spawn_thread("sateen-check", watch).is_err() {
-            self.finish(CompletionLevel::Remote, |_| true);
-            locked(&self.queue).advance(Duration::ZERO);
+            while self.with_queue(|queue| queue.advance(Duration::ZERO)).is_some() {
+                self.finish(CompletionLevel::Remote, |_| true);
+            }
         }
     }
 }
@@ -183,6 +227,6 @@ pub(crate) fn flush_contexts(
 #[inline]
 pub(crate) fn hurry(runtime: &Arc<Runtime>) {
     for checker in checkers_of(runtime) {
-        locked(&checker.queue).start(|_| true);
+        checker.with_queue(|queue| queue.start(|_| true));
     }
 }

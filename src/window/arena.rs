@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sateen_transport::shared::{FileHandle, Pages, SharedMemory};
 use sateen_transport::{Atomicity, Error, Result, Segment, host, refuse};
 
-use super::lock_nodes::area_bytes;
+use super::lock_nodes::AREA_BYTES;
 use crate::team::{Messenger, RankGroup};
 
 const HEADER_BYTES: usize = Segment::LOCK_BYTES.next_multiple_of(128);
@@ -18,7 +18,6 @@ pub(super) struct ArenaEntry {
     pub(super) rank: usize,
     header: usize,
     lock_area: usize,
-    lock_bytes: usize,
     start: usize,
     bytes: usize,
 }
@@ -41,7 +40,7 @@ impl Arena {
             require_memory(&sizes, sparse)?;
             let members = rank_group.on_host.iter().copied().zip(sizes);
             let members: Vec<_> = members.filter(|&(rank, _)| shares(rank_group, rank)).collect();
-            Ok(plan(&members, area_bytes(rank_group.size())))
+            Ok(plan(&members))
         });
         let pieces = plan.iter().flat_map(|plan| &plan.0).map(|place| place.bytes);
         let small = sparse || pieces.sum::<usize>() < SharedMemory::HUGE_PAGE;
@@ -75,7 +74,7 @@ impl Arena {
     }
 
     pub(super) fn lock_area(&self, place: ArenaEntry) -> Segment {
-        let area = ArenaEntry { start: place.lock_area, bytes: place.lock_bytes, ..place };
+        let area = ArenaEntry { start: place.lock_area, bytes: AREA_BYTES, ..place };
         self.piece(area, Atomicity::Words)
     }
 
@@ -125,11 +124,12 @@ fn share(
     }
 }
 
-/// Each rank commits its own parts, which so lie on its NUMA node.
+/// Each rank commits its own parts, which so lie on its NUMA node. Only reserved huge pages are
+/// committed, and none may be touched before, so that includes the whole lock area.
 fn commit(memory: &SharedMemory, places: &[ArenaEntry], rank: usize) -> bool {
     places.iter().filter(|place| place.rank == rank).all(|place| {
         memory.commit(place.header..place.header + HEADER_BYTES)
-            && memory.commit(place.lock_area..place.lock_area + place.lock_bytes)
+            && memory.commit(place.lock_area..place.lock_area + AREA_BYTES)
             && memory.commit(place.start..place.start + place.bytes)
     })
 }
@@ -147,16 +147,16 @@ fn require_memory(sizes: &[usize], sparse: bool) -> Result<()> {
 }
 
 /// The place of each member, given by rank and size, and the arena's size.
-fn plan(members: &[(usize, usize)], lock_bytes: usize) -> (Vec<ArenaEntry>, usize) {
-    let mut end = members.len() * (HEADER_BYTES + lock_bytes);
+fn plan(members: &[(usize, usize)]) -> (Vec<ArenaEntry>, usize) {
+    let mut end = members.len() * (HEADER_BYTES + AREA_BYTES);
     let places = members.iter().enumerate().map(|(index, &(rank, bytes))| {
         // Pieces share no page, so that each can lie on its owner's NUMA node.
         let huge = bytes >= SharedMemory::HUGE_PAGE;
         let page = if huge { SharedMemory::HUGE_PAGE } else { rustix::param::page_size() };
         let start = end.next_multiple_of(page);
         end = start + bytes;
-        let lock_area = members.len() * HEADER_BYTES + index * lock_bytes;
-        ArenaEntry { rank, header: index * HEADER_BYTES, lock_area, lock_bytes, start, bytes }
+        let lock_area = members.len() * HEADER_BYTES + index * AREA_BYTES;
+        ArenaEntry { rank, header: index * HEADER_BYTES, lock_area, start, bytes }
     });
     (places.collect(), end)
 }

@@ -1,5 +1,7 @@
 //! Shared and exclusive locks on a rank's piece, and exclusive ones in words of it.
 
+use std::cell::Cell;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
 use sateen_datatype::{Combine, Layout, Op, Primitive};
@@ -66,7 +68,7 @@ impl Window {
     /// Flushes the piece of `rank`, and releases a lock that [`acquire`](Self::acquire) took in `mode`.
     /// Releasing a shared one that is not held breaks the lock for all ranks.
     pub fn release(&self, rank: usize, mode: LockMode) -> Result<()> {
-        self.with_lock("unlock", (rank, None), |words| words.release(mode))
+        self.with_lock("unlock", (rank, None), |words| words.release(self, mode))
     }
 
     /// As an exclusive [`acquire`](Self::acquire), of a lock that is the aligned `u64` at `offset` in
@@ -82,7 +84,9 @@ impl Window {
 
     /// As [`release`](Self::release), for a lock that is a word.
     pub fn release_word(&self, rank: usize, offset: usize) -> Result<()> {
-        self.with_lock("unlock", (rank, Some(offset)), |words| words.release(LockMode::Exclusive))
+        self.with_lock("unlock", (rank, Some(offset)), |words| {
+            words.release(self, LockMode::Exclusive)
+        })
     }
 
     fn with_lock<T>(
@@ -91,15 +95,24 @@ impl Window {
         address: LockAddress,
         act: impl FnOnce(Words<'_>) -> Result<T>,
     ) -> Result<T> {
-        Words::new(self, address).and_then(act).map_err(|error| explain(error, call, address.0))
+        // Another context can fail while its rank lives, and the queue would wait for it for ever.
+        let default = self.team().default_context();
+        let moved =
+            (!Arc::ptr_eq(&self.context.0, &default.0)).then(|| self.on(default)).transpose()?;
+        Words::new(moved.as_ref().unwrap_or(self), address)
+            .and_then(act)
+            .map_err(|error| explain(error, call, address.0))
     }
 }
 
 /// A lock's words, as this rank reaches them.
 struct Words<'a> {
+    /// On the default context.
     window: &'a Window,
     address: LockAddress,
     nodes: &'a Nodes,
+    /// Whether an atomic has succeeded since a node was taken.
+    has_queued: Cell<bool>,
 }
 
 impl<'a> Words<'a> {
@@ -119,27 +132,40 @@ impl<'a> Words<'a> {
                     "the lock at byte {offset} lies outside the window of {bytes} bytes"
                 )
             }
-            _ => Ok(Self { window, address, nodes }),
+            _ => Ok(Self { window, address, nodes, has_queued: Cell::new(false) }),
         }
+    }
+
+    /// Has a new node `join` the queue, and gives it back if it is sure not to have got there.
+    fn with_node<T>(&self, join: impl FnOnce(u64) -> Result<T>) -> Result<(u64, T)> {
+        let (team, owner) = (self.window.team(), self.address.0);
+        let was_dead = team.runtime().is_known_dead(team.world_rank(owner)?);
+        let node = self.nodes.take()?;
+        self.has_queued.set(false);
+        join(node).map(|value| (node, value)).inspect_err(|_| {
+            // An owner that has only just died may have named the node to the next caller.
+            if !self.has_queued.get() && (was_dead || !self.is_dead(owner)) {
+                self.nodes.give_back(node);
+            }
+        })
     }
 
     fn share(&self) -> Result<()> {
         if !self.try_lock_shared()? {
-            let node = self.nodes.take()?;
-            self.lock_shared(node)?;
+            let (node, ()) = self.with_node(|node| self.lock_shared(node))?;
             self.nodes.give_back(node);
         }
         Ok(())
     }
 
     fn own(&self) -> Result<()> {
-        let node = self.nodes.take()?;
-        self.lock_exclusive(node).map(|()| self.nodes.note_held(self.address, node))
+        let (node, ()) = self.with_node(|node| self.lock_exclusive(node))?;
+        self.nodes.note_held(self.address, node);
+        Ok(())
     }
 
     fn try_to_own(&self) -> Result<bool> {
-        let node = self.nodes.take()?;
-        let taken = self.try_lock_exclusive(node)?;
+        let (node, taken) = self.with_node(|node| self.try_lock_exclusive(node))?;
         if taken {
             self.nodes.note_held(self.address, node)
         } else {
@@ -148,8 +174,8 @@ impl<'a> Words<'a> {
         Ok(taken)
     }
 
-    fn release(&self, mode: LockMode) -> Result<()> {
-        let flushed = self.window.flush_to(self.address.0, CompletionLevel::Remote);
+    fn release(&self, handle: &Window, mode: LockMode) -> Result<()> {
+        let flushed = handle.flush_to(self.address.0, CompletionLevel::Remote);
         let released = match mode {
             LockMode::Shared => self.unlock_shared(),
             LockMode::Exclusive => self
@@ -196,6 +222,7 @@ impl<'a> Words<'a> {
             ((action, after, Completion::Blocking), Target { rank, offset, layout });
         // SAFETY: both buffers are `N` words, the operation is blocking, and the memory is this window's.
         unsafe { self.window.start(memory, how, origin, Some(room), target) }?;
+        self.has_queued.set(true);
         Ok(previous)
     }
 }

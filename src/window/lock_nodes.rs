@@ -16,13 +16,8 @@ pub(super) const TAIL: usize = 8;
 const FIRST_NODE: usize = 128;
 /// A node's number has its index in these low bits, and its rank plus 1 above them.
 const INDEX_BITS: u32 = 14;
-/// Nodes beyond one for each piece: for threads that wait, and for locks in words of the window.
-const SPARE_NODES: usize = 1024;
-
-/// Only the nodes in use take memory.
-pub(super) fn area_bytes(team_size: usize) -> usize {
-    (FIRST_NODE + 8 * (team_size + SPARE_NODES).min(1 << INDEX_BITS)).next_multiple_of(128)
-}
+/// Ordinary pages are made only for the nodes in use. Huge ones take memory for all of it.
+pub(super) const AREA_BYTES: usize = FIRST_NODE + (8 << INDEX_BITS);
 
 /// The rank that has a node, and the node's offset in its area.
 pub(super) fn locate(node: u64) -> (usize, usize) {
@@ -52,14 +47,14 @@ impl Nodes {
         Self { area, state: Mutex::new(State { fresh, free: Vec::new(), held: BTreeMap::new() }) }
     }
 
-    /// A zeroed node. One whose call fails is never given back, since it may still be in a queue.
+    /// A zeroed node. One whose call fails while it may be in a queue is never given back.
     pub(super) fn take(&self) -> Result<u64> {
-        let (mut state, count) = (locked(&self.state), (self.area.bytes() - FIRST_NODE) as u64 / 8);
+        let (mut state, count) = (locked(&self.state), 1 << INDEX_BITS);
         if let Some(node) = state.free.pop() {
             self.word(node).store(0, Relaxed);
             return Ok(node);
         }
-        if state.fresh % (1 << INDEX_BITS) + 1 == count {
+        if state.fresh % count + 1 == count {
             refuse!(
                 Unsupported,
                 "this rank holds or awaits {} locks of the window; release some",

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use sateen_transport::planner::Costs;
 use sateen_transport::{Atomicity, RemoteDescriptor, Segment, Target};
 
-use super::lock_nodes::area_bytes;
+use super::lock_nodes::AREA_BYTES;
 use crate::Team;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -72,7 +72,7 @@ impl Members {
         self.known[rank].get_or_init(|| {
             let (runtime, owner) = (team.runtime(), team.world_ranks()[rank]);
             let Offer { memory, lock } = self.offers[rank];
-            let lock = RemoteDescriptor::unregistered(lock, area_bytes(team.size()) as u64);
+            let lock = RemoteDescriptor::unregistered(lock, AREA_BYTES as u64);
             Box::new(Member {
                 memory: runtime.target(owner, &memory, self.atomicity, mapped.clone(), self.costs),
                 lock: Some(runtime.target(owner, &lock, Atomicity::Words, lock_area, None)),

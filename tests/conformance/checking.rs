@@ -1,10 +1,16 @@
 //! `SATEEN_CHECK=on` shows mistakes on one host. `configurations` runs the valid programs under it.
 
-use sateen::raw::{Action, Buffer, Combine, Completion, Handle, Target};
-use sateen::{ErrorKind, Layout, Op, Primitive, Result, Signal, Window};
-use testkit::job;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use sateen::raw::{Action, Buffer, Combine, Completion, Handle, IdleThreads, Target};
+use sateen::{
+    Comparison, ErrorKind, Layout, Op, Primitive, Region, RegionHandle, Result, Signal, Window,
+    WindowOptions,
+};
 use testkit::rank::{Rank, contents, dense, fetched, refused};
-use testkit::settings::CHECKED;
+use testkit::settings::{CHECKED, MANUAL, PACKED, TCP};
+use testkit::{job, side_by_side};
 
 /// Starts `action` on the first two words of the next rank's piece.
 ///
@@ -86,7 +92,7 @@ fn a_result_is_not_written_until_it_is_waited_for() {
 
 #[test]
 fn a_source_that_changes_in_flight_is_named() {
-    job(2).with(&[CHECKED]).run_as_rank(|me| {
+    let outcome = job(2).with(&[CHECKED]).run_as_rank(|me| {
         let sum = Action::Accumulate(Combine::new(Primitive::U64, Op::Sum).unwrap());
         let (window, mut words) = (me.allocate(24), [0; 2]);
         let (words, rank) = (&raw mut words, format!("rank {}", me.next()));
@@ -118,5 +124,120 @@ fn a_source_that_changes_in_flight_is_named() {
             (*words)[1] += 1;
         }
         assert_eq!(me.settled::<u64>(&window), [0, 2 + 3, 1]);
+    });
+    // Once by each rank, for programs that ignore the status.
+    let warning = "warning: SATEEN_CHECK: element 1 of the source";
+    outcome.inspect(|it| assert_eq!(it.stderr.matches(warning).count(), 2, "{it}"));
+}
+
+#[test]
+fn a_source_may_change_once_the_target_has_answered() {
+    job(2).with(&[CHECKED]).run_as_rank(|me| {
+        let (window, mut words) = (me.allocate(32), [1_u64; 2]);
+        let (words, layout) = (&raw mut words, &dense::<u64>(2));
+        let (target, signal) = (Target { rank: me.next(), offset: 0, layout }, Signal::add(16, 1));
+        // SAFETY: the words outlive the wait, and change only after they have arrived.
+        unsafe {
+            let put =
+                window.submit_signalled(Buffer::new(words), target, signal, Completion::Tracked);
+            window.local().wait_until(16, Comparison::Equal, 1_u64).unwrap();
+            me.barrier().unwrap();
+            (*words)[1] += 1;
+            put.unwrap().wait().unwrap();
+        }
+        assert_eq!(me.settled::<u64>(&window), [1, 1, 1, 0]);
+    });
+}
+
+#[test]
+fn puts_that_nothing_orders_start_in_reverse() {
+    job(1).with(&[CHECKED]).run_as_rank(|me| {
+        let window = WindowOptions::new().relaxed_order(true).allocate(me, 8).unwrap();
+        let last_of_two = |between: fn(&Window) -> Result<()>| {
+            let put = |value: u64| window.put(&[value], 0, 0, &dense::<u64>(1));
+            put(1).and(between(&window)).and(put(2)).unwrap();
+            me.settled::<u64>(&window)[0]
+        };
+        assert!((0..20).any(|_| last_of_two(|_| Ok(())) == 1));
+        assert_eq!(last_of_two(Window::fence), 2);
+    });
+}
+
+#[test]
+fn a_refusal_before_a_fence_loses_no_later_operation() {
+    job(2).with(&[CHECKED, PACKED]).run_as_rank(|me| {
+        let (window, word) = (me.allocate(8), &dense::<u64>(1));
+        let detached = Region::attach(me, vec![0_u64]).unwrap().handle().to_bytes();
+        let handle = RegionHandle::from_bytes(me.all_gather(&[detached]).unwrap()[me.next()]);
+        let stale = Window::open(me, &handle).unwrap();
+        stale.put(&[1_u64], me.next(), 0, word).and(window.fence()).unwrap();
+        window.put(&[2_u64], me.next(), 0, word).unwrap();
+        refused(window.flush_all(), ErrorKind::Closed, &["detached"]);
+        assert_eq!(me.settled::<u64>(&window), [2]);
+    });
+}
+
+/// A second job's barrier stands for a blocking call of another library, which serves nobody.
+#[test]
+fn delayed_puts_leave_while_their_rank_makes_no_call() {
+    job(2).with(TCP).with(&[CHECKED, MANUAL, PACKED]).run_as_rank(|me| {
+        let (window, other) = (me.allocate(32), me.second_job(&[], |_| ()).unwrap());
+        window.fetch::<u64>(me.next(), 0).and(me.barrier()).unwrap();
+        for offset in [0, 8, 16, 24] {
+            match me.rank() {
+                0 => window.put(&[1_u64], 1, offset, &dense::<u64>(1)).unwrap(),
+                _ => me.watch(&window, offset, 1),
+            }
+        }
+        other.finalize().unwrap();
+    });
+}
+
+#[test]
+fn nonblocking_calls_do_not_wait_for_a_target_that_serves_nobody() {
+    const LONG: usize = (64 << 20) + 8;
+    side_by_side([&[][..], TCP], |settings| {
+        job(2).with(settings).with(&[CHECKED, MANUAL, PACKED]).run_as_rank(|me| {
+            let window = me.allocate(me.rank() * LONG);
+            let (other, word) = (me.second_job(&[], |_| ()).unwrap(), &dense::<u64>(1));
+            window.fetch::<u64>(1, 0).and(me.barrier()).and(other.barrier()).unwrap();
+            if me.rank() == 0 {
+                window.put(&[7_u64], 1, 0, word).and(window.fence()).unwrap();
+                let get = |_| window.start_get(vec![0_u64], 1, 0, word);
+                let mut gets: Vec<_> = (0..1000).map(get).collect();
+                assert!(!gets[0].test().unwrap());
+                let mut long = window.start_put(vec![9_u8; LONG], 1, 0, &dense::<u8>(LONG));
+                other.barrier().and(long.wait()).unwrap();
+                gets.into_iter().for_each(|get| assert_eq!(get.into_vec(), [7]));
+                assert_eq!(fetched::<u8>(&window, 1, LONG - 1, 1), [9]);
+            } else {
+                other.barrier().unwrap();
+            }
+            me.barrier().and(other.finalize()).unwrap();
+        })
+    });
+}
+
+#[test]
+fn the_idle_hook_may_call_the_library_and_runs_on_no_thread_of_the_check() {
+    static ON_ITS_THREAD: AtomicBool = AtomicBool::new(false);
+    job(2).with(&[CHECKED, MANUAL, PACKED]).run_as_rank(|me| {
+        let window = Arc::new(me.allocate(16));
+        let inner = Arc::clone(&window);
+        me.set_idle_hook(IdleThreads::All, move || {
+            ON_ITS_THREAD.fetch_or(std::thread::current().name() == Some("sateen-check"), SeqCst);
+            inner.local().test(0, Comparison::Equal, 9_u64).unwrap();
+        });
+        let put_twice = |value: u64| {
+            let put = |offset| window.put(&[value], me.next(), offset, &dense::<u64>(1));
+            put(0).and(window.fence()).and(put(8)).unwrap();
+        };
+        put_twice(1);
+        assert_eq!(me.settled::<u64>(&window), [1, 1]);
+        put_twice(2);
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        assert_eq!(me.settled::<u64>(&window), [2, 2]);
+        me.clear_idle_hook();
+        assert!(!ON_ITS_THREAD.load(SeqCst));
     });
 }

@@ -179,3 +179,50 @@ fn a_dead_waiter_fails_those_behind_it_and_not_the_holder() {
         })
     });
 }
+
+/// Only the default context's failure counts as the rank's death, which ends the others' waits.
+#[test]
+fn a_lock_uses_no_endpoint_but_the_default_one() {
+    job(2).with(TCP).run_as_rank(|me| {
+        let window = me.allocate(8);
+        window.lock(me.next(), Exclusive).and_then(sateen::Lock::unlock).and(me.barrier()).unwrap();
+        let listeners = testkit::gauges::listeners();
+        let handle = window.on(&Context::new(me).unwrap()).unwrap();
+        handle.lock(me.next(), Exclusive).and_then(sateen::Lock::unlock).unwrap();
+        assert_eq!(testkit::gauges::listeners(), listeners);
+        handle.fetch::<u64>(me.next(), 0).unwrap();
+        assert_ne!(testkit::gauges::listeners(), listeners);
+    });
+}
+
+const MAX_HELD: usize = 16_383;
+
+#[test]
+fn a_rank_holds_as_many_locks_as_the_limit_says() {
+    job(1).run_as_rank(|me| {
+        let window = me.allocate(8 * MAX_HELD);
+        (0..MAX_HELD).for_each(|word| window.acquire_word(0, 8 * word).unwrap());
+        refused(window.lock(0, Exclusive), ErrorKind::Unsupported, &["16383 locks"]);
+        window.release_word(0, 0).unwrap();
+        window.lock(0, Exclusive).unwrap().unlock().unwrap();
+    });
+}
+
+#[test]
+fn retries_at_a_dead_owner_leave_the_other_locks_usable() {
+    side_by_side(&TRANSPORTS[..2], |settings| {
+        job(2).with(settings).survive(1, || {
+            let me = Rank::join();
+            let window = me.allocate(8);
+            me.barrier().unwrap();
+            if me.rank() == 1 {
+                harm::die();
+            }
+            refused(me.barrier(), ErrorKind::PeerFailed, &[]);
+            for _ in 0..=MAX_HELD {
+                refused(window.lock(1, Exclusive), ErrorKind::PeerFailed, &[]);
+            }
+            window.lock(0, Exclusive).unwrap().unlock().unwrap();
+        })
+    });
+}

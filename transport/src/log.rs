@@ -81,7 +81,7 @@ pub(crate) fn print(level: &str, message: Arguments<'_>, fields: &[(&str, &dyn D
 
 /// A warning goes to standard error only if no subscriber takes it.
 #[cold]
-pub(crate) fn warn(message: Arguments<'_>) {
+pub fn warn(message: Arguments<'_>) {
     if std::panic::catch_unwind(|| tracing::enabled!(tracing::Level::WARN)).unwrap_or(false) {
         // The panic hook has already reported a panic.
         let _ =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 /// Whole names, since a thread that has none takes the program's.
-const OURS: [&str; 2] = ["sateen-progress", "sateen-files"];
+const OURS: [&str; 3] = ["sateen-progress", "sateen-files", "sateen-check"];
 
 const POLLS: &[libc::c_long] = &[
     libc::SYS_ppoll,

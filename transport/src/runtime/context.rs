@@ -18,8 +18,6 @@ use crate::{Result, Segment, locked, refuse};
 const SERVICE_PERIOD: usize = 256;
 /// What a read of its own piece counts for.
 const POLL_WEIGHT: usize = SERVICE_PERIOD / 16;
-/// A start waits while its channel holds more unfinished operations than this.
-const MAX_QUEUED: usize = 1 << 14;
 
 /// An unfinished operation of some context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +35,9 @@ pub struct Context {
 }
 
 impl Context {
+    /// A start waits while its channel holds more unfinished operations than this.
+    pub const MAX_QUEUED: usize = 1 << 14;
+
     /// The rank's default context.
     pub fn primary(runtime: &Arc<Runtime>) -> Self {
         Self::on(runtime, Arc::clone(&runtime.primary))
@@ -268,7 +269,7 @@ impl Context {
         if let Some(outcome) = initiator.outcome(number) {
             return outcome.map(|()| None);
         }
-        let backlogged = initiator.backlog() > MAX_QUEUED;
+        let backlogged = initiator.backlog() > Self::MAX_QUEUED;
         drop(state);
 
         let operation_id = OperationId { channel, number };
@@ -370,6 +371,42 @@ impl Context {
         self.runtime.flush_worker(&self.worker, CompletionLevel::Remote, |rank| {
             peer_table.link_to(rank) == Link::Ring
         })
+    }
+
+    /// As [`fence`](Self::fence), if that need not wait. Returns whether the fence is in place, and
+    /// leaves the errors of earlier operations to a flush.
+    pub fn try_fence(&self) -> bool {
+        if !self.runtime.has_thread() {
+            self.runtime.progress();
+        }
+        let (mut state, mut unapplied) = (self.worker.lock(), Vec::new());
+        self.worker.drive(&mut state);
+        for channel in state.channels() {
+            state.with_initiator(channel, |initiator, io| {
+                initiator.fence(io);
+                initiator.advance(true, io);
+            });
+            let is_ring = self.runtime.peer_table.link_to(state.rank_of(channel)) == Link::Ring;
+            let initiator = state.initiator(channel);
+            let finished = initiator.finished_before(initiator.end());
+            if is_ring && finished.and(initiator.has_applied(initiator.awaited())).is_none() {
+                unapplied.push((channel, state.is_watch_due(channel)));
+            }
+        }
+        drop(state);
+        for &(channel, _) in unapplied.iter().filter(|&&(_, overdue)| overdue) {
+            self.worker.watch_channel(channel);
+        }
+        fence(SeqCst);
+        unapplied.is_empty()
+    }
+
+    /// Sends the packets that are held back for further operations to share.
+    pub fn send_open_packets(&self) {
+        let mut state = self.worker.lock();
+        for channel in state.channels() {
+            state.with_initiator(channel, |initiator, io| initiator.advance(true, io));
+        }
     }
 }
 

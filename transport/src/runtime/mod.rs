@@ -193,6 +193,11 @@ impl Runtime {
         self.peer_table.check_alive(rank)
     }
 
+    /// Whether some call has found `rank` dead already. It asks the kernel nothing.
+    pub fn is_known_dead(&self, rank: usize) -> bool {
+        self.peer_table.peers.get(rank).is_some_and(|peer| peer.death.get().is_some())
+    }
+
     /// For an `error` that a peer has passed on: if it names a rank of this host, looks whether
     /// that is dead, so that direct operations on it fail from now on.
     pub fn confirm_death(&self, error: &crate::Error) {

@@ -26,6 +26,8 @@ const MAX_SLEEP_WITH_HOOK: Duration = Duration::from_millis(1);
 /// The longest sleep while something that wakes no one may end the wait at any moment.
 const SHORT_SLEEP: Duration = Duration::from_micros(100);
 
+thread_local!(static HOOK_IS_BARRED: Cell<bool> = const { Cell::new(false) });
+
 /// Keeps a host runtime, such as MPI, moving while a caller waits in Sateen.
 pub type IdleHook = Arc<dyn Fn() + Send + Sync>;
 
@@ -54,6 +56,14 @@ impl Runtime {
         self.has_idle_hook.store(hook.is_some(), Relaxed);
         // The old one is dropped outside the lock.
         let _old = std::mem::replace(&mut *locked(&self.idle_hook), hook);
+    }
+
+    /// Runs `act`, in which this thread calls no idle hook.
+    pub fn without_idle_hook<T>(act: impl FnOnce() -> T) -> T {
+        let was_barred = HOOK_IS_BARRED.replace(true);
+        let value = act();
+        HOOK_IS_BARRED.set(was_barred);
+        value
     }
 
     /// Waits until `ready` gives a value, serving other ranks meanwhile. `watch` runs every 50 ms
@@ -205,13 +215,12 @@ impl Runtime {
 
     /// Returns whether there is a hook for this wait to call.
     fn call_idle_hook(&self) -> bool {
-        thread_local!(static IN_HOOK: Cell<bool> = const { Cell::new(false) });
         let hook =
             self.has_idle_hook.load(Relaxed).then(|| locked(&self.idle_hook).clone()).flatten();
-        let Some(hook) = hook.filter(|_| !IN_HOOK.replace(true)) else { return false };
+        let Some(hook) = hook.filter(|_| !HOOK_IS_BARRED.replace(true)) else { return false };
         // An unwind would free buffers that transfers still use. The panic has been reported.
         catch_unwind(AssertUnwindSafe(move || hook())).unwrap_or_else(std::mem::forget);
-        IN_HOOK.set(false);
+        HOOK_IS_BARRED.set(false);
         true
     }
 
