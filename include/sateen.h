@@ -18,7 +18,7 @@
 #include <stdint.h>
 
 #define SATEEN_VERSION_MAJOR 0
-#define SATEEN_VERSION_MINOR 1
+#define SATEEN_VERSION_MINOR 2
 #define SATEEN_VERSION_PATCH 0
 
 // The status of a call that succeeded. Later versions may add to the errors below.
