@@ -34,7 +34,7 @@ pub type IdleHook = Arc<dyn Fn() + Send + Sync>;
 /// How a sleeping waiter learns that its condition may hold.
 #[derive(Clone, Copy)]
 pub enum Wake<'a> {
-    /// A packet arrives, or whoever makes the condition true calls [`Runtime::wake`].
+    /// A packet arrives, or whoever makes the condition true calls `Runtime::wake`.
     Notified,
     /// It may come to hold in silence, so sleeps stay short beside the time waited so far.
     Polled,

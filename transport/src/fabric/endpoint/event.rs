@@ -62,7 +62,7 @@ impl FabricEndpoint {
     }
 
     /// Whether no event is pending and the next will wake [`wait_fd`](Self::wait_fd); never true
-    /// without a descriptor. Sleep only briefly while the endpoint [needs polling](Self::needs_polling).
+    /// without a descriptor. Sleep only briefly while the endpoint needs polling.
     pub fn may_sleep(&mut self) -> bool {
         self.replace_receives();
         self.events.is_empty() && self.raw_endpoint.completions().try_wait()
