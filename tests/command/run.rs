@@ -107,12 +107,13 @@ fn a_prompt_shows_before_its_answer_even_beside_a_progress_bar() {
 
 #[test]
 fn a_pause_in_a_line_does_not_break_it() {
-    // The first is how C's buffered output arrives, and no pause makes it a prompt.
-    for (start, pause) in [(4096, "1.5"), (3, "0.3")] {
+    // The long ones are how buffered output arrives, and no pause makes them prompts.
+    let cases = [(4096, "1.5"), (4090, "1.5"), (8191, "1.5"), (65_636, "1.5"), (3, "0.3")];
+    testkit::side_by_side(cases, |(start, pause)| {
         let script = format!("printf %{start}s $PMI_RANK; sleep {pause}; echo +");
         let outcome = shell(job(2), &script).success();
         assert_eq!(sorted(&outcome.stdout.replace(' ', "")), ["0+", "1+"]);
-    }
+    });
 }
 
 #[test]

@@ -69,6 +69,44 @@ fn under_slurm() {
     }
 }
 
+/// Slurm cannot keep the status then.
+#[test]
+fn a_job_of_some_of_slurms_tasks_ends_them_all() {
+    side_by_side(["pmi2", "pmix"], |plugin| {
+        let outcome = slurm(2, plugin).and_then(|launch| {
+            launch.outcome(|| {
+                if from_all_gather().rank() == 0 {
+                    let alone = |mine: &[u8], all: &mut [u8]| {
+                        all.copy_from_slice(mine);
+                        Ok::<_, sateen::Error>(())
+                    };
+                    Job::from_all_gather(0, 1, alone).unwrap().abort(0);
+                }
+                std::thread::sleep(Duration::from_secs(20));
+                println!("survived");
+            })
+        });
+        assert!(outcome.is_none_or(|it| !it.status.success() && !it.stdout.contains("survived")));
+    });
+}
+
+/// As under `mpirun` in a Slurm step, PMI_FD comes without its socket. The number is then reused.
+#[test]
+fn a_stale_pmi_descriptor_is_passed_over() {
+    use std::os::fd::AsRawFd;
+    let launch = open_mpi(2).map(|it| it.env("PMI_FD", "200").env("PMI_JOBID", "1"));
+    ends_with(7, &launch, |status| {
+        let (ours, mut other) = std::os::unix::net::UnixStream::pair().unwrap();
+        // SAFETY: nothing has this number.
+        assert_eq!(unsafe { libc::dup2(ours.as_raw_fd(), 200) }, 200);
+        std::thread::spawn(move || {
+            std::io::Read::read_exact(&mut other, &mut [0]).unwrap();
+            std::process::exit(99);
+        });
+        joined(status);
+    });
+}
+
 #[test]
 fn alone_where_no_failure_becomes_a_success() {
     let alone = job(1).launcher(["sh", "-c", r#"shift 2; exec "$@""#, "sh"]);

@@ -1,6 +1,6 @@
 //! Forwards the ranks' output by whole lines, and a prompt or a progress bar after a moment.
 
-use std::io::{self, PipeReader, PipeWriter};
+use std::io::{self, IsTerminal, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::{Duration, Instant};
@@ -16,8 +16,11 @@ const LINGER: Duration = Duration::from_secs(1);
 const LINE_DELAY: Duration = Duration::from_millis(100);
 /// How long output waits before it breaks into another rank's line.
 const INTERRUPT_DELAY: Duration = Duration::from_secs(1);
-/// C's `stdout` fills a buffer of this size before it writes to a pipe, and so stops in mid-line.
-const STDIO_BUFFER: usize = 4096;
+/// Output that comes in blocks of this size or more is taken to be buffered, and so stops in mid-line.
+/// Buffers have 4 KiB or more, and some are written before they are full.
+const MIN_BLOCK: usize = 3 << 10;
+/// How long a block's last line waits for its end where someone watches, since it may be a prompt.
+const BLOCK_DELAY: Duration = Duration::from_secs(2);
 
 /// One pipe from a rank.
 pub struct Source {
@@ -28,15 +31,15 @@ pub struct Source {
     held: Vec<u8>,
     /// Since when some of it has been waiting to go out.
     waiting_since: Option<Instant>,
-    /// Its last line is cut off by a buffer's end, and so is no prompt.
-    ends_with_buffer: bool,
+    /// When a block was last read, unless other output has come since.
+    last_block: Option<Instant>,
 }
 
 impl Source {
     pub fn stdout(pipe: impl Into<OwnedFd>, tag: &str) -> Self {
-        let (held, waiting_since, ends_with_buffer) = Default::default();
+        let (held, waiting_since, last_block) = Default::default();
         let (pipe, tag) = (Some(pipe.into()), tag.into());
-        Self { pipe, is_stderr: false, tag, held, waiting_since, ends_with_buffer }
+        Self { pipe, is_stderr: false, tag, held, waiting_since, last_block }
     }
 
     pub fn stderr(pipe: impl Into<OwnedFd>, tag: &str) -> Self {
@@ -49,7 +52,9 @@ impl Source {
             0 => self.pipe = None,
             count => {
                 self.held.extend_from_slice(&chunk[..count]);
-                self.ends_with_buffer = count.is_multiple_of(STDIO_BUFFER);
+                // A block that the pipe cannot hold comes in pieces, and the last may be short.
+                let rest = self.last_block.filter(|read| read.elapsed() < LINE_DELAY);
+                self.last_block = (count >= MIN_BLOCK).then(Instant::now).or(rest);
             }
         }
         self.waiting_since.get_or_insert_with(Instant::now);
@@ -67,7 +72,8 @@ impl Source {
             _ if last_round || self.pipe.is_none() => self.held.len(),
             Some(newline) => newline + 1,
             None if is_forced || owner == Some(index) => self.held.len(),
-            None if self.ends_with_buffer => 0,
+            None if self.last_block.is_some() && !sink.is_terminal => 0,
+            None if self.last_block.is_some() && waited < BLOCK_DELAY => return,
             None if waited < LINE_DELAY => return,
             None => self.held.len(),
         };
@@ -153,6 +159,7 @@ fn wait(sources: &[Source], stopped: &PipeReader) -> Option<(Vec<bool>, bool)> {
 
 struct Sink<'a> {
     fd: BorrowedFd<'a>,
+    is_terminal: bool,
     /// The source whose last output lacked a newline.
     unfinished_line: Option<usize>,
     /// That source has ended.
@@ -162,7 +169,13 @@ struct Sink<'a> {
 
 impl<'a> Sink<'a> {
     fn new(fd: BorrowedFd<'a>) -> Self {
-        Self { fd, unfinished_line: None, is_abandoned: false, last_byte: b'\n' }
+        Self {
+            fd,
+            is_terminal: fd.is_terminal(),
+            unfinished_line: None,
+            is_abandoned: false,
+            last_byte: b'\n',
+        }
     }
 
     fn send(&mut self, source: usize, tag: &str, bytes: &[u8]) -> Result<(), Errno> {

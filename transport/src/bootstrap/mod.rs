@@ -44,7 +44,7 @@ pub trait Bootstrap: Send {
 pub fn from_environment(timeout: Duration) -> Result<Box<dyn Bootstrap>> {
     let pmi = variable("PMI_FD").map(|number| pmi::inherited_socket(&number));
     match pmi {
-        Some(Ok(socket)) => {
+        Some(Ok(socket)) if !has_pmix() || pmi::is_handed_down(socket) => {
             claim_launcher()?;
             let client = pmi::Client::join(socket, pmi::rank_and_size()?, timeout)?;
             Ok(if client.launcher_gathers() {
@@ -59,7 +59,7 @@ pub fn from_environment(timeout: Duration) -> Result<Box<dyn Bootstrap>> {
             Ok(Box::new(Tree::new(pmix::Client::join(timeout)?, timeout)))
         }
         Some(Err(unusable)) => Err(unusable),
-        None => {
+        _ => {
             foreign::refuse_other_launchers(variable)?;
             Ok(Box::new(Alone))
         }

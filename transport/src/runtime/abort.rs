@@ -5,6 +5,7 @@
 //! once it has.
 
 use std::io::Write;
+use std::os::fd::AsFd;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -41,7 +42,7 @@ impl Runtime {
         }
         let runtime = Arc::clone(self);
         let all_know = within(self.time_to_tell(), move || runtime.tell_all(status));
-        exit(status, all_know == Some(true))
+        exit(status, all_know == Some(true) && !launcher::has_other_tasks(self.size()))
     }
 
     /// Does not return if another rank has aborted the job.
@@ -103,7 +104,15 @@ fn flush_output() {
     within(STEP, || {
         let _ = std::io::stdout().flush();
         // SAFETY: a null stream stands for all.
-        unsafe { libc::fflush(std::ptr::null_mut()) }
+        unsafe { libc::fflush(std::ptr::null_mut()) };
+        // Hydra drops what it has not yet read when it is asked to abort.
+        let (began, streams) = (Instant::now(), (std::io::stdout(), std::io::stderr()));
+        let is_unread = |pipe| rustix::io::ioctl_fionread(pipe).is_ok_and(|bytes| bytes != 0);
+        while [streams.0.as_fd(), streams.1.as_fd()].into_iter().any(is_unread)
+            && began.elapsed() < STEP / 3
+        {
+            std::thread::sleep(POLL_PERIOD);
+        }
     });
 }
 

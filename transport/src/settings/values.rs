@@ -12,6 +12,13 @@ const PREFIX: &str = "SATEEN_";
 
 /// Last words that people add to a setting's name, leave out, or take for each other.
 const ENDINGS: [&str; 8] = ["BYTES", "SIZE", "SECONDS", "SECS", "LEVEL", "FILE", "MODE", "NAME"];
+/// But nobody takes a size for a time.
+const SIZES: [&str; 2] = ["BYTES", "SIZE"];
+const TIMES: [&str; 2] = ["SECONDS", "SECS"];
+/// One slip turns a stem this short into another word, such as SATEEN_PATCH or SATEEN_LOC.
+const SHORT_STEM: usize = 5;
+/// Two do for one of this length, such as SATEEN_TIMING or SATEEN_PROFILER.
+const MEDIUM_STEM: usize = 8;
 
 /// The settings that were given, as text that is not yet checked.
 #[derive(Clone, Debug, Default)]
@@ -95,8 +102,16 @@ fn stem(name: &str) -> String {
 
 /// The slips of typing that would turn the setting's name into this full name.
 fn slips(setting: &Setting, name: &str) -> usize {
+    let in_whole = strsim::osa_distance(setting.name, name);
     let in_stem = strsim::osa_distance(&stem(setting.name), &stem(name));
-    in_stem.min(strsim::osa_distance(setting.name, name))
+    let has = |endings: [&str; 2]| {
+        [setting.name, name].iter().any(|name| endings.iter().any(|it| name.ends_with(it)))
+    };
+    // A short stem with a slip and another ending too is another name, such as SATEEN_STACK.
+    match has(SIZES) && has(TIMES) || in_stem != 0 && stem(setting.name).len() <= SHORT_STEM {
+        true => in_whole,
+        false => in_stem.min(in_whole),
+    }
 }
 
 fn nearest(name: &str) -> &'static Setting {
@@ -109,14 +124,15 @@ fn is_meant_for_us(name: &str, value: &str) -> bool {
         return false;
     }
     let setting = nearest(&full_name);
+    let letters = stem(setting.name).len();
     let fits = || (setting.store)(&mut Settings::default(), value).is_some();
     let is_folder = || std::path::Path::new(value).is_dir();
     match name {
         // This host need not have the folder.
         "SATEEN_PATH" => fits() || !(value.contains('/') || is_folder()),
         _ if name == setting.name => true,
-        // One slip turns a short name into another word, such as SATEEN_PATCH or SATEEN_LOC.
-        _ if stem(setting.name).len() <= 5 => slips(setting, &full_name) <= 1 && fits(),
-        _ => slips(setting, &full_name) <= 2 && (fits() || !value.contains('/')) && !is_folder(),
+        _ if slips(setting, &full_name) > if letters <= MEDIUM_STEM { 1 } else { 2 } => false,
+        _ if letters <= SHORT_STEM => fits(),
+        _ => (fits() || !value.contains('/')) && !is_folder(),
     }
 }

@@ -5,7 +5,7 @@ mod connection;
 mod tests;
 
 use std::ffi::c_int;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::time::Duration;
 
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -38,6 +38,26 @@ pub(super) fn inherited_socket(number: &str) -> Result<BorrowedFd<'static>> {
              must leave that descriptor open; to run alone, unset PMI_FD and PMI_SIZE"
         ),
     }
+}
+
+/// Whether `socket` is one of a pair that another process made, as a launcher's is. If PMI_FD came
+/// without its socket, the number may since have gone to any other.
+pub(super) fn is_handed_down(socket: BorrowedFd<'_>) -> bool {
+    let (number, mut maker) = (socket.as_raw_fd(), libc::ucred { pid: 0, uid: 0, gid: 0 });
+    let (mut maker_bytes, mut name_bytes) = (size_of_val(&maker) as libc::socklen_t, 0);
+    // SAFETY: each call writes at most the bytes that it is given, and then their true number.
+    unsafe {
+        libc::getpeername(number, std::ptr::null_mut(), &mut name_bytes);
+        libc::getsockopt(
+            number,
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut maker).cast(),
+            &mut maker_bytes,
+        );
+    }
+    // A pair's ends have no name. The pid is 0 for a process outside this pid namespace.
+    name_bytes as usize == size_of::<libc::sa_family_t>() && maker.pid as u32 != std::process::id()
 }
 
 pub(super) fn rank_and_size() -> Result<(usize, usize)> {
