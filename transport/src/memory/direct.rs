@@ -35,9 +35,10 @@ impl Segment {
     ) -> Result<()> {
         let element = (self.start.wrapping_add(offset), size);
         if self.atomicity == Atomicity::Locks {
-            let _guard = self.stripes().lock(offset..offset + size, lock_owner)?;
+            let guard = self.stripes().lock(offset..offset + size, lock_owner)?;
             // SAFETY: the caller vouches for the element and the buffers.
             unsafe { apply_to_element(action, element, buffers) };
+            guard.release();
         } else {
             // SAFETY: as above, and the mechanism takes only aligned words.
             unsafe { apply_to_word(action, element, buffers) };

@@ -133,8 +133,9 @@ impl Segment {
         let whole = range.len() == layout.elements();
         let bounds = if whole { layout.bounds() } else { raw::bounds_of(layout, range.clone()) };
         let at = |bound: i64| offset.wrapping_add_signed(bound as isize);
-        let _guard = self.stripes().lock(at(bounds.start)..at(bounds.end), lock_owner)?;
+        let guard = self.stripes().lock(at(bounds.start)..at(bounds.end), lock_owner)?;
         kernel();
+        guard.release();
         Ok(())
     }
 

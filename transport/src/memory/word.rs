@@ -32,10 +32,14 @@ pub(super) unsafe fn apply_to_word(
                         {
                             Ok(word.fetch_add(read(operand), AcqRel))
                         }
-                        _ => word.fetch_update(AcqRel, Acquire, |mut value| {
+                        _ => loop {
+                            let seen = word.load(Acquire);
+                            let mut value = seen;
                             raw::combine_one((&raw mut value).cast(), operand, combine);
-                            Some(value)
-                        }),
+                            if word.compare_exchange_weak(seen, value, AcqRel, Acquire).is_ok() {
+                                break Ok(seen);
+                            }
+                        },
                     },
                     Action::CompareSwap(expected) => word.compare_exchange(
                         read(expected.as_ptr()),

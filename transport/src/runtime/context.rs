@@ -129,16 +129,37 @@ impl Context {
         {
             return None;
         }
-        if let Err(death) = self.admit_direct(target, action.fetches()) {
-            return Some(Err(death));
+        let peer_table = &*self.runtime.peer_table;
+        // One branch, and nothing to do afterwards, keeps the usual case in registers.
+        if peer_table.guards_direct_path.load(Relaxed)
+            | (action.sends() && segment.stripes().is_awaited())
+        {
+            // SAFETY: as below.
+            return Some(unsafe {
+                self.guarded_scalar((target, segment), *action, (offset, size), buffers)
+            });
         }
         self.worker.counters().count_operation(Path::Direct, size);
         // SAFETY: the mechanism and the bounds were just checked, and the caller vouches for the rest.
-        let outcome = unsafe {
-            segment.apply_one(action, (offset, size), buffers, &*self.runtime.peer_table)
-        };
+        Some(unsafe { segment.apply_one(action, (offset, size), buffers, peer_table) })
+    }
+
+    /// # Safety
+    /// As for [`Segment::apply_one`], on the target's segment.
+    #[cold]
+    unsafe fn guarded_scalar(
+        &self,
+        (target, segment): (&Target, &Segment),
+        action: Action,
+        element: (usize, usize),
+        buffers: (*const u8, *mut u8),
+    ) -> Result<()> {
+        self.admit_direct(target, action.fetches())?;
+        self.worker.counters().count_operation(Path::Direct, element.1);
+        // SAFETY: the caller has checked the mechanism and the bounds, and vouches for the buffers.
+        unsafe { segment.apply_one(&action, element, buffers, &*self.runtime.peer_table) }?;
         self.wake_if_awaited(target, segment, action.sends());
-        Some(outcome)
+        Ok(())
     }
 
     /// Fails if the owner of a mapped `target` is known to be dead, or this process is a fork.

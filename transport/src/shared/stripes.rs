@@ -144,6 +144,19 @@ impl Stripes {
 impl Drop for Guard<'_> {
     #[inline(always)]
     fn drop(&mut self) {
+        self.unlock();
+    }
+}
+
+impl Guard<'_> {
+    /// As a drop, which the compiler does not always inline. That would cost a scalar atomic a fifth.
+    #[inline(always)]
+    pub(crate) fn release(self) {
+        std::mem::ManuallyDrop::new(self).unlock();
+    }
+
+    #[inline(always)]
+    fn unlock(&mut self) {
         while self.held != 0 {
             let word = &self.stripes.locks[self.held.trailing_zeros() as usize].0;
             if word.swap(0, Release) & SLEEPERS != 0 {
