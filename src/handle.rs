@@ -1,5 +1,7 @@
 //! The one handle to unfinished operations, under requests, scopes and the front ends.
 
+use std::mem::ManuallyDrop;
+
 use sateen_transport::{Error, Result};
 
 use crate::context::{Context, OperationId};
@@ -9,7 +11,11 @@ use crate::context::{Context, OperationId};
 /// Dropping it does not wait. The operations go on, and a flush of their context finishes them and
 /// reports a refusal.
 #[derive(Debug, Default)]
-pub struct Handle {
+pub struct Handle(ManuallyDrop<Operations>);
+
+/// A handle drops it out of line, so that an empty one costs a direct operation nothing.
+#[derive(Debug, Default)]
+struct Operations {
     /// Apart from the rest, so that the handle of one operation allocates nothing.
     latest: Option<Unfinished>,
     earlier: Vec<Unfinished>,
@@ -22,34 +28,36 @@ type Unfinished = (Context, OperationId);
 impl Handle {
     #[inline(always)]
     pub(crate) fn new(context: &Context, id: Option<OperationId>) -> Self {
-        Self { latest: id.map(|id| (context.clone(), id)), earlier: Vec::new(), failure: None }
+        let latest = id.map(|id| (context.clone(), id));
+        Self(ManuallyDrop::new(Operations { latest, earlier: Vec::new(), failure: None }))
     }
 
     /// Whether there is nothing to wait for, without a look at progress. An operation on the direct
     /// path finishes as it starts, and gives an empty handle.
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.latest.is_none() && self.failure.is_none()
+        self.0.latest.is_none() && self.0.failure.is_none()
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.earlier.len() + usize::from(self.latest.is_some())
+        self.0.earlier.len() + usize::from(self.0.latest.is_some())
     }
 
     /// Takes over the operations of `other`, which may be of any window and context.
     pub fn merge(&mut self, mut other: Self) {
-        if let Some(latest) = other.latest.take() {
-            self.earlier.extend(self.latest.replace(latest));
-            self.earlier.append(&mut other.earlier);
+        let (this, mut other) = (&mut *self.0, std::mem::take(&mut *other.0));
+        if let Some(latest) = other.latest {
+            this.earlier.extend(this.latest.replace(latest));
+            this.earlier.append(&mut other.earlier);
         }
-        self.failure = self.failure.take().or(other.failure.take());
+        this.failure = this.failure.take().or(other.failure);
     }
 
     /// Whether all the operations are finished. It never waits. After an error, which is that of one
     /// operation, others may still be unfinished.
     pub fn test(&mut self) -> Result<bool> {
         let ended = self.poll();
-        self.failure.take().map_or(Ok(ended), Err)
+        self.0.failure.take().map_or(Ok(ended), Err)
     }
 
     /// Waits until all the operations are finished, and returns the first error.
@@ -68,7 +76,7 @@ impl Handle {
             if let Some(found) = Self::first_finished(all, &handle) {
                 return Some(found);
             }
-            let (context, _) = all.iter_mut().find_map(|one| handle(one)?.latest.clone())?;
+            let (context, _) = all.iter_mut().find_map(|one| handle(one)?.0.latest.clone())?;
             // Each poll looks for its own dead peer, and the job's end finishes every operation. So
             // after an error the loop only polls again.
             let any = || Ok(Self::first_finished(all, &handle).is_some());
@@ -85,24 +93,27 @@ impl Handle {
     }
 
     pub(crate) fn wait_for_oldest(&mut self, count: usize) -> Result<()> {
-        let latest = if count > self.earlier.len() { self.latest.take() } else { None };
-        let oldest = self.earlier.drain(..count.min(self.earlier.len())).chain(latest);
-        let failure = self.failure.take().map_or(Ok(()), Err);
+        let Operations { latest, earlier, failure } = &mut *self.0;
+        let latest = if count > earlier.len() { latest.take() } else { None };
+        let oldest = earlier.drain(..count.min(earlier.len())).chain(latest);
+        let failure = failure.take().map_or(Ok(()), Err);
         oldest.map(|(context, id)| context.wait(id)).fold(failure, Result::and)
     }
 
     /// Whether all are finished, or one has failed.
     fn poll(&mut self) -> bool {
-        while let (Some((context, id)), None) = (&self.latest, &self.failure) {
+        while let (Some((context, id)), None) = (&self.0.latest, &self.0.failure) {
             let Some(outcome) = context.test(*id) else { return false };
-            (self.failure, self.latest) = (outcome.err(), self.earlier.pop());
+            (self.0.failure, self.0.latest) = (outcome.err(), self.0.earlier.pop());
         }
         true
     }
 
     #[cold]
+    #[inline(never)]
     fn leave_to_flush(&mut self) {
-        for (context, id) in self.earlier.drain(..).chain(self.latest.take()) {
+        let Operations { latest, earlier, .. } = std::mem::take(&mut *self.0);
+        for (context, id) in earlier.into_iter().chain(latest) {
             context.untrack(id);
         }
     }
@@ -111,7 +122,7 @@ impl Handle {
 impl Drop for Handle {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.latest.is_some() {
+        if !self.is_empty() || self.0.earlier.capacity() != 0 {
             self.leave_to_flush();
         }
     }

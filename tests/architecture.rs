@@ -11,8 +11,9 @@ use serde_json::Value;
 const MAY_USE: &[(&str, &[&str])] = &[
     ("sateen-datatype", &[]),
     ("sateen-libfabric-sys", &[]),
-    ("sateen-device", &["sateen-datatype"]),
-    ("sateen-transport", &["sateen-datatype", "sateen-libfabric-sys"]),
+    ("sateen-signals", &[]),
+    ("sateen-device", &["sateen-datatype", "sateen-signals"]),
+    ("sateen-transport", &["sateen-datatype", "sateen-libfabric-sys", "sateen-signals"]),
     ("sateen", &["sateen-datatype", "sateen-device", "sateen-transport"]),
     ("sateen-cli", &["sateen", "sateen-datatype", "sateen-device", "sateen-transport"]),
 ];

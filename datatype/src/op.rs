@@ -159,6 +159,11 @@ impl Combine {
         self.scaled.then(|| &bytemuck::bytes_of(&self.scale)[..self.primitive.size()])
     }
 
+    #[inline]
+    pub(crate) fn is_scaled(&self) -> bool {
+        self.scaled
+    }
+
     /// Where a kernel reads the scale factor, if its operation has one.
     #[inline]
     pub(crate) fn scale_address(&self) -> *const u8 {

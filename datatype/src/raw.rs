@@ -18,7 +18,7 @@ pub use crate::kernel::{copy_non_temporal, finish_non_temporal};
 pub use crate::layout::{
     Shortcut, Way, is_aligned, paired_list, refill, slice, wire_len, write_wire,
 };
-use crate::{Block, Combine, Layout, layout::DescriptorKind};
+use crate::{Block, Combine, Layout, Op, Primitive, layout::DescriptorKind};
 
 /// Copies `range` of the layout at `source` to `packed`.
 ///
@@ -130,7 +130,7 @@ pub unsafe fn fetch_accumulate(
 ///
 /// # Safety
 /// Each pointer is valid for one element of `combine`'s primitive.
-#[inline]
+#[inline(always)]
 pub unsafe fn combine_one(target: *mut u8, operand: *const u8, combine: &Combine) {
     // SAFETY: the caller's contract.
     unsafe { fetch_one(target, operand, std::ptr::null_mut(), combine) }
@@ -140,10 +140,28 @@ pub unsafe fn combine_one(target: *mut u8, operand: *const u8, combine: &Combine
 ///
 /// # Safety
 /// Each pointer is valid for one element of `combine`'s primitive.
-#[inline]
+#[inline(always)]
 pub unsafe fn fetch_one(target: *mut u8, operand: *const u8, previous: *mut u8, combine: &Combine) {
-    // SAFETY: the caller's contract.
-    unsafe { Kernel::combine(combine).one(target, operand, previous) }
+    // Counters and scalar sums are most single elements, and cost less than a kernel's look-up.
+    let is_real = match (combine.op(), combine.primitive(), combine.is_scaled()) {
+        (Op::Sum, Primitive::I64 | Primitive::U64, false) => false,
+        (Op::Sum, Primitive::F64, false) => true,
+        // SAFETY: the caller's contract.
+        _ => return unsafe { Kernel::combine(combine).one(target, operand, previous) },
+    };
+    let [target, operand, previous] =
+        [target, operand.cast_mut(), previous].map(<*mut u8>::cast::<u64>);
+    // SAFETY: these elements have 8 bytes.
+    unsafe {
+        let (old, operand) = (target.read_unaligned(), operand.read_unaligned());
+        target.write_unaligned(match is_real {
+            true => (f64::from_bits(old) + f64::from_bits(operand)).to_bits(),
+            false => old.wrapping_add(operand),
+        });
+        if !previous.is_null() {
+            previous.write_unaligned(old);
+        }
+    }
 }
 
 /// [`fetch_accumulate`] by one lock-free, acquire-release CPU atomic for each element. Null

@@ -42,11 +42,13 @@ impl Window {
         target: Target<'_>,
         completion: Completion,
     ) -> Result<Handle> {
-        let started = self.member(target.rank).and_then(|member| {
-            let how = (action, self.shared.after, completion);
+        // No closure, which would not be inlined.
+        let how = (action, self.shared.after, completion);
+        let started = match self.member(target.rank) {
             // SAFETY: the caller vouches for the buffers, and the member is this window's.
-            unsafe { self.start(&member.memory, how, origin, previous, target) }
-        });
+            Ok(member) => unsafe { self.start(&member.memory, how, origin, previous, target) },
+            Err(error) => Err(error),
+        };
         match started {
             Ok(id) => Ok(self.track(id, completion)),
             Err(error) => Err(explain(error, name(&action), target.rank)),

@@ -3,7 +3,6 @@
 pub(crate) mod cuda;
 mod library;
 pub(crate) mod opencl;
-mod signals;
 
 use std::{fmt, sync::Mutex};
 

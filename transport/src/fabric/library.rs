@@ -15,7 +15,7 @@ pub(super) fn exclusively<T>(call: impl FnOnce() -> T) -> T {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _guard = crate::locked(&ONE_AT_A_TIME);
     // PSM takes all of these when it loads, `opx` five in `fi_fabric`, and `shm` four in `fi_endpoint`.
-    crate::host::keeping_handlers([SIGINT, SIGILL, SIGABRT, SIGBUS, SIGSEGV, SIGTERM], call)
+    sateen_signals::keeping_handlers(&[SIGINT, SIGILL, SIGABRT, SIGBUS, SIGSEGV, SIGTERM], call)
 }
 
 /// A copy of libfabric. It is never unloaded: providers leave threads and exit handlers behind.

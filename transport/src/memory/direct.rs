@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use sateen_datatype::{Combine, Layout, raw};
 
-use super::element::apply_to_element;
+use super::element::{apply_to_element, move_element};
 use super::word::apply_to_word;
 use super::{Atomicity, Segment};
 use crate::Result;
@@ -59,17 +59,20 @@ impl Segment {
     ) -> Result<()> {
         let &Operation { offset, layout, source, result, .. } = operation;
         let base = self.start.wrapping_add(offset);
+        let start = |layout: &Layout| layout.bounds().start as isize;
+        let (is_one, size) = (layout.elements() == 1, layout.bytes());
+        let element = offset.wrapping_add_signed(start(layout));
+        let operand = source.0.wrapping_offset(start(source.1));
+        let previous = result.0.wrapping_offset(start(result.1));
         // SAFETY: the caller vouches for all three sides.
         unsafe {
             match &{ operation.action } {
+                Action::Put if is_one => move_element(self.start.add(element), operand, size),
+                Action::Get if is_one => move_element(previous, self.start.add(element), size),
                 Action::Put => raw::copy(base, layout, source.0, source.1, 0..layout.elements()),
                 Action::Get => raw::copy(result.0, result.1, base, layout, 0..layout.elements()),
-                action if self.atomicity != Atomicity::Provider && layout.elements() == 1 => {
-                    let start = |layout: &Layout| layout.bounds().start as isize;
-                    let element = (offset.wrapping_add_signed(start(layout)), layout.bytes());
-                    let operand = source.0.wrapping_offset(start(source.1));
-                    let previous = result.0.wrapping_offset(start(result.1));
-                    self.apply_one(action, element, (operand, previous), lock_owner)?;
+                action if is_one && self.atomicity != Atomicity::Provider => {
+                    self.apply_one(action, (element, size), (operand, previous), lock_owner)?;
                 }
                 Action::Accumulate(combine) if self.atomicity == Atomicity::Locks => {
                     let turn = if raw::is_list(layout) { LOCKED_LIST_BYTES } else { LOCKED_BYTES };

@@ -35,15 +35,18 @@ pub(super) unsafe fn apply_to_element(
 }
 
 /// # Safety
-/// Both pointers are valid for `size` bytes.
+/// Both pointers are valid for `size` bytes, which is the size of a primitive.
 #[inline(always)]
-unsafe fn move_element(to: *mut u8, from: *const u8, size: usize) {
-    // SAFETY: as the caller promises. The usual sizes become single moves.
+pub(super) unsafe fn move_element(to: *mut u8, from: *const u8, size: usize) {
+    // SAFETY: as the caller promises. Each size becomes a single move, so that a flag which its
+    // owner resets is not stored twice.
     unsafe {
         match size {
             8 => to.copy_from(from, 8),
             4 => to.copy_from(from, 4),
-            _ => to.copy_from(from, size),
+            16 => to.copy_from(from, 16),
+            2 => to.copy_from(from, 2),
+            _ => to.copy_from(from, 1),
         }
     }
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
 use super::{CompletionLevel, Runtime};
 use crate::log::log;
 use crate::operation::{Action, Completion, Operation, OrderedAfter, span_within};
+use crate::peers::PeerTable;
 use crate::planner::{Path, SMALL_BYTES, plan};
 use crate::protocol::{Initiator, Part, RmaProvider};
 use crate::target::{Link, Target};
@@ -29,6 +30,8 @@ pub struct OperationId {
 /// An independent stream of operations, with its own worker: a lock, rings and a fabric endpoint.
 pub struct Context {
     runtime: Arc<Runtime>,
+    /// The runtime's, one load nearer to a direct operation.
+    peer_table: Arc<PeerTable>,
     worker: Arc<Worker>,
     /// Towards [`SERVICE_PERIOD`]. Threads that share the context may lose counts.
     direct_operations: AtomicUsize,
@@ -44,7 +47,12 @@ impl Context {
     }
 
     fn on(runtime: &Arc<Runtime>, worker: Arc<Worker>) -> Self {
-        Self { runtime: Arc::clone(runtime), worker, direct_operations: AtomicUsize::new(0) }
+        Self {
+            runtime: Arc::clone(runtime),
+            peer_table: Arc::clone(&runtime.peer_table),
+            worker,
+            direct_operations: AtomicUsize::new(0),
+        }
     }
 
     /// A context of its own. Not collective.
@@ -100,7 +108,7 @@ impl Context {
             fence(SeqCst);
         }
         // SAFETY: bounds and alignment were just checked, and the caller vouches for the rest.
-        unsafe { segment.apply(operation, &*self.runtime.peer_table) }?;
+        unsafe { segment.apply(operation, &*self.peer_table) }?;
         if signals {
             self.runtime.wake(target.rank)?;
         } else {
@@ -129,7 +137,7 @@ impl Context {
         {
             return None;
         }
-        let peer_table = &*self.runtime.peer_table;
+        let peer_table = &*self.peer_table;
         // One branch, and nothing to do afterwards, keeps the usual case in registers.
         if peer_table.guards_direct_path.load(Relaxed)
             | (action.sends() && segment.stripes().is_awaited())
@@ -157,7 +165,7 @@ impl Context {
         self.admit_direct(target, action.fetches())?;
         self.worker.counters().count_operation(Path::Direct, element.1);
         // SAFETY: the caller has checked the mechanism and the bounds, and vouches for the buffers.
-        unsafe { segment.apply_one(&action, element, buffers, &*self.runtime.peer_table) }?;
+        unsafe { segment.apply_one(&action, element, buffers, &*self.peer_table) }?;
         self.wake_if_awaited(target, segment, action.sends());
         Ok(())
     }
@@ -165,7 +173,7 @@ impl Context {
     /// Fails if the owner of a mapped `target` is known to be dead, or this process is a fork.
     #[inline(always)]
     fn admit_direct(&self, target: &Target, fetches: bool) -> Result<()> {
-        match self.runtime.peer_table.guards_direct_path.load(Relaxed) {
+        match self.peer_table.guards_direct_path.load(Relaxed) {
             false => Ok(()),
             true => self.guard_direct(target.rank, fetches),
         }
@@ -205,7 +213,7 @@ impl Context {
     fn wake_owner(&self, rank: usize, segment: &Segment) {
         // The owner asks anew before each sleep, so further writes pay nothing.
         segment.stripes().set_awaited(false);
-        self.runtime.peer_table.try_wake(rank);
+        self.peer_table.try_wake(rank);
     }
 
     /// Carries out some `elements` of a blocking operation, whose origin passes through staging.
@@ -237,7 +245,7 @@ impl Context {
         };
         self.admit_direct(target, action.fetches())?;
         self.worker.counters().count_operation(Path::Direct, elements.len() * size);
-        let (packed, lock_owner) = ((source.0, result.0), &*self.runtime.peer_table);
+        let (packed, lock_owner) = ((source.0, result.0), &*self.peer_table);
         // SAFETY: bounds and alignment were just checked, and the caller vouches for the sides.
         unsafe { segment.apply_packed(&action, (offset, layout), elements, packed, lock_owner) }?;
         self.wake_if_awaited(target, segment, action.sends());
@@ -259,8 +267,7 @@ impl Context {
         let origin_layout = if action.sends() { operation.source.1 } else { operation.result.1 };
         let plan =
             plan(&target.reach, action.access(), origin_layout, layout).unless_served(|| {
-                target.link == Link::Ring
-                    && !self.runtime.peer_table.prefers_kernel_copy(target.rank)
+                target.link == Link::Ring && !self.peer_table.prefers_kernel_copy(target.rank)
             });
         log!(trace, to = target.rank, ?action, %layout, path = %plan.path, why = %plan, "start");
         let blocking = operation.completion == Completion::Blocking;
@@ -388,7 +395,7 @@ impl Context {
         }
         drop(state);
         // A rank of this host may next be reached directly, past anything that a queue holds.
-        let peer_table = &self.runtime.peer_table;
+        let peer_table = &self.peer_table;
         self.runtime.flush_worker(&self.worker, CompletionLevel::Remote, |rank| {
             peer_table.link_to(rank) == Link::Ring
         })
@@ -407,7 +414,7 @@ impl Context {
                 initiator.fence(io);
                 initiator.advance(true, io);
             });
-            let is_ring = self.runtime.peer_table.link_to(state.rank_of(channel)) == Link::Ring;
+            let is_ring = self.peer_table.link_to(state.rank_of(channel)) == Link::Ring;
             let initiator = state.initiator(channel);
             let finished = initiator.finished_before(initiator.end());
             if is_ring && finished.and(initiator.has_applied(initiator.awaited())).is_none() {

@@ -6,7 +6,6 @@ mod context;
 use std::{ptr::null_mut, sync::OnceLock};
 
 use super::library::call;
-use super::signals::keeping_handlers;
 use super::{Backend, DeviceInfo, Object};
 use crate::{Result, error::error};
 use api::*;
@@ -45,7 +44,8 @@ fn handles() -> Result<&'static [usize]> {
         });
         devices.collect()
     };
-    let handles = HANDLES.get_or_init(|| keeping_handlers(&TAKEN_SIGNALS, discover));
+    let handles =
+        HANDLES.get_or_init(|| sateen_signals::keeping_handlers(&TAKEN_SIGNALS, discover));
     if handles.is_empty() {
         return Err(error!(
             NoDriver,

@@ -1,8 +1,11 @@
-//! Undoing the signal handlers that drivers install unasked.
+//! Undoing the signal handlers that libfabric and device drivers install unasked.
+//!
+//! It is a crate so that the transport and the device crate, which know nothing of each other, share
+//! its lock.
 
 use std::ffi::c_int;
 use std::ptr::{null, null_mut};
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 /// Runs `call`, then puts back this thread's signal stack and the handlers of `signals` that it
 /// replaced. Name no others than it takes, since restoring one also undoes what another thread
@@ -10,7 +13,7 @@ use std::sync::Mutex;
 pub fn keeping_handlers<T>(signals: &[c_int], call: impl FnOnce() -> T) -> T {
     // Without the lock, one thread could save the handlers that another is about to undo.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _guard = crate::lock(&ONE_AT_A_TIME);
+    let _guard = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let saved = signals.iter().map(|&signal| (signal, action(signal))).collect::<Vec<_>>();
     let stack = signal_stack();
     let result = call();
