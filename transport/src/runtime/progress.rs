@@ -26,16 +26,20 @@ fn run(runtime: &Runtime) {
     prefer_short_turns();
     let (mut workers, mut descriptors) = (Vec::<Arc<Worker>>::new(), Vec::new());
     let (mut last_work, mut claims) = (Instant::now(), None::<Claims>);
+    let mut is_called = false;
     while runtime.has_thread() {
         workers.extend(locked(&runtime.workers)[workers.len()..].iter().cloned());
         descriptors.clear();
         descriptors.push(readable(runtime.peer_table.doorbell.as_fd().as_raw_fd()));
         let (mut timeout, mut claimed_worker) = (MAX_SLEEP, None);
         for worker in &workers {
-            let idle_mode = if worker.take_claim() { None } else { serve(worker, &mut last_work) };
+            // One turn of a long transfer can outlast the delay, and leaves no new claim meanwhile.
+            let is_in_use = claims.is_some() && !is_called && worker.try_lock().is_none();
+            let is_claimed = worker.take_claim() || is_in_use;
+            let idle_mode = if is_claimed { None } else { serve(worker, &mut last_work) };
             timeout = timeout.min(match idle_mode {
                 None if claimed_worker.is_none() => {
-                    claimed_worker = Some(worker);
+                    claimed_worker = Some((worker, is_in_use));
                     MAX_SLEEP
                 }
                 None => TAKEOVER_DELAY,
@@ -49,9 +53,9 @@ fn run(runtime: &Runtime) {
         }
         runtime.maintain();
         let providers = 1..descriptors.len();
-        if let Some(worker) = claimed_worker {
+        if let Some((worker, is_in_use)) = claimed_worker {
             let claims = claims.get_or_insert_with(Claims::new);
-            let delay = claims.next_delay(runtime.least_delay(worker), worker.turns());
+            let delay = claims.next_delay(runtime.least_delay(worker), worker.turns(), is_in_use);
             if timeout > delay {
                 descriptors.push(readable(runtime.progress_timer.begin(worker, delay)));
             }
@@ -60,7 +64,8 @@ fn run(runtime: &Runtime) {
         }
         sleep_on(&mut descriptors, timeout);
         runtime.progress_timer.finish();
-        if descriptors[0].revents != 0 {
+        is_called = descriptors[0].revents != 0;
+        if is_called {
             runtime.peer_table.doorbell.silence();
         }
         if descriptors[providers].iter().any(|descriptor| descriptor.revents != 0) {
@@ -97,11 +102,14 @@ impl Claims {
     }
 
     /// How long to leave the worker to its callers, after one more such look.
-    fn next_delay(&mut self, least: Duration, turns: u32) -> Duration {
+    fn next_delay(&mut self, least: Duration, turns: u32, is_in_use: bool) -> Duration {
         let now = Instant::now();
         let slept = now - std::mem::replace(&mut self.last_look, now);
         // A caller that only starts an operation now and then polls once for each look.
         let new_turns = turns.wrapping_sub(std::mem::replace(&mut self.turns, turns));
+        if is_in_use {
+            return delay_after(now - self.first_look, least);
+        }
         if slept > 2 * least * new_turns.max(1) {
             self.first_look = now;
         }
