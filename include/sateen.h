@@ -1202,7 +1202,7 @@ int sateen_fence(sateen_window *window);
 
 // Waits until the aligned word at byte `offset` of this rank's piece compares with `value` as
 // asked, and gives the word in `seen` unless that is NULL. It fails if a rank of the team dies
-// first. A signal wakes it at once; any other update is seen within 5 ms.
+// first. An operation wakes it at once, and a plain store is seen within 5 ms.
 int sateen_wait_until(sateen_window *window,
                       size_t offset,
                       sateen_primitive primitive,

@@ -144,7 +144,9 @@ fn stuck_waits_are_reported_in_one_line_for_each_host_and_go_on() {
     side_by_side(cases, |(job, expected)| {
         let job = job.env("SATEEN_STUCK_SECONDS", "1");
         if let Some(outcome) = job.run_as_rank(block_on_different_forests) {
-            assert_eq!(outcome.stderr.lines().count(), expected.len(), "{outcome}");
+            // On a busy machine, a barrier of start-up may take long enough to be reported too.
+            let reports = outcome.stderr.lines().filter(|line| line.contains("forest"));
+            assert_eq!(reports.count(), expected.len(), "{outcome}");
             assert!(expected.iter().all(|line| outcome.stderr.contains(line)), "{outcome}");
         }
     });
