@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
 
 use super::{CompletionLevel, Runtime};
 use crate::log::log;
-use crate::operation::{Action, Completion, Operation, OrderedAfter, span_within};
+use crate::operation::{Action, Completion, Operation, OrderedAfter};
 use crate::peers::PeerTable;
 use crate::planner::{Path, SMALL_BYTES, plan};
 use crate::protocol::{Initiator, Part, RmaProvider};
@@ -92,8 +92,7 @@ impl Context {
         operation: &Operation<'_>,
         freed: &AtomicBool,
     ) -> Result<Option<OperationId>> {
-        let span = span_within(operation.layout, operation.offset, target.bytes)?;
-        target.atomicity.check(&operation.action, operation.offset, operation.layout)?;
+        let span = target.check(operation)?;
         let Some(segment) = &target.direct else {
             // A copy, so that the direct path can keep the operation in registers and fold its action.
             let operation = *operation;
@@ -229,8 +228,7 @@ impl Context {
         freed: &AtomicBool,
     ) -> Result<()> {
         let &Operation { action, offset, layout, source, result, .. } = operation;
-        let span = span_within(layout, offset, target.bytes)?;
-        target.atomicity.check(&action, offset, layout)?;
+        let span = target.check(operation)?;
         let size = layout.primitive().size();
         let Some(segment) = &target.direct else {
             let operation = Operation {
