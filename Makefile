@@ -30,14 +30,14 @@ build:
 # With the command, so that it shares the dependencies of `make build`.
 armci:
 	cargo build --locked --release --package sateen-cli --package sateen-armci
-	armci/link "$(CARGO_TARGET_DIR)/release/libsateen_armci.a" "$(CARGO_TARGET_DIR)/release"
+	frontends/armci/link "$(CARGO_TARGET_DIR)/release/libsateen_armci.a" "$(CARGO_TARGET_DIR)/release"
 	@echo "$${MPICC:-mpicc}" >"$(ARMCI_NOTE)"
 
 # Global Arrays over libarmci and over ARMCI-MPI.
 armci-figures:
 	@scripts/install-packages build global-arrays
 	@cargo build --locked --release --package sateen-cli --package sateen-armci
-	@armci/benches/run "$(CARGO_TARGET_DIR)/release/libsateen_armci.a"
+	@frontends/armci/benches/run "$(CARGO_TARGET_DIR)/release/libsateen_armci.a"
 
 demo:
 	@scripts/install-packages build
@@ -118,3 +118,6 @@ test-tools:
 
 install:
 	MPICC="$${MPICC:-$(NOTED_MPICC)}" scripts/install "$(PREFIX)" "$(LIBDIR)" "$(DESTDIR)" "$(PROFILE)" "$(ARMCI)"
+
+# A front end or binding keeps its own targets beside its code.
+include $(wildcard frontends/*/rules.mk bindings/*/rules.mk)

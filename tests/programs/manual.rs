@@ -39,7 +39,7 @@ fn the_reliability_page_cites_only_tests_that_exist() {
         paths.map(text).collect()
     }
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let code = ["tests", "src", "transport/src", "datatype/tests", "armci/tests"]
+    let code = ["tests", "src", "transport/src", "datatype/tests", "frontends/armci/tests"]
         .map(|it| sources(&root.join(it)))
         .concat();
     let rows =
