@@ -40,7 +40,7 @@ pub unsafe fn unpack(target: *mut u8, layout: &Layout, packed: *const u8, range:
     unsafe { Kernel::copy().scatter(Placed::new(target, layout), packed, layout.byte_range(range)) }
 }
 
-/// The function that packs or unpacks all of this very layout, if one has been found. Calling it
+/// The function that packs or unpacks all of this layout or a clone, if one has been found. Calling it
 /// needs the [module's contract](self). That there is one implies that `SATEEN_SIMD` is valid.
 #[inline(always)]
 pub fn shortcut(layout: &Layout, way: Way) -> Option<Shortcut> {

@@ -131,7 +131,7 @@ mod tests {
         assert!(layout.reordered().is_none(), "a layout used once paid for a schedule");
         let schedule = (0..20).find_map(|_| layout.reordered())?;
         assert!(if layout.block() == 0 { groups(layout, true) } else { reorders(layout, None) });
-        assert!(layout.clone().reordered().is_none());
+        assert!(std::ptr::eq(layout.clone().reordered().unwrap(), schedule));
         Some(schedule.groups.iter().map(|group| (group.block, group.count)).collect())
     }
 

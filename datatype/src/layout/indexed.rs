@@ -218,7 +218,7 @@ impl List {
     }
 
     /// The general way, for at most `count` non-empty blocks.
-    fn fill_checked(
+    pub(super) fn fill_checked(
         &mut self,
         into: &mut Layout,
         count: usize,

@@ -1,9 +1,13 @@
-//! What a layout learns from being used. None of it changes a result, and a clone starts afresh.
+//! What a layout learns from being used. None of it changes a result.
+//!
+//! A clone starts with all that its original knows. Cloning counts as a use, and the clones of a
+//! layout that is used repeatedly also share what they learn later. So a caller that clones a kept
+//! layout for each operation loses nothing, and a layout that lives for one call allocates nothing.
 
 use std::ptr;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU8};
+use std::sync::{Arc, OnceLock};
 
 use super::Layout;
 use super::schedule::Schedule;
@@ -24,43 +28,86 @@ pub enum Way {
     Unpack,
 }
 
+/// By [`Way`]: null, or a `&'static Shortcut`.
+type Shortcuts = [AtomicPtr<Shortcut>; 2];
+
 #[derive(Default)]
 pub(crate) struct Memo {
-    /// By [`Way`]: null, or a `&'static Shortcut`.
-    shortcuts: [AtomicPtr<Shortcut>; 2],
+    /// Kept in the layout itself, so that a call finds its shortcut in one load.
+    shortcuts: Shortcuts,
+    shared: OnceLock<Arc<Shared>>,
+    /// The clones and requests for a schedule. Threads may lose counts, which only delays `shared`.
+    uses: AtomicU8,
+}
+
+/// What the clones of a layout that is used repeatedly have in common.
+#[derive(Default)]
+struct Shared {
+    shortcuts: Shortcuts,
     /// Holds `None` once it is known that no schedule helps.
-    schedule: OnceLock<Option<Box<Schedule>>>,
-    /// How often a schedule was asked for. Threads may lose counts, which only delays it.
-    requests: AtomicU8,
+    schedule: OnceLock<Option<Schedule>>,
 }
 
 impl Memo {
     #[inline(always)]
     pub fn shortcut(&self, way: Way) -> Option<Shortcut> {
-        // SAFETY: `set_shortcut` stores only static references.
+        // SAFETY: only static references are stored.
         unsafe { self.shortcuts[way as usize].load(Acquire).as_ref() }.copied()
     }
 
     /// Whoever sees the shortcut also sees the schedule that was made before it.
     #[inline]
     pub fn set_shortcut(&self, way: Way, shortcut: &'static Shortcut) {
-        self.shortcuts[way as usize].store(ptr::from_ref(shortcut).cast_mut(), Release);
+        let shortcut = ptr::from_ref(shortcut).cast_mut();
+        self.shortcuts[way as usize].store(shortcut, Release);
+        if let Some(shared) = self.shared.get() {
+            shared.shortcuts[way as usize].store(shortcut, Release);
+        }
+    }
+
+    /// The memo of a clone, for a layout that can have no schedule. Counting references would cost
+    /// as much as finding a shortcut again.
+    #[inline(always)]
+    pub(super) fn copy(&self) -> Self {
+        let shortcuts = self.shortcuts.each_ref().map(|known| known.load(Acquire).into());
+        Self { shortcuts, ..Self::default() }
+    }
+
+    /// The memo of a clone, for any other layout.
+    pub(super) fn share(&self) -> Self {
+        // A shortcut may rely on the schedule, so the shortcuts are read first.
+        let mut clone = self.copy();
+        if let Some(shared) = self.shared.get().or_else(|| self.count_use()) {
+            for (own, common) in clone.shortcuts.iter_mut().zip(&shared.shortcuts) {
+                if own.get_mut().is_null() {
+                    *own.get_mut() = common.load(Acquire);
+                }
+            }
+            clone.shared = Arc::clone(shared).into();
+        }
+        clone
     }
 
     /// The schedule, if it has been made.
     #[inline(always)]
     pub(super) fn known_schedule(&self) -> Option<&Schedule> {
-        self.schedule.get()?.as_deref()
+        self.shared.get()?.schedule.get()?.as_ref()
     }
 
-    /// The schedule, which `make` works out once enough requests have shown that it will repay.
+    /// The schedule, which `make` works out once enough uses have shown that it will repay.
     #[inline]
     pub(super) fn schedule(&self, make: impl FnOnce() -> Option<Schedule>) -> Option<&Schedule> {
-        let requests = self.requests.load(Relaxed);
-        if requests < REPEATED {
-            self.requests.store(requests + 1, Relaxed);
+        self.shared.get().or_else(|| self.count_use())?.schedule.get_or_init(make).as_ref()
+    }
+
+    /// Gives the shared part, once there have been enough uses.
+    #[inline]
+    fn count_use(&self) -> Option<&Arc<Shared>> {
+        let uses = self.uses.load(Relaxed);
+        if uses < REPEATED {
+            self.uses.store(uses + 1, Relaxed);
             return None;
         }
-        self.schedule.get_or_init(|| make().map(Box::new)).as_deref()
+        Some(self.shared.get_or_init(Arc::default))
     }
 }

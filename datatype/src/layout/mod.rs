@@ -6,6 +6,7 @@
 
 mod blocks;
 mod compile;
+mod compose;
 mod display;
 mod indexed;
 mod levels;
@@ -35,7 +36,7 @@ pub use wire::{wire_len, write_wire};
 /// A layout is immutable and cheap to clone, and keeps no reference to the arrays that it was
 /// built from. Blocks may come in any order, repeat, be empty or be unaligned. A constructor fails
 /// if the layout's size, offsets or span would overflow 63 bits. A layout that is used repeatedly
-/// gets faster, so keep it rather than build or clone it for each call.
+/// gets faster, and so do its clones, so keep it rather than build it for each call.
 pub struct Layout {
     primitive: Primitive,
     kind: DescriptorKind,
@@ -195,7 +196,9 @@ impl Clone for Layout {
         // Sharing a spare allocation would keep the next refill from using it.
         let needed = self.list().is_some() || usize::from(self.depth) > Levels::INLINE;
         let list = if needed { self.list.clone() } else { None };
-        Layout { list, memo: Memo::default(), ..*self }
+        let may_have_schedule = needed || self.depth > 1;
+        let memo = if may_have_schedule { self.memo.share() } else { self.memo.copy() };
+        Layout { list, memo, ..*self }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The crate's tests, in one program so that they share one link.
 
+mod composition;
 mod construction;
 mod field_cases;
 mod kernels;

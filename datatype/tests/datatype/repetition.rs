@@ -23,6 +23,11 @@ fn check(recipe: &Recipe, noise: &mut Noise) {
     raw::expect_reuse(&subject.layout, Way::Pack);
     raw::expect_reuse(&subject.layout, Way::Unpack);
 
+    // What was learnt outlives the layout that learnt it.
+    if noise.one_in(2) {
+        subject.layout = subject.layout.clone();
+    }
+
     subject.pack(noise);
     subject.unpack(&mut subject.packed(noise), 0..subject.count);
     if !subject.accumulate(noise) {
@@ -205,5 +210,22 @@ fn the_last_of_overlapping_blocks_wins_on_every_use() {
         let mut target = vec![0_u32; expected.len()];
         layout.view_mut(&mut target, 0).unwrap().unpack(0, &packed).unwrap();
         assert!(target == expected, "use {turn}");
+    }
+}
+
+/// The transport clones a layout for each queued operation, and never runs the caller's own.
+#[test]
+fn clones_learn_for_each_other() {
+    let tiled = Layout::strided(Primitive::U32, 1, &[3, 4], &[2, 9]).unwrap();
+    let list = Layout::indexed_block(Primitive::U32, 1, &[7, 0, 3, 30]).unwrap();
+    let numbers = Vec::from_iter(0..40_u32);
+    for layout in [tiled, list] {
+        let expected: Vec<_> = layout.blocks().map(|block| block.offset as u32 / 4).collect();
+        for turn in 0..USES {
+            let (clone, mut packed) = (layout.clone(), vec![0; expected.len()]);
+            assert!(turn < USES - 1 || raw::shortcut(&clone, Way::Pack).is_some(), "{layout}");
+            clone.pack(&numbers, &mut packed).unwrap();
+            assert_eq!(packed, expected);
+        }
     }
 }
