@@ -67,6 +67,9 @@
 // A kernel does not compile, or a device's driver reported a failure.
 #define SATEEN_ERROR_DEVICE 14
 
+// A wait was given up at the deadline of sateen_set_deadline.
+#define SATEEN_ERROR_TIMED_OUT 15
+
 // A bug in Sateen. The call may have done a part of its work.
 #define SATEEN_ERROR_INTERNAL 255
 
@@ -1199,6 +1202,12 @@ int sateen_flush_local_all(sateen_window *window);
 
 // sateen_context_fence on the handle's context.
 int sateen_fence(sateen_window *window);
+
+// Sets this thread's deadline `seconds` from now; INFINITY lifts it. From then on, waits for a
+// word or a request, flushes and fences give up with SATEEN_ERROR_TIMED_OUT. Their operations go
+// on and keep their buffers and requests, so the call can be made again. Blocking operations and
+// locks wait as ever.
+int sateen_set_deadline(double seconds);
 
 // Waits until the aligned word at byte `offset` of this rank's piece compares with `value` as
 // asked, and gives the word in `seen` unless that is NULL. It fails if a rank of the team dies

@@ -2,7 +2,7 @@
 
 use std::mem::ManuallyDrop;
 
-use sateen_transport::{Error, Result};
+use sateen_transport::{Awaited, Error, ErrorKind, Result, Wake};
 
 use crate::context::{Context, OperationId};
 
@@ -60,28 +60,53 @@ impl Handle {
         self.0.failure.take().map_or(Ok(ended), Err)
     }
 
-    /// Waits until all the operations are finished, and returns the first error.
+    /// Waits until all the operations are finished, and returns the first error. It heeds no deadline.
     #[inline]
     pub fn wait(&mut self) -> Result<()> {
         if self.is_empty() { Ok(()) } else { self.wait_for_oldest(self.len()) }
     }
 
+    /// Waits until all the operations are finished; [`wait`](Self::wait) then gives the outcome. It
+    /// fails only if the thread's [`Stop`](crate::raw::Stop) ends it, and they then go on.
+    pub fn wait_unless_stopped(&mut self) -> Result<()> {
+        let Operations { latest, earlier, failure } = &mut *self.0;
+        while let Some((context, id)) = latest {
+            let outcome = match *id {
+                OperationId::Started(id) => context.0.wait_unless_stopped(id)?,
+                OperationId::Delayed(_) => {
+                    Self::retry(context, "an operation", || context.test(*id))?
+                }
+            };
+            (*failure, *latest) = (outcome.err().or(failure.take()), earlier.pop());
+        }
+        Ok(())
+    }
+
     /// Waits until one of the handles that `handle` finds in `all` is finished or has failed, and
     /// returns its index, or `None` if it finds none. [`wait`](Self::wait) then gives the outcome.
+    /// It fails only if the thread's [`Stop`](crate::raw::Stop) ends it.
     pub fn wait_any<R>(
         all: &mut [R],
         handle: impl Fn(&mut R) -> Option<&mut Handle>,
-    ) -> Option<usize> {
+    ) -> Result<Option<usize>> {
+        if let Some(found) = Self::first_finished(all, &handle) {
+            return Ok(Some(found));
+        }
+        let unfinished = all.iter_mut().find_map(|one| handle(one)?.0.latest.clone());
+        let Some((context, _)) = unfinished else { return Ok(None) };
+        Self::retry(&context, "a wait for any request", || Self::first_finished(all, &handle))
+            .map(Some)
+    }
+
+    /// Waits until `test`, which tests operations, gives a value, or the thread's stop ends it.
+    fn retry<T>(context: &Context, what: &str, mut test: impl FnMut() -> Option<T>) -> Result<T> {
+        let (runtime, awaited) = (context.0.runtime(), Awaited::new(&what, None).stoppable());
         loop {
-            if let Some(found) = Self::first_finished(all, &handle) {
-                return Some(found);
+            match runtime.wait_until(awaited, Wake::Retried, &mut test, || Ok(())) {
+                // Each test looks for its own dead peer, and the job's end finishes every operation.
+                Err(error) if error.kind() != ErrorKind::TimedOut => {}
+                ended => return ended,
             }
-            let (context, _) = all.iter_mut().find_map(|one| handle(one)?.0.latest.clone())?;
-            // Each poll looks for its own dead peer, and the job's end finishes every operation. So
-            // after an error the loop only polls again.
-            let any = || Ok(Self::first_finished(all, &handle).is_some());
-            let awaited = sateen_transport::Awaited::new(&"a wait for any request", None);
-            let _ = context.0.runtime().retry_until(awaited, any, || Ok(()));
         }
     }
 

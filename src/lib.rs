@@ -33,6 +33,7 @@
 mod buffer;
 mod check;
 mod context;
+mod deadline;
 pub mod device;
 mod forest;
 mod handle;
@@ -47,6 +48,7 @@ mod window;
 
 pub use buffer::{MemoryKind, Owned, Sink, Source};
 pub use context::Context;
+pub use deadline::with_timeout;
 pub use forest::{
     Colouring, Exchange, Fetch, Forest, Grid, Located, Neighbourhood, Patch, Root, Section,
     SourceArray, Stencil, TargetArray, Value,

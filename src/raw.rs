@@ -15,6 +15,7 @@
 //! | A team for another runtime's group | [`Team::from_ranks`], [`Team::rank_of`] |
 //! | Settings that are not the environment's | [`JobOptions`](crate::JobOptions) |
 //! | To keep another runtime moving in a wait | [`Team::set_idle_hook`] |
+//! | To give up a wait | [`Stop`], [`Handle::wait_unless_stopped`] |
 //!
 //! ```
 //! use sateen::raw::{Action, Buffer, Combine, Completion, Target};
@@ -41,7 +42,7 @@
 pub use sateen_datatype::Combine;
 /// Returns early with an [`Error`](crate::Error) of the named kind and the formatted message.
 pub use sateen_transport::refuse;
-pub use sateen_transport::{Action, Completion};
+pub use sateen_transport::{Action, Completion, Stop};
 
 pub use crate::buffer::Buffer;
 pub use crate::buffer::local::transfer;

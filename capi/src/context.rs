@@ -1,6 +1,7 @@
 //! Contexts, so that threads communicate without sharing a lock.
 
 use sateen::Context;
+use sateen::raw::Stop;
 
 use crate::arguments::{Output, handle, take};
 use crate::team::sateen_team;
@@ -43,6 +44,7 @@ calls!(
     /// Flushes the context and frees the handle, even if a peer has failed. Window handles on it go on
     /// working.
     fn sateen_context_free(context: *mut sateen_context) {
-        take(context, "context")?.context.flush()
+        let context = take(context, "context")?.context;
+        Stop::NEVER.during(|| context.flush())
     }
 );

@@ -75,6 +75,12 @@ impl Variable {
         unsafe { self.0.as_mut() }.map(|request| &mut request.handle)
     }
 
+    /// Waits for the request and keeps it. It fails only at a deadline.
+    #[inline]
+    fn wait(&mut self) -> Result<()> {
+        self.handle().map_or(Ok(()), Handle::wait_unless_stopped)
+    }
+
     /// Waits for the request, and frees it.
     fn finish(&mut self) -> Result<()> {
         match std::mem::take(&mut self.0) {
@@ -98,7 +104,8 @@ calls!(
 
     /// Waits until the operation is finished.
     fn sateen_request_wait(request: *mut *mut sateen_request) {
-        Variable::one(request)?.finish()
+        let request = Variable::one(request)?;
+        request.wait().and_then(|()| request.finish())
     }
 
     /// Waits until one of the requests that are not NULL is finished, even with an error, and gives its
@@ -111,7 +118,8 @@ calls!(
         let (requests, index) =
             (Variable::all(requests, count, "requests")?, Output::new(index, "index")?);
         let found = requests.iter().position(|request| request.0 == FINISHED);
-        let found = found.or_else(|| Handle::wait_any(requests, Variable::handle));
+        let found =
+            if found.is_some() { found } else { Handle::wait_any(requests, Variable::handle)? };
         index.set(found.unwrap_or(count));
         found.map_or(Ok(()), |found| requests[found].finish())
     }
@@ -119,6 +127,7 @@ calls!(
     /// Waits until all are finished, and returns the first error.
     fn sateen_request_wait_all(count: usize, requests: *mut *mut sateen_request) {
         let requests = Variable::all(requests, count, "requests")?;
+        requests.iter_mut().try_for_each(Variable::wait)?;
         requests.iter_mut().map(Variable::finish).fold(Ok(()), Result::and)
     }
 );

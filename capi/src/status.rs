@@ -38,6 +38,8 @@ pub const SATEEN_ERROR_PROTOCOL: c_int = 12;
 pub const SATEEN_ERROR_CLOSED: c_int = 13;
 /// A kernel does not compile, or a device's driver reported a failure.
 pub const SATEEN_ERROR_DEVICE: c_int = 14;
+/// A wait was given up at the deadline of sateen_set_deadline.
+pub const SATEEN_ERROR_TIMED_OUT: c_int = 15;
 /// A bug in Sateen. The call may have done a part of its work.
 pub const SATEEN_ERROR_INTERNAL: c_int = 255;
 
@@ -153,6 +155,7 @@ mod tests {
             (Protocol, SATEEN_ERROR_PROTOCOL),
             (Closed, SATEEN_ERROR_CLOSED),
             (Device, SATEEN_ERROR_DEVICE),
+            (TimedOut, SATEEN_ERROR_TIMED_OUT),
         ] {
             assert_eq!(boundary("sateen_put", || Err(Error::new(kind, "put: a\0b"))), status);
             assert_eq!(last_error(), "sateen_put: a\\0b");

@@ -1,14 +1,16 @@
-//! Waiting on a word of this rank's own memory.
+//! Waiting on a word of this rank's own memory, and the deadline of all waits.
 
 use std::ffi::{c_int, c_void};
+use std::time::{Duration, Instant};
 
-use sateen::raw::refuse;
+use sateen::raw::{Stop, refuse};
 use sateen::{Comparison, Element, LocalMemory, Primitive, Result};
 
 use crate::arguments::{Output, array, handle};
 use crate::constants::COMPARISON;
 use crate::element::{primitive_from, sateen_primitive};
 use crate::region::sateen_region;
+use crate::status::boundary;
 use crate::window::sateen_window;
 
 /// How a word is compared with a value: SATEEN_EQUAL and the constants after it.
@@ -99,6 +101,25 @@ impl Watch {
         }
         Ok(word.is_some())
     }
+}
+
+/// Sets this thread's deadline `seconds` from now; INFINITY lifts it. From then on, waits for a
+/// word or a request, flushes and fences give up with SATEEN_ERROR_TIMED_OUT. Their operations go
+/// on and keep their buffers and requests, so the call can be made again. Blocking operations and
+/// locks wait as ever.
+#[unsafe(no_mangle)]
+pub extern "C" fn sateen_set_deadline(seconds: f64) -> c_int {
+    boundary("sateen_set_deadline", || {
+        if seconds.is_nan() || seconds < 0.0 {
+            refuse!(
+                Argument,
+                "the deadline is {seconds} seconds away; give 0 or more, or INFINITY"
+            );
+        }
+        let timeout = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+        Stop { deadline: Instant::now().checked_add(timeout), ..Stop::current() }.set();
+        Ok(())
+    })
 }
 
 calls!(

@@ -158,6 +158,10 @@ calls!(
     fn sateen_window_free(window: *mut sateen_window) {
         let sateen_window { window, locks, closes_window } = *take(window, "window")?;
         let released = locks.release_all(&window);
-        released.and(if closes_window { window.free() } else { window.flush_all() })
+        released.and(if closes_window {
+            window.free()
+        } else {
+            sateen::raw::Stop::NEVER.during(|| window.flush_all())
+        })
     }
 );

@@ -108,7 +108,7 @@ impl LocalMemory {
     ) -> Result<T> {
         let look = self.looker("wait", offset, comparison, value)?;
         let call = format_args!("a wait for the word at byte {offset}");
-        let (awaited, wake) = (Awaited::new(&call, None), Wake::Written(&self.segment));
+        let (awaited, wake) = (Awaited::new(&call, None).stoppable(), Wake::Written(&self.segment));
         let waited = self.team.runtime().wait_until(awaited, wake, look, self.team.watch_members());
         waited.flatten().map_err(|error| error.during("wait"))
     }

@@ -7,7 +7,8 @@ use std::sync::atomic::Ordering::Acquire;
 use sateen_datatype::{Combine, Layout, Op, Primitive};
 use sateen_transport::shared::{LockWords, Word};
 use sateen_transport::{
-    Action, Awaited, Completion, CompletionLevel, OrderedAfter, Result, Wake, refuse,
+    Action, Awaited, Completion, CompletionLevel, ErrorKind, OrderedAfter, Result, Stop, Wake,
+    refuse,
 };
 
 use super::Window;
@@ -175,7 +176,12 @@ impl<'a> Words<'a> {
     }
 
     fn release(&self, handle: &Window, mode: LockMode) -> Result<()> {
-        let flushed = handle.flush_to(self.address.0, CompletionLevel::Remote);
+        let flush = || handle.flush_to(self.address.0, CompletionLevel::Remote);
+        // The next holder must see this one's operations, whatever the deadline.
+        let flushed = match flush() {
+            Err(error) if error.kind() == ErrorKind::TimedOut => Stop::NEVER.during(flush),
+            flushed => flushed,
+        };
         let released = match mode {
             LockMode::Shared => self.unlock_shared(),
             LockMode::Exclusive => self

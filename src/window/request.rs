@@ -47,8 +47,10 @@ impl<T> Request<T> {
         }
     }
 
-    /// Waits until the operation is finished.
+    /// Waits until the operation is finished. At a [deadline](crate::with_timeout) it fails, and the
+    /// operation goes on.
     pub fn wait(&mut self) -> Result<()> {
+        self.handle.wait_unless_stopped().map_err(|error| error.during("wait"))?;
         let ended = self.handle.wait();
         self.report(ended)
     }
@@ -60,22 +62,25 @@ impl<T> Request<T> {
 
     /// Waits for all of them, and returns the first error.
     pub fn wait_all(requests: &mut [Self]) -> Result<()> {
+        let finished = requests.iter_mut().try_for_each(|it| it.handle.wait_unless_stopped());
+        finished.map_err(|error| error.during("wait"))?;
         requests.iter_mut().map(Self::wait).fold(Ok(()), Result::and)
     }
 
     /// Waits for one that no test or wait has shown finished yet, and returns its index, or `None`
-    /// if there is none left. [`wait`](Self::wait) on it then gives its outcome at once.
-    pub fn wait_any(requests: &mut [Self]) -> Option<usize> {
-        let found = Handle::wait_any(requests, |it| (!it.reported).then_some(&mut it.handle))?;
-        requests[found].reported = true;
-        Some(found)
+    /// if there is none left. [`wait`](Self::wait) on it then gives its outcome at once. The
+    /// only error is that of a [deadline](crate::with_timeout).
+    pub fn wait_any(requests: &mut [Self]) -> Result<Option<usize>> {
+        let found = Handle::wait_any(requests, |it| (!it.reported).then_some(&mut it.handle));
+        let found = found.map_err(|error| error.during("wait"))?;
+        Ok(found.inspect(|&found| requests[found].reported = true))
     }
 
     /// Waits, and gives the vector back. Only [`wait`](Self::wait) and [`test`](Self::test) tell
     /// whether the operation succeeded.
     pub fn into_vec(mut self) -> Vec<T> {
         // Only `wait` and `test` report the outcome.
-        let _ = self.wait();
+        let _ = self.handle.wait();
         std::mem::take(&mut self.data)
     }
 }
@@ -90,7 +95,7 @@ impl<T> std::fmt::Debug for Request<T> {
 impl<T> Drop for Request<T> {
     fn drop(&mut self) {
         // Only `wait` and `test` report the outcome.
-        let _ = self.wait();
+        let _ = self.handle.wait();
     }
 }
 

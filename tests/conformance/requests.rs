@@ -24,13 +24,13 @@ pub fn test_wait_any_and_all(me: &Rank) {
     let mut requests: Vec<_> = (0..12).map(get).collect();
     requests[5].wait().unwrap();
     let mut order: Vec<_> =
-        std::iter::from_fn(|| Request::wait_any(&mut requests)).take(99).collect();
+        std::iter::from_fn(|| Request::wait_any(&mut requests).unwrap()).take(99).collect();
     order.sort_unstable();
     assert_eq!(order, [0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 11]);
     for (index, request) in requests.into_iter().enumerate() {
         assert_eq!(request.into_vec(), [(index % me.size()) as i32; 2]);
     }
-    assert_eq!(Request::<i32>::wait_any(&mut []), None);
+    assert_eq!(Request::<i32>::wait_any(&mut []).unwrap(), None);
 
     // A refused request among others keeps its vector, and stops none of them.
     let (rank, pair) = (me.next(), dense::<i32>(2));

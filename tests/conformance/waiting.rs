@@ -5,11 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
-use sateen::raw::IdleThreads;
-use sateen::{Comparison, ErrorKind, Forest, Op, Root, Window, WindowOptions};
+use sateen::raw::{IdleThreads, Stop};
+use sateen::{
+    Comparison, ErrorKind, Forest, LockMode, Op, Request, Root, Window, WindowOptions, with_timeout,
+};
 use testkit::rank::{Rank, contents, dense, refused};
 use testkit::settings::{MANUAL, NATIVE, PACKED, Settings, TCP};
-use testkit::{eventually, side_by_side};
+use testkit::{eventually, harm, side_by_side};
 
 const MANUAL_TCP: Settings = &[TCP[0], TCP[1], MANUAL];
 
@@ -229,4 +231,67 @@ fn a_put_or_an_atomic_wakes_a_rank_that_waits_for_a_word() {
             });
         },
     );
+}
+
+const MOMENT: Duration = Duration::from_millis(3);
+
+#[test]
+fn waits_on_a_stopped_rank_give_up_at_their_deadline_and_can_be_tried_again() {
+    side_by_side([&[PACKED][..], &[PACKED, MANUAL], TCP], |settings| {
+        testkit::job(2).with(settings).run_as_rank(|me| {
+            let (window, one) = (me.window_of(&[7_u64, 0, 0]), dense::<u64>(1));
+            let other = me.process_of(1);
+            if me.rank() == 0 {
+                let lock = window.lock(1, LockMode::Exclusive).unwrap();
+                harm::stop(other);
+                window.put(&[8_u64], 1, 8, &one).unwrap();
+                let mut gets = [0, 8].map(|offset| window.start_get(vec![0_u64], 1, offset, &one));
+                let late = |outcome| _ = refused(outcome, ErrorKind::TimedOut, &["deadline"]);
+                let began = Instant::now();
+                // The inner deadline is the later one.
+                let inner = |act: &mut dyn FnMut()| with_timeout(Duration::MAX, act);
+                with_timeout(MOMENT, || {
+                    inner(&mut || late(window.flush(1)));
+                    assert!(began.elapsed() >= MOMENT);
+                    late(window.flush_all());
+                    late(me.default_context().flush_rank(1));
+                    late(gets[0].wait());
+                    late(Request::wait_all(&mut gets));
+                    late(Request::wait_any(&mut gets).map(drop));
+                    late(window.local().wait_until(16, Comparison::Equal, 1_u64).map(drop));
+                });
+                let interrupted = Stop { interrupt: Some(|| true), ..Stop::NEVER };
+                let flushed = interrupted.during(|| window.flush(1));
+                refused(flushed, ErrorKind::TimedOut, &["interrupted"]);
+
+                // What lends a buffer or holds a lock outlasts any deadline.
+                let mut fetched = [0_u64];
+                scope(|threads| {
+                    threads.spawn(|| (sleep(10 * MOMENT), harm::resume(other)));
+                    with_timeout(Duration::ZERO, || {
+                        threads.spawn(|| with_timeout(Duration::ZERO, || lock.unlock()).unwrap());
+                        window.scope(|scope| scope.get(&mut fetched, 1, 8, &one)).unwrap();
+                    });
+                });
+                Request::wait_all(&mut gets).unwrap();
+                assert_eq!((gets.map(Request::into_vec), fetched), ([vec![7], vec![8]], [8]));
+            }
+            assert_eq!(me.settled::<u64>(&window)[1], 8 * me.rank() as u64);
+        });
+    });
+}
+
+#[test]
+fn waits_that_each_give_up_at_once_still_find_a_death() {
+    let outcome = testkit::job(2).keep_going().outcome(|| {
+        let me = Rank::join();
+        let window = me.window_of(&[0_u64]);
+        if me.rank() == 1 {
+            harm::die();
+        }
+        let wait = || window.local().wait_until(0, Comparison::Equal, 1_u64);
+        eventually(|| with_timeout(Duration::ZERO, wait).unwrap_err().peer() == Some(1));
+        println!("found");
+    });
+    assert!(outcome.is_none_or(|outcome| outcome.stdout.contains("found")));
 }

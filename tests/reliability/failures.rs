@@ -81,7 +81,7 @@ fn every_call_fails(me: Rank) {
     eventually(|| request.test().map_or(true, |finished| finished));
     names_the_victim(request.test());
     let mut requests = [waiting.start_put(room, VICTIM, 0, &all)];
-    assert_eq!(Request::wait_any(&mut requests), Some(0));
+    assert_eq!(Request::wait_any(&mut requests).unwrap(), Some(0));
     names_the_victim(requests[0].wait());
     names_the_victim(window.lock(0, LockMode::Shared));
     names_the_victim(window.lock(0, LockMode::Exclusive));

@@ -40,10 +40,12 @@ pub enum ErrorKind {
     Closed,
     /// A kernel does not compile, or a device's driver reported a failure.
     Device,
+    /// A wait was given up: its deadline passed, or a front end interrupted it.
+    TimedOut,
 }
 
 impl ErrorKind {
-    const ALL: [Self; 14] = {
+    const ALL: [Self; 15] = {
         use ErrorKind::*;
         [
             Argument,
@@ -60,6 +62,7 @@ impl ErrorKind {
             Protocol,
             Closed,
             Device,
+            TimedOut,
         ]
     };
 

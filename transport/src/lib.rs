@@ -41,6 +41,6 @@ pub use planner::Path;
 pub use protocol::{Message, MessageHeader};
 pub use runtime::{
     Awaited, CompletionLevel, Context, IdleHook, OfTeam, OperationId, RemoteDescriptor, Runtime,
-    SegmentRegistration, Wake, interfaces,
+    SegmentRegistration, Stop, Wake, interfaces,
 };
 pub use target::Target;

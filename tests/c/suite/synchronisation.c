@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "suite.h"
 
 static void a_signal_follows_its_data(void) {
@@ -55,6 +57,14 @@ static void comparisons_mean_what_they_say(void) {
     FAILS(sateen_wait_until(window, 0, SATEEN_C32, SATEEN_LESS, w, NULL), ARGUMENT, "no order");
     NULL_REFUSED(sateen_wait_until(window, 0, SATEEN_I32, SATEEN_LESS, NULL, NULL), "value");
     NULL_REFUSED(sateen_test_until(window, 0, SATEEN_I32, SATEEN_LESS, w, NULL, NULL), "holds");
+
+    value = 5;
+    OK(sateen_set_deadline(0.002));
+    FAILS(sateen_wait_until(window, 0, SATEEN_I32, SATEEN_EQUAL, &value, NULL), TIMED_OUT, "deadline");
+    OK(sateen_wait_until(window, 0, SATEEN_I32, SATEEN_LESS, &value, NULL));
+    FAILS(sateen_set_deadline(-1), ARGUMENT, "INFINITY");
+    FAILS(sateen_set_deadline(NAN), ARGUMENT, "INFINITY");
+    OK(sateen_set_deadline(INFINITY));
 }
 
 static void locks_exclude_and_know_their_holder(void) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
 
-use super::{CompletionLevel, Runtime};
+use super::{Awaited, CompletionLevel, Runtime};
 use crate::log::log;
 use crate::operation::{Action, Completion, Operation, OrderedAfter};
 use crate::peers::PeerTable;
@@ -343,6 +343,14 @@ impl Context {
         )
     }
 
+    /// As [`wait`](Self::wait), but it heeds the thread's [`Stop`](super::Stop). The outer error is that
+    /// of a wait given up, and the operation then goes on.
+    pub fn wait_unless_stopped(&self, operation_id: OperationId) -> Result<Result<()>> {
+        let OperationId { channel, number } = operation_id;
+        let awaited = Awaited::on_channel(&"an operation", channel).stoppable();
+        self.runtime.await_channel(&self.worker, channel, awaited, |it| it.outcome(number))
+    }
+
     /// Waits for this context's earlier operations on `target`, and perhaps others to its rank.
     #[inline]
     pub fn flush(&self, target: &Target, level: CompletionLevel) -> Result<()> {
@@ -361,7 +369,11 @@ impl Context {
             refuse!(Rank, "there is no rank {rank} in a job of {}", self.runtime.size());
         }
         fence(SeqCst);
-        let flushed = [Link::Ring, Link::Fabric].map(|link| self.flush_link(rank, link, level));
+        self.runtime.check_unforked()?;
+        let links = [Link::Ring, Link::Fabric];
+        let channels = links.iter().filter_map(|&link| self.worker.lock().find_channel(rank, link));
+        self.runtime.await_flush(&self.worker, channels, level)?;
+        let flushed = links.map(|link| self.flush_link(rank, link, level));
         flushed.into_iter().fold(Ok(()), Result::and)
     }
 
@@ -369,6 +381,7 @@ impl Context {
         self.runtime.check_unforked()?;
         let channel = self.worker.lock().find_channel(rank, link);
         channel.map_or(Ok(()), |channel| {
+            self.runtime.await_flush(&self.worker, [channel], level)?;
             self.runtime.flush_channel(
                 &self.worker,
                 channel,

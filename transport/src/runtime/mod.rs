@@ -14,6 +14,7 @@ mod network;
 mod progress;
 mod progress_timer;
 mod registration;
+mod stop;
 mod stuck;
 mod wait;
 
@@ -27,6 +28,7 @@ pub use context::{Context, OperationId};
 pub use flush::CompletionLevel;
 pub use network::interfaces;
 pub use registration::{RemoteDescriptor, SegmentRegistration};
+pub use stop::Stop;
 pub use stuck::{Awaited, OfTeam};
 pub use wait::{IdleHook, Wake};
 

@@ -23,6 +23,7 @@ pub struct Awaited<'a> {
     peer: Option<usize>,
     /// In place of `peer`: the channel of the wait's worker that leads to it.
     channel: Option<usize>,
+    pub(super) is_stoppable: bool,
 }
 
 impl<'a> Awaited<'a> {
@@ -30,11 +31,18 @@ impl<'a> Awaited<'a> {
     /// one is known.
     #[inline]
     pub fn new(what: &'a dyn Display, peer: Option<usize>) -> Self {
-        Self { what, peer, channel: None }
+        Self { what, peer, channel: None, is_stoppable: false }
+    }
+
+    /// Marks a wait that heeds its thread's [`Stop`](super::Stop). The caller must be able to return
+    /// with what it waits for still to come.
+    #[inline]
+    pub fn stoppable(self) -> Self {
+        Self { is_stoppable: true, ..self }
     }
 
     pub(super) fn on_channel(what: &'a dyn Display, channel: usize) -> Self {
-        Self { what, peer: None, channel: Some(channel) }
+        Self { what, peer: None, channel: Some(channel), is_stoppable: false }
     }
 }
 

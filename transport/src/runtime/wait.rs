@@ -1,6 +1,6 @@
 //! The one way to wait: drive progress while spinning, then while yielding, then sleep and leave
 //! progress to the thread. Meanwhile call the host runtime's idle hook, and every so often ask the
-//! kernel whether the awaited peer still lives.
+//! kernel whether the awaited peer still lives. A wait that is marked so also heeds its [`Stop`].
 
 use std::cell::Cell;
 use std::os::fd::{AsFd, AsRawFd};
@@ -11,7 +11,7 @@ use std::sync::atomic::fence;
 use std::time::{Duration, Instant};
 
 use super::stuck::Stuck;
-use super::{Awaited, Runtime};
+use super::{Awaited, Runtime, Stop};
 use crate::host::Backoff;
 use crate::host::poll::{readable, sleep_on};
 use crate::shared::LIVENESS_PERIOD;
@@ -20,7 +20,7 @@ use crate::{Result, Segment, locked};
 
 /// From then on, an idle waiter also looks for native traffic, which costs system calls.
 const LISTEN: Duration = Duration::from_millis(1);
-/// A shorter wait does not call the idle hook.
+/// A shorter wait does not call the idle hook, nor heed a [`Stop`].
 const HOOK_DELAY: Duration = Backoff::ALONE.spin;
 const MAX_SLEEP_WITH_HOOK: Duration = Duration::from_millis(1);
 /// The longest sleep while something that wakes no one may end the wait at any moment.
@@ -152,9 +152,11 @@ impl Runtime {
         }
         let (backoff, began) = (self.backoff(wake), Instant::now());
         let (mut now, mut last_event, mut last_watch) = (began, began, began);
-        let mut stuck = Stuck::default();
+        let (mut stuck, mut last_asked) = (Stuck::default(), began);
         let outcome = loop {
-            let has_hook = now - began >= HOOK_DELAY && self.call_idle_hook();
+            let is_long = now - began >= HOOK_DELAY;
+            let has_hook = is_long && self.call_idle_hook();
+            let stop = if is_long && awaited.is_stoppable { Stop::current() } else { Stop::NEVER };
             let (idle, mut found) = (now - last_event, None);
             let had_event = if idle < backoff.awake {
                 let moved = self.poll(worker, now, idle);
@@ -163,7 +165,7 @@ impl Runtime {
                 }
                 moved
             } else {
-                let timeout = self.sleep_time(wake, idle, has_hook);
+                let timeout = self.sleep_time(wake, idle, has_hook).min(stop.longest_sleep(now));
                 let was_woken = self.sleep(worker, wake, timeout, || {
                     found = (!matches!(wake, Wake::Retried)).then(&mut ready).flatten();
                     found.is_some()
@@ -178,10 +180,12 @@ impl Runtime {
             if had_event && !matches!(wake, Wake::Retried) {
                 last_event = now;
             }
-            if now - last_watch >= LIVENESS_PERIOD {
+            // A wait that gives up looks too, or a series of short ones would never find a death.
+            let goes_on = stop.check(now, &mut last_asked);
+            if now - last_watch >= LIVENESS_PERIOD || goes_on.is_err() {
                 last_watch = now;
                 self.maintain();
-                if let Err(error) = self.check_open().and_then(|()| watch()) {
+                if let Err(error) = self.check_open().and_then(|()| watch()).and(goes_on) {
                     worker.drain(&mut worker.lock());
                     break ready().ok_or(error);
                 }
@@ -219,7 +223,9 @@ impl Runtime {
             self.has_idle_hook.load(Relaxed).then(|| locked(&self.idle_hook).clone()).flatten();
         let Some(hook) = hook.filter(|_| !HOOK_IS_BARRED.replace(true)) else { return false };
         // An unwind would free buffers that transfers still use. The panic has been reported.
-        catch_unwind(AssertUnwindSafe(move || hook())).unwrap_or_else(std::mem::forget);
+        Stop::NEVER
+            .during(|| catch_unwind(AssertUnwindSafe(move || hook())))
+            .unwrap_or_else(std::mem::forget);
         HOOK_IS_BARRED.set(false);
         true
     }
