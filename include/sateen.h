@@ -1392,6 +1392,37 @@ int sateen_forest_end_fetch_op(sateen_forest *forest,
                                void *root_data,
                                void *previous);
 
+// As sateen_forest_create, without communication, for a caller that knows both ends of its edges.
+// Each rank that has an edge calls it, at any time before its first exchange. For each leaf of
+// another rank that points here, `incoming` has that rank and the index of this rank's root.
+//
+// Two ranks list the edges between them in the same order, and values combine in that order. A leaf
+// may be listed more than once. Exchanges go by the index that a root's owner lists.
+//
+// Neighbours give the same `name`, which the two have given to no other forest of the team, even a
+// freed one. Only this rank's lists are checked here. If neighbours list different numbers of edges,
+// their first exchange fails; a rank waits in vain for one that does not list it at all.
+int sateen_forest_create_listed(sateen_team *team,
+                                uint32_t name,
+                                size_t root_count,
+                                size_t leaf_count,
+                                const int64_t *leaf_index,
+                                const sateen_root *roots,
+                                size_t incoming_count,
+                                const sateen_root *incoming,
+                                sateen_forest **out);
+
+// Moves this rank's ends of the edges to other points, without communication. The lists are those
+// of sateen_forest_create_listed, with as many edges to and from each other rank as before. No
+// exchange may be in flight, and no other thread may be using the forest.
+int sateen_forest_relist(sateen_forest *forest,
+                         size_t root_count,
+                         size_t leaf_count,
+                         const int64_t *leaf_index,
+                         const sateen_root *roots,
+                         size_t incoming_count,
+                         const sateen_root *incoming);
+
 // Pairs each send type with the receive type that its rank lists for this one; several between the
 // same ranks pair in order, and empty ones are ignored. Collective. A pair has equally many
 // elements, types have one primitive, and none reaches before its base.

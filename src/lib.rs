@@ -50,8 +50,8 @@ pub use buffer::{MemoryKind, Owned, Sink, Source};
 pub use context::Context;
 pub use deadline::with_timeout;
 pub use forest::{
-    Colouring, Exchange, Fetch, Forest, Grid, Located, Neighbourhood, Patch, Root, Section,
-    SourceArray, Stencil, TargetArray, Value,
+    Colouring, EdgeLists, Exchange, Fetch, Forest, Grid, Located, Neighbourhood, Patch, Root,
+    Section, SourceArray, Stencil, TargetArray, Value,
 };
 pub use job::{Job, JobOptions};
 pub use reduction::Reduction;

@@ -69,6 +69,7 @@ mod wait;
 // Forests.
 mod forest;
 mod forest_exchange;
+mod forest_listed;
 mod forest_neighbourhood;
 
 // What derives from forests.

@@ -9,6 +9,7 @@ mod distribution;
 mod examples;
 mod exchanges;
 mod halos;
+mod listed;
 mod long;
 mod memory;
 mod model;

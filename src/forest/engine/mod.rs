@@ -1,5 +1,6 @@
 //! Exchanges on untyped memory: checks the arguments, sends, and merges what arrives in a fixed order.
 
+mod forget;
 mod steps;
 
 use std::sync::{Arc, MutexGuard};
