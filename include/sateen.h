@@ -103,6 +103,13 @@
 // A halo fills the ghosts across edges and corners too, not only those across faces.
 #define SATEEN_HALO_BOX 33554688
 
+// Defined since the header has sateen_forest_start and its kin.
+#define SATEEN_HAS_FOREST_START 1
+
+// A flag of sateen_forest_start: the sources are free on return, at the price of copying long
+// messages. What the neighbours send then lands only inside the wait.
+#define SATEEN_START_FREE_SOURCES 2098176
+
 // Device memory that Sateen allocated.
 typedef struct sateen_buffer sateen_buffer;
 
@@ -172,6 +179,13 @@ typedef uint32_t sateen_primitive;
 // How an operand combines with the value at a target: SATEEN_REPLACE and the constants after it.
 typedef uint32_t sateen_op;
 
+// Who gets which result of a reduction: a SATEEN_REDUCTION_* constant.
+typedef uint32_t sateen_reduction;
+
+// Makes each of the `count` elements of `earlier` the combination of itself and that of `later`. It
+// must be associative, and may make no collective call.
+typedef void (*sateen_combine_function)(void *earlier, const void *later, size_t count, void *user);
+
 // The threads whose waits call an idle hook: a SATEEN_IDLE_* constant.
 typedef uint32_t sateen_idle_threads;
 
@@ -206,16 +220,46 @@ typedef struct {
   int64_t index;
 } sateen_root;
 
-// Names an exchange from its begin to its end, on its own forest. A begin reads its source and
-// never waits; the source is then free. Neighbours begin exchanges in the same order, and each may
-// end them in any. It is never 0, and another forest refuses it.
+// Names an exchange from its start to its wait, or from its begin to its end, on its own forest. A
+// start keeps both arrays until the wait. A begin reads its source, which is then free, and its end
+// takes the target. Neither waits. Neighbours start and begin exchanges in the same order, and each
+// may finish them in any. It is never 0, and another forest refuses it.
 typedef uint64_t sateen_exchange;
+
+// Which exchange: a SATEEN_EXCHANGE_* constant.
+typedef uint32_t sateen_exchange_kind;
+
+// One source of an exchange and its target.
+typedef struct {
+  // The type of the values.
+  sateen_primitive primitive;
+  // How they combine into the target.
+  sateen_op op;
+  // The values in a point.
+  size_t width;
+  // What is read.
+  const void *source;
+  // What is written.
+  void *target;
+} sateen_forest_arrays;
 
 // Ranks on one host.
 #define SATEEN_LEVEL_HOST 1399297
 
 // Ranks on one NUMA node of one host.
 #define SATEEN_LEVEL_NUMA_NODE 1399298
+
+// As sateen_all_reduce.
+#define SATEEN_REDUCTION_ALL 1595905
+
+// As sateen_reduce.
+#define SATEEN_REDUCTION_ROOT 1595906
+
+// As sateen_scan.
+#define SATEEN_REDUCTION_SCAN 1595907
+
+// As sateen_exclusive_scan.
+#define SATEEN_REDUCTION_EXCLUSIVE_SCAN 1595908
 
 // All of the program's, perhaps at once.
 #define SATEEN_IDLE_ALL_THREADS 1530369
@@ -372,6 +416,18 @@ typedef uint64_t sateen_exchange;
 // equal ones the lowest location. NaN beats every number.
 #define SATEEN_WITH_LOCATION (1 << 21)
 
+// As sateen_forest_broadcast.
+#define SATEEN_EXCHANGE_BROADCAST 1661441
+
+// As sateen_forest_reduce.
+#define SATEEN_EXCHANGE_REDUCE 1661442
+
+// As sateen_forest_gather.
+#define SATEEN_EXCHANGE_GATHER 1661443
+
+// As sateen_forest_scatter.
+#define SATEEN_EXCHANGE_SCATTER 1661444
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -466,6 +522,38 @@ int sateen_broadcast(sateen_team *team, void *data, size_t bytes, int root);
 // inside `all`.
 int sateen_all_gather(sateen_team *team, const void *mine, size_t bytes, void *all);
 
+// As sateen_all_gather, where member r gives `sizes[r]` bytes. The parts lie in `all` with no gaps.
+int sateen_all_gather_unequal(sateen_team *team, const void *mine, void *all, const size_t *sizes);
+
+// Puts the `bytes` at `mine` of every member into `all` at the member `root`, in rank order and
+// with no gaps. Collective. Member r gives `sizes[r]` bytes; with NULL, all give as many. Only the
+// root's `all` and `sizes` are used, and its `mine` may lie inside `all`.
+int sateen_gather(sateen_team *team,
+                  const void *mine,
+                  size_t bytes,
+                  void *all,
+                  const size_t *sizes,
+                  int root);
+
+// The reverse of sateen_gather.
+int sateen_scatter(sateen_team *team,
+                   const void *all,
+                   const size_t *sizes,
+                   void *mine,
+                   size_t bytes,
+                   int root);
+
+// `source` and `target` have one part of `bytes` for each member, and do not overlap. Each part
+// of the source goes to its member, where it becomes this rank's part of the target. Collective.
+int sateen_all_to_all(sateen_team *team, const void *source, size_t bytes, void *target);
+
+// As sateen_all_to_all, where the parts for member r have `sent[r]` and `received[r]` bytes.
+int sateen_all_to_all_unequal(sateen_team *team,
+                              const void *source,
+                              const size_t *sent,
+                              void *target,
+                              const size_t *received);
+
 // Combines all members' `count` elements at `data` one by one, and leaves the result in each.
 // Collective. Float results have the same bits on every member.
 int sateen_all_reduce(sateen_team *team,
@@ -473,6 +561,69 @@ int sateen_all_reduce(sateen_team *team,
                       size_t count,
                       sateen_primitive primitive,
                       sateen_op op);
+
+// As sateen_all_reduce, but only the `data` of the member `root` are written.
+int sateen_reduce(sateen_team *team,
+                  void *data,
+                  size_t count,
+                  sateen_primitive primitive,
+                  sateen_op op,
+                  int root);
+
+// Leaves in each member's `data` the combination of those of the ranks up to its own. Collective.
+int sateen_scan(sateen_team *team,
+                void *data,
+                size_t count,
+                sateen_primitive primitive,
+                sateen_op op);
+
+// As sateen_scan, without a member's own. Rank 0's `data` stay as they are.
+int sateen_exclusive_scan(sateen_team *team,
+                          void *data,
+                          size_t count,
+                          sateen_primitive primitive,
+                          sateen_op op);
+
+// Any of those four, by the caller's `function` on elements of `size` bytes. It meets the members'
+// elements in rank order, unless `commutes` is not 0, which makes long reductions faster. `root`
+// matters only to SATEEN_REDUCTION_ROOT.
+int sateen_reduce_with(sateen_team *team,
+                       sateen_reduction kind,
+                       void *data,
+                       size_t count,
+                       size_t size,
+                       sateen_combine_function function,
+                       void *user,
+                       int commutes,
+                       int root);
+
+// Starts a barrier. It takes its turn among the team's collectives now, and goes on while the
+// caller computes.
+int sateen_start_barrier(sateen_team *team, sateen_request **request);
+
+// Starts an all-reduce likewise. `data` belong to it until the request is finished, which also
+// reports a bad argument.
+int sateen_start_all_reduce(sateen_team *team,
+                            void *data,
+                            size_t count,
+                            sateen_primitive primitive,
+                            sateen_op op,
+                            sateen_request **request);
+
+// Sends each of `count` records of `size` bytes to the member `owners[i]`, and gives this rank's
+// own: by ascending sender, and in each sender's order. Collective; it needs no set-up, and no
+// member need know who sends to it.
+//
+// As with getline, `*received` is NULL or from malloc, with room for `*capacity` records. It is
+// replaced if that is too little, and the caller frees it. It may not be `records`.
+int sateen_sparse_exchange(sateen_team *team,
+                           const void *records,
+                           size_t count,
+                           size_t size,
+                           const int *owners,
+                           void **received,
+                           size_t *capacity,
+                           size_t *received_count);
 
 // Has the job's waits call `hook` with `user`, in place of any earlier one: about every millisecond
 // or more often, once a wait has lasted 30 microseconds. NULL removes it. Not collective.
@@ -1340,6 +1491,39 @@ int sateen_forest_fetch_op(sateen_forest *forest,
                            void *root_data,
                            void *previous,
                            sateen_op op);
+
+// Starts a broadcast. Until sateen_forest_wait returns, nothing else may write the roots that have
+// leaves, or use the leaves. The two calls cost no more than sateen_forest_broadcast.
+int sateen_forest_start_broadcast(sateen_forest *forest,
+                                  sateen_primitive primitive,
+                                  size_t width,
+                                  const void *root_data,
+                                  void *leaf_data,
+                                  sateen_op op,
+                                  sateen_exchange *exchange);
+
+// Starts a reduce likewise. Edges within this rank may combine at once, and all others do inside
+// the wait.
+int sateen_forest_start_reduce(sateen_forest *forest,
+                               sateen_primitive primitive,
+                               size_t width,
+                               const void *leaf_data,
+                               void *root_data,
+                               sateen_op op,
+                               sateen_exchange *exchange);
+
+// Starts an exchange of `count` pairs of arrays, of any types, in one message to each neighbour.
+// No two targets overlap. `flags` is SATEEN_START_FREE_SOURCES or 0.
+int sateen_forest_start(sateen_forest *forest,
+                        sateen_exchange_kind kind,
+                        size_t count,
+                        const sateen_forest_arrays *arrays,
+                        uint32_t flags,
+                        sateen_exchange *exchange);
+
+// Waits until an exchange that was started has written its targets, and has no more need of its
+// sources. It is over whatever the status.
+int sateen_forest_wait(sateen_forest *forest, sateen_exchange exchange);
 
 // Begins a broadcast, whose end takes `leaf_data`.
 int sateen_forest_begin_broadcast(sateen_forest *forest,

@@ -8,7 +8,8 @@ use sateen_transport::Stop;
 /// [`ErrorKind::TimedOut`](crate::ErrorKind::TimedOut). Of nested deadlines, the earliest counts.
 ///
 /// A wait for a word or a request, a flush and a fence can then be tried again: their operations go
-/// on. Calls that must get a borrowed buffer back or leave a lock's queue in order wait as ever: blocking
+/// on. A blocking collective or an exchange poisons its team or forest.
+/// Calls that must get a borrowed buffer back or leave a lock's queue in order wait as ever: blocking
 /// operations, scopes, locks, and dropping a request.
 ///
 /// ```

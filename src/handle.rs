@@ -1,8 +1,9 @@
 //! The one handle to unfinished operations, under requests, scopes and the front ends.
 
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
-use sateen_transport::{Awaited, Error, ErrorKind, Result, Wake};
+use sateen_transport::{Awaited, Error, ErrorKind, Result, Stop, Wake};
 
 use crate::context::{Context, OperationId};
 
@@ -23,13 +24,57 @@ struct Operations {
     failure: Option<Error>,
 }
 
-type Unfinished = (Context, OperationId);
+/// Unfinished work that is no context's operation: a collective.
+pub(crate) trait Work: std::fmt::Debug + Send + Sync {
+    /// A context of its job.
+    fn context(&self) -> &Context;
+    /// Its outcome, if it is finished after one turn of progress.
+    fn test(&self) -> Option<Result<()>>;
+    /// Its outcome. The outer error is that of a wait given up.
+    fn wait(&self, stop: Stop) -> Result<Result<()>>;
+}
+
+#[derive(Clone, Debug)]
+enum Unfinished {
+    Operation(Context, OperationId),
+    Other(Arc<dyn Work>),
+}
+
+impl Unfinished {
+    fn context(&self) -> &Context {
+        match self {
+            Self::Operation(context, _) => context,
+            Self::Other(work) => work.context(),
+        }
+    }
+
+    fn test(&self) -> Option<Result<()>> {
+        match self {
+            Self::Operation(context, id) => context.test(*id),
+            Self::Other(work) => work.test(),
+        }
+    }
+
+    fn wait(self) -> Result<()> {
+        match self {
+            Self::Operation(context, id) => context.wait(id),
+            Self::Other(work) => work.wait(Stop::NEVER).flatten(),
+        }
+    }
+}
 
 impl Handle {
     #[inline(always)]
     pub(crate) fn new(context: &Context, id: Option<OperationId>) -> Self {
-        let latest = id.map(|id| (context.clone(), id));
+        let latest = id.map(|id| Unfinished::Operation(context.clone(), id));
         Self(ManuallyDrop::new(Operations { latest, earlier: Vec::new(), failure: None }))
+    }
+
+    pub(crate) fn of(work: Arc<dyn Work>) -> Self {
+        Self(ManuallyDrop::new(Operations {
+            latest: Some(Unfinished::Other(work)),
+            ..Operations::default()
+        }))
     }
 
     /// Whether there is nothing to wait for, without a look at progress. An operation on the direct
@@ -70,12 +115,15 @@ impl Handle {
     /// fails only if the thread's [`Stop`](crate::raw::Stop) ends it, and they then go on.
     pub fn wait_unless_stopped(&mut self) -> Result<()> {
         let Operations { latest, earlier, failure } = &mut *self.0;
-        while let Some((context, id)) = latest {
-            let outcome = match *id {
-                OperationId::Started(id) => context.0.wait_unless_stopped(id)?,
-                OperationId::Delayed(_) => {
-                    Self::retry(context, "an operation", || context.test(*id))?
+        while let Some(unfinished) = latest {
+            let outcome = match &*unfinished {
+                Unfinished::Operation(context, OperationId::Started(id)) => {
+                    context.0.wait_unless_stopped(*id)?
                 }
+                Unfinished::Operation(context, _) => {
+                    Self::retry(context, "an operation", || unfinished.test())?
+                }
+                Unfinished::Other(work) => work.wait(Stop::current())?,
             };
             (*failure, *latest) = (outcome.err().or(failure.take()), earlier.pop());
         }
@@ -93,9 +141,11 @@ impl Handle {
             return Ok(Some(found));
         }
         let unfinished = all.iter_mut().find_map(|one| handle(one)?.0.latest.clone());
-        let Some((context, _)) = unfinished else { return Ok(None) };
-        Self::retry(&context, "a wait for any request", || Self::first_finished(all, &handle))
-            .map(Some)
+        let Some(unfinished) = unfinished else { return Ok(None) };
+        Self::retry(unfinished.context(), "a wait for any request", || {
+            Self::first_finished(all, &handle)
+        })
+        .map(Some)
     }
 
     /// Waits until `test`, which tests operations, gives a value, or the thread's stop ends it.
@@ -122,13 +172,13 @@ impl Handle {
         let latest = if count > earlier.len() { latest.take() } else { None };
         let oldest = earlier.drain(..count.min(earlier.len())).chain(latest);
         let failure = failure.take().map_or(Ok(()), Err);
-        oldest.map(|(context, id)| context.wait(id)).fold(failure, Result::and)
+        oldest.map(Unfinished::wait).fold(failure, Result::and)
     }
 
     /// Whether all are finished, or one has failed.
     fn poll(&mut self) -> bool {
-        while let (Some((context, id)), None) = (&self.0.latest, &self.0.failure) {
-            let Some(outcome) = context.test(*id) else { return false };
+        while let (Some(unfinished), None) = (&self.0.latest, &self.0.failure) {
+            let Some(outcome) = unfinished.test() else { return false };
             (self.0.failure, self.0.latest) = (outcome.err(), self.0.earlier.pop());
         }
         true
@@ -138,8 +188,10 @@ impl Handle {
     #[inline(never)]
     fn leave_to_flush(&mut self) {
         let Operations { latest, earlier, .. } = std::mem::take(&mut *self.0);
-        for (context, id) in earlier.into_iter().chain(latest) {
-            context.untrack(id);
+        for unfinished in earlier.into_iter().chain(latest) {
+            if let Unfinished::Operation(context, id) = unfinished {
+                context.untrack(id);
+            }
         }
     }
 }

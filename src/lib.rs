@@ -50,14 +50,14 @@ pub use buffer::{MemoryKind, Owned, Sink, Source};
 pub use context::Context;
 pub use deadline::with_timeout;
 pub use forest::{
-    Colouring, EdgeLists, Exchange, Fetch, Forest, Grid, Located, Neighbourhood, Patch, Root,
-    Section, SourceArray, Stencil, TargetArray, Value,
+    Colouring, EdgeLists, Exchange, Fetch, Field, Forest, Grid, Located, Neighbourhood, Patch,
+    Root, Section, SourceArray, Stencil, TargetArray, Value,
 };
 pub use job::{Job, JobOptions};
 pub use reduction::Reduction;
 pub use sateen_datatype::{self as datatype, Complex, Element, Layout, Op, Order, Primitive};
 pub use sateen_transport::{Atomicity, Counters, Error, ErrorKind, Path, Result};
-pub use team::{Level, Team};
+pub use team::{Level, Operator, Team};
 pub use window::{
     Comparison, LocalMemory, Lock, LockMode, Region, RegionHandle, Request, Scope, Shape, Signal,
     Window, WindowOptions,

@@ -8,8 +8,8 @@
 //! | To wait for it | [`Handle`], or a flush |
 //! | A lock with no guard | [`Window::acquire`], [`Window::release`] |
 //! | Exclusive locks in words of a window | [`Window::acquire_word`], [`Window::try_acquire_word`], [`Window::release_word`] |
-//! | An exchange | [`Forest::run`], [`Forest::begin`], [`Forest::end`], and the same on a [`Neighbourhood`](crate::Neighbourhood) |
-//! | A collective | [`Team::broadcast_bytes`], [`Team::all_gather_bytes`], [`Team::all_reduce_bytes`] |
+//! | An exchange | [`Forest::run`], [`Forest::start`], [`Forest::wait`], [`Forest::begin`], [`Forest::end`], and the same on a [`Neighbourhood`](crate::Neighbourhood) |
+//! | Any collective | [`Team::run`], [`Team::start`], [`Team::exchange_bytes`] |
 //! | To fail a collective call on every member | [`Team::together`] |
 //! | A copy within the process | [`transfer`] |
 //! | A team for another runtime's group | [`Team::from_ranks`], [`Team::rank_of`] |
@@ -47,9 +47,10 @@ pub use sateen_transport::{Action, Completion, Stop};
 pub use crate::buffer::Buffer;
 pub use crate::buffer::local::transfer;
 pub use crate::buffer::locate::Location;
-pub use crate::forest::{ExchangeKind, Side, Values};
+pub use crate::forest::{Arrays, ExchangeKind, Side, Values};
 pub use crate::handle::Handle;
 pub use crate::idle::IdleThreads;
+pub use crate::team::{Collective, CombineFn, Combiner, Parts};
 pub use crate::window::{Target, interleaved};
 #[cfg(doc)]
 use crate::{Forest, Team, Window};

@@ -109,6 +109,9 @@ impl Contender {
             Self::OpenMpi => {
                 let one_sided = match suite.workload {
                     Workload::Pack => "",
+                    Workload::Collective | Workload::Sparse => over_tcp(
+                        "--mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo --mca coll basic,tuned,libnbc,self",
+                    ),
                     _ if !suite.over_tcp => "--mca osc sm",
                     _ => {
                         "--mca osc ucx --mca opal_common_ucx_tls any --mca opal_common_ucx_devices any"

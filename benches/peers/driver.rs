@@ -10,6 +10,7 @@ use std::{fmt, io};
 pub const WORKLOADS: &[&str] = &[
     "workloads/buffers.c",
     "workloads/choice.c",
+    "workloads/collective.c",
     "workloads/forest.c",
     "workloads/overlap.c",
     "workloads/rate.c",

@@ -43,7 +43,7 @@ struct Options {
     /// Measure only columns whose name holds one of these texts
     #[arg(long, value_name = "TEXT,...", value_delimiter = ',')]
     columns: Vec<String>,
-    /// Cases in place of the suites' own, written as in benches/peers/layouts.txt or forests.txt
+    /// Cases in place of the suites' own, written as in benches/peers/layouts.txt, forests.txt or collectives.txt
     #[arg(long, value_name = "FILE")]
     cases: Option<PathBuf>,
     /// Runs of each column, in turn; 0 prints the saved results
@@ -114,8 +114,14 @@ fn choose_cases(options: &Options) -> io::Result<Vec<(Suite, Vec<Case>)>> {
         cases.retain(|case| matches(&options.only, &case.label()));
         let is_named = options.suites.iter().any(|name| name == suite.name);
         // The other suites would make little sense of arbitrary layouts.
-        let takes_files =
-            matches!(suite.workload, Workload::Pack | Workload::Transfer | Workload::Forest);
+        let takes_files = matches!(
+            suite.workload,
+            Workload::Pack
+                | Workload::Transfer
+                | Workload::Forest
+                | Workload::Collective
+                | Workload::Sparse
+        );
         if !cases.is_empty()
             && (is_named || options.suites.is_empty() && (file.is_none() || takes_files))
         {

@@ -4,6 +4,7 @@ use crate::contenders::{Contender, Network};
 
 const LAYOUTS: &str = include_str!("layouts.txt");
 const FORESTS: &str = include_str!("forests.txt");
+const COLLECTIVES: &str = include_str!("collectives.txt");
 const SMALL_LAYOUTS: &str = "word vector f64 1 1 1\ntile-4x4 vector f64 4 4 8";
 const CONTENDED_LAYOUTS: &str = "word vector f64 1 1 1\npatch-64x64 vector f64 64 64 1000";
 const LARGE_LAYOUTS: &str = "megabyte vector f64 1 131072 131072\nlines vector f64 16384 8 16";
@@ -16,6 +17,8 @@ pub enum Workload {
     Pack,
     Transfer,
     Forest,
+    Collective,
+    Sparse,
     Blocks,
     Rate,
     Threads,
@@ -34,12 +37,16 @@ const fn suite(name: &'static str, workload: Workload, over_tcp: bool) -> Suite 
     Suite { name, workload, over_tcp }
 }
 
-pub const SUITES: [Suite; 15] = [
+pub const SUITES: [Suite; 19] = [
     suite("pack", Workload::Pack, false),
     suite("node", Workload::Transfer, false),
     suite("tcp", Workload::Transfer, true),
     suite("forest", Workload::Forest, false),
     suite("forest-tcp", Workload::Forest, true),
+    suite("collective", Workload::Collective, false),
+    suite("collective-tcp", Workload::Collective, true),
+    suite("sparse", Workload::Sparse, false),
+    suite("sparse-tcp", Workload::Sparse, true),
     suite("blocks", Workload::Blocks, false),
     suite("blocks-tcp", Workload::Blocks, true),
     suite("rate", Workload::Rate, false),
@@ -75,14 +82,18 @@ impl Case {
         matches!(&self.shape[..], [kind, _, count, ..] if kind == "vector" && count == "1")
     }
 
-    fn is_forest(&self) -> bool {
-        self.shape.first().is_some_and(|word| word.parse::<usize>().is_ok())
-    }
-
-    fn makes_sense(&self) -> bool {
+    fn makes_sense(&self, workload: Workload) -> bool {
+        let kind = self.shape.first().map_or("", String::as_str);
+        let own = match kind {
+            "bytes" => Some(Workload::Collective),
+            "records" => Some(Workload::Sparse),
+            _ => kind.parse::<usize>().ok().map(|_| Workload::Forest),
+        };
+        let is_on_layouts =
+            !matches!(workload, Workload::Collective | Workload::Sparse | Workload::Forest);
         match self.operation {
-            "broadcast" | "reduce" => self.is_forest(),
-            _ if self.is_forest() => false,
+            _ if own.map_or(!is_on_layouts, |own| own != workload) => false,
+            "barrier" => self.shape == ["bytes", "8"],
             "put-both" | "put-once" => !self.is_one_block(),
             "fetch-add" | "fetch-add-contended" => self.shape == ["vector", "f64", "1", "1", "1"],
             _ => true,
@@ -103,6 +114,8 @@ impl Suite {
             Workload::Pack => return "Pack and unpack".into(),
             Workload::Transfer => "Put, get and accumulate",
             Workload::Forest => "Forests",
+            Workload::Collective => "Collectives",
+            Workload::Sparse => "Sparse exchanges",
             Workload::Blocks => "A put of 1 MiB by block size",
             Workload::Rate => "Small nonblocking operations",
             Workload::Threads => "Two threads",
@@ -116,7 +129,9 @@ impl Suite {
         match self.workload {
             Workload::Pack => &["pack", "unpack"],
             Workload::Transfer => &["put", "get", "add", "put-both", "put-once", "fetch-add"],
-            Workload::Forest => &["broadcast", "reduce"],
+            Workload::Forest => &["broadcast", "reduce", "broadcast-split", "reduce-split"],
+            Workload::Collective => &["barrier", "broadcast", "sum", "all-gather"],
+            Workload::Sparse => &["sparse-exchange"],
             Workload::Blocks => &["put"],
             Workload::Rate => &["put-rate", "add-rate"],
             Workload::Threads => &["put-threads", "add-threads"],
@@ -156,12 +171,13 @@ impl Suite {
         [&[Sateen], peers, limits].concat()
     }
 
-    /// The cases of a file like `layouts.txt` or `forests.txt`, or else the suite's own.
+    /// The cases of a file like `layouts.txt`, `forests.txt` or `collectives.txt`, or else the suite's own.
     pub fn cases(&self, file: Option<&str>) -> Vec<Case> {
         let sweep = sweep();
         let text = file.unwrap_or(match self.workload {
             Workload::Pack | Workload::Transfer => LAYOUTS,
             Workload::Forest => FORESTS,
+            Workload::Collective | Workload::Sparse => COLLECTIVES,
             Workload::Blocks => &sweep,
             Workload::Rate | Workload::Threads => SMALL_LAYOUTS,
             Workload::Contention => CONTENDED_LAYOUTS,
@@ -173,7 +189,9 @@ impl Suite {
             let Some(name) = words.next().filter(|name| !name.starts_with('#')) else { continue };
             let shape: Vec<String> = words.collect();
             let case = |&operation| Case { operation, name: name.clone(), shape: shape.clone() };
-            cases.extend(self.operations().iter().map(case).filter(Case::makes_sense));
+            cases.extend(
+                self.operations().iter().map(case).filter(|it| it.makes_sense(self.workload)),
+            );
         }
         cases
     }

@@ -120,10 +120,15 @@ impl Table<'_> {
     /// The heading, the unit and the table. The long suites are condensed unless `detailed`.
     pub fn section(&self, detailed: bool) -> String {
         let workload = self.suite.workload;
-        let condensed =
-            !detailed && matches!(workload, Workload::Pack | Workload::Transfer | Workload::Forest);
+        let condensed = !detailed
+            && matches!(
+                workload,
+                Workload::Pack | Workload::Transfer | Workload::Forest | Workload::Collective
+            );
         let unit = match workload {
-            Workload::Forest if condensed => "Sateen's microseconds a call, and the ratio",
+            Workload::Forest | Workload::Collective if condensed => {
+                "Sateen's microseconds a call, and the ratio"
+            }
             _ if condensed => {
                 "Sateen's microseconds a call, the ratio, and its share of the limit's speed"
             }

@@ -31,12 +31,19 @@ pub(crate) const LOCK_MODE: Family = choices(0x14_5a00, "a lock mode", "SATEEN_L
 pub(crate) const LEVEL: Family = choices(0x15_5a00, "a level", "SATEEN_LEVEL_*");
 pub(crate) const COUNTER: Family = choices(0x16_5a00, "a counter", "SATEEN_COUNTER_*");
 pub(crate) const IDLE_THREADS: Family = choices(0x17_5a00, "a choice of threads", "SATEEN_IDLE_*");
+pub(crate) const REDUCTION: Family = choices(0x18_5a00, "a reduction", "SATEEN_REDUCTION_*");
+pub(crate) const EXCHANGE: Family = choices(0x19_5a00, "a kind of exchange", "SATEEN_EXCHANGE_*");
+pub(crate) const START_FLAGS: Family =
+    flags(0x20_0400, "a set of flags of a start", "SATEEN_START_* or 0");
 pub(crate) const HALO_FLAGS: Family =
     flags(0xf << 22 | 0xf << 5, "a set of halo flags", "SATEEN_HALO_* or 0");
 pub(crate) const WINDOW_FLAGS: Family =
     flags(0x1f << 26 | 0x1f, "a set of window flags", "SATEEN_WINDOW_* or 0");
 
-const ALL: [Family; 9] = [
+const ALL: [Family; 12] = [
+    REDUCTION,
+    EXCHANGE,
+    START_FLAGS,
     PRIMITIVE,
     OPERATION,
     COMPARISON,

@@ -3,10 +3,11 @@
 use std::ffi::c_void;
 
 use sateen::raw::ExchangeKind::{Broadcast, Fetch, Gather, Reduce, Scatter};
-use sateen::raw::{ExchangeKind, Side, Values};
+use sateen::raw::{Arrays, ExchangeKind, Side, Values};
 use sateen::{Op, Result};
 
-use crate::arguments::{Output, handle};
+use crate::arguments::{Output, array, handle};
+use crate::constants::{EXCHANGE, START_FLAGS};
 use crate::element::{op_from, primitive_from, sateen_op, sateen_primitive};
 use crate::forest::sateen_forest;
 
@@ -15,10 +16,44 @@ use crate::forest::sateen_forest;
 /// equal ones the lowest location. NaN beats every number.
 pub const SATEEN_WITH_LOCATION: sateen_op = 1 << 21;
 
-/// Names an exchange from its begin to its end, on its own forest. A begin reads its source and
-/// never waits; the source is then free. Neighbours begin exchanges in the same order, and each may
-/// end them in any. It is never 0, and another forest refuses it.
+/// Names an exchange from its start to its wait, or from its begin to its end, on its own forest. A
+/// start keeps both arrays until the wait. A begin reads its source, which is then free, and its end
+/// takes the target. Neither waits. Neighbours start and begin exchanges in the same order, and each
+/// may finish them in any. It is never 0, and another forest refuses it.
 pub type sateen_exchange = u64;
+
+/// Defined since the header has sateen_forest_start and its kin.
+pub const SATEEN_HAS_FOREST_START: u32 = 1;
+
+/// Which exchange: a SATEEN_EXCHANGE_* constant.
+pub type sateen_exchange_kind = u32;
+/// As sateen_forest_broadcast.
+pub const SATEEN_EXCHANGE_BROADCAST: sateen_exchange_kind = 0x19_5a01;
+/// As sateen_forest_reduce.
+pub const SATEEN_EXCHANGE_REDUCE: sateen_exchange_kind = 0x19_5a02;
+/// As sateen_forest_gather.
+pub const SATEEN_EXCHANGE_GATHER: sateen_exchange_kind = 0x19_5a03;
+/// As sateen_forest_scatter.
+pub const SATEEN_EXCHANGE_SCATTER: sateen_exchange_kind = 0x19_5a04;
+
+/// A flag of sateen_forest_start: the sources are free on return, at the price of copying long
+/// messages. What the neighbours send then lands only inside the wait.
+pub const SATEEN_START_FREE_SOURCES: u32 = 0x20_0400;
+
+/// One source of an exchange and its target.
+#[repr(C)]
+pub struct sateen_forest_arrays {
+    /// The type of the values.
+    pub primitive: sateen_primitive,
+    /// How they combine into the target.
+    pub op: sateen_op,
+    /// The values in a point.
+    pub width: usize,
+    /// What is read.
+    pub source: *const c_void,
+    /// What is written.
+    pub target: *mut c_void,
+}
 
 #[inline(always)]
 fn values(primitive: sateen_primitive, width: usize, op: sateen_op) -> Result<Values> {
@@ -65,6 +100,35 @@ unsafe fn begin(
         let values = Output::new(exchange, "exchange").and(values);
         let begun = forest.begin(kind, values, placement.array(kind.sides().0, source))?;
         Output::new(exchange, "exchange").map(|exchange| exchange.set(begun))
+    }
+}
+
+/// An error in place of `arrays` refuses the exchange.
+///
+/// # Safety
+/// The C contract, until the wait.
+#[inline(always)]
+unsafe fn start(
+    forest: *const sateen_forest,
+    kind: ExchangeKind,
+    arrays: Result<&[sateen_forest_arrays]>,
+    frees_sources: bool,
+    exchange: *mut sateen_exchange,
+) -> Result<()> {
+    let (from, to) = kind.sides();
+    // SAFETY: the C contract.
+    unsafe {
+        let sateen_forest { forest, placement } = handle(forest, "forest")?;
+        let read = |it: &sateen_forest_arrays| {
+            let (source, target) =
+                (placement.array(from, it.source), placement.array(to, it.target));
+            values(it.primitive, it.width, it.op).map(|values| Arrays { values, source, target })
+        };
+        let started = match Output::new(exchange, "exchange").and(arrays) {
+            Ok(arrays) => forest.start(kind, arrays.iter().map(read), frees_sources),
+            Err(error) => forest.start(kind, [Err(error)], frees_sources),
+        }?;
+        Output::new(exchange, "exchange").map(|exchange| exchange.set(started))
     }
 }
 
@@ -133,6 +197,63 @@ calls!(
             [placement.array(Side::Roots, root_data), placement.array(Side::Leaves, previous)];
         let leaves = placement.array(Side::Leaves, leaf_data);
         forest.run(Fetch, values(primitive, width, op), leaves, &targets)
+    }
+
+    /// Starts a broadcast. Until sateen_forest_wait returns, nothing else may write the roots that have
+    /// leaves, or use the leaves. The two calls cost no more than sateen_forest_broadcast.
+    fn sateen_forest_start_broadcast(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        root_data: *const c_void,
+        leaf_data: *mut c_void,
+        op: sateen_op,
+        exchange: *mut sateen_exchange,
+    ) {
+        let arrays =
+            sateen_forest_arrays { primitive, op, width, source: root_data, target: leaf_data };
+        start(forest, Broadcast, Ok(&[arrays]), false, exchange)
+    }
+
+    /// Starts a reduce likewise. Edges within this rank may combine at once, and all others do inside
+    /// the wait.
+    fn sateen_forest_start_reduce(
+        forest: *mut sateen_forest,
+        primitive: sateen_primitive,
+        width: usize,
+        leaf_data: *const c_void,
+        root_data: *mut c_void,
+        op: sateen_op,
+        exchange: *mut sateen_exchange,
+    ) {
+        let arrays =
+            sateen_forest_arrays { primitive, op, width, source: leaf_data, target: root_data };
+        start(forest, Reduce, Ok(&[arrays]), false, exchange)
+    }
+
+    /// Starts an exchange of `count` pairs of arrays, of any types, in one message to each neighbour.
+    /// No two targets overlap. `flags` is SATEEN_START_FREE_SOURCES or 0.
+    fn sateen_forest_start(
+        forest: *mut sateen_forest,
+        kind: sateen_exchange_kind,
+        count: usize,
+        arrays: *const sateen_forest_arrays,
+        flags: u32,
+        exchange: *mut sateen_exchange,
+    ) {
+        let kinds = [Broadcast, Reduce, Gather, Scatter];
+        let kind =
+            EXCHANGE.decode(kind, |code| kinds.get(usize::from(code).wrapping_sub(1)).copied());
+        let known =
+            kind.clone().and(START_FLAGS.split(flags.into(), [SATEEN_START_FREE_SOURCES.into()]));
+        let arrays = known.and_then(|_| array(arrays, count, "arrays"));
+        start(forest, kind.unwrap_or(Broadcast), arrays, flags != 0, exchange)
+    }
+
+    /// Waits until an exchange that was started has written its targets, and has no more need of its
+    /// sources. It is over whatever the status.
+    fn sateen_forest_wait(forest: *mut sateen_forest, exchange: sateen_exchange) {
+        handle(forest, "forest")?.forest.wait(exchange)
     }
 
     /// Begins a broadcast, whose end takes `leaf_data`.

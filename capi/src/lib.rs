@@ -68,6 +68,7 @@ mod wait;
 
 // Forests.
 mod forest;
+#[allow(dead_code, reason = "only the header uses some of its constants")]
 mod forest_exchange;
 mod forest_listed;
 mod forest_neighbourhood;

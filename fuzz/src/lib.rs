@@ -8,7 +8,7 @@ mod message;
 mod replay;
 
 use sateen_datatype::{Layout, Primitive};
-use sateen_transport::fuzzing::parse_tuning;
+use sateen_transport::fuzzing::{parse_tuning, run_streams};
 use testkit::heap::{Metered, within};
 use testkit::model::wire;
 
@@ -28,6 +28,14 @@ pub fn layout(bytes: &[u8]) {
 /// The messages of the packed protocol, and the state machines at both ends.
 pub fn message(bytes: &[u8]) {
     within(8 << 20, || message::check(bytes));
+}
+
+/// Two-sided messages between three ranks, where each choice takes a byte or two.
+pub fn streams(bytes: &[u8]) {
+    let mut input = input::Input::new(bytes);
+    let forges = input.byte() % 4 == 3;
+    let mut choose = |bound: usize| if bound > 256 { input.short() } else { input.byte() } % bound;
+    within(1 << 20, || run_streams(&mut choose, bytes.len() / 2, forges));
 }
 
 /// A layout as `sateen explain` reads it, after one byte that picks the type.

@@ -80,8 +80,8 @@ impl Script {
             2..=4 => self.start(input),
             5 => {
                 let body = vec![1; input.short() % MAX_OPERATION_BYTES];
-                let posted = self.channel.send(&body, choice & 128 != 0, choice & 64 != 0);
-                self.messages_due += usize::from(posted.is_ok());
+                self.channel.send(&body, choice & 128 != 0);
+                self.messages_due += 1;
             }
             6 => self.channel.fence(),
             7 => _ = self.channel.advance(),

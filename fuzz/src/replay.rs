@@ -17,4 +17,4 @@ macro_rules! replay {
     )*};
 }
 
-replay!(layout message notation bootstrap tuning);
+replay!(layout message streams notation bootstrap tuning);

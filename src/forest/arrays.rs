@@ -1,6 +1,9 @@
 //! A caller's arrays, and the checks that an exchange fits them and this host.
 
-use sateen_datatype::{Combine, Element, Layout, Op, Primitive};
+use std::any::TypeId;
+
+use bytemuck::Pod;
+use sateen_datatype::{Combine, Complex, Element, Layout, Op, Primitive};
 use sateen_device::{Buffer as DeviceBuffer, raw::check_combine};
 use sateen_transport::{Error, ErrorKind, Result, host, refuse};
 
@@ -12,8 +15,7 @@ use crate::buffer::locate::DeviceAddress;
 
 pub(super) mod sealed {
     pub trait Value {
-        const TYPE: super::Primitive;
-        const LOCATED: bool;
+        fn values(width: usize, op: super::Op) -> super::Result<super::Values>;
     }
 
     pub trait Source<T> {
@@ -25,7 +27,8 @@ pub(super) mod sealed {
     }
 }
 
-/// What a forest's points hold: any [`Element`], or a [`Located`] integer or real.
+/// What a forest's points hold: any [`Element`], a [`Located`] integer or real, or any other plain
+/// data, which can only be copied.
 pub trait Value: sealed::Value + Copy {}
 /// What an exchange reads: a slice, an array, a vector or a [device's buffer](DeviceBuffer), or a
 /// reference to one or a box of one.
@@ -37,14 +40,40 @@ impl<T: sealed::Value + Copy> Value for T {}
 impl<T, A: sealed::Source<T> + ?Sized> SourceArray<T> for A {}
 impl<T, A: sealed::Target<T> + ?Sized> TargetArray<T> for A {}
 
-impl<T: Element> sealed::Value for T {
-    const TYPE: Primitive = T::PRIMITIVE;
-    const LOCATED: bool = false;
+impl<T: Pod> sealed::Value for T {
+    #[inline]
+    fn values(width: usize, op: Op) -> Result<Values> {
+        macro_rules! elements {
+            ($($type:ty),+) => {$(
+                if TypeId::of::<T>() == TypeId::of::<$type>() {
+                    return Ok(Values::new(<$type>::PRIMITIVE, width, op));
+                }
+            )+};
+        }
+        elements!(u8, u16, u32, u64, i8, i16, i32, i64, f32, f64, Complex<f32>, Complex<f64>);
+        if op != Op::Replace {
+            let name = std::any::type_name::<T>();
+            refuse!(
+                Argument,
+                "{name} is no built-in type, so it can only be replaced; for {op}, give its elements and a width"
+            );
+        }
+        let words = [Primitive::U8, Primitive::U16, Primitive::U32, Primitive::U64];
+        let word = words[size_of::<T>().trailing_zeros().min(3) as usize];
+        Ok(Values::new(word, width.saturating_mul(size_of::<T>() / word.size()), op))
+    }
 }
 
 impl<T: Element + PartialOrd> sealed::Value for Located<T> {
-    const TYPE: Primitive = T::PRIMITIVE;
-    const LOCATED: bool = true;
+    #[inline]
+    fn values(width: usize, op: Op) -> Result<Values> {
+        Ok(Values { located: true, ..Values::new(T::PRIMITIVE, width, op) })
+    }
+}
+
+#[inline]
+pub(super) fn values<T: Value>(width: usize, op: Op) -> Result<Values> {
+    T::values(width, op)
 }
 
 #[inline]
@@ -110,7 +139,7 @@ pub(super) fn check_targets(
 
 /// Checks an array that the values combine into.
 #[inline]
-fn check_target(graph: &Graph, side: Side, values: Values, array: Buffer) -> Result<()> {
+pub(super) fn check_target(graph: &Graph, side: Side, values: Values, array: Buffer) -> Result<()> {
     if !array.is_on_device() || values.op == Op::Replace {
         return check_array(graph, side, values, array);
     }

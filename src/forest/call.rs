@@ -1,10 +1,10 @@
 //! What neighbours must agree on in an exchange, and its form in a message's header.
 
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use sateen_datatype::{Op, Primitive};
-use sateen_transport::peer_channel::UserHeader;
-use sateen_transport::{Error, ErrorKind};
+use sateen_transport::message::Header;
 
 /// Which exchange.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,9 +23,6 @@ pub enum ExchangeKind {
     /// The second half, which carries the previous values back.
     #[doc(hidden)]
     Reply,
-    /// No exchange: the sender's forest is poisoned.
-    #[doc(hidden)]
-    Poison,
 }
 
 /// The points that an exchange reads or writes.
@@ -40,16 +37,16 @@ pub enum Side {
 }
 
 impl ExchangeKind {
-    const ALL: [Self; 7] = {
+    const ALL: [Self; 6] = {
         use ExchangeKind::*;
-        [Broadcast, Reduce, Gather, Scatter, Fetch, Reply, Poison]
+        [Broadcast, Reduce, Gather, Scatter, Fetch, Reply]
     };
 
     /// The source and the target.
     #[inline]
     pub fn sides(self) -> (Side, Side) {
         match self {
-            Self::Broadcast | Self::Reply | Self::Poison => (Side::Roots, Side::Leaves),
+            Self::Broadcast | Self::Reply => (Side::Roots, Side::Leaves),
             Self::Reduce | Self::Fetch => (Side::Leaves, Side::Roots),
             Self::Gather => (Side::Leaves, Side::Gathered),
             Self::Scatter => (Side::Gathered, Side::Leaves),
@@ -65,7 +62,6 @@ impl ExchangeKind {
             Self::Scatter => "scatter",
             Self::Fetch => "fetch-op",
             Self::Reply => "the end of fetch-op",
-            Self::Poison => "nothing",
         }
     }
 }
@@ -105,23 +101,35 @@ impl Values {
     }
 }
 
-/// A [`UserHeader`] with its meaning: the kind, type, operation and status; the width; and the
-/// exchange's ordinal among the calls that began one, which a reply shares with its fetch-op.
+/// A [`Header`] with its meaning: the kind, and the type and operation; the width; and the exchange's
+/// ordinal among the calls that began one, which a reply shares with its fetch-op. For several arrays
+/// it has their number, and a checksum in place of the width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct ExchangeHeader(pub(super) UserHeader);
+pub(super) struct ExchangeHeader(pub(super) Header);
 
 impl ExchangeHeader {
     #[inline]
-    pub(super) fn new(kind: ExchangeKind, values: Values, ordinal: u64) -> Self {
-        let Values { primitive, width, op, located } = values;
-        let codes = [kind as u8, primitive.code(), op.code(), located.into(), 0, 0, 0, 0];
-        Self([u64::from_le_bytes(codes), width as u64, ordinal])
+    pub(super) fn new(
+        kind: ExchangeKind,
+        arrays: impl ExactSizeIterator<Item = Values>,
+        ordinal: u64,
+    ) -> Self {
+        let count = arrays.len() as u64;
+        let mut words = arrays.map(|Values { primitive, width, op, located }| {
+            let codes = [kind as u8, primitive.code(), op.code(), located.into(), 0, 0, 0, 0];
+            [u64::from_le_bytes(codes), width as u64, ordinal]
+        });
+        if count == 1 {
+            return Self(words.next().unwrap_or_default());
+        }
+        let mut hasher = DefaultHasher::new();
+        words.for_each(|[codes, width, _]| (codes, width).hash(&mut hasher));
+        Self([kind as u64 | count << 32, hasher.finish(), ordinal])
     }
 
-    /// The header of a message whose body is the text of `error`, in place of data.
-    pub(super) fn failed(kind: ExchangeKind, ordinal: u64, error: &Error) -> Self {
-        let codes = [kind as u8, 0, 0, 0, error.kind().code(), 0, 0, 0];
-        Self([u64::from_le_bytes(codes), error.peer().map_or(0, |peer| peer as u64 + 1), ordinal])
+    /// The header of a refusal.
+    pub(super) fn failed(kind: ExchangeKind, ordinal: u64) -> Self {
+        Self([kind as u64 | 0xff_ff00, 0, ordinal])
     }
 
     pub(super) fn ordinal(self) -> u64 {
@@ -131,15 +139,6 @@ impl ExchangeHeader {
     pub(super) fn kind(self) -> Option<ExchangeKind> {
         ExchangeKind::ALL.get(usize::from(self.0[0] as u8)).copied()
     }
-
-    /// The error that the message carries in place of data, if it does.
-    pub(super) fn failure(self, body: &[u8]) -> Option<Error> {
-        let status = self.0[0].to_le_bytes()[4];
-        (status != 0).then(|| {
-            Error::new(ErrorKind::from_code(status), String::from_utf8_lossy(body))
-                .with_peer((self.0[1] as usize).checked_sub(1))
-        })
-    }
 }
 
 impl fmt::Display for ExchangeHeader {
@@ -147,6 +146,12 @@ impl fmt::Display for ExchangeHeader {
         let [codes, width, ordinal] = self.0;
         let [_, primitive, op, located, ..] = codes.to_le_bytes();
         let Some(kind) = self.kind() else { return f.write_str("an unknown exchange") };
+        if let count @ 1.. = codes >> 32 {
+            return write!(
+                f,
+                "{kind} of {count} arrays whose types, widths and operations have checksum {width:x}"
+            );
+        }
         let (Some(primitive), Some(op)) = (Primitive::from_code(primitive), Op::from_code(op))
         else {
             return kind.fmt(f);

@@ -7,14 +7,10 @@ use sateen_datatype::{Element, Op};
 use sateen_transport::{Error, Result};
 
 use super::Forest;
-use super::arrays::{SourceArray, TargetArray, Value};
+use super::arrays::{SourceArray, TargetArray, Value, values};
 use super::call::ExchangeKind::{self, Broadcast, Gather, Reduce, Scatter};
 use super::call::Values;
 use crate::buffer::Buffer;
-
-fn values<T: Value>(width: usize, op: Op) -> Result<Values> {
-    Ok(Values { located: T::LOCATED, ..Values::new(T::TYPE, width, op) })
-}
 
 fn during(kind: ExchangeKind) -> impl Fn(Error) -> Error {
     move |error| error.during(kind)
@@ -123,7 +119,7 @@ impl Forest {
         roots: &(impl SourceArray<T> + ?Sized),
         op: Op,
     ) -> Result<Exchange<'_, T>> {
-        self.start(Broadcast, values::<T>(width, op), roots.source())
+        self.begin_typed(Broadcast, values::<T>(width, op), roots.source())
     }
 
     /// Begins a [`reduce`](Self::reduce), whose end takes the roots.
@@ -133,7 +129,7 @@ impl Forest {
         leaves: &(impl SourceArray<T> + ?Sized),
         op: Op,
     ) -> Result<Exchange<'_, T>> {
-        self.start(Reduce, values::<T>(width, op), leaves.source())
+        self.begin_typed(Reduce, values::<T>(width, op), leaves.source())
     }
 
     /// Begins a [`fetch_op`](Self::fetch_op), whose end takes the roots and the previous values.
@@ -144,7 +140,7 @@ impl Forest {
         leaves: &(impl SourceArray<T> + ?Sized),
         op: Op,
     ) -> Result<Fetch<'_, T>> {
-        self.start(ExchangeKind::Fetch, values::<T>(width, op), leaves.source()).map(Fetch)
+        self.begin_typed(ExchangeKind::Fetch, values::<T>(width, op), leaves.source()).map(Fetch)
     }
 
     /// Begins a [`gather`](Self::gather), whose end takes the gathered array.
@@ -153,7 +149,7 @@ impl Forest {
         width: usize,
         leaves: &(impl SourceArray<T> + ?Sized),
     ) -> Result<Exchange<'_, T>> {
-        self.start(Gather, values::<T>(width, Op::Replace), leaves.source())
+        self.begin_typed(Gather, values::<T>(width, Op::Replace), leaves.source())
     }
 
     /// Begins a [`scatter`](Self::scatter), whose end takes the leaves.
@@ -162,7 +158,7 @@ impl Forest {
         width: usize,
         gathered: &(impl SourceArray<T> + ?Sized),
     ) -> Result<Exchange<'_, T>> {
-        self.start(Scatter, values::<T>(width, Op::Replace), gathered.source())
+        self.begin_typed(Scatter, values::<T>(width, Op::Replace), gathered.source())
     }
 
     /// A whole exchange on arrays that the caller has borrowed, those that it writes mutably.
@@ -177,7 +173,7 @@ impl Forest {
         unsafe { self.run(kind, values, source, targets) }.map_err(during(kind))
     }
 
-    pub(super) fn start<T>(
+    pub(super) fn begin_typed<T>(
         &self,
         kind: ExchangeKind,
         values: Result<Values>,

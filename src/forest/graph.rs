@@ -84,6 +84,8 @@ pub(super) struct Graph {
     /// For each group, where its leaves' values lie in a gathered array.
     gathered: OnceLock<Vec<Vec<Points>>>,
     gathered_count: usize,
+    /// Whether a leaf may have several edges.
+    pub(super) may_repeat_leaves: bool,
 }
 
 /// One side of the graph for one type and width: each group's layouts.
@@ -112,8 +114,14 @@ impl Graph {
         let own = (own_rank, groups.remove(&own_rank).unwrap_or_default());
         let groups = [own].into_iter().chain(groups);
         let groups = groups.map(|(rank, group)| Group { rank, ..group }).collect();
-        let mut graph =
-            Self { root_count, leaf_extent, groups, gathered: OnceLock::new(), gathered_count: 0 };
+        let mut graph = Self {
+            root_count,
+            leaf_extent,
+            groups,
+            gathered: OnceLock::new(),
+            gathered_count: 0,
+            may_repeat_leaves: false,
+        };
         graph.gathered_count = graph.roots().flatten().map(Points::len).sum();
         graph
     }

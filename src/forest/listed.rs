@@ -1,11 +1,12 @@
 //! Forests whose edges both ends know already, so that making one sends nothing.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
+use sateen_transport::message::Tag;
 use sateen_transport::{Result, locked, refuse};
 
 use super::graph::{Graph, Group, Points};
+use super::owners::distinct;
 use super::setup::in_set_up;
 use super::{Forest, Root};
 use crate::Team;
@@ -51,7 +52,9 @@ impl Forest {
     /// ```
     pub fn from_lists(team: &Team, name: u32, lists: EdgeLists<'_>) -> Result<Self> {
         let graph = lists.graph(team).map_err(in_set_up)?;
-        Ok(Self::assemble(team, tag_of(team, name), graph))
+        // The team's own streams have the name 0.
+        let tag = Tag { group: team.rank_group().tag, name: u64::from(name) + 1 };
+        Ok(Self::assemble(team, tag, graph))
     }
 
     /// Moves this rank's ends of the edges to other points, without communication. There must be as
@@ -85,13 +88,6 @@ impl Forest {
     }
 }
 
-/// The tag of the messages of a team's forest `name`. Its two highest bits set it apart from others.
-fn tag_of(team: &Team, name: u32) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    team.rank_group().tag.hash(&mut hasher);
-    (hasher.finish() ^ u64::from(name)) | 3 << 62
-}
-
 /// For each neighbour, the edges to it and from it.
 fn edge_counts(graph: &Graph) -> BTreeMap<usize, (usize, usize)> {
     let count = |parts: &[Points]| parts.iter().map(Points::len).sum();
@@ -123,7 +119,12 @@ impl EdgeLists<'_> {
             let [leaves, their_roots, roots] = lists.map(parts);
             (rank, Group { rank, leaves, their_roots, roots })
         });
-        Ok(Graph::new(team.rank(), (self.root_count, leaf_extent), groups.collect()))
+        let mut graph = Graph::new(team.rank(), (self.root_count, leaf_extent), groups.collect());
+        graph.may_repeat_leaves = self.leaves.is_some_and(|leaves| {
+            !leaves.is_sorted_by(|a, b| a < b)
+                && distinct(leaves.iter().copied()).len() != leaves.len()
+        });
+        Ok(graph)
     }
 
     fn leaf(&self, position: usize) -> usize {

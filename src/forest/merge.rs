@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use sateen_datatype::{Combine, Layout, Op, raw};
 use sateen_transport::Result;
-use sateen_transport::peer_channel::parts_within;
 
 use super::call::Values;
 use super::located::{self, Keep};
+use super::parts::parts_within;
 
 #[derive(Clone, Copy)]
 pub(super) enum Merge {

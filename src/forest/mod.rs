@@ -8,6 +8,7 @@ mod derive;
 mod device;
 mod engine;
 mod exchange;
+mod fields;
 mod graph;
 mod grid;
 mod halo;
@@ -18,6 +19,7 @@ mod migration;
 mod neighbourhood;
 mod neighbours;
 mod owners;
+mod parts;
 mod push_forward;
 #[cfg(test)]
 mod scale;
@@ -29,11 +31,14 @@ use std::sync::Mutex;
 pub use arrays::{SourceArray, TargetArray, Value};
 pub use call::{ExchangeKind, Side, Values};
 pub use colouring::Colouring;
+pub use engine::Arrays;
 pub use exchange::{Exchange, Fetch};
+pub use fields::Field;
 pub use grid::{Grid, Patch, Stencil};
 pub use listed::EdgeLists;
 pub use located::Located;
 pub use neighbourhood::Neighbourhood;
+use sateen_transport::message::Tag;
 use sateen_transport::{Result, locked, refuse};
 pub use section::Section;
 
@@ -103,7 +108,7 @@ pub struct Forest {
 }
 
 impl Forest {
-    fn assemble(team: &Team, tag: u64, graph: Graph) -> Self {
+    fn assemble(team: &Team, tag: Tag, graph: Graph) -> Self {
         let ranks = graph.groups[1..].iter().map(|group| group.rank);
         let engine = Mutex::new(Engine::new(Neighbours::new(team, tag, ranks), tag));
         Self { team: team.clone(), graph, engine }

@@ -62,13 +62,15 @@ impl Neighbourhood {
         let (sends, receives) = checked?;
 
         let code = primitive.map_or(0, |primitive| primitive.code().into());
-        let sent: Vec<_> = sends.iter().map(|(&rank, layouts)| (rank, counts(layouts))).collect();
-        let remote = sent.iter().filter(|(rank, _)| *rank != own);
-        let told = remote.map(|(rank, counts)| (*rank, [code, 0, 0], bytemuck::cast_slice(counts)));
+        let remote = sends.iter().filter(|(rank, _)| **rank != own);
+        let told: Vec<_> =
+            remote.map(|(&rank, it)| (rank, [counts(it), vec![code]].concat())).collect();
         let mut offered = BTreeMap::new();
-        for (rank, [code, ..], message) in team.rank_group().sparse_exchange(tag, told)? {
-            let counts = message.body.chunks_exact(8).map(bytemuck::pod_read_unaligned).collect();
-            offered.insert(rank, (Primitive::from_code(code as u8), counts));
+        for (rank, mut counts) in
+            team.rank_group().trade(told.iter().map(|it| (it.0, &it.1[..])))?
+        {
+            let primitive = counts.pop().and_then(|code| Primitive::from_code(code as u8));
+            offered.insert(rank, (primitive, counts));
         }
         offered.extend(sends.get(&own).map(|layouts| (own, (primitive, counts(layouts)))));
         team.all_succeed(offered.keys().chain(receives.keys()).try_for_each(|rank| {
@@ -123,7 +125,11 @@ impl Neighbourhood {
         send: &(impl SourceArray<T> + ?Sized),
         op: Op,
     ) -> Result<Exchange<'_, T>> {
-        self.forest.start(ExchangeKind::Reduce, self.values(Some(T::PRIMITIVE), op), send.source())
+        self.forest.begin_typed(
+            ExchangeKind::Reduce,
+            self.values(Some(T::PRIMITIVE), op),
+            send.source(),
+        )
     }
 
     /// As [`Forest::free`].

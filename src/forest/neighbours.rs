@@ -1,14 +1,19 @@
 //! The messages between a rank and its neighbours: one each way for every exchange, in order.
 //!
-//! An exchange's number is that of its messages. An error is sent in place of the data, and keeps the
-//! numbers in step. Any failure that would skip a number poisons the forest, and the neighbours are
-//! told. Each header also has its call's ordinal, so no exchange can accept another's data.
+//! An exchange's number is that of its messages. A refusal is sent in place of the data, and keeps the
+//! numbers in step. Any other failure poisons the forest, which closes its streams. Each header also has
+//! its call's ordinal, so no exchange can accept another's data.
 
+use std::fmt;
+use std::ops::ControlFlow::{Break, Continue};
 use std::sync::Arc;
+use std::time::Duration;
 
-use sateen_datatype::{Layout, Primitive};
-use sateen_transport::peer_channel::{PeerChannel, PendingSends, Purpose};
-use sateen_transport::{Error, ErrorKind, Result, Runtime};
+use sateen_transport::message::{
+    Data, Destination, Flow, Links, Look, Matcher, Messenger, Outcome, Patience, Receipt, Receive,
+    Send, Stream, Tag,
+};
+use sateen_transport::{Error, ErrorKind, OfTeam, Result, Runtime};
 
 use super::call::{ExchangeHeader, ExchangeKind};
 use crate::Team;
@@ -17,60 +22,55 @@ use crate::Team;
 const STRETCH: (usize, usize) = (32, 8 << 20);
 /// What a message takes, however short.
 const MIN_BYTES: usize = 1 << 10;
+/// How long a rank that has all its data waits for a neighbour to post its receive. After that the
+/// neighbour keeps the message, which costs it a copy.
+const PATIENCE: Duration = Duration::from_millis(2);
 
-/// A message that was passed over because a later exchange ended first.
-struct Early {
-    number: u64,
-    call: ExchangeHeader,
-    body: Vec<u8>,
+/// One exchange's messages. Neighbours count from 0.
+pub(super) trait Messages {
+    fn header(&self) -> ExchangeHeader;
+    fn outgoing(&self, neighbour: usize) -> (Data, usize);
+    fn incoming(&self, neighbour: usize) -> (Destination, usize);
 }
 
-struct Neighbour {
-    /// In the team.
-    rank: usize,
-    peer_channel: PeerChannel,
-    early: Vec<Early>,
+/// How far an exchange's messages have got.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Flight {
+    pub(super) number: u64,
+    /// Whether the sends read their sources until they end.
+    pub(super) is_borrowed: bool,
+    /// The receives that are posted.
+    posted: usize,
 }
 
 pub(super) struct Neighbours {
     runtime: Arc<Runtime>,
+    tag: Tag,
     own_rank: usize,
-    all: Vec<Neighbour>,
-    pending_sends: PendingSends,
+    /// In the team, and in the job.
+    ranks: Vec<(usize, usize)>,
+    /// Opened at the first exchange, so that making a forest need not wait.
+    streams: Vec<Stream>,
+    /// The team's tag, and the forest's number in it.
+    name: (u64, u64),
     /// The number of the next exchange.
     next: u64,
-    /// Memory for staging and for early messages.
-    pub(super) spare: Vec<Vec<u8>>,
     /// The first exchange of the present stretch, and the exchanges and bytes dropped since.
     unread: (u64, usize, usize),
     poison: Option<Error>,
 }
 
-/// Why a message brought no data.
-enum Fault {
-    Refused(Error),
-    Fatal(Error),
-}
-
 impl Neighbours {
-    pub(super) fn new(team: &Team, tag: u64, ranks: impl Iterator<Item = usize>) -> Self {
-        let (team_tag, forest) = (team.rank_group().tag, team.next_forest_number());
-        let purpose = Purpose { team: team_tag, forest, exchange: "exchange" };
-        let neighbour = |rank: usize| {
-            let mut peer_channel = PeerChannel::new(team.runtime(), team.world_ranks()[rank], tag);
-            peer_channel.purpose = purpose;
-            Neighbour { rank, peer_channel, early: Vec::new() }
-        };
-        let all = ranks.map(neighbour).collect();
-        let (unread, spare) = Default::default();
+    pub(super) fn new(team: &Team, tag: Tag, ranks: impl Iterator<Item = usize>) -> Self {
         Self {
             runtime: Arc::clone(team.runtime()),
+            tag,
             own_rank: team.rank(),
-            all,
-            pending_sends: PendingSends::new(team.runtime()),
+            ranks: ranks.map(|rank| (rank, team.world_ranks()[rank])).collect(),
+            streams: Vec::new(),
+            name: (team.rank_group().tag, team.next_forest_number()),
             next: 0,
-            spare,
-            unread,
+            unread: Default::default(),
             poison: None,
         }
     }
@@ -83,252 +83,217 @@ impl Neighbours {
         })
     }
 
-    /// Begins an exchange, in which `message(i, peer_channel, pending_sends)` sends to neighbour `i`.
-    /// Returns its number. Pending sends are completed by a `receive` that succeeds, or else by
-    /// `wait_for_sends`.
     #[inline]
-    pub(super) fn send(
-        &mut self,
-        mut message: impl FnMut(usize, &mut PeerChannel, &mut PendingSends) -> Result<()>,
-    ) -> Result<u64> {
-        // A dead neighbour does not keep the message from the others.
-        let mut sent = Ok(self.next);
-        self.next += 1;
-        for (index, neighbour) in self.all.iter_mut().enumerate() {
-            sent = message(index, &mut neighbour.peer_channel, &mut self.pending_sends).and(sent);
+    fn connect(&mut self) -> Result<()> {
+        match self.streams.len() == self.ranks.len() {
+            true => Ok(()),
+            false => self.open_streams().map_err(|error| self.poison(error)),
         }
-        sent.map_err(|error| self.poison(error))
     }
 
-    /// Waits until no message needs its source any more, which only an error leaves to do.
-    #[inline]
-    pub(super) fn wait_for_sends(&mut self) {
-        // The exchange has already returned its first error.
-        let _ = self.pending_sends.wait_all();
-    }
-
-    /// As [`send`](Self::send), where `make` hands over one body for each neighbour, in turn.
-    pub(super) fn send_as_made(
-        &mut self,
-        call: ExchangeHeader,
-        make: impl FnOnce(&mut dyn FnMut(&[u8])) -> Result<()>,
-    ) -> Result<u64> {
-        let (mut sent, mut all) = (Ok(self.next), self.all.iter_mut());
-        self.next += 1;
-        let made = make(&mut |body| {
-            if let Some(Err(error)) =
-                all.next().map(|to| send_bytes(&mut to.peer_channel, call, body))
-            {
-                sent = Err(error);
+    /// A neighbour that cannot be reached is dropped from the list, and does not keep the others from
+    /// hearing of that.
+    #[cold]
+    fn open_streams(&mut self) -> Result<()> {
+        let (mut outcome, is_open) = (Ok(()), self.streams.len() == self.ranks.len());
+        self.ranks.retain(|&(_, world_rank)| {
+            is_open || {
+                let opened = self.runtime.open(self.tag, world_rank);
+                opened
+                    .map(|stream| self.streams.push(stream))
+                    .map_err(|error| outcome = Err(error))
+                    .is_ok()
             }
         });
-        made.and(sent).map_err(|error| self.poison(error))
+        outcome
     }
 
-    /// Takes an exchange's turn with `error` in place of data, and returns the error.
-    #[cold]
-    pub(super) fn refuse(&mut self, kind: ExchangeKind, ordinal: u64, error: Error) -> Error {
-        if self.poison.is_none() {
-            let told = error.clone().during(format_args!("rank {} refused it", self.own_rank));
-            self.tell(kind, ordinal, &told);
-        }
-        error
-    }
-
-    #[cold]
-    pub(super) fn poison(&mut self, error: Error) -> Error {
-        if self.poison.is_none() {
-            self.runtime.confirm_death(&error);
-            self.poison = Some(error.clone());
-            self.tell(ExchangeKind::Poison, 0, &error);
-        }
-        error
-    }
-
-    /// It never waits.
-    fn tell(&mut self, kind: ExchangeKind, ordinal: u64, error: &Error) {
-        let (call, text) = (ExchangeHeader::failed(kind, ordinal, error), error.to_string());
+    /// Begins an exchange. It never waits. If it `posts`, the neighbours' data may land in any order
+    /// from now on.
+    ///
+    /// # Safety
+    /// The outgoing data are valid: if borrowed, until [`receive`](Self::receive) has returned or the
+    /// forest is poisoned or dropped. So are the destinations, if it posts.
+    #[inline]
+    pub(super) unsafe fn send(
+        &mut self,
+        messages: &impl Messages,
+        flow: Flow,
+        is_borrowed: bool,
+        posts: bool,
+    ) -> Result<Flight> {
+        self.connect()?;
+        let (mut flight, header) =
+            (Flight { number: self.next, is_borrowed, posted: 0 }, messages.header().0);
         self.next += 1;
-        for Neighbour { peer_channel, .. } in &mut self.all {
-            // A dead neighbour is detected by the next receive.
-            let _ = send_bytes(peer_channel, call, text.as_bytes());
+        if self.streams.is_empty() {
+            return Ok(flight);
         }
-    }
-
-    /// Flushes the messages that report a failure, in a call that may wait.
-    #[cold]
-    pub(super) fn flush_failure(&mut self) {
-        for Neighbour { peer_channel, .. } in &mut self.all {
-            // A dead neighbour is detected by the next receive.
-            let _ = peer_channel.flush_local();
-        }
-    }
-
-    /// Reads exchange `number` from each neighbour in turn. Neighbour `i` must have made the same
-    /// `call` and sent `bytes(i)`; `take(i, fragment, first)` gets each fragment and where it begins.
-    /// Earlier messages are kept if they are `wanted`.
-    #[inline]
-    pub(super) fn receive(
-        &mut self,
-        (number, call): (u64, ExchangeHeader),
-        wanted: impl Fn(u64) -> bool,
-        bytes: impl Fn(usize) -> usize,
-        mut take: impl FnMut(usize, &[u8], usize),
-    ) -> Result<()> {
-        let mut outcome = Ok(());
-        let exchange = call.kind().map_or("exchange", ExchangeKind::name);
-        for (index, neighbour) in self.all.iter_mut().enumerate() {
-            neighbour.peer_channel.purpose.exchange = exchange;
-            let expected = Expected { own_rank: self.own_rank, number, call, bytes: bytes(index) };
-            let take = |body: &[u8], first| take(index, body, first);
-            match neighbour.receive(
-                &expected,
-                &wanted,
-                (&mut self.spare, &mut self.pending_sends),
-                take,
-            ) {
-                Ok(()) => {}
-                Err(Fault::Refused(error)) => outcome = outcome.and(Err(error)),
-                Err(Fault::Fatal(error)) => return Err(self.poison(error)),
+        self.runtime.with(|matcher, links| {
+            for (neighbour, &stream) in self.streams.iter().enumerate() {
+                let (data, bytes) = messages.outgoing(neighbour);
+                // SAFETY: as the caller promises.
+                unsafe {
+                    matcher.send(stream, Send { header, data, bytes, flow, is_borrowed }, links)
+                };
             }
-        }
-        let departed = self.pending_sends.wait_all().and_then(|()| {
-            self.all.iter_mut().try_for_each(|neighbour| neighbour.peer_channel.flush_local())
-        });
-        departed.map_err(|error| self.poison(error)).and(outcome)
-    }
-
-    /// Counts an exchange whose messages of `bytes` are dropped unread. Reading is the only credit,
-    /// so at the end of a stretch this reads those of the stretch before, and may wait for them.
-    #[cold]
-    pub(super) fn drop_unread(&mut self, bytes: usize, wanted: impl Fn(u64) -> bool) {
-        let (_, count, total) = &mut self.unread;
-        (*count, *total) = (*count + 1, total.saturating_add(bytes.max(MIN_BYTES)));
-        if *count < STRETCH.0 || *total < STRETCH.1 || self.poison.is_some() {
-            return;
-        }
-        let (end, ..) = std::mem::replace(&mut self.unread, (self.next, 0, 0));
-        let Self { all, spare, pending_sends, .. } = self;
-        let read = all
-            .iter_mut()
-            .try_for_each(|one| one.read_before(end, &wanted, (spare, pending_sends)));
-        if let Err(Fault::Fatal(error)) = read {
-            self.poison(error);
-        }
-    }
-
-    /// Forgets what has been kept for an exchange that will not end.
-    pub(super) fn discard(&mut self, number: u64) {
-        for neighbour in &mut self.all {
-            let kept = neighbour.early.extract_if(.., |early| early.number == number);
-            self.spare.extend(kept.map(|early| early.body));
-        }
-    }
-}
-
-impl Neighbour {
-    #[inline]
-    fn receive(
-        &mut self,
-        expected: &Expected,
-        wanted: impl Fn(u64) -> bool,
-        (spare, pending_sends): (&mut Vec<Vec<u8>>, &mut PendingSends),
-        mut take: impl FnMut(&[u8], usize),
-    ) -> Result<(), Fault> {
-        let rank = self.rank;
-        if let Some(place) = self.early.iter().position(|early| early.number == expected.number) {
-            let Early { call, body, .. } = self.early.swap_remove(place);
-            let outcome = match expected.is_met(call, body.len()) {
-                true => Ok(()).inspect(|()| take(&body, 0)),
-                false => Err(expected.fault(rank, call, &body)),
+            // SAFETY: as the caller promises.
+            unsafe {
+                self.post(
+                    &mut flight,
+                    if posts { self.streams.len() } else { 0 },
+                    messages,
+                    matcher,
+                )
             };
-            spare.push(body);
-            return outcome;
-        }
-        self.read_before(expected.number, wanted, (spare, pending_sends))?;
-        let in_turn = self.peer_channel.read() == expected.number;
-        let mut reader =
-            self.peer_channel.receive(pending_sends).map_err(|error| lost(rank, error))?;
-        let call = ExchangeHeader(reader.user_header);
-        if !in_turn || !expected.is_met(call, reader.bytes) {
-            return Err(expected.fault(rank, call, reader.whole().map_err(Fault::Fatal)?));
-        }
-        while let Some((fragment, first)) = reader.next_fragment().map_err(Fault::Fatal)? {
-            take(fragment, first);
-        }
-        Ok(())
+        });
+        Ok(flight)
     }
 
-    /// Reads the messages before number `end`, and keeps those that are `wanted`.
+    /// Posts the receives before that of neighbour `end`.
+    ///
+    /// # Safety
+    /// As for [`Matcher::receive`].
     #[inline]
-    fn read_before(
+    unsafe fn post(
+        &self,
+        flight: &mut Flight,
+        end: usize,
+        messages: &impl Messages,
+        matcher: &mut Matcher,
+    ) {
+        while flight.posted < end {
+            let (destination, bytes) = messages.incoming(flight.posted);
+            let receive = Receive { expected: Some((messages.header().0, bytes)), destination };
+            // SAFETY: as the caller promises.
+            unsafe { matcher.receive(self.streams[flight.posted], flight.number, receive) };
+            flight.posted += 1;
+        }
+    }
+
+    /// Ends an exchange. If it is `in_turn`, a neighbour's data land only after all of the one before.
+    /// `on_refusal` hears of each neighbour that has sent none.
+    ///
+    /// # Safety
+    /// The destinations are valid during the call.
+    #[inline]
+    pub(super) unsafe fn receive(
         &mut self,
-        end: u64,
-        wanted: impl Fn(u64) -> bool,
-        (spare, pending_sends): (&mut Vec<Vec<u8>>, &mut PendingSends),
-    ) -> Result<(), Fault> {
-        while self.peer_channel.read() < end {
-            let number = self.peer_channel.read();
-            let mut reader =
-                self.peer_channel.receive(pending_sends).map_err(|error| lost(self.rank, error))?;
-            let (call, whole) =
-                (ExchangeHeader(reader.user_header), reader.whole().map_err(Fault::Fatal)?);
-            if let Some(cause) =
-                call.failure(whole).filter(|_| call.kind() == Some(ExchangeKind::Poison))
-            {
-                return Err(poisoned(self.rank, &cause));
-            }
-            if wanted(number) {
-                let mut body = spare.pop().unwrap_or_default();
-                whole.clone_into(&mut body);
-                self.early.push(Early { number, call, body });
+        mut flight: Flight,
+        messages: &impl Messages,
+        in_turn: bool,
+        mut on_refusal: impl FnMut(usize),
+    ) -> Result<()> {
+        let (count, header) = (self.streams.len(), messages.header());
+        if count == 0 {
+            return Ok(());
+        }
+        let (mut received, mut sent, mut refusal) = (0, 0, None);
+        let waited = self.runtime.wait(
+            &Stuck(self.name, header),
+            Patience::Interruptible,
+            |matcher, links| {
+                while let Some(&stream) = self.streams.get(received) {
+                    // SAFETY: as the caller promises. Any failure closes the streams.
+                    unsafe {
+                        self.post(
+                            &mut flight,
+                            if in_turn { received + 1 } else { count },
+                            messages,
+                            matcher,
+                        )
+                    };
+                    match matcher.receipt(stream, flight.number) {
+                        None => return Continue(stream),
+                        Some(Ok(Receipt { outcome: Outcome::Delivered, .. })) => {}
+                        Some(receipt) => {
+                            match receipt.and_then(|it| self.refusal_in(it, received, header)) {
+                                Ok(error) => {
+                                    on_refusal(received);
+                                    refusal.get_or_insert(error);
+                                }
+                                Err(error) => return Break(Err(error)),
+                            }
+                        }
+                    }
+                    received += 1;
+                }
+                Break(
+                    self.look_at_sends(flight.number, &mut sent, matcher, links)
+                        .break_value()
+                        .transpose(),
+                )
+            },
+        );
+        let ended = waited
+            .flatten()
+            .and_then(|sent| sent.map_or_else(|| self.finish_sends(flight, header), Ok));
+        ended.map_err(|error| self.poison(error))?;
+        refusal.map_or(Ok(()), Err)
+    }
+
+    /// `sent` counts the neighbours whose message has gone.
+    #[inline]
+    fn look_at_sends(
+        &self,
+        number: u64,
+        sent: &mut usize,
+        matcher: &mut Matcher,
+        links: &mut impl Links,
+    ) -> Look<Result<()>> {
+        while let Some(&stream) = self.streams.get(*sent) {
+            match matcher.sent(stream, number, links) {
+                None => return Continue(stream),
+                Some(Ok(())) => *sent += 1,
+                Some(failed) => return Break(failed),
             }
         }
-        Ok(())
-    }
-}
-
-#[cold]
-fn poisoned(rank: usize, cause: &Error) -> Fault {
-    let kind = cause.peer().map_or(ErrorKind::Poisoned, |_| cause.kind());
-    let message = format_args!("rank {rank}'s forest is poisoned: {cause}");
-    Fault::Fatal(Error::new(kind, message).with_peer(cause.peer()))
-}
-
-#[cold]
-fn lost(rank: usize, error: Error) -> Fault {
-    Fault::Fatal(match error.kind() {
-        ErrorKind::Closed => error.during(format_args!("rank {rank} takes no part")),
-        _ => error,
-    })
-}
-
-/// What a neighbour's message should be.
-struct Expected {
-    own_rank: usize,
-    number: u64,
-    call: ExchangeHeader,
-    bytes: usize,
-}
-
-impl Expected {
-    #[inline]
-    fn is_met(&self, call: ExchangeHeader, bytes: usize) -> bool {
-        call == self.call && bytes == self.bytes
+        Break(Ok(()))
     }
 
-    /// What it means that `rank` sent this instead.
+    /// Waits until an exchange's messages need no more of this rank's calls.
+    fn finish_sends(
+        &self,
+        Flight { number, is_borrowed, .. }: Flight,
+        header: ExchangeHeader,
+    ) -> Result<()> {
+        let mut sent = 0;
+        let mut wait = |patience| {
+            let what = Stuck(self.name, header);
+            self.runtime.wait(&what, patience, |matcher, links| {
+                self.look_at_sends(number, &mut sent, matcher, links)
+            })
+        };
+        wait(Patience::For(PATIENCE)).or_else(|_| {
+            if !is_borrowed && self.runtime.has_thread() {
+                return Ok(Ok(()));
+            }
+            self.runtime.with(|matcher, links| {
+                self.streams.iter().for_each(|&it| matcher.hurry(it, number, links))
+            });
+            wait(Patience::Interruptible)
+        })?
+    }
+
+    /// The refusal that a neighbour has sent in place of its data. Anything else that it may have sent
+    /// is an error.
     #[cold]
-    fn fault(&self, rank: usize, theirs: ExchangeHeader, body: &[u8]) -> Fault {
-        let Self { own_rank, call, bytes, .. } = self;
-        let fatal = |kind, message: String| Fault::Fatal(Error::new(kind, message));
-        match theirs.failure(body) {
-            Some(cause) if theirs.kind() == Some(ExchangeKind::Poison) => poisoned(rank, &cause),
-            Some(refusal) if (theirs.kind(), theirs.ordinal()) == (call.kind(), call.ordinal()) => {
-                Fault::Refused(refusal)
+    fn refusal_in(
+        &self,
+        receipt: Receipt,
+        neighbour: usize,
+        call: ExchangeHeader,
+    ) -> Result<Error> {
+        let (own_rank, (rank, _), theirs) =
+            (self.own_rank, self.ranks[neighbour], ExchangeHeader(receipt.header));
+        let (kind, message) = match receipt.outcome {
+            Outcome::Failed(refusal)
+                if (theirs.kind(), theirs.ordinal()) == (call.kind(), call.ordinal()) =>
+            {
+                return Ok(refusal);
             }
             _ if theirs.ordinal() != call.ordinal() && call.kind() != Some(ExchangeKind::Reply) => {
-                fatal(
+                (
                     ErrorKind::Mismatch,
                     format!(
                         "ranks {own_rank} and {rank} are out of step, at exchanges {} and {}; \
@@ -338,27 +303,135 @@ impl Expected {
                     ),
                 )
             }
-            _ if theirs != *call => fatal(
+            _ if theirs != call => (
                 ErrorKind::Mismatch,
                 format!(
                     "in exchange {}, rank {own_rank} called {call}, but rank {rank} called {theirs}",
                     call.ordinal()
                 ),
             ),
-            _ => fatal(
-                ErrorKind::Protocol,
-                format!("rank {rank} sent {} bytes where {bytes} were due", body.len()),
+            _ => (
+                ErrorKind::Mismatch,
+                format!(
+                    "rank {rank} sent {} bytes, which is not what rank {own_rank}'s edges from it take",
+                    receipt.bytes
+                ),
             ),
+        };
+        Err(Error::new(kind, message))
+    }
+
+    /// Takes an exchange's turn with `error` in place of data, and returns the error. If it `may_wait`,
+    /// the neighbours will hear of it with no further call here.
+    #[cold]
+    pub(super) fn refuse(&mut self, header: ExchangeHeader, error: Error, may_wait: bool) -> Error {
+        if self.poison.is_some() || self.connect().is_err() {
+            return error;
+        }
+        let told = error.clone().during(format_args!("rank {} refused it", self.own_rank));
+        let flight = Flight { number: self.next, ..Flight::default() };
+        self.next += 1;
+        self.runtime.with(|matcher, links| {
+            self.streams
+                .iter()
+                .for_each(|&stream| _ = matcher.send_error(stream, header.0, &told, links));
+        });
+        self.discard(flight);
+        if may_wait {
+            self.flush(flight, header);
+        }
+        error
+    }
+
+    /// Under manual progress, sees an exchange's messages off.
+    #[cold]
+    pub(super) fn flush(&self, flight: Flight, header: ExchangeHeader) {
+        if !self.runtime.has_thread() && self.poison.is_none() {
+            // A dead neighbour is detected by the next receive.
+            let _ = self.finish_sends(flight, header);
+        }
+    }
+
+    /// On return no message uses a caller's memory.
+    #[cold]
+    pub(super) fn poison(&mut self, error: Error) -> Error {
+        if self.poison.is_none() {
+            self.runtime.confirm_death(&error);
+            self.poison = Some(error.clone());
+            let kind = error.peer().map_or(ErrorKind::Poisoned, |_| error.kind());
+            let message = format_args!("rank {}'s forest is poisoned: {error}", self.own_rank);
+            self.close(&Error::new(kind, message).with_peer(error.peer()), true);
+        }
+        error
+    }
+
+    fn close(&mut self, reason: &Error, may_wait: bool) {
+        // One that cannot be reached needs no telling.
+        let _ = self.open_streams();
+        self.runtime.close(&self.streams, reason, may_wait);
+    }
+
+    /// Drops the neighbours' messages of an exchange that has posted no receive.
+    pub(super) fn discard(&mut self, flight: Flight) {
+        self.runtime.with(|matcher, _| {
+            self.streams.iter().for_each(|&it| matcher.discard(it, flight.number))
+        });
+    }
+
+    /// Counts an exchange whose messages of `bytes` are dropped unread. Only hearing from a neighbour
+    /// paces this rank, so at the end of a stretch it waits for the messages of the stretch before.
+    #[cold]
+    pub(super) fn pace_unread(&mut self, bytes: usize) {
+        let (_, count, total) = &mut self.unread;
+        (*count, *total) = (*count + 1, total.saturating_add(bytes.max(MIN_BYTES)));
+        if *count < STRETCH.0 || *total < STRETCH.1 || self.poison.is_some() {
+            return;
+        }
+        let (end, ..) = std::mem::replace(&mut self.unread, (self.next, 0, 0));
+        let Some(last) = end.checked_sub(1) else { return };
+        let what =
+            format!("the dropping of forest {}'s exchanges{}", self.name.1, OfTeam(self.name.0));
+        let waited = self.runtime.wait(&what, Patience::Interruptible, |matcher, _| {
+            for &stream in &self.streams {
+                match matcher.has_arrived(stream, last) {
+                    None => return Continue(stream),
+                    Some(Ok(())) => {}
+                    Some(failed) => return Break(failed),
+                }
+            }
+            Break(Ok(()))
+        });
+        if let Err(error) = waited.flatten() {
+            self.poison(error);
         }
     }
 }
 
-pub(super) fn send_bytes(
-    peer_channel: &mut PeerChannel,
-    call: ExchangeHeader,
-    body: &[u8],
-) -> Result<()> {
-    let layout = Layout::contiguous(Primitive::U8, body.len())?;
-    // SAFETY: the layout is exactly the slice.
-    unsafe { peer_channel.send(call.0, (body.as_ptr(), &[layout]), None) }
+impl Drop for Neighbours {
+    fn drop(&mut self) {
+        if self.runtime.is_forked() || self.ranks.is_empty() {
+            return;
+        }
+        let (own, world) = (self.own_rank, self.runtime.rank());
+        let message =
+            format_args!("rank {own} takes no part: world rank {world} has freed its end");
+        self.close(&Error::new(ErrorKind::Closed, message), false);
+        self.runtime
+            .with(|matcher, _| self.streams.iter().for_each(|&stream| matcher.release(stream)));
+    }
+}
+
+/// The team's tag, the forest's number, and the call.
+struct Stuck((u64, u64), ExchangeHeader);
+
+impl fmt::Display for Stuck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self((team, forest), header) = self;
+        write!(
+            f,
+            "forest {forest}'s {}{}",
+            header.kind().map_or("exchange", ExchangeKind::name),
+            OfTeam(*team)
+        )
+    }
 }

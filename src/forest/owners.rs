@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use bytemuck::{Pod, Zeroable, cast_slice, pod_read_unaligned};
+use bytemuck::{Pod, Zeroable, cast_slice};
 use sateen_transport::{Result, refuse};
 
 use super::Root;
@@ -32,8 +32,6 @@ struct Survey {
     start: usize,
     end: usize,
     shortest: usize,
-    /// Of the questions and of the answers.
-    tags: [u64; 2],
 }
 
 impl Survey {
@@ -42,7 +40,6 @@ impl Survey {
             start: self.start.min(other.start),
             end: self.end.max(other.end),
             shortest: self.shortest.min(other.shortest),
-            tags: self.tags.min(other.tags),
         }
     }
 }
@@ -57,14 +54,12 @@ impl Owners {
         rank_group: &RankGroup<impl Messenger>,
         arguments: Result<(Range<usize>, &[usize])>,
     ) -> Result<Self> {
-        let survey = arguments.clone().and_then(|(Range { start, end }, _)| {
-            let tags = [(); 2].map(|()| rank_group.runtime.unique_id());
-            match end.checked_sub(start) {
+        let survey =
+            arguments.clone().and_then(|(Range { start, end }, _)| match end.checked_sub(start) {
                 None => refuse!(Argument, "the owned range {start}..{end} runs backwards"),
-                Some(0) => Ok(Survey { start: usize::MAX, end: 0, shortest: usize::MAX, tags }),
-                Some(shortest) => Ok(Survey { start, end, shortest, tags }),
-            }
-        });
+                Some(0) => Ok(Survey { start: usize::MAX, end: 0, shortest: usize::MAX }),
+                Some(shortest) => Ok(Survey { start, end, shortest }),
+            });
         let (survey, (owned, wanted)) = (rank_group.reduce(survey, Survey::merge)?, arguments?);
         if survey.start >= survey.end {
             return Ok(Self(Vec::new()));
@@ -86,7 +81,7 @@ impl Owners {
             }
         }
         let own = Claim { start: owned.start, end: owned.end, rank: rank_group.rank };
-        let asked = trade(rank_group, survey.tags[0], own, questions)?;
+        let asked = trade(rank_group, own, questions)?;
         let claims = sorted(asked.iter().map(|(claim, _)| *claim));
         require_disjoint(rank_group, &claims)?;
 
@@ -96,7 +91,7 @@ impl Owners {
         };
         let answers = (asked.iter().filter(|(_, cells)| !cells.is_empty()))
             .map(|(asker, cells)| (asker.rank, sorted(cells.iter().flat_map(owners_of))));
-        let answered = trade(rank_group, survey.tags[1], own, answers.collect())?;
+        let answered = trade(rank_group, own, answers.collect())?;
         Ok(Self(sorted(answered.into_iter().flat_map(|(_, claims)| claims).chain([own]))))
     }
 
@@ -134,17 +129,16 @@ fn sorted(claims: impl Iterator<Item = Claim>) -> Vec<Claim> {
 /// Sends each list to its rank, and returns the lists for this one with their senders' claims.
 fn trade<T: Pod>(
     rank_group: &RankGroup<impl Messenger>,
-    tag: u64,
     own: Claim,
     mut lists: BTreeMap<usize, Vec<T>>,
 ) -> Result<Vec<(Claim, Vec<T>)>> {
     let kept = lists.remove(&own.rank).map(|list| (own, list));
-    let words = [own.start as u64, own.end as u64, 0];
-    let messages = rank_group
-        .sparse_exchange(tag, lists.iter().map(|(&rank, list)| (rank, words, cast_slice(list))))?;
-    let received = messages.into_iter().map(|(rank, [start, end, _], message)| {
-        let list = message.body.chunks_exact(size_of::<T>()).map(pod_read_unaligned).collect();
-        (Claim { start: start as usize, end: end as usize, rank }, list)
+    let body = |list: &[T]| [cast_slice::<_, usize>(&[own]), cast_slice(list)].concat();
+    let bodies: Vec<_> = lists.into_iter().map(|(rank, list)| (rank, body(&list))).collect();
+    let messages = rank_group.trade(bodies.iter().map(|(rank, body)| (*rank, &body[..])))?;
+    let received = messages.into_iter().filter_map(|(rank, body)| {
+        let (&[start, end, _], list) = body.split_first_chunk()?;
+        Some((Claim { start, end, rank }, bytemuck::try_cast_slice(list).ok()?.to_vec()))
     });
     Ok(received.chain(kept).collect())
 }

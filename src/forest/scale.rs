@@ -9,7 +9,7 @@ use super::graph::{Graph, Points};
 use super::owners::Owners;
 use super::setup::connect;
 use crate::team::RankGroup;
-use crate::team::simulation::{Cost, Simulated, logarithmic, measure, survive};
+use crate::team::simulation::{Cost, RANKS_PER_HOST, Simulated, logarithmic, measure, survive};
 
 const POINTS: usize = 100;
 /// How far round the ring of ranks a rank's leaves point, two at each.
@@ -49,13 +49,15 @@ fn by_global_index(rank_group: &RankGroup<Simulated<'_>>) -> Graph {
 }
 
 fn check_growth(sizes: &[usize]) {
-    let check = |name, collectives: usize, call| {
+    let check = |name, collectives: usize, call: fn(&RankGroup<Simulated<'_>>) -> Graph| {
         let costs: Vec<Cost> = sizes.iter().map(|&size| measure(name, size, call)).collect();
         for (&size, cost) in sizes.iter().zip(&costs) {
             assert!(cost.steps <= collectives * logarithmic(size));
             assert!(cost.peers <= logarithmic(size) + 5 * HOPS.len());
-            assert!(cost.bytes_sent <= 3 * costs[0].bytes_sent);
-            assert!(cost.peak_heap <= costs[0].peak_heap * 5 / 4);
+            // A leader passes on its host's notices, at each step between hosts.
+            let per_host = RANKS_PER_HOST * HOPS.len() * 48 * collectives;
+            assert!(cost.bytes_sent <= per_host * (size / RANKS_PER_HOST).ilog2() as usize);
+            assert!(cost.peak_heap <= 6 * per_host && cost.kept_heap == costs[0].kept_heap);
         }
     };
     check("forest by rank", 3, by_rank);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use sateen_transport::message::Tag;
 use sateen_transport::{Result, host, refuse};
 
 use super::graph::{Graph, Group, Points};
@@ -87,7 +88,7 @@ pub(super) fn connect(
     rank_group: &RankGroup<impl Messenger>,
     root_count: usize,
     edges: Result<(Option<&[usize]>, usize, impl Fn(usize) -> Result<Root>)>,
-) -> Result<(u64, Graph)> {
+) -> Result<(Tag, Graph)> {
     let grouped = edges.and_then(|(leaves, count, root)| match root_count <= MAX_POINTS {
         true => group_by_owner((rank_group.rank, rank_group.size()), leaves, count, root),
         false => refuse!(Argument, "{root_count} roots would overflow 63 bits"),
@@ -99,21 +100,20 @@ fn connect_groups(
     rank_group: &RankGroup<impl Messenger>,
     root_count: usize,
     grouped: Result<BTreeMap<usize, Edges>>,
-) -> Result<(u64, Graph)> {
+) -> Result<(Tag, Graph)> {
     let tag = agree_on_tag(rank_group, &grouped)?;
-    let grouped = grouped?;
-    // The owner checks only the highest root, and can then name its leaf.
-    let highest = |edges: &Edges| -> [u64; 3] {
+    let mut grouped = grouped?;
+    // The owner checks only the highest root, and can then name its leaf, which ends the list.
+    let highest = |edges: &Edges| -> [u64; 2] {
         let pairs = edges.roots.iter().zip(&edges.leaves);
-        pairs.max().map_or([0; 3], |(&root, &leaf)| [root as u64, leaf as u64, 0])
+        pairs.max().map_or([0; 2], |(&root, &leaf)| [root as u64, leaf as u64])
     };
+    grouped.values_mut().for_each(|edges| edges.roots.push(highest(edges)[1] as i64));
     let remote = grouped.iter().filter(|(rank, _)| **rank != rank_group.rank);
-    let messages = rank_group.sparse_exchange(
-        tag,
-        remote.map(|(&rank, edges)| (rank, highest(edges), bytemuck::cast_slice(&edges.roots))),
-    )?;
+    let messages = rank_group.trade(remote.map(|(&rank, edges)| (rank, &edges.roots[..])))?;
+    grouped.values_mut().for_each(|edges| _ = edges.roots.pop());
 
-    let check = |sender: usize, [root, leaf, _]: [u64; 3]| match root < root_count as u64 {
+    let check = |sender: usize, [root, leaf]: [u64; 2]| match root < root_count as u64 {
         true => Ok(()),
         false => refuse!(
             Bounds,
@@ -131,16 +131,11 @@ fn connect_groups(
         group.leaves.push(Points::List(leaves));
         group.their_roots.push(Points::List(roots));
     }
-    for (sender, words, message) in messages {
-        if let Err(error) = require_room(message.body.len() / 8, size_of::<i64>()) {
-            verdict = Err(error);
-            break;
-        }
-        let roots: Vec<i64> =
-            message.body.chunks_exact(8).map(bytemuck::pod_read_unaligned).collect();
+    for (sender, mut roots) in messages {
+        let leaf = roots.pop().unwrap_or(0) as u64;
         // Memory safety rests on the list itself, not on what its sender says of it.
         let root = roots.iter().map(|&root| root as u64).max().unwrap_or(0);
-        verdict = verdict.and_then(|()| check(sender, [root, words[1], 0]));
+        verdict = verdict.and_then(|()| check(sender, [root, leaf]));
         groups.entry(sender).or_default().roots.push(Points::List(roots));
     }
     rank_group.all_succeed(verdict)?;
@@ -155,9 +150,9 @@ pub(super) fn in_set_up(error: crate::Error) -> crate::Error {
 pub(super) fn agree_on_tag<T>(
     rank_group: &RankGroup<impl Messenger>,
     mine: &Result<T>,
-) -> Result<u64> {
+) -> Result<Tag> {
     let proposed = mine.as_ref().map(|_| rank_group.runtime.unique_id());
-    rank_group.reduce(proposed.map_err(Clone::clone), u64::min)
+    rank_group.reduce(proposed.map_err(Clone::clone), u64::min).map(Tag::from)
 }
 
 /// Refuses lists whose growth would abort the process.

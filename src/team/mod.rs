@@ -1,27 +1,46 @@
 //! Teams: ordered sets of ranks, over which collectives run and windows and forests are made.
 
 mod agreement;
-mod collectives;
-mod exchange;
+mod call;
+mod collective;
+mod combiner;
+mod copies;
+mod delivery;
+mod long;
+mod queue;
 mod rank_group;
+mod records;
+mod reductions;
+mod run;
 mod schedule;
+mod set_up;
 #[cfg(test)]
 pub(crate) mod simulation;
 mod split;
+mod started;
+mod state;
+mod transfers;
+mod typed;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-pub(crate) use rank_group::{Messenger, RankGroup};
+pub use collective::{Collective, Parts};
+pub use combiner::{CombineFn, Combiner};
+pub(crate) use rank_group::RankGroup;
+pub(crate) use sateen_transport::message::Messenger;
 use sateen_transport::{self as transport, Counters, Result, Runtime};
 pub use split::Level;
+pub use typed::Operator;
+pub(crate) use typed::bytes_of;
 
 use crate::context::Context;
 
 /// An ordered set of ranks. Clones name the same team, and dropping one is never collective.
 ///
 /// All members call a team's collectives in the same order. If they disagree on a call, or one of
-/// them refuses its arguments, all get an error and the team stays usable.
+/// them refuses its arguments, all get an error and the team stays usable. If one dies or gives
+/// up at a [deadline](crate::with_timeout), the team is *poisoned*, and all later collectives fail.
 #[derive(Clone)]
 pub struct Team(Arc<Members>);
 
@@ -33,6 +52,7 @@ struct Members {
     by_world_rank: OnceLock<Box<[usize]>>,
     /// How many forests have been made over it.
     forests: AtomicU64,
+    sorting: Mutex<records::Sorting>,
 }
 
 impl Team {
@@ -53,6 +73,7 @@ impl Team {
             rank_group,
             by_world_rank: OnceLock::new(),
             forests: AtomicU64::new(0),
+            sorting: Mutex::default(),
         }))
     }
 

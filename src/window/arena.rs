@@ -38,7 +38,7 @@ impl Arena {
     ) -> Result<Self> {
         let plan = rank_group.all_gather_on_host(bytes).and_then(|sizes| {
             require_memory(&sizes, sparse)?;
-            let members = rank_group.on_host.iter().copied().zip(sizes);
+            let members = rank_group.on_host().iter().copied().zip(sizes);
             let members: Vec<_> = members.filter(|&(rank, _)| shares(rank_group, rank)).collect();
             Ok(plan(&members))
         });
@@ -105,8 +105,8 @@ fn share(
     bytes: Result<usize>,
     pages: Pages,
 ) -> Result<Option<SharedMemory>> {
-    let first = rank_group.on_host.iter().position(|&rank| shares(rank_group, rank)).unwrap_or(0);
-    let creator = rank_group.on_host[first];
+    let first = rank_group.on_host().iter().position(|&rank| shares(rank_group, rank)).unwrap_or(0);
+    let creator = rank_group.on_host()[first];
     let created = bytes.clone().and_then(|bytes| {
         (creator == rank_group.rank).then(|| SharedMemory::create(bytes, pages)).transpose()
     });

@@ -1,6 +1,6 @@
 //! Nonblocking operations with a request, which owns its buffers: leaking it only leaks them.
 
-use sateen_datatype::{Element, Layout};
+use sateen_datatype::{Element, Layout, Op};
 use sateen_transport::{Action, Completion, Result};
 
 use super::Window;
@@ -8,6 +8,7 @@ use super::submit::{Target, combine};
 use crate::buffer::Owned;
 use crate::handle::Handle;
 use crate::reduction::Reduction;
+use crate::team::{Collective, Combiner, Team, bytes_of};
 
 /// A nonblocking operation and the vector that it sends from or fills.
 ///
@@ -39,6 +40,10 @@ pub struct Request<T> {
 }
 
 impl<T> Request<T> {
+    fn of(handle: Handle, data: Vec<T>) -> Self {
+        Self { handle, outcome: Ok(()), reported: false, data, _operands: Vec::new() }
+    }
+
     /// Whether the operation is finished, or the error that it ended with. It never waits.
     pub fn test(&mut self) -> Result<bool> {
         match self.handle.test() {
@@ -96,6 +101,35 @@ impl<T> Drop for Request<T> {
     fn drop(&mut self) {
         // Only `wait` and `test` report the outcome.
         let _ = self.handle.wait();
+    }
+}
+
+/// Nonblocking collectives. Each takes its turn among the team's collectives when it is started, and
+/// goes on while the caller computes.
+impl Team {
+    /// Starts a [`barrier`](Self::barrier).
+    pub fn start_barrier(&self) -> Request<()> {
+        // SAFETY: it has no buffer.
+        Request::of(unsafe { self.start(Ok(Collective::Barrier)) }, Vec::new())
+    }
+
+    /// Starts an [`all_reduce`](Self::all_reduce). The request gives `data` back.
+    ///
+    /// ```
+    /// # let job = sateen::Job::init()?;
+    /// let mut dot = job.start_all_reduce(vec![2.0], sateen::Op::Sum);
+    /// // Work that does not need it.
+    /// dot.wait()?;
+    /// assert_eq!(dot.into_vec(), [2.0 * job.size() as f64]);
+    /// # job.finalize()?;
+    /// # Ok::<(), sateen::Error>(())
+    /// ```
+    pub fn start_all_reduce<T: Element>(&self, mut data: Vec<T>, op: Op) -> Request<T> {
+        let bytes = bytes_of(std::ptr::slice_from_raw_parts(data.as_mut_ptr(), data.len()));
+        let collective = Combiner::new(T::PRIMITIVE, op)
+            .map(|combiner| Collective::AllReduce { data: bytes, combiner });
+        // SAFETY: the vector moves into the request, which waits before it lets go of it.
+        Request::of(unsafe { self.start(collective) }, data)
     }
 }
 

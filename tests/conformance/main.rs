@@ -23,6 +23,7 @@ mod atomics;
 mod bad_input;
 mod broken_provider;
 mod checking;
+mod collectives;
 mod completion;
 mod devices;
 mod field_cases;

@@ -40,6 +40,7 @@ const ON_ANY_SIZE: &[Check] = checks! {
         freed_window_refuses, local_copies_at_every_alignment, larger_than_memory;
     regions: reached_by_handle, stale_handles, garbage_handles;
     teams: collectives, splits, from_lists, disagreements;
+    collectives: reductions, parts, sparse_exchange, nonblocking;
     bad_input: operations, one_byte_outside, local_memory, signals_and_shapes, window_creation;
     floods: everyone_floods_everyone;
     allocations: none_on_the_direct_path;
@@ -49,6 +50,7 @@ const ON_SEVERAL_RANKS: &[Check] = checks! {
     paths: small_put_is_one_message_each_way, small_operations_share_messages;
     registration: small_transfers_take_rdma, sparse_spans_travel_packed;
     progress: target_makes_no_call, nothing_waits_for_a_flush;
+    collectives: nonblocking_needs_no_call, long_runs_go_by_rendezvous;
     allocations: none_in_steady_shaped_calls;
 };
 

@@ -155,6 +155,30 @@ static void overlapping_neighbours(void) {
     OK(sateen_neighbourhood_free(graph));
 }
 
+static void started_exchanges(void) {
+    int next = (rank + 1) % 3, previous = (rank + 2) % 3;
+    sateen_forest *forest;
+    sateen_exchange first, second;
+    OK(sateen_forest_create(world, 1, 1, NULL, ROOTS({next, 0}), &forest));
+    int32_t root[] = {rank, 10 * rank}, leaf[2], own = 100, sum = rank;
+    OK(sateen_forest_start_broadcast(forest, SATEEN_I32, 2, root, leaf, SATEEN_REPLACE, &first));
+    OK(sateen_forest_start_reduce(forest, SATEEN_I32, 1, &own, &sum, SATEEN_SUM, &second));
+    FAILS(sateen_forest_end(forest, second, &sum), ARGUMENT, "wait for it");
+    OK(sateen_forest_wait(forest, second)), OK(sateen_forest_wait(forest, first));
+    HOLDS(leaf, next, 10 * next), CHECK(sum == 100 + rank);
+    FAILS(sateen_forest_wait(forest, first), ARGUMENT, "has ended");
+
+    uint8_t flag = 1 << rank, flags = 8;
+    sateen_forest_arrays arrays[] = {{SATEEN_U8, SATEEN_BIT_OR, 1, &flag, &flags}, {SATEEN_I32, SATEEN_SUM, 2, leaf, root}};
+    FAILS(sateen_forest_start(forest, SATEEN_SUM, 2, arrays, 0, &first), ARGUMENT, "swapped");
+    FAILS(sateen_forest_start(forest, SATEEN_EXCHANGE_REDUCE, 2, arrays, 1, &first), ARGUMENT, "SATEEN_START_");
+    OK(sateen_forest_start(forest, SATEEN_EXCHANGE_REDUCE, 2, arrays, SATEEN_START_FREE_SOURCES, &first));
+    flag = leaf[0] = leaf[1] = 0;
+    OK(sateen_forest_wait(forest, first));
+    HOLDS(root, 2 * rank, 20 * rank), CHECK(flags == (8 | 1 << previous));
+    OK(sateen_forest_free(forest));
+}
+
 int main(void) {
     OK(sateen_init(&world));
     rank = sateen_team_rank(world);
@@ -162,6 +186,7 @@ int main(void) {
     one_shared_root();
     handles_belong_to_their_forest();
     bad_set_up_on_one_rank();
+    started_exchanges();
     periodic_halo();
     overlapping_neighbours();
     OK(sateen_finalize(world));

@@ -15,6 +15,7 @@ mod memory;
 mod model;
 mod neighbourhoods;
 mod repetition;
+mod started;
 
 use sateen::{ErrorKind, Team};
 use testkit::{Launch, job};

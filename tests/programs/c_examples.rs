@@ -42,3 +42,12 @@ fn the_tutorial_and_other_programs_mix_with_open_mpi() {
 fn the_tutorial_and_other_programs_mix_with_mpich() {
     mixes_with("mpicc.mpich", mpich);
 }
+
+#[test]
+fn every_collective_agrees_with_mpi_on_1_to_7_ranks() {
+    let (Some(seven), true) = (open_mpi(7), needs_program("mpicc.openmpi")) else { return };
+    let program = compile_c_with("mpicc.openmpi", "tests/c/collectives.c", &[]);
+    for job in [seven.clone(), seven.over_tcp()] {
+        assert_eq!(job.program(&program, &[]).success().stdout, "passed\n");
+    }
+}

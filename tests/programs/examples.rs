@@ -63,3 +63,10 @@ fn work_stealing_runs_each_task_once() {
         assert!(lines.len() == 1 && lines[0].starts_with(start), "{lines:?}");
     }
 }
+
+#[test]
+fn particles_reach_their_owners() {
+    for lines in [1, 4].into_iter().flat_map(|ranks| outputs("particles", ranks, &[])) {
+        assert_eq!(lines, ["20000 particles are with their owners after 40 steps"]);
+    }
+}

@@ -74,6 +74,9 @@ fn sateen_gives_right_results_and_shared_memory_does_not_pass_for_tcp() {
     let others = [
         ("broadcast", FOREST),
         ("reduce", FOREST),
+        ("reduce-split", FOREST),
+        ("broadcast", "short bytes 80"),
+        ("sparse-exchange", "some records 100 50"),
         ("add-contended", VECTOR),
         ("target-computes", VECTOR),
     ];

@@ -102,9 +102,9 @@ fn collectives_and_forests_too_large_for_memory_are_refused() {
         let forest = Forest::new(me, 1, None, &[Root { rank: me.next(), index: 0 }]).unwrap();
         let (words, owned) = (&["ulimit -v"], me.rank()..me.rank() + 1);
         with_room(true, ROOM, || {
-            refused(me.broadcast(0, &mut data), ErrorKind::System, words);
+            // These work in place.
+            me.broadcast(0, &mut data).and(me.all_reduce(&mut data, Op::Sum)).unwrap();
             refused(me.all_gather(&data), ErrorKind::System, words);
-            refused(me.all_reduce(&mut data, Op::Sum), ErrorKind::System, words);
             refused(Forest::from_global(me, owned, None, &global), ErrorKind::System, words);
             let wide = forest.broadcast(TOO_MUCH, &data, &mut leaf, Op::Replace);
             refused(wide, ErrorKind::Argument, words);
@@ -117,19 +117,14 @@ fn collectives_and_forests_too_large_for_memory_are_refused() {
 /// Rank 1 cannot even hold what rank 0 sends it.
 #[test]
 fn a_message_too_large_for_one_rank_fails_on_every_rank() {
-    job(2).run(|| {
-        let (me, mut data) = (Rank::join(), vec![0_u8; 100 * MIB]);
-        let outcome = with_room(me.rank() == 1, ROOM, || {
-            me.barrier().unwrap();
-            me.broadcast(0, &mut data)
-        });
-        if me.rank() == 0 {
-            // It hears of the refusal, unless its own message came first.
-            outcome.unwrap_err();
-            return names(1, me.barrier());
-        }
-        refused(outcome, ErrorKind::System, &["ulimit -v"]);
-        refused(me.barrier(), ErrorKind::System, &["leave the job", "ulimit -v"]);
+    job(2).run_as_rank(|me| {
+        let team = me.split(Some(0), 0).unwrap().unwrap();
+        let records = vec![[0_u8; 4096]; (1 - me.rank()) * 100 * MIB / 4096];
+        let (owners, mut received) = (vec![1; records.len()], Vec::new());
+        let outcome =
+            with_room(me.rank() == 1, ROOM, || team.exchange(&records, &owners, &mut received));
+        let kind = if me.rank() == 0 { ErrorKind::Poisoned } else { ErrorKind::System };
+        refused(outcome.and_then(|()| team.barrier()), kind, &["ulimit -v"]);
     });
 }
 

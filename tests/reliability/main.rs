@@ -4,6 +4,7 @@
 
 mod harm;
 
+mod budgets;
 mod descriptors;
 mod endings;
 mod failures;

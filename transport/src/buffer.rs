@@ -15,6 +15,40 @@ const ALIGNMENT: usize = 16;
 /// Where buffers get registered, those of up to half this size share an allocation of this size.
 const SLAB_BYTES: usize = 128 << 10;
 const MIN_PART_BYTES: usize = 512;
+/// A rank's packets that have not left take this much at most, and each pool keeps as much idle.
+const STAGING_BYTES: usize = 16 << 20;
+/// Buffers up to this size count towards neither. Their number is bounded by other means.
+pub(crate) const SMALL_BUFFER_BYTES: usize = 4 << 10;
+/// A pool that has lent nothing long for so many rounds of maintenance frees what it keeps.
+const IDLE_ROUNDS: u32 = 3;
+
+/// The room of this process's buffers that are [staged](Buffer::staged).
+static STAGED: AtomicUsize = AtomicUsize::new(0);
+
+/// How long a packet the rank's budget allows, of the `wanted` bytes. Half of the budget is kept for
+/// links with nothing queued, and those may always have a small one: so no peer holds up another.
+#[inline]
+pub(crate) fn allowance(wanted: usize, is_queued: impl FnOnce() -> bool) -> Option<usize> {
+    match STAGED.load(Relaxed) + wanted {
+        staged if staged <= STAGING_BYTES / 2 => Some(wanted),
+        _ if is_queued() => None,
+        staged if staged <= STAGING_BYTES => Some(wanted),
+        _ => Some(wanted.min(SMALL_BUFFER_BYTES)),
+    }
+}
+
+/// Some bytes of [`STAGED`].
+#[derive(Default)]
+struct Charge(usize);
+
+impl Drop for Charge {
+    #[inline]
+    fn drop(&mut self) {
+        if self.0 != 0 {
+            STAGED.fetch_sub(self.0, Relaxed);
+        }
+    }
+}
 
 /// A buffer's memory. Only the buffer and its views touch it; other holders just keep it allocated.
 pub(crate) struct Allocation {
@@ -72,9 +106,20 @@ impl Drop for Allocation {
 pub struct Buffer {
     allocation: Arc<Allocation>,
     len: usize,
+    charge: Charge,
 }
 
 impl Buffer {
+    /// Counts it towards the rank's budget, until it is dropped or given to a pool.
+    #[inline]
+    pub(crate) fn staged(mut self) -> Self {
+        if self.capacity() > SMALL_BUFFER_BYTES {
+            STAGED.fetch_add(self.capacity(), Relaxed);
+            self.charge = Charge(self.capacity());
+        }
+        self
+    }
+
     /// The most bytes it can hold.
     #[inline]
     pub fn capacity(&self) -> usize {
@@ -186,6 +231,10 @@ pub(crate) struct Pool {
     /// Entry `k` holds buffers of `2^k` bytes, the most recently used last.
     free: Vec<Vec<Buffer>>,
     uses_slabs: bool,
+    /// The room of the free buffers that are not small.
+    idle_bytes: usize,
+    /// The rounds of maintenance since one of those was taken.
+    idle_rounds: u32,
 }
 
 impl Pool {
@@ -201,7 +250,12 @@ impl Pool {
         let rounded = capacity.max(least).checked_next_power_of_two().unwrap_or(usize::MAX);
         let class = self.class(rounded);
         match class.iter().rposition(|buffer| buffer.allocation.views.load(Acquire) == 0) {
-            Some(place) => Ok(class.swap_remove(place)),
+            Some(place) if rounded <= SMALL_BUFFER_BYTES => Ok(class.swap_remove(place)),
+            Some(place) => {
+                let buffer = class.swap_remove(place);
+                (self.idle_bytes, self.idle_rounds) = (self.idle_bytes - rounded, 0);
+                Ok(buffer)
+            }
             None => self.allocate(capacity, rounded),
         }
     }
@@ -216,20 +270,39 @@ impl Pool {
         else {
             refuse!(System, "there is no memory for a message of {needed} bytes");
         };
-        let buffer = |allocation| Buffer { allocation: Arc::new(allocation), len: 0 };
+        let buffer =
+            |allocation| Buffer { allocation: Arc::new(allocation), len: 0, charge: Charge(0) };
         if !shared {
             return Ok(buffer(allocation));
         }
         self.class(capacity).extend(allocation.into_parts(capacity).map(buffer));
+        self.idle_bytes += if capacity > SMALL_BUFFER_BYTES { SLAB_BYTES } else { 0 };
         self.take(capacity)
     }
 
-    /// Keeps `buffer` for a later [`take`](Self::take).
+    /// Keeps `buffer` for a later [`take`](Self::take), unless the pool is full.
+    #[inline]
     pub(crate) fn give(&mut self, mut buffer: Buffer) {
-        buffer.len = 0;
+        (buffer.len, buffer.charge) = (0, Charge(0));
+        if buffer.capacity() > SMALL_BUFFER_BYTES {
+            if self.idle_bytes >= STAGING_BYTES {
+                return;
+            }
+            self.idle_bytes += buffer.capacity();
+        }
         self.class(buffer.capacity()).push(buffer);
     }
 
+    /// For each round of maintenance.
+    pub(crate) fn maintain(&mut self) {
+        self.idle_rounds = self.idle_rounds.saturating_add(1);
+        if self.idle_rounds > IDLE_ROUNDS {
+            self.free.truncate(SMALL_BUFFER_BYTES.ilog2() as usize + 1);
+            self.idle_bytes = 0;
+        }
+    }
+
+    #[inline]
     fn class(&mut self, capacity: usize) -> &mut Vec<Buffer> {
         let class = capacity.ilog2() as usize;
         if self.free.len() <= class {

@@ -66,15 +66,14 @@ impl ErrorKind {
         ]
     };
 
-    /// The kind's number in messages, from 1.
+    /// The kind's number in messages and in C, from 1.
     #[doc(hidden)]
     pub fn code(self) -> u8 {
         self as u8 + 1
     }
 
-    #[doc(hidden)]
-    pub fn from_code(code: u8) -> Self {
-        Self::ALL.into_iter().find(|kind| kind.code() == code).unwrap_or(Self::Protocol)
+    fn from_code(code: u8) -> Self {
+        Self::ALL.get(usize::from(code).wrapping_sub(1)).copied().unwrap_or(Self::Protocol)
     }
 }
 
@@ -140,6 +139,23 @@ impl Error {
     pub fn with_peer(mut self, peer: Option<usize>) -> Self {
         self.0.peer = peer;
         self
+    }
+
+    /// Its form in a message, cut to `most` bytes: the kind, the peer plus one, and the text.
+    #[cold]
+    pub(crate) fn encode(&self, most: usize) -> Vec<u8> {
+        let peer = self.0.peer.map_or(0, |peer| peer as u32 + 1).to_le_bytes();
+        let mut bytes = [&[self.0.kind.code()], &peer[..], self.0.message.as_bytes()].concat();
+        bytes.truncate(most);
+        bytes
+    }
+
+    /// The inverse of [`encode`](Self::encode). Any bytes give some error.
+    #[cold]
+    pub(crate) fn decode(bytes: &[u8]) -> Self {
+        let ([kind, peer @ ..], text) = bytes.split_first_chunk().unwrap_or((&[0; 5], &[]));
+        let peer = (u32::from_le_bytes(*peer) as usize).checked_sub(1);
+        Self::new(ErrorKind::from_code(*kind), String::from_utf8_lossy(text)).with_peer(peer)
     }
 
     /// Prefixes the message with the call that failed.

@@ -17,8 +17,8 @@ pub mod host;
 mod liveness;
 pub mod log;
 mod memory;
+pub mod message;
 mod operation;
-pub mod peer_channel;
 mod peers;
 pub mod planner;
 mod protocol;
@@ -38,9 +38,8 @@ pub use memory::{Atomicity, DeviceMemory, Segment};
 pub use operation::{Action, Completion, Operation, OrderedAfter};
 pub use peers::{FabricName, RankLocation};
 pub use planner::Path;
-pub use protocol::{Message, MessageHeader};
 pub use runtime::{
     Awaited, CompletionLevel, Context, IdleHook, OfTeam, OperationId, RemoteDescriptor, Runtime,
-    SegmentRegistration, Stop, Wake, interfaces,
+    SegmentRegistration, Stop, Task, Wake, interfaces,
 };
 pub use target::Target;

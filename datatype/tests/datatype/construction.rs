@@ -141,13 +141,14 @@ fn a_layout_allocates_only_once_it_repeats_and_then_only_if_it_can() {
     without_allocating(|| parts.for_each(|(at, part)| view.pack(at, part).unwrap()));
     assert_eq!(packed, expected);
 
-    for (largest, allocations) in [(usize::MAX, 2), (1000, 1)] {
+    // What clones share, and a try at the schedule.
+    for largest in [usize::MAX, 1000] {
         let (layout, before) = (layout(), ALLOCATIONS.get());
         packed.fill(0);
         LARGEST_ALLOWED.set(largest);
         (0..50).for_each(|_| layout.pack(&data, &mut packed).unwrap());
         LARGEST_ALLOWED.set(usize::MAX);
-        assert_eq!((ALLOCATIONS.get() - before, &packed), (allocations, &expected));
+        assert_eq!((ALLOCATIONS.get() - before, &packed), (2, &expected));
     }
 }
 

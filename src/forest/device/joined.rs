@@ -4,8 +4,8 @@
 use sateen_datatype::{Layout, Primitive};
 use sateen_transport::Result;
 
-use super::reserve;
 use crate::forest::graph::{Compiled, total_bytes};
+use crate::forest::parts::reserve;
 
 pub(super) struct Joined {
     /// The edges within this rank.

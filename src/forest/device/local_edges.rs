@@ -5,7 +5,7 @@ use sateen_device::raw::{Event, Memory, Placed, Staging};
 use sateen_device::{Device, Queue};
 use sateen_transport::Result;
 
-use super::reserve;
+use crate::forest::parts::reserve;
 
 /// They are packed where their source lay, and move only if their target lies elsewhere.
 pub(in crate::forest) struct LocalEdges {

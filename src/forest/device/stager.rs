@@ -9,16 +9,13 @@ use sateen_transport::Result;
 
 use super::joined::Joined;
 use super::local_edges::{LocalEdges, Scratch};
-use super::reserve;
 use super::uploader::Uploader;
-use crate::buffer::Buffer;
 use crate::buffer::locate::DeviceAddress;
 use crate::forest::graph::Compiled;
+use crate::forest::parts::reserve;
 
 /// An array on a device, and the side that it was checked against.
-type Operand<'a> = (Buffer<'a>, &'a Arc<Compiled>);
-/// Gives its argument each fragment of the neighbours' messages: its group, bytes and first byte.
-type Receive<'a> = &'a mut dyn FnMut(&mut dyn FnMut(usize, &[u8], usize)) -> Result<()>;
+type Operand<'a> = (&'a DeviceAddress, &'a Arc<Compiled>);
 
 /// What a forest keeps for its exchanges on devices.
 #[derive(Default)]
@@ -26,13 +23,13 @@ pub(in crate::forest) struct DeviceStager {
     /// For as long as the engine keeps each side.
     joined: Vec<(Weak<Compiled>, Arc<Joined>)>,
     spare: Vec<Scratch>,
-    /// A message that spans chunks, or a fetch-op's operands and the previous values.
+    /// A fetch-op's operands and the previous values.
     stage: Vec<u8>,
 }
 
 impl DeviceStager {
-    fn find(&mut self, (array, side): Operand) -> Result<(DeviceAddress, Arc<Joined>)> {
-        let (at, key) = (array.locate()?, Arc::downgrade(side));
+    fn find<'a>(&mut self, (at, side): Operand<'a>) -> Result<(&'a DeviceAddress, Arc<Joined>)> {
+        let key = Arc::downgrade(side);
         if let Some((_, joined)) = self.joined.iter().find(|known| known.0.ptr_eq(&key)) {
             return Ok((at, Arc::clone(joined)));
         }
@@ -49,37 +46,28 @@ impl DeviceStager {
         }
     }
 
-    /// Hands `emit` each neighbour's message in turn, while the device packs the later ones.
+    /// Appends each neighbour's values to its message.
     pub(in crate::forest) fn read(
         &mut self,
         source: Operand,
-        emit: &mut dyn FnMut(&[u8]),
+        messages: &mut [Vec<u8>],
     ) -> Result<()> {
-        let ((at, joined), begun) = (self.find(source)?, &mut self.stage);
-        let mut sizes = joined.starts.windows(2).map(|pair| pair[1] - pair[0]).peekable();
-        begun.clear();
-        let mut cut = |mut chunk: &[u8]| {
-            while let Some(missing) = sizes.peek().map(|size| size - begun.len()) {
-                let Some((end, later)) = chunk.split_at_checked(missing) else {
-                    return reserve(begun, missing).map(|()| begun.extend_from_slice(chunk));
-                };
-                if begun.is_empty() {
-                    emit(end);
-                } else {
-                    begun.extend_from_slice(end);
-                    emit(begun);
-                    begun.clear();
-                }
-                chunk = later;
-                sizes.next();
-            }
-            Ok(())
-        };
+        let ((at, joined), mut done, mut neighbour) = (self.find(source)?, 0, 0);
         if joined.remote.is_empty() {
-            return cut(&[]);
+            return Ok(());
         }
         let (source, all) = (at.place(&joined.remote)?, 0..joined.remote.elements());
-        Staging::lease(at.queue.device())?.read(&at.queue, source, all, |_, chunk| cut(chunk))
+        Staging::lease(at.queue.device())?.read(&at.queue, source, all, |_, mut chunk| {
+            while !chunk.is_empty() {
+                let (now, later) =
+                    chunk.split_at(chunk.len().min(joined.starts[neighbour + 1] - done));
+                reserve(&mut messages[neighbour], now.len())?;
+                messages[neighbour].extend_from_slice(now);
+                (done, chunk) = (done + now.len(), later);
+                neighbour += usize::from(!later.is_empty());
+            }
+            Ok(())
+        })
     }
 
     /// Packs the sources of the edges within this rank, on their device.
@@ -99,27 +87,19 @@ impl DeviceStager {
             .use_on(&at.queue, |packed| Ok(on_device::pack(&at.queue, packed, source, all)?))
     }
 
-    /// Queues `local_edges` and then the messages into the target. It reads them even if the device fails.
-    pub(in crate::forest) fn deliver(
+    /// Queues `local_edges` and then each neighbour's values into the target.
+    pub(in crate::forest) fn deliver<'a>(
         &mut self,
         target: Operand,
         combine: Option<&Combine>,
         local_edges: &mut LocalEdges,
-        receive: Receive,
+        bodies: impl Iterator<Item = &'a [u8]>,
     ) -> Result<()> {
-        let found = self.find(target);
-        let mut uploader = found.as_ref().map_err(Clone::clone).and_then(|(at, joined)| {
-            deliver_local_edges(at, &joined.local_edges, combine, local_edges)?;
-            Ok((Uploader::new(at, &joined.remote, combine)?, &joined.starts))
-        });
-        let received = receive(&mut |group, fragment, first| {
-            if let Ok((open, starts)) = &mut uploader
-                && let Err(error) = open.put(starts[group - 1] + first, fragment)
-            {
-                uploader = Err(error);
-            }
-        });
-        received.and(uploader.and_then(|(mut open, _)| open.flush()))
+        let (at, joined) = self.find(target)?;
+        deliver_local_edges(at, &joined.local_edges, combine, local_edges)?;
+        let mut uploader = Uploader::new(at, &joined.remote, combine)?;
+        bodies.zip(&joined.starts).try_for_each(|(body, &start)| uploader.put(start, body))?;
+        uploader.flush()
     }
 
     /// Combines `local_edges` and then the messages into the roots, and fills each group's reply with
@@ -129,8 +109,8 @@ impl DeviceStager {
         roots: Operand,
         combine: &Combine,
         local_edges: &mut LocalEdges,
+        messages: &[Vec<u8>],
         replies: &mut [Vec<u8>],
-        receive: Receive,
     ) -> Result<Option<Box<Scratch>>> {
         let (at, joined) = self.find(roots)?;
         let (queue, Joined { local_edges: local, remote, starts }) = (&at.queue, &*joined);
@@ -144,17 +124,17 @@ impl DeviceStager {
                 })
             })?;
         } else {
-            fetch_from_host(&at, local, combine, local_edges.bring_to_host()?, &mut replies[0])?;
+            fetch_from_host(at, local, combine, local_edges.bring_to_host()?, &mut replies[0])?;
         }
 
         self.stage.clear();
         reserve(&mut self.stage, 2 * remote.bytes())?;
         self.stage.resize(2 * remote.bytes(), 0);
         let (operands, previous) = self.stage.split_at_mut(remote.bytes());
-        receive(&mut |group, fragment, first| {
-            operands[starts[group - 1] + first..][..fragment.len()].copy_from_slice(fragment);
-        })?;
-        fetch_from_host(&at, remote, combine, operands, previous)?;
+        for (message, &start) in messages.iter().zip(starts) {
+            operands[start..][..message.len()].copy_from_slice(message);
+        }
+        fetch_from_host(at, remote, combine, operands, previous)?;
         for (reply, ends) in replies[1..].iter_mut().zip(starts.windows(2)) {
             reply.copy_from_slice(&previous[ends[0]..ends[1]]);
         }

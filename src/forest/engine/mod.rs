@@ -1,73 +1,55 @@
-//! Exchanges on untyped memory: checks the arguments, sends, and merges what arrives in a fixed order.
+//! Exchanges on untyped memory. Every form is a start and an end of the same steps.
 
-mod forget;
+mod pending;
+mod prepare;
 mod steps;
 
 use std::sync::{Arc, MutexGuard};
 
 use sateen_datatype::Primitive;
-use sateen_transport::peer_channel::MIN_BORROWED_BYTES;
+use sateen_transport::message::{ByNumber, Tag};
 use sateen_transport::{Error, ErrorKind, Result, locked, refuse};
 
+use self::pending::{Pending, Place};
+use self::prepare::Given;
 use super::Forest;
-use super::arrays::{check_array, check_room, check_targets};
-use super::call::{ExchangeHeader, ExchangeKind, Side, Values};
-use super::device::{DeviceStager, LocalEdges};
-use super::graph::{Compiled, Graph, span, total_bytes};
-use super::merge::Merge;
+use super::arrays::check_targets;
+use super::call::{ExchangeKind, Side, Values};
+use super::device::DeviceStager;
+use super::graph::{Compiled, Graph};
 use super::neighbours::Neighbours;
 use crate::buffer::Buffer;
 
-/// The most compiled sides that a forest caches. The oldest is evicted first.
-const MAX_COMPILED: usize = 24;
-
-/// The arguments of an exchange, checked and compiled.
-struct Task {
-    /// How many exchanges were begun or refused before it.
-    ordinal: u64,
-    kind: ExchangeKind,
-    values: Values,
-    merge: Merge,
-    source: Arc<Compiled>,
-    target: Arc<Compiled>,
-}
-
-impl Task {
-    #[inline]
-    fn call(&self) -> ExchangeHeader {
-        ExchangeHeader::new(self.kind, self.values, self.ordinal)
-    }
-
-    /// Whether arrays that overlap have a long message, and no source among the targets: as when
-    /// ghosts follow the points that a rank owns.
-    #[inline]
-    fn may_borrow_in_place(&self, source: *const u8, target: *const u8) -> bool {
-        self.source[1..].iter().any(|parts| total_bytes(parts) >= MIN_BORROWED_BYTES) && {
-            let (read, written) = (span(&self.source, source), span(&self.target, target));
-            read.end <= written.start || written.end <= read.start
-        }
-    }
-}
-
-/// An exchange that has begun.
-struct PendingExchange {
-    number: u64,
-    task: Task,
-    local_edges: LocalEdges,
+/// One source of an exchange and its target, for [`Forest::start`].
+#[derive(Clone, Copy, Debug)]
+pub struct Arrays<'a> {
+    /// What they hold, and how that combines.
+    pub values: Values,
+    /// What is read.
+    pub source: Buffer<'a>,
+    /// What is written.
+    pub target: Buffer<'a>,
 }
 
 type Cached = ((Side, (Primitive, usize)), Arc<Compiled>);
 
 pub(super) struct Engine {
+    /// First, so that it has let go of the pending exchanges before they are dropped.
     neighbours: Neighbours,
-    /// The next task's ordinal.
+    /// The next exchange's ordinal.
     calls: u64,
     /// Keeps this forest's handles far from any other's.
     salt: u64,
     compiled: Vec<Cached>,
-    pending_exchanges: Vec<PendingExchange>,
+    /// By handle.
+    pending: ByNumber<Box<Pending>>,
+    #[allow(clippy::vec_box, reason = "an exchange stays where it is")]
+    spare: Vec<Box<Pending>>,
+    spare_bytes: Vec<Vec<u8>>,
     /// For each group, the previous values of the fetch-op that is ending.
     replies: Vec<Vec<u8>>,
+    /// For each neighbour, its message to or from a device.
+    staged: Vec<Vec<u8>>,
     stager: DeviceStager,
 }
 
@@ -81,10 +63,21 @@ impl Forest {
         engine.neighbours.check().map(|()| engine)
     }
 
+    /// # Safety
+    /// As for [`Engine::start`].
     #[inline]
-    fn count(&self, task: &Task) {
-        let bytes = task.source[1..].iter().map(|parts| total_bytes(parts)).sum();
-        self.team.runtime().count_exchange(bytes);
+    unsafe fn launch<'a>(
+        &self,
+        engine: &mut Engine,
+        kind: ExchangeKind,
+        arrays: impl Iterator<Item = Given<'a>>,
+        may_borrow: bool,
+        may_wait: bool,
+    ) -> Result<Box<Pending>> {
+        let mut pending = engine.prepare(&self.graph, kind, arrays, may_wait)?;
+        self.team.runtime().count_exchange(pending.sent_bytes());
+        // SAFETY: `prepare` has checked the arrays, and the caller keeps them.
+        unsafe { engine.start(&self.graph, &mut pending, may_borrow) }.map(|()| pending)
     }
 
     /// A whole exchange. It has one target, but a fetch-op has the roots and the previous values.
@@ -98,20 +91,55 @@ impl Forest {
         source: Buffer,
         targets: &[Buffer],
     ) -> Result<()> {
-        let (&[target], false) = (targets, kind == ExchangeKind::Fetch) else {
-            // SAFETY: as the caller promises.
-            return unsafe { self.end(self.begin_with(kind, values, source, targets)?, targets) };
-        };
-        let run = |mut engine: MutexGuard<'_, Engine>| {
-            let task = engine.prepare(&self.graph, kind, values, source, targets);
-            let outcome = match task.inspect(|task| self.count(task)) {
-                // SAFETY: `prepare` has checked the arrays.
-                Ok(task) => unsafe { engine.run(&self.graph, &task, source, target) },
-                Err(error) => Err(error),
-            };
-            outcome.inspect_err(|_| engine.neighbours.flush_failure())
-        };
-        self.engine().and_then(run)
+        let engine = &mut *self.engine()?;
+        // SAFETY: as the caller promises, and the exchange ends here.
+        unsafe {
+            if let (&[target], false) = (targets, kind == ExchangeKind::Fetch) {
+                let given = values.map(|values| (values, source, Some(target)));
+                let pending = self.launch(engine, kind, [given].into_iter(), true, true)?;
+                return engine.end(&self.graph, pending, None);
+            }
+            let given = values.and_then(|it| {
+                check_targets(&self.graph, kind, it, targets).map(|()| (it, source, None))
+            });
+            let pending = self.launch(engine, kind, [given].into_iter(), false, true)?;
+            engine.end(&self.graph, pending, Some(targets))
+        }
+    }
+
+    /// Starts an exchange of all these `arrays`, which share one message to each neighbour. It never
+    /// waits, and returns the number for [`wait`](Self::wait), which is never 0. A fetch-op cannot be started.
+    ///
+    /// The edges within this rank may be combined at once. What the neighbours send is combined inside
+    /// the wait. Only what is copied may land sooner, and if the start `frees_sources` not even that.
+    ///
+    /// # Safety
+    /// Each buffer is null, or holds the points of its side, and any thread may use it. Until the wait
+    /// has returned or the forest is dropped, nothing else uses a target's points, and unless it
+    /// `frees_sources` nothing writes a source's. Sources may overlap targets, but targets not each other.
+    #[inline]
+    pub unsafe fn start<'a>(
+        &self,
+        kind: ExchangeKind,
+        arrays: impl IntoIterator<Item = Result<Arrays<'a>>>,
+        frees_sources: bool,
+    ) -> Result<u64> {
+        let given = arrays.into_iter().map(|arrays| match arrays? {
+            _ if kind == ExchangeKind::Fetch => {
+                refuse!(Argument, "a fetch-op has a begin, and no start")
+            }
+            Arrays { values, source, target } => Ok((values, source, Some(target))),
+        });
+        let engine = &mut *self.engine()?;
+        // SAFETY: as the caller promises.
+        unsafe { self.launch(engine, kind, given, !frees_sources, false) }.map(|it| engine.keep(it))
+    }
+
+    /// Ends the exchange that [`start`](Self::start) numbered, whatever the outcome.
+    #[inline]
+    pub fn wait(&self, handle: u64) -> Result<()> {
+        // SAFETY: the promise of `start`.
+        unsafe { self.end_with(handle, None) }
     }
 
     /// Reads the source without waiting, and returns the exchange's number, which is never 0.
@@ -125,33 +153,10 @@ impl Forest {
         values: Result<Values>,
         source: Buffer,
     ) -> Result<u64> {
-        // SAFETY: as the caller promises.
-        unsafe { self.begin_with(kind, values, source, &[]) }
-    }
-
-    /// A caller that will end it at once gives `targets`, so that the neighbours hear of their refusal.
-    ///
-    /// # Safety
-    /// As for [`run`](Self::run).
-    unsafe fn begin_with(
-        &self,
-        kind: ExchangeKind,
-        values: Result<Values>,
-        source: Buffer,
-        targets: &[Buffer],
-    ) -> Result<u64> {
-        let begin = |mut engine: MutexGuard<'_, Engine>| {
-            let task = engine.prepare(&self.graph, kind, values, source, targets);
-            if task.is_err() && !targets.is_empty() {
-                engine.neighbours.flush_failure();
-            }
-            let task = task.inspect(|task| self.count(task))?;
-            // SAFETY: `prepare` has checked the source.
-            let (number, local_edges) = unsafe { engine.begin(&task, source) }?;
-            engine.pending_exchanges.push(PendingExchange { number, task, local_edges });
-            Ok(engine.handle(number))
-        };
-        self.engine().and_then(begin)
+        let (engine, given) = (&mut *self.engine()?, values.map(|values| (values, source, None)));
+        // SAFETY: as the caller promises, and nothing is borrowed.
+        unsafe { self.launch(engine, kind, [given].into_iter(), false, false) }
+            .map(|it| engine.keep(it))
     }
 
     /// Ends the exchange that [`begin`](Self::begin) numbered, whatever the outcome.
@@ -159,157 +164,155 @@ impl Forest {
     /// # Safety
     /// As [`run`](Self::run).
     pub unsafe fn end(&self, handle: u64, targets: &[Buffer]) -> Result<()> {
-        let mut engine = self.engine()?;
-        let Some(PendingExchange { number, task, mut local_edges }) = engine.take_pending(handle)
-        else {
+        // SAFETY: as the caller promises.
+        unsafe { self.end_with(handle, Some(targets)) }
+    }
+
+    /// # Safety
+    /// As for [`Engine::end`].
+    #[inline]
+    unsafe fn end_with(&self, handle: u64, targets: Option<&[Buffer]>) -> Result<()> {
+        let engine = &mut *self.engine().inspect_err(|_| self.let_go())?;
+        match engine.pending.get_mut(handle).map(|it| it.has_targets) {
+            Some(true) if targets.is_some() => {
+                refuse!(Argument, "exchange {handle:#x} has its targets; wait for it")
+            }
+            Some(false) if targets.is_none() => {
+                refuse!(Argument, "exchange {handle:#x} has no target yet; end it with one")
+            }
+            _ => {}
+        }
+        let Some(pending) = engine.pending.remove(handle) else {
             refuse!(Argument, "exchange {handle:#x} has ended or never began on this forest");
         };
-        let outcome = match (check_targets(&self.graph, task.kind, task.values, targets), targets) {
-            // SAFETY: the arrays have just been checked.
-            (Ok(()), &[roots, previous]) => unsafe {
-                engine.end_fetch(number, &task, &mut local_edges, [roots, previous])
-            },
-            // SAFETY: as above.
-            (Ok(()), _) => unsafe { engine.end(number, &task, &mut local_edges, targets[0]) },
-            (Err(error), _) => {
-                engine.neighbours.discard(number);
-                engine.drop_unread(Some(&task));
-                Err(engine.refuse_reply(task.kind, task.ordinal, error))
-            }
-        };
-        engine.recycle(local_edges);
-        outcome.inspect_err(|_| engine.neighbours.flush_failure())
+        // SAFETY: as the caller promises.
+        unsafe { engine.end(&self.graph, pending, targets) }
+    }
+
+    /// Once the job is ending, sees to it that no started exchange uses its arrays any more.
+    #[cold]
+    fn let_go(&self) {
+        if let (Err(error), false) =
+            (self.team.runtime().check_open(), self.team.runtime().is_forked())
+        {
+            locked(&self.engine).neighbours.poison(error);
+        }
     }
 
     /// The side that an exchange in flight will write.
     pub fn target_of(&self, handle: u64) -> Option<Side> {
         self.team.runtime().check_unforked().ok()?;
-        let engine = locked(&self.engine);
-        let pending =
-            engine.pending_exchanges.iter().find(|it| engine.handle(it.number) == handle)?;
-        Some(pending.task.kind.sides().1)
+        locked(&self.engine).pending.get_mut(handle).map(|pending| pending.kind.sides().1)
     }
 
-    /// Abandons an exchange without its result. It waits only for a neighbour that is far behind.
+    /// Abandons an exchange without its result. It waits only for a neighbour that is far behind, or
+    /// for an exchange that was started with its targets.
     pub fn abandon(&self, handle: u64) {
-        if let Ok(mut engine) = self.engine()
-            && let Some(PendingExchange { number, task, local_edges }) = engine.take_pending(handle)
-        {
-            let reason = Error::new(ErrorKind::Closed, "a fetch-op was dropped before its end");
-            engine.give_up(number, task.kind, reason);
-            engine.drop_unread(Some(&task));
-            engine.recycle(local_edges);
+        let Ok(mut engine) = self.engine().inspect_err(|_| self.let_go()) else { return };
+        match engine.pending.remove(handle) {
+            Some(pending) if pending.has_targets => {
+                // SAFETY: the promise of `start`.
+                drop(unsafe { engine.end(&self.graph, pending, None) })
+            }
+            Some(pending) if pending.kind == ExchangeKind::Fetch => {
+                engine
+                    .neighbours
+                    .poison(Error::new(ErrorKind::Closed, "a fetch-op was dropped before its end"));
+            }
+            Some(pending) => engine.drop_unread(pending),
+            None => {}
         }
     }
 }
 
 impl Engine {
-    pub(super) fn new(neighbours: Neighbours, tag: u64) -> Self {
+    pub(super) fn new(neighbours: Neighbours, tag: Tag) -> Self {
         // Multiples of the golden ratio stay evenly spread.
-        let salt = tag.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 1;
-        let (compiled, pending_exchanges, replies, stager) = Default::default();
-        Self { neighbours, calls: 0, salt, compiled, pending_exchanges, replies, stager }
-    }
-
-    /// The caller's name for exchange `number`, never 0.
-    #[inline]
-    fn handle(&self, number: u64) -> u64 {
-        self.salt.wrapping_add(number) | 1 << 63
+        let salt = (tag.group ^ tag.name.rotate_right(24)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 1;
+        let (compiled, pending, spare, spare_bytes, replies, staged, stager) = Default::default();
+        Self {
+            neighbours,
+            calls: 0,
+            salt,
+            compiled,
+            pending,
+            spare,
+            spare_bytes,
+            replies,
+            staged,
+            stager,
+        }
     }
 
     /// The exchanges that could still be ended.
     pub(super) fn unfinished(&self) -> usize {
-        self.neighbours.check().map_or(0, |()| self.pending_exchanges.len())
+        self.neighbours.check().map_or(0, |()| self.pending.len())
     }
 
-    /// Checks the arguments. If they are bad, the neighbours get the refusal in place of data.
+    /// Returns the caller's name for it, never 0.
     #[inline]
-    fn prepare(
+    fn keep(&mut self, pending: Box<Pending>) -> u64 {
+        let handle = self.salt.wrapping_add(pending.flight.number) | 1 << 63;
+        self.pending.insert(handle, pending);
+        handle
+    }
+
+    /// # Safety
+    /// The exchange's targets, or else `targets`, are null or hold their sides.
+    #[inline]
+    unsafe fn end(
         &mut self,
         graph: &Graph,
-        kind: ExchangeKind,
-        values: Result<Values>,
-        source: Buffer,
-        targets: &[Buffer],
-    ) -> Result<Task> {
-        let ordinal = self.calls;
-        self.calls += 1;
-        let task = values.and_then(|values| {
-            let (merge, (from, to)) = (Merge::new(values)?, kind.sides());
-            if matches!(kind, ExchangeKind::Reply | ExchangeKind::Poison) {
-                refuse!(Argument, "{kind} is not an exchange");
+        mut pending: Box<Pending>,
+        targets: Option<&[Buffer]>,
+    ) -> Result<()> {
+        let previous =
+            match targets.map_or(Ok(None), |targets| pending.take_targets(graph, targets)) {
+                Ok(previous) => previous,
+                Err(error) => {
+                    let (kind, header, flight) = (pending.kind, pending.header, pending.flight);
+                    self.drop_unread(pending);
+                    self.neighbours.flush(flight, header);
+                    return Err(self.refuse_reply(kind, header.ordinal(), error));
+                }
+            };
+        // SAFETY: as the caller promises, and the targets have been checked.
+        let outcome = unsafe {
+            match previous {
+                Some(previous) => self.finish_fetch(graph, &mut pending, previous),
+                None => self.finish(graph, &pending),
             }
-            if values.located && kind == ExchangeKind::Fetch {
-                refuse!(Argument, "a fetch-op takes no locations");
-            }
-            check_array(graph, from, values, source)?;
-            if !targets.is_empty() {
-                check_targets(graph, kind, values, targets)?;
-            }
-            let source = self.compile(graph, from, values)?;
-            let target = self.compile(graph, to, values)?;
-            Ok(Task { ordinal, kind, values, merge, source, target })
-        });
-        task.map_err(|error| self.refuse(kind, ordinal, targets.is_empty(), error))
+        };
+        self.recycle(pending);
+        outcome
     }
 
-    /// A `split` fetch-op poisons the forest: only its end could have told its reply's turn.
+    /// Keeps the messages of exchanges that are dropped from piling up.
     #[cold]
-    fn refuse(&mut self, kind: ExchangeKind, ordinal: u64, split: bool, error: Error) -> Error {
-        if split && kind == ExchangeKind::Fetch {
-            return self.neighbours.poison(error);
-        }
-        let error = self.neighbours.refuse(kind, ordinal, error);
-        self.drop_unread(None);
-        self.refuse_reply(kind, ordinal, error)
-    }
-
-    #[cold]
-    fn refuse_reply(&mut self, kind: ExchangeKind, ordinal: u64, error: Error) -> Error {
-        match kind {
-            ExchangeKind::Fetch => self.neighbours.refuse(ExchangeKind::Reply, ordinal, error),
-            _ => error,
-        }
-    }
-
-    /// Abandons an exchange that has sent its data and will not end. A fetch-op poisons the
-    /// forest, as in [`refuse`](Self::refuse).
-    #[cold]
-    fn give_up(&mut self, number: u64, kind: ExchangeKind, error: Error) -> Error {
-        self.neighbours.discard(number);
-        if kind == ExchangeKind::Fetch { self.neighbours.poison(error) } else { error }
-    }
-
-    /// Keeps the messages of exchanges that are dropped or refused from piling up.
-    #[cold]
-    fn drop_unread(&mut self, task: Option<&Task>) {
-        let sides = task.into_iter().flat_map(|task| [&task.source[1..], &task.target[1..]]);
-        let bytes = sides.flatten().map(|parts| total_bytes(parts)).sum();
-        let pending_exchanges = &self.pending_exchanges;
+    fn drop_unread(&mut self, pending: Box<Pending>) {
+        let received = pending.pairs.iter().flat_map(|pair| pair.target_side[1..].iter().flatten());
+        self.neighbours.discard(pending.flight);
         self.neighbours
-            .drop_unread(bytes, |number| pending_exchanges.iter().any(|it| it.number == number));
+            .pace_unread(pending.sent_bytes() + received.map(|it| it.bytes()).sum::<usize>());
+        self.recycle(pending);
     }
 
     #[inline]
-    fn compile(&mut self, graph: &Graph, side: Side, values: Values) -> Result<Arc<Compiled>> {
-        let key = (side, values.point());
-        if let Some((_, compiled)) = self.compiled.iter().find(|cached| cached.0 == key) {
-            return Ok(Arc::clone(compiled));
+    fn recycle(&mut self, mut pending: Box<Pending>) {
+        for pair in &mut pending.pairs {
+            self.stager.recycle(pair.local_edges.get_mut().scratch.take());
+            (pair.source, pair.target) = (Place::Unknown, Place::Unknown);
         }
-        let compiled = graph.compile(side, key.1)?;
-        check_room(&compiled, values.width)?;
-        if self.compiled.len() == MAX_COMPILED {
-            self.compiled.remove(0);
-        }
-        self.compiled.push((key, Arc::clone(&compiled)));
-        Ok(compiled)
+        self.spare.push(pending);
     }
+}
 
-    fn take_pending(&mut self, handle: u64) -> Option<PendingExchange> {
-        let place = self
-            .pending_exchanges
-            .iter()
-            .position(|pending| self.handle(pending.number) == handle)?;
-        Some(self.pending_exchanges.swap_remove(place))
+impl Pending {
+    /// Gives an exchange that has begun its target. Returns the place of a fetch-op's previous values.
+    #[inline]
+    fn take_targets(&mut self, graph: &Graph, targets: &[Buffer]) -> Result<Option<Place>> {
+        check_targets(graph, self.kind, self.pairs[0].values, targets)?;
+        self.pairs[0].target = Place::of(targets[0])?;
+        targets.get(1).map(|&previous| Place::of(previous)).transpose()
     }
 }

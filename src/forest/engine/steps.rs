@@ -1,263 +1,305 @@
 //! The steps of a checked exchange, which read and write each array where it lies.
 
-use std::sync::Arc;
+use std::ops::Range;
 
 use sateen_datatype::{Combine, Op};
 use sateen_transport::Result;
-use sateen_transport::peer_channel::pack_parts;
+use sateen_transport::message::{Flow, Scattered};
 
-use super::{Engine, PendingExchange, Task};
-use crate::buffer::Buffer;
+use super::Engine;
+use super::pending::{Pair, Pending, Place, SECTION_ALIGNMENT, Staged};
 use crate::forest::arrays::bytes_of;
-use crate::forest::call::{ExchangeHeader, ExchangeKind, Values};
+use crate::forest::call::{ExchangeHeader, ExchangeKind, Side, Values};
 use crate::forest::device::LocalEdges;
-use crate::forest::graph::{Compiled, Graph, total_bytes};
+use crate::forest::graph::{Graph, span, total_bytes};
 use crate::forest::merge::Merge;
-use crate::forest::neighbours::{Neighbours, send_bytes};
+use crate::forest::neighbours::Flight;
+use crate::forest::parts::{append_parts, reserve};
 
-/// Waits for the pending sends on drop, so that no exchange returns while its source is borrowed.
-struct SendGuard<'a>(&'a mut Engine);
+/// A shorter exchange gains too little from borrowing its sources to look closely at arrays that overlap.
+const MIN_BORROWED_BYTES: usize = 32 << 10;
 
-impl Drop for SendGuard<'_> {
+impl Pending {
+    /// Whether all arrays are on the host, and nothing that it writes is read. They may be one array,
+    /// as when ghosts follow the points that a rank owns.
     #[inline]
-    fn drop(&mut self) {
-        self.0.neighbours.wait_for_sends();
+    fn are_apart(&self, graph: &Graph) -> bool {
+        let (from, to) = self.kind.sides();
+        let whole = |start: *mut u8, side, pair: &Pair| {
+            start.addr() as i128..start.addr() as i128 + bytes_of(graph, side, pair.values) as i128
+        };
+        let apart = |a: Range<i128>, b: Range<i128>| a.end <= b.start || b.end <= a.start;
+        self.pairs.iter().all(|read| {
+            self.pairs.iter().all(|written| match (&read.source, &written.target) {
+                (&Place::Host(source), &Place::Host(target)) => {
+                    apart(whole(source, from, read), whole(target, to, written))
+                        || self.sent_bytes() >= MIN_BORROWED_BYTES
+                            && apart(
+                                span(&read.source_side, source),
+                                span(&written.target_side, target),
+                            )
+                }
+                _ => false,
+            })
+        })
+    }
+
+    #[inline]
+    fn only_copies(&self) -> bool {
+        self.kind != ExchangeKind::Fetch
+            && self.pairs.iter().all(|pair| matches!(pair.merge, Merge::Replace))
+    }
+
+    /// Whether the order in which the neighbours' data land matters.
+    #[inline]
+    fn is_ordered(&self, graph: &Graph) -> bool {
+        !self.only_copies()
+            || match self.kind.sides().1 {
+                Side::Roots => true,
+                Side::Leaves => graph.may_repeat_leaves,
+                Side::Gathered => false,
+            }
     }
 }
 
 impl Engine {
+    /// Sends, and merges or packs the edges within this rank.
+    ///
     /// # Safety
-    /// Both arrays hold their sides.
+    /// The arrays hold their sides. The targets do so until the exchange has ended, and so do the
+    /// sources if it `may_borrow` them.
     #[inline]
-    pub(super) unsafe fn run(
+    pub(super) unsafe fn start(
         &mut self,
         graph: &Graph,
-        task: &Task,
-        source: Buffer,
-        target: Buffer,
+        pending: &mut Pending,
+        may_borrow: bool,
     ) -> Result<()> {
-        if !source.is_on_device() && !target.is_on_device() {
-            let ((from, to), source, target) = (task.kind.sides(), source.start, target.start);
-            let end = |start: usize, side| start.saturating_add(bytes_of(graph, side, task.values));
-            let apart = end(source.addr(), from) <= target.addr()
-                || end(target.addr(), to) <= source.addr();
-            if task.source[0].is_empty() || apart && task.merge.has_direct_kernel() {
-                let borrows = apart || task.may_borrow_in_place(source, target);
-                let guard = SendGuard(self);
-                // SAFETY: as the caller promises. The direct kernel gets arrays that do not overlap,
-                // and nothing writes the borrowed source before the guard is dropped.
-                return unsafe {
-                    let exchange = (guard.0.send(task, source, borrows)?, task.call());
-                    task.merge.direct((target, &task.target[0]), (source, &task.source[0]));
-                    guard.0.deliver_to_host(exchange, &task.merge, &[], (target, &task.target))
-                };
-            }
-        }
-        // SAFETY: as the caller promises.
-        unsafe {
-            let (number, mut local_edges) = self.begin(task, source)?;
-            let outcome = self.end(number, task, &mut local_edges, target);
-            self.recycle(local_edges);
-            outcome
-        }
-    }
-
-    /// # Safety
-    /// The source holds its side, and if it `borrows`, does so until the pending sends are complete.
-    #[inline]
-    unsafe fn send(&mut self, task: &Task, source: *const u8, borrows: bool) -> Result<u64> {
-        let call = task.call();
-        self.neighbours.send(|i, peer_channel, pending_sends| {
-            // SAFETY: as the caller promises.
-            unsafe {
-                peer_channel.send(
-                    call.0,
-                    (source, &task.source[i + 1]),
-                    borrows.then_some(pending_sends),
-                )
-            }
-        })
-    }
-
-    /// Sends, and packs the sources of the edges within this rank.
-    ///
-    /// # Safety
-    /// The source holds its side.
-    pub(super) unsafe fn begin(
-        &mut self,
-        task: &Task,
-        source: Buffer,
-    ) -> Result<(u64, LocalEdges)> {
-        let mut local_edges = LocalEdges::on_host(self.neighbours.spare.pop().unwrap_or_default());
-        let (number, packed) = if source.is_on_device() {
-            let Self { neighbours, stager, .. } = self;
-            let send = |emit: &mut dyn FnMut(&[u8])| stager.read((source, &task.source), emit);
-            let number = neighbours.send_as_made(task.call(), send)?;
-            (number, stager.keep((source, &task.source), &mut local_edges))
-        } else {
-            let source = source.start;
-            // SAFETY: as the caller promises.
-            unsafe {
-                (
-                    self.send(task, source, false)?,
-                    pack_parts(&mut local_edges.packed, source, &task.source[0]),
-                )
-            }
-        };
-        packed
-            .map(|()| (number, local_edges))
-            .map_err(|error| self.give_up(number, task.kind, error))
-    }
-
-    #[inline]
-    pub(super) fn recycle(&mut self, local_edges: LocalEdges) {
-        self.neighbours.spare.push(local_edges.packed);
-        self.stager.recycle(local_edges.scratch);
-    }
-
-    /// # Safety
-    /// The target holds its side.
-    #[inline]
-    pub(super) unsafe fn end(
-        &mut self,
-        number: u64,
-        task: &Task,
-        local_edges: &mut LocalEdges,
-        target: Buffer,
-    ) -> Result<()> {
-        // SAFETY: as the caller promises.
-        unsafe {
-            self.deliver((number, task.call()), &task.merge, local_edges, (target, &task.target))
-        }
-    }
-
-    /// Merges `local_edges`, and then the neighbours' messages.
-    ///
-    /// # Safety
-    /// The target holds `side`.
-    #[inline]
-    unsafe fn deliver(
-        &mut self,
-        exchange: (u64, ExchangeHeader),
-        merge: &Merge,
-        local_edges: &mut LocalEdges,
-        (target, side): (Buffer, &Arc<Compiled>),
-    ) -> Result<()> {
-        if target.is_on_device() {
-            let Self { neighbours, pending_exchanges, stager, .. } = self;
-            return stager.deliver((target, side), merge.combine(), local_edges, &mut |take| {
-                receive(neighbours, pending_exchanges, exchange, side, take)
-            });
-        }
-        let local_edges =
-            local_edges.bring_to_host().inspect_err(|_| self.neighbours.discard(exchange.0))?;
-        // SAFETY: as the caller promises.
-        unsafe { self.deliver_to_host(exchange, merge, local_edges, (target.start, side)) }
-    }
-
-    /// # Safety
-    /// The target holds `side`.
-    #[inline]
-    unsafe fn deliver_to_host(
-        &mut self,
-        exchange: (u64, ExchangeHeader),
-        merge: &Merge,
-        local_edges: &[u8],
-        (target, side): (*mut u8, &Compiled),
-    ) -> Result<()> {
-        // SAFETY: as the caller promises.
-        let merge = |group: usize, body: &[u8], first| unsafe {
-            merge.packed((target, &side[group]), (body, first), None)
-        };
-        merge(0, local_edges, 0);
-        receive(&mut self.neighbours, &self.pending_exchanges, exchange, side, merge)
-    }
-
-    /// # Safety
-    /// `roots` and `previous` hold the roots and the leaves.
-    pub(super) unsafe fn end_fetch(
-        &mut self,
-        number: u64,
-        task: &Task,
-        local_edges: &mut LocalEdges,
-        [roots, previous]: [Buffer; 2],
-    ) -> Result<()> {
-        // SAFETY: the caller vouches for the roots.
-        let mut previous_values =
-            unsafe { self.fetch(number, task, local_edges, roots) }.map_err(|error| {
-                self.neighbours.discard(number);
-                self.neighbours.refuse(ExchangeKind::Reply, task.ordinal, error)
-            })?;
-
-        let call = ExchangeHeader::new(
-            ExchangeKind::Reply,
-            Values { op: Op::Replace, ..task.values },
-            task.ordinal,
+        let are_apart = pending.are_apart(graph);
+        let (borrows, flow) = (
+            are_apart && may_borrow,
+            if pending.only_copies() { Flow::Mutual } else { Flow::Eager },
         );
-        let Self { neighbours, replies, .. } = self;
-        let number = neighbours
-            .send(|i, peer_channel, _| send_bytes(peer_channel, call, &replies[i + 1]))?;
-        let previous = (previous, &task.source);
-        // SAFETY: the caller vouches for `previous`.
+        // SAFETY: as the caller promises. Only what does not overlap is borrowed, or merged directly.
+        unsafe {
+            pending.flight = match pending.pairs.iter().any(|pair| pair.source.is_on_device()) {
+                true => self.send_staged(graph, pending)?,
+                false => self.neighbours.send(
+                    pending,
+                    flow,
+                    borrows,
+                    borrows && !pending.is_ordered(graph),
+                )?,
+            };
+            let kept =
+                pending.pairs.iter().try_for_each(|pair| self.start_local_edges(pair, are_apart));
+            kept.map_err(|error| self.neighbours.poison(error))
+        }
+    }
+
+    /// # Safety
+    /// As for [`start`](Self::start).
+    #[inline]
+    unsafe fn start_local_edges(&mut self, pair: &Pair, are_apart: bool) -> Result<()> {
+        let (parts, local_edges) = (&*pair.source_side[0], &mut *pair.local_edges.borrow_mut());
+        local_edges.packed.clear();
+        match &pair.source {
+            _ if parts.is_empty() => Ok(()),
+            Place::Device(at) => self.stager.keep((at, &pair.source_side), local_edges),
+            source if are_apart && pair.merge.has_direct_kernel() => {
+                // SAFETY: as the caller promises.
+                unsafe {
+                    pair.merge.direct(
+                        (pair.target.start(), &pair.target_side[0]),
+                        (source.start(), parts),
+                    )
+                };
+                Ok(())
+            }
+            // SAFETY: as the caller promises.
+            source => unsafe { append_parts(&mut local_edges.packed, source.start(), parts) },
+        }
+    }
+
+    /// Merges what is left of the local edges, and then the neighbours' messages.
+    ///
+    /// # Safety
+    /// The targets hold their sides.
+    #[inline]
+    pub(super) unsafe fn finish(&mut self, graph: &Graph, pending: &Pending) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            if pending.pairs.iter().any(|pair| pair.target.is_on_device()) {
+                return self.finish_staged(graph, pending);
+            }
+            let merged = pending.pairs.iter().try_for_each(|pair| merge_local_edges(pair));
+            self.neighbours
+                .receive(pending.flight, pending, pending.is_ordered(graph), |_| ())
+                .and(merged)
+        }
+    }
+
+    /// Sends messages that pass through the host's memory whole, since a source is on a device.
+    ///
+    /// # Safety
+    /// The sources hold their sides.
+    #[cold]
+    unsafe fn send_staged(&mut self, graph: &Graph, pending: &Pending) -> Result<Flight> {
+        let Self { staged, stager, .. } = self;
+        staged.resize_with(graph.groups.len() - 1, Vec::new);
+        staged.iter_mut().for_each(Vec::clear);
+        let made = pending.pairs.iter().try_for_each(|pair| {
+            staged
+                .iter_mut()
+                .for_each(|it| it.resize(it.len().next_multiple_of(SECTION_ALIGNMENT), 0));
+            match &pair.source {
+                Place::Device(at) => stager.read((at, &pair.source_side), staged),
+                source => (staged.iter_mut().zip(&pair.source_side[1..]))
+                    // SAFETY: as the caller promises.
+                    .try_for_each(|(message, parts)| unsafe {
+                        append_parts(message, source.start(), parts)
+                    }),
+            }
+        });
+        made.map_err(|error| self.neighbours.poison(error))?;
+        // SAFETY: the messages are not borrowed.
+        unsafe {
+            self.neighbours.send(
+                &Staged(pending.header, &raw mut self.staged[..]),
+                Flow::Eager,
+                false,
+                false,
+            )
+        }
+    }
+
+    /// Receives whole messages into the host's memory. That of a neighbour that has refused is left empty.
+    fn receive_staged(&mut self, graph: &Graph, pending: &Pending) -> Result<()> {
+        self.staged.resize_with(graph.groups.len() - 1, Vec::new);
+        let sized = self.staged.iter_mut().zip(1..).try_for_each(|(message, group)| {
+            let bytes = pending.bytes(group, |pair| &pair.target_side);
+            reserve(message, bytes.saturating_sub(message.len())).map(|()| message.resize(bytes, 0))
+        });
+        sized.map_err(|error| self.neighbours.poison(error))?;
+        let (messages, mut refused) =
+            (Staged(pending.header, &raw mut self.staged[..]), Vec::new());
+        // SAFETY: each vector has its message's size.
         let outcome = unsafe {
-            self.deliver((number, call), &Merge::Replace, &mut previous_values, previous)
+            self.neighbours.receive(pending.flight, &messages, false, |it| refused.push(it))
         };
-        self.replies[0] = previous_values.packed;
-        self.stager.recycle(previous_values.scratch);
+        refused.into_iter().for_each(|neighbour| self.staged[neighbour].clear());
         outcome
     }
 
-    /// Combines the operands into the roots. The previous values for the neighbours are left in the
-    /// replies, and those for the local edges are returned.
+    /// # Safety
+    /// As for [`finish`](Self::finish).
+    #[cold]
+    unsafe fn finish_staged(&mut self, graph: &Graph, pending: &Pending) -> Result<()> {
+        let mut outcome = self.receive_staged(graph, pending);
+        if self.neighbours.check().is_err() {
+            return outcome;
+        }
+        for (index, pair) in pending.pairs.iter().enumerate() {
+            let bodies = self.staged.iter().zip(1..).map(|(message, group)| {
+                let section = pending.sections(group, |pair| &pair.target_side).nth(index);
+                section.and_then(|(_, section)| message.get(section)).unwrap_or_default()
+            });
+            outcome = outcome.and(match &pair.target {
+                Place::Device(at) => {
+                    let local_edges = &mut *pair.local_edges.borrow_mut();
+                    self.stager.deliver(
+                        (at, &pair.target_side),
+                        pair.merge.combine(),
+                        local_edges,
+                        bodies,
+                    )
+                }
+                // SAFETY: as the caller promises.
+                target => unsafe {
+                    merge_local_edges(pair).inspect(|()| {
+                        let groups = bodies.zip(&pair.target_side[1..]);
+                        groups.for_each(|(body, parts)| {
+                            pair.merge.packed((target.start(), parts), (body, 0), None)
+                        });
+                    })
+                },
+            });
+        }
+        outcome
+    }
+
+    /// Combines the operands into the roots, and returns the previous values to the leaves.
     ///
     /// # Safety
-    /// `roots` holds the roots.
-    unsafe fn fetch(
+    /// The exchange's target holds the roots, and `previous` the leaves.
+    pub(super) unsafe fn finish_fetch(
         &mut self,
-        number: u64,
-        task: &Task,
-        local_edges: &mut LocalEdges,
-        roots: Buffer,
-    ) -> Result<LocalEdges> {
-        let Self { neighbours, pending_exchanges, replies, stager, .. } = self;
-        let (exchange, side) = ((number, task.call()), &task.target);
-        let combine = Combine::new(task.values.primitive, task.values.op)?;
-        replies.resize_with(side.len(), Vec::new);
-        for (reply, parts) in replies.iter_mut().zip(side.iter()) {
+        graph: &Graph,
+        pending: &mut Pending,
+        previous: Place,
+    ) -> Result<()> {
+        let ordinal = pending.header.ordinal();
+        // SAFETY: the caller vouches for the roots.
+        let fetched = unsafe { self.fetch(graph, pending) };
+        pending.fetch = None;
+        fetched.map_err(|error| self.refuse_reply(ExchangeKind::Fetch, ordinal, error))?;
+
+        // It goes on as the exchange of the replies, the other way.
+        let pair = &mut pending.pairs[0];
+        std::mem::swap(&mut pair.source_side, &mut pair.target_side);
+        std::mem::swap(&mut pair.local_edges.get_mut().packed, &mut self.replies[0]);
+        (pair.values, pair.merge, pair.target) =
+            (Values { op: Op::Replace, ..pair.values }, Merge::Replace, previous);
+        pending.kind = ExchangeKind::Reply;
+        pending.header = ExchangeHeader::new(pending.kind, [pair.values].into_iter(), ordinal);
+        // SAFETY: the replies are not borrowed, and the caller vouches for `previous`.
+        unsafe {
+            let replies = Staged(pending.header, &raw mut self.replies[1..]);
+            pending.flight = self.neighbours.send(&replies, Flow::Eager, false, false)?;
+            self.finish(graph, pending)
+        }
+    }
+
+    /// Leaves each group's previous values in its reply, or those of the local edges on their device.
+    ///
+    /// # Safety
+    /// The exchange's target holds the roots.
+    unsafe fn fetch(&mut self, graph: &Graph, pending: &mut Pending) -> Result<()> {
+        let Pair { values, target_side, .. } = &pending.pairs[0];
+        let combine = Combine::new(values.primitive, values.op)?;
+        self.replies.resize_with(target_side.len(), Vec::new);
+        for (reply, parts) in self.replies.iter_mut().zip(target_side.iter()) {
             reply.resize(total_bytes(parts), 0);
         }
-        let scratch = if roots.is_on_device() {
-            stager.fetch((roots, side), &combine, local_edges, replies, &mut |take| {
-                receive(neighbours, pending_exchanges, exchange, side, take)
-            })?
-        } else {
-            let mut fetch = |group: usize, body: &[u8], first| {
-                let reply = Some((replies[group].as_mut_ptr(), &combine));
-                // SAFETY: the caller vouches for the roots, and the reply has their size.
-                unsafe { task.merge.packed((roots.start, &side[group]), (body, first), reply) }
-            };
-            fetch(0, local_edges.bring_to_host()?, 0);
-            receive(neighbours, pending_exchanges, exchange, side, fetch)?;
-            None
+        if let Pair { target: Place::Device(at), target_side, local_edges, .. } = &pending.pairs[0]
+        {
+            self.receive_staged(graph, pending)?;
+            let Self { stager, staged, replies, .. } = self;
+            let local_edges = &mut *local_edges.borrow_mut();
+            let previous =
+                stager.fetch((at, target_side), &combine, local_edges, staged, replies)?;
+            stager.recycle(std::mem::replace(&mut local_edges.scratch, previous));
+            return Ok(());
+        }
+        pending.fetch = Some((combine, &raw mut self.replies[..]));
+        let local_edges = &mut *pending.pairs[0].local_edges.borrow_mut();
+        // SAFETY: the caller vouches for the roots, and each reply has its group's size.
+        let outcome = unsafe {
+            let own = local_edges.bring_to_host().map(|own| pending.unpack(0, 0, own));
+            self.neighbours.receive(pending.flight, pending, true, |_| ()).and(own)
         };
-        Ok(LocalEdges { packed: std::mem::take(&mut replies[0]), scratch })
+        self.stager.recycle(local_edges.scratch.take());
+        outcome
     }
 }
 
-/// Hands `take` each fragment of the neighbours' data in the order of combining, with its group and
-/// the byte at which it begins.
+/// # Safety
+/// The target is on the host, and holds its side.
 #[inline]
-fn receive(
-    neighbours: &mut Neighbours,
-    pending_exchanges: &[PendingExchange],
-    exchange: (u64, ExchangeHeader),
-    side: &Compiled,
-    mut take: impl FnMut(usize, &[u8], usize),
-) -> Result<()> {
-    neighbours.receive(
-        exchange,
-        |number| pending_exchanges.iter().any(|pending| pending.number == number),
-        |i| total_bytes(&side[i + 1]),
-        |i, body, first| take(i + 1, body, first),
-    )
+unsafe fn merge_local_edges(pair: &Pair) -> Result<()> {
+    let local_edges: &mut LocalEdges = &mut pair.local_edges.borrow_mut();
+    let body = local_edges.bring_to_host()?;
+    // SAFETY: as the caller promises.
+    unsafe { pair.merge.packed((pair.target.start(), &pair.target_side[0]), (body, 0), None) };
+    Ok(())
 }

@@ -1,31 +1,39 @@
-//! Messages between simulated ranks. A rank runs until it waits for one.
+//! The real matcher of a simulated rank, on links that count. A rank runs until it waits for a message.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
+use std::fmt::Display;
+use std::ops::ControlFlow::{Break, Continue};
 
 use corosensei::Yielder;
-use sateen_transport::{Error, Message, MessageHeader, Result};
-
+use sateen_transport::message::{
+    Data, Destination, EAGER_BYTES, Emitted, Envelope, Fragment, Links, Look, Matcher, Messenger,
+    Offer, Patience, Stream, Tag,
+};
+use sateen_transport::{Error, Result, refuse};
 use testkit::heap::uncounted;
 
-use super::{Cost, RANKS_PER_HOST};
-use crate::team::Messenger;
+use super::Cost;
 
 pub(super) struct Travelling {
     sender: usize,
-    tag_and_header: (u64, MessageHeader),
-    body: Vec<u8>,
+    envelope: Envelope,
+    payload: Vec<u8>,
     steps: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Rank {
-    pub(super) unexpected: Vec<Travelling>,
+    pub(super) host: usize,
+    pub(super) inbox: VecDeque<Travelling>,
     pub(super) cost: Cost,
     /// It dies instead of sending one more than so many messages.
     pub(super) lifetime: Option<usize>,
-    pub(super) dead: bool,
-    waiting: bool,
+    pub(super) is_dead: bool,
+    pub(super) has_ended: bool,
+    pub(super) is_waiting: bool,
+    /// Whether it takes messages in that it does not wait for, which would inflate its count of steps.
+    pub(super) takes_any: bool,
     peers: BTreeSet<usize>,
     ids: u64,
 }
@@ -37,115 +45,159 @@ pub(super) struct World {
 }
 
 pub(crate) struct Simulated<'a> {
-    pub(super) rank: usize,
-    pub(super) world: &'a RefCell<World>,
+    pub(super) port: Port<'a>,
+    pub(super) matcher: RefCell<Matcher>,
     pub(super) yielder: &'a Yielder<(), ()>,
 }
 
-impl Simulated<'_> {
-    fn take(&self, wanted: impl Fn(&Travelling) -> bool) -> Option<Message> {
-        let Rank { unexpected, cost, .. } = &mut self.world.borrow_mut().ranks[self.rank];
-        let Travelling { sender, tag_and_header, body: bytes, steps } =
-            unexpected.remove(unexpected.iter().position(wanted)?);
-        cost.steps = cost.steps.max(steps);
-        let message = Message::copy_of(sender, tag_and_header.1, &bytes).unwrap();
-        uncounted(|| drop(bytes));
-        Some(message)
+/// A route is the peer's rank.
+#[derive(Clone, Copy)]
+pub(crate) struct Port<'a>(pub(super) usize, pub(super) &'a RefCell<World>);
+
+impl Links for Port<'_> {
+    fn eager_bytes(&self, _: usize) -> usize {
+        EAGER_BYTES
     }
 
-    fn die_if_due(&self) {
-        let mut world = self.world.borrow_mut();
-        let World { ranks, runnable } = &mut *world;
-        if ranks[self.rank].lifetime == Some(ranks[self.rank].cost.messages) {
-            ranks[self.rank].dead = true;
-            runnable
-                .extend((0..ranks.len()).filter(|&rank| std::mem::take(&mut ranks[rank].waiting)));
-            drop(world);
-            self.yielder.suspend(());
-        }
+    fn is_attentive(&self, _: usize) -> bool {
+        true
     }
 
-    fn check_alive(&self, rank: usize) -> Result<()> {
-        match self.world.borrow().ranks[rank].dead {
-            true => Err(Error::peer_failed(rank, "it was killed")),
-            false => Ok(()),
-        }
+    unsafe fn emit(&mut self, to: usize, fragment: &Fragment) -> Result<Emitted> {
+        let (World { ranks, runnable }, bytes) = (&mut *self.1.borrow_mut(), fragment.bytes.len());
+        uncounted(|| {
+            let Rank { cost, peers, lifetime, is_dead, .. } = &mut ranks[self.0];
+            if *lifetime == Some(cost.messages) {
+                *is_dead = true;
+                let waiting =
+                    (0..ranks.len()).filter(|&rank| std::mem::take(&mut ranks[rank].is_waiting));
+                return runnable.extend(waiting);
+            }
+            peers.insert(to);
+            (cost.messages, cost.peers, cost.bytes_sent) =
+                (cost.messages + 1, peers.len(), cost.bytes_sent + bytes);
+            let (mut payload, steps) = (vec![0; bytes], cost.steps + 1);
+            // SAFETY: as the caller promises.
+            unsafe { fragment.data.pack(fragment.bytes.clone(), payload.as_mut_ptr()) };
+            ranks[to].cost.bytes_received += bytes;
+            ranks[to].inbox.push_back(Travelling {
+                sender: self.0,
+                envelope: fragment.envelope,
+                payload,
+                steps,
+            });
+            runnable.extend(std::mem::take(&mut ranks[to].is_waiting).then_some(to));
+        });
+        Ok(Emitted::Sent(bytes, None))
+    }
+
+    fn has_left(&mut self, _: usize) -> bool {
+        true
+    }
+
+    unsafe fn offer(&mut self, _: usize, _: Data, _: usize, _: bool) -> Option<Offer> {
+        None
+    }
+
+    fn withdraw(&mut self, _: u64) {}
+
+    unsafe fn fetch(&mut self, _: usize, _: &[u8], _: Destination, _: usize) -> Option<u64> {
+        None
+    }
+
+    fn outcome(&mut self, _: usize, _: u64) -> Option<Result<()>> {
+        None
     }
 }
 
-impl Messenger for Simulated<'_> {
-    fn send(
-        &self,
-        to: usize,
-        tag_and_header: (u64, MessageHeader),
-        body: &[u8],
-        _: bool,
-    ) -> Result<()> {
-        self.die_if_due();
-        let World { ranks, runnable } = &mut *self.world.borrow_mut();
-        uncounted(|| {
-            let Rank { cost, peers, .. } = &mut ranks[self.rank];
-            peers.insert(to);
-            (cost.messages, cost.peers) = (cost.messages + 1, peers.len());
-            cost.bytes_sent += body.len();
-            let steps = cost.steps + 1;
-            ranks[to].unexpected.push(Travelling {
-                sender: self.rank,
-                tag_and_header,
-                body: body.into(),
-                steps,
-            });
-            runnable.extend(std::mem::take(&mut ranks[to].waiting).then_some(to));
-        });
-        Ok(())
+impl Simulated<'_> {
+    /// Takes in one fragment, from the `awaited` rank if it may choose.
+    fn take_in(&self, awaited: usize) -> bool {
+        let mut world = self.port.1.borrow_mut();
+        let Rank { inbox, cost, takes_any, .. } = &mut world.ranks[self.port.0];
+        let place = inbox.iter().position(|it| it.sender == awaited || *takes_any);
+        let Some(Travelling { sender, envelope, payload, steps }) =
+            place.and_then(|it| inbox.remove(it))
+        else {
+            *takes_any = false;
+            return false;
+        };
+        cost.steps = cost.steps.max(steps);
+        self.matcher.borrow_mut().arrive(sender, &envelope, &payload, || None);
+        uncounted(|| drop(payload));
+        true
     }
 
-    fn receive(&self, from: usize, tag: u64, _: &dyn std::fmt::Display) -> Result<Message> {
-        loop {
-            if let Some(message) =
-                self.take(|message| (message.sender, message.tag_and_header.0) == (from, tag))
-            {
-                return Ok(message);
-            }
-            self.check_alive(from)?;
-            self.world.borrow_mut().ranks[self.rank].waiting = true;
-            uncounted(|| self.yielder.suspend(()));
+    fn is_dead(&self, rank: usize) -> bool {
+        self.port.1.borrow().ranks[rank].is_dead
+    }
+}
+
+impl<'w> Messenger for Simulated<'w> {
+    type Links<'a> = Port<'w>;
+
+    fn open(&self, tag: Tag, peer: usize) -> Result<Stream> {
+        Ok(self.matcher.borrow_mut().open(tag, peer, peer))
+    }
+
+    fn with<T>(&self, act: impl FnOnce(&mut Matcher, &mut Port<'w>) -> T) -> T {
+        act(&mut self.matcher.borrow_mut(), &mut { self.port })
+    }
+
+    fn watch(&self, stream: Stream) {
+        if self.is_dead(stream.peer()) {
+            self.with(|matcher, _| {
+                matcher.fail(stream.peer(), &Error::peer_failed(stream.peer(), "it was killed"))
+            });
         }
     }
 
-    fn recycle(&self, _: Message) {}
-
-    fn flush_messages_local(&self, _: usize) -> Result<()> {
-        Ok(())
-    }
-
-    /// A message is in the receiver's queue as soon as it is sent.
-    fn flush_messages(&self, to: usize) -> Result<()> {
-        self.check_alive(to)
-    }
-
-    fn drain_messages(&self, tag: u64) -> Vec<Message> {
-        let next = || self.take(|message| message.tag_and_header.0 == tag);
-        let mut messages: Vec<Message> = std::iter::from_fn(next).collect();
-        messages.sort_by_key(|message| message.sender);
-        messages
+    fn wait<T>(
+        &self,
+        _: &dyn Display,
+        patience: Patience,
+        mut look: impl FnMut(&mut Matcher, &mut Port<'w>) -> Look<T>,
+    ) -> Result<T> {
+        loop {
+            let looked = self.with(&mut look);
+            while self.is_dead(self.port.0) {
+                uncounted(|| self.yielder.suspend(()));
+            }
+            let stream = match looked {
+                Break(value) => return Ok(value),
+                Continue(stream) => stream,
+            };
+            if self.take_in(stream.peer()) | self.with(|matcher, port| matcher.advance(port)) {
+                continue;
+            }
+            if self.is_dead(stream.peer()) {
+                self.watch(stream);
+            } else if matches!(patience, Patience::For(_))
+                && self.port.1.borrow().ranks[stream.peer()].has_ended
+            {
+                refuse!(TimedOut, "the peer has returned");
+            } else {
+                self.port.1.borrow_mut().ranks[self.port.0].is_waiting = true;
+                uncounted(|| self.yielder.suspend(()));
+            }
+        }
     }
 
     fn check_open(&self) -> Result<()> {
-        Ok(())
+        match &self.port.1.borrow().ranks[self.port.0] {
+            Rank { is_dead: false, has_ended: false, .. } => Ok(()),
+            _ => refuse!(Closed, "the rank has ended"),
+        }
     }
 
     fn unique_id(&self) -> u64 {
-        let ids = &mut self.world.borrow_mut().ranks[self.rank].ids;
+        let ids = &mut self.port.1.borrow_mut().ranks[self.port.0].ids;
         *ids += 1;
-        (self.rank as u64) << 40 | *ids
+        (self.port.0 as u64) << 40 | *ids
     }
 
     fn shares_memory_with(&self, rank: usize) -> bool {
-        rank / RANKS_PER_HOST == self.rank / RANKS_PER_HOST
-    }
-
-    fn attribute_error(&self, _: usize, error: Error) -> Error {
-        error
+        let ranks = &self.port.1.borrow().ranks;
+        ranks[rank].host == ranks[self.port.0].host
     }
 }

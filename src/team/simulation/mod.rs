@@ -14,7 +14,7 @@ use sateen_transport::Result;
 use testkit::heap::{HEAP, Metered};
 
 pub(crate) use self::messenger::Simulated;
-use self::messenger::{Rank, World};
+use self::messenger::{Port, Rank, World};
 use super::RankGroup;
 use super::schedule::Placement;
 
@@ -33,6 +33,7 @@ pub(crate) struct Cost {
     /// The ranks that it sends to, each of which takes a channel.
     pub(crate) peers: usize,
     pub(crate) bytes_sent: usize,
+    pub(crate) bytes_received: usize,
     pub(crate) peak_heap: usize,
     /// The heap of what the call returns.
     pub(crate) kept_heap: usize,
@@ -40,46 +41,86 @@ pub(crate) struct Cost {
     pub(crate) all_bytes_sent: usize,
 }
 
+fn ranks_on(hosts: impl Iterator<Item = usize>) -> Vec<Rank> {
+    let on = |host| {
+        let mut rank = Rank::default();
+        rank.host = host;
+        rank
+    };
+    hosts.map(on).collect()
+}
+
 /// Makes `call` on every rank, until all have returned or died.
 fn run<T: 'static>(
     ranks: Vec<Rank>,
-    call: impl Fn(&RankGroup<Simulated<'_>>) -> T + Copy + 'static,
+    call: impl Fn(&RankGroup<Simulated<'_>>) -> T + Clone + 'static,
 ) -> Vec<Rank> {
     let size = ranks.len();
-    let placement = Rc::new(Placement::new((0..size).map(|rank| rank / RANKS_PER_HOST)));
+    let placement = Arc::new(Placement::new(ranks.iter().map(|rank| rank.host)));
     let world_ranks: Arc<[usize]> = (0..size).collect();
     let world = Rc::new(RefCell::new(World { ranks, runnable: (0..size).collect() }));
     let start = |rank: usize| {
-        let (world, placement, world_ranks) =
-            (world.clone(), placement.clone(), world_ranks.clone());
+        let (world, placement, world_ranks, call) =
+            (world.clone(), placement.clone(), world_ranks.clone(), call.clone());
         let stack = DefaultStack::new(STACK_BYTES).expect("there is room for a stack");
         Coroutine::with_stack(stack, move |yielder, ()| {
-            let runtime = Simulated { rank, world: &world, yielder };
-            let rank_group = RankGroup::new(runtime, 0, (world_ranks, &placement), rank);
+            let runtime =
+                Simulated { port: Port(rank, &world), matcher: RefCell::default(), yielder };
+            let rank_group = RankGroup::new(runtime, 0, (world_ranks, placement), rank);
             HEAP.set((0, 0));
-            let _kept = call(&rank_group);
-            let ((kept, peak), cost) = (HEAP.get(), &mut world.borrow_mut().ranks[rank].cost);
-            (cost.kept_heap, cost.peak_heap) = (kept as usize, peak as usize);
+            let kept = call(&rank_group);
+            let (before, peak) = HEAP.get();
+            drop(kept);
+            let own = &mut world.borrow_mut().ranks[rank];
+            (own.cost.kept_heap, own.cost.peak_heap) =
+                ((before - HEAP.get().0) as usize, peak as usize);
+            own.has_ended = true;
         })
     };
     let mut running: Vec<_> = (0..size).map(start).collect();
-    while let Some(rank) = { world.borrow_mut().runnable.pop() } {
+    while let Some(rank) = { next_to_run(&mut world.borrow_mut()) } {
         running[rank].resume(());
     }
-    let stuck = (0..size).find(|&rank| !running[rank].done() && !world.borrow().ranks[rank].dead);
+    let stuck =
+        (0..size).find(|&rank| !running[rank].done() && !world.borrow().ranks[rank].is_dead);
     assert_eq!(stuck, None, "a rank waits for ever");
     drop(running);
     std::mem::take(&mut world.borrow_mut().ranks)
 }
 
+/// Once nothing else can happen, a waiting rank takes in what it does not wait for.
+fn next_to_run(World { ranks, runnable }: &mut World) -> Option<usize> {
+    runnable.pop().or_else(|| {
+        let rank = ranks.iter().position(|rank| rank.is_waiting && !rank.inbox.is_empty())?;
+        (ranks[rank].is_waiting, ranks[rank].takes_any) = (false, true);
+        Some(rank)
+    })
+}
+
+/// Makes `call` on a rank for each of `hosts`, and returns their costs.
+fn on_hosts(
+    hosts: impl Iterator<Item = usize>,
+    call: impl Fn(&RankGroup<Simulated<'_>>) + Clone + 'static,
+) -> Vec<Cost> {
+    run(ranks_on(hosts), call).into_iter().map(|rank| rank.cost).collect()
+}
+
 /// Repeats `call` on three hosts while a leader, an inner rank or a leaf dies, before each of its
 /// messages in turn. Every other rank must get an error that names it, and then calls no more.
 pub(crate) fn survive(call: fn(&RankGroup<Simulated<'_>>) -> Result<()>) {
-    let size = 2 * RANKS_PER_HOST + 4;
-    let messages = run((0..size).map(|_| Rank::default()).collect(), move |r| call(r).unwrap());
-    for victim in [size - 4, size - 2, 1] {
-        for lifetime in 0..=messages[victim].cost.messages {
-            let mut ranks: Vec<Rank> = (0..size).map(|_| Rank::default()).collect();
+    let hosts: Vec<usize> = (0..2 * RANKS_PER_HOST + 4).map(|rank| rank / RANKS_PER_HOST).collect();
+    survive_on(&hosts, &[hosts.len() - 4, hosts.len() - 2, 1], call);
+}
+
+fn survive_on(
+    hosts: &[usize],
+    victims: &[usize],
+    call: impl Fn(&RankGroup<Simulated<'_>>) -> Result<()> + Copy + 'static,
+) {
+    let costs = on_hosts(hosts.iter().copied(), move |rank_group| call(rank_group).unwrap());
+    for &victim in victims {
+        for lifetime in 0..=costs[victim].messages {
+            let mut ranks = ranks_on(hosts.iter().copied());
             ranks[victim].lifetime = Some(lifetime);
             run(ranks, move |rank_group| {
                 let error = (0..4).find_map(|_| call(rank_group).err()).expect("no call failed");
@@ -93,13 +134,10 @@ pub(crate) fn survive(call: fn(&RankGroup<Simulated<'_>>) -> Result<()>) {
 pub(crate) fn measure<T: 'static>(
     name: &str,
     size: usize,
-    call: fn(&RankGroup<Simulated<'_>>) -> T,
+    call: impl Fn(&RankGroup<Simulated<'_>>) -> T + Clone + 'static,
 ) -> Cost {
-    let ranks = run((0..size).map(|_| Rank::default()).collect(), call);
-    assert!(
-        ranks.iter().all(|rank| rank.unexpected.is_empty()),
-        "{name}: a message was never read"
-    );
+    let ranks = run(ranks_on((0..size).map(|rank| rank / RANKS_PER_HOST)), call);
+    assert!(ranks.iter().all(|rank| rank.inbox.is_empty()), "{name}: a message was never read");
     let costs = || ranks.iter().map(|rank| &rank.cost);
     let most = |figure: fn(&Cost) -> usize| costs().map(figure).max().unwrap_or(0);
     let cost = Cost {
@@ -107,6 +145,7 @@ pub(crate) fn measure<T: 'static>(
         messages: most(|cost| cost.messages),
         peers: most(|cost| cost.peers),
         bytes_sent: most(|cost| cost.bytes_sent),
+        bytes_received: most(|cost| cost.bytes_received),
         peak_heap: most(|cost| cost.peak_heap),
         kept_heap: most(|cost| cost.kept_heap),
         all_bytes_sent: costs().map(|cost| cost.bytes_sent).sum(),

@@ -104,7 +104,7 @@ static void one_bad_argument_fails_everyone(void) {
     NULL_REFUSED(sateen_broadcast(world, errs ? NULL : &word, 4, 0), "data");
     FAILS(sateen_broadcast(world, &word, 4, errs ? -1 : 0), RANK, "no rank -1");
     FAILS(sateen_broadcast(world, &word, 4, errs ? size : 0), RANK, "no rank");
-    FAILS(sateen_all_reduce(world, &word, 1ull << 44, SATEEN_U8, SATEEN_SUM), SYSTEM, "smaller");
+    FAILS(sateen_all_reduce(world, &word, 1ull << 44, SATEEN_U8, SATEEN_SUM), ARGUMENT, "any memory");
     NULL_REFUSED(sateen_all_gather(world, errs ? NULL : &word, 4, all), "mine");
     NULL_REFUSED(sateen_all_gather(world, &word, 4, errs ? NULL : all), "all");
     FAILS(sateen_all_gather(world, &word, errs ? SIZE_MAX : 4, all), ARGUMENT, "any memory");

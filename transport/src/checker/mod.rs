@@ -5,7 +5,7 @@
 //! that one weakened or left out, and must fail: so it is known to depend on them.
 
 mod locks;
-mod peer_channel;
+mod slots;
 mod waking;
 pub(crate) mod words;
 
@@ -110,13 +110,8 @@ impl Plain {
 #[test]
 #[ignore = "long; run by make soak"]
 fn soak_every_model_holds_with_more_preemptions() {
-    let subjects = [
-        locks::STRIPES,
-        locks::LOCK_WORD,
-        waking::CONTROL_BLOCK,
-        waking::RING,
-        peer_channel::PEER_CHANNEL,
-    ];
+    let subjects =
+        [locks::STRIPES, locks::LOCK_WORD, waking::CONTROL_BLOCK, waking::RING, slots::SLOTS];
     for subject in subjects {
         subject.explore(subject.preemptions[1]);
         println!("{}: {} schedules", subject.files, SCHEDULES.take());

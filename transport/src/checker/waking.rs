@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::words::AtomicU32;
 use super::{Plain, Subject, race};
-use crate::shared::{ControlBlock, FileHandle, RingPair};
+use crate::shared::{Alertness, ControlBlock, FileHandle, RingPair, Sleeper};
 
 pub(super) const CONTROL_BLOCK: Subject = Subject {
     files: "control_block.rs",
@@ -27,10 +27,7 @@ pub(super) const RING: Subject = Subject {
 };
 
 /// Waits as the runtime does once it has stopped spinning.
-pub(super) fn sleep_until<T>(
-    control_block: &ControlBlock,
-    mut ready: impl FnMut() -> Option<T>,
-) -> T {
+fn sleep_until<T>(control_block: &ControlBlock, mut ready: impl FnMut() -> Option<T>) -> T {
     let mut found = ready();
     loop {
         if let Some(value) = found {
@@ -62,7 +59,7 @@ fn announcement() {
     let theirs = Arc::clone(&control_block);
     let read = || {
         let connect_request = (control_block.connect_requests() == 1)
-            .then(|| control_block.connect_request(0))
+            .then(|| control_block.take_connect_request(0))
             .flatten();
         assert!(connect_request.is_none_or(|connect_request| connect_request == (5, handle)));
     };
@@ -89,23 +86,24 @@ impl Bell {
 /// In a ring of four lines, the second message wraps and must wait for the room of the first.
 fn wrapping_ring() {
     const MESSAGES: [&[u8]; 2] = [&[1; 10], &[2; 60]];
-    let mut writer = RingPair::create(64).unwrap();
-    let mut reader = RingPair::open(&writer.handle(), 64).unwrap();
-    assert!(writer.push(&[9; 60]) && reader.peek().is_some());
-    reader.pop(60);
+    let mut writer = RingPair::create(256).unwrap();
+    let mut reader = RingPair::open(&writer.handle(), 256).unwrap();
+    assert!(writer.push(1, &[9; 60]));
+    let first = reader.peek().unwrap();
+    reader.pop(first);
 
     let ours = Arc::<(Bell, [Plain; MESSAGES.len()])>::default();
     let theirs = Arc::clone(&ours);
     let write = || {
         for (message, bytes) in MESSAGES.iter().zip(&ours.1) {
             bytes.write();
-            while !writer.push(message) {
+            while !writer.push(1, message) {
                 loom::thread::yield_now();
             }
             if message == &MESSAGES[1] {
                 ours.1[0].write();
             }
-            if writer.reader_needs_waking() {
+            if writer.sleeper(false) == Sleeper::Thread {
                 ours.0.ring();
             }
         }
@@ -115,14 +113,14 @@ fn wrapping_ring() {
             let arrived = loop {
                 match reader.peek() {
                     Some(arrived) => break arrived,
-                    None if reader.park() => theirs.0.wait(),
+                    None if reader.park(Alertness::All) => theirs.0.wait(),
                     None => {}
                 }
                 reader.unpark();
             };
             // SAFETY: the message stays in place until `pop`.
-            assert_eq!((unsafe { &*arrived }, bytes.read()), (*message, 1));
-            reader.pop(message.len());
+            assert_eq!((unsafe { &*arrived.bytes }, bytes.read()), (*message, 1));
+            reader.pop(arrived);
         }
     });
 }

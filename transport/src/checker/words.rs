@@ -120,7 +120,7 @@ macro_rules! atomic {
 }
 
 atomic!(AtomicU32, u32, swap, fetch_add, fetch_sub);
-atomic!(AtomicU64, u64, swap, fetch_add, fetch_sub);
+atomic!(AtomicU64, u64, swap, fetch_add, fetch_sub, fetch_and, fetch_or);
 
 impl AtomicU32 {
     /// Sleeps with no time-out, so that a lost wake is a deadlock. Outside a model, gives the word.

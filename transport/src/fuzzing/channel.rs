@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use sateen_datatype::{Layout, Primitive};
+use sateen_datatype::Primitive;
 
-use super::StandIn;
+use super::{OverChannel, StandIn};
 use crate::buffer::{Buffer, Pool};
 use crate::counters::Counter;
+use crate::message::{Data, Flow, Matcher, Send, Stream};
 use crate::planner::{Path, Reach};
 use crate::protocol::{
-    Identity, Initiator, OutgoingMessage, PacketSink, Part, Responder, RmaProvider, Sizes,
-    TargetState, Unverified,
+    Identity, Initiator, PacketSink, Part, Responder, RmaProvider, Sizes, TargetState, Unverified,
 };
 use crate::rma::{AtomicKind, Local, LocalSegment, RemoteKey, RemoteSegment};
 use crate::target::{Link, Target};
@@ -38,6 +38,10 @@ pub struct Channel {
     initiator: Initiator,
     responder: Responder,
     target_state: TargetState,
+    sender: Matcher,
+    /// At the sender, and at the target.
+    streams: [Stream; 2],
+    messages_begun: u64,
     requests: Recorder,
     replies: Recorder,
 }
@@ -52,7 +56,11 @@ impl Channel {
         (sizes.longest, sizes.credit, sizes.lists) = (PACKET_BYTES, 4 * PACKET_BYTES, list_bytes);
         let mut target_state = TargetState::default();
         target_state.regions.extend((0..).zip(regions));
+        let mut sender = Matcher::default();
         Self {
+            streams: [&mut sender, &mut target_state.matcher].map(|it| it.open(TAG.into(), 0, 0)),
+            sender,
+            messages_begun: 0,
             initiator: Initiator::new(identity(), b"origin", 1, sizes),
             responder: Responder::new(identity(), sizes),
             target_state,
@@ -90,12 +98,13 @@ impl Channel {
     }
 
     /// Sends a message.
-    pub fn send(&mut self, body: &[u8], confirmed: bool, fragmented: bool) -> Result<()> {
-        let layout = Layout::contiguous(Primitive::U8, body.len())?;
-        let message = OutgoingMessage::new(TAG, [0; 4], (body.as_ptr(), &layout), confirmed);
-        let message = if fragmented { message.fragmented() } else { message };
+    pub fn send(&mut self, body: &[u8], is_confirmed: bool) {
+        let flow = if is_confirmed { Flow::Confirmed } else { Flow::Unpaced };
+        let (data, bytes) = (Data::Run(body.as_ptr()), body.len());
+        let send = Send { header: [0; 3], data, bytes, flow, is_borrowed: false };
+        let links = &mut OverChannel(&mut self.initiator, &mut self.requests);
         // SAFETY: the body outlives the call.
-        unsafe { self.initiator.send(message, &mut self.requests) }
+        unsafe { self.sender.send(self.streams[0], send, links) };
     }
 
     /// Orders earlier work before later work.
@@ -103,10 +112,11 @@ impl Channel {
         self.initiator.fence(&mut self.requests);
     }
 
-    /// Sends what is held back. Returns whether the provider was too busy for some of it.
+    /// Sends what is held back. Returns whether another call may send more.
     pub fn advance(&mut self) -> bool {
+        let moved = self.sender.advance(&mut OverChannel(&mut self.initiator, &mut self.requests));
         self.initiator.advance(true, &mut self.requests);
-        self.initiator.is_busy()
+        moved || self.initiator.is_busy()
     }
 
     /// The packets on their way to `side`.
@@ -117,7 +127,7 @@ impl Channel {
         }
     }
 
-    /// Hands any bytes to `side`. Returns the number of messages that they complete.
+    /// Hands any bytes to `side`. Returns the number of messages that they begin.
     pub fn receive(&mut self, side: ChannelEnd, bytes: &[u8]) -> Result<usize> {
         match (side, Unverified::read(bytes).and_then(|packet| packet.verify(identity().token))) {
             (_, None) => {}
@@ -131,8 +141,13 @@ impl Channel {
                 &mut self.replies,
             )?,
         }
-        let messages = self.target_state.unexpected.drain(TAG).into_iter();
-        Ok(messages.filter(|message| message.first + message.body.len() == message.total).count())
+        let (matcher, before) = (&mut self.target_state.matcher, self.messages_begun);
+        while matcher.has_arrived(self.streams[1], self.messages_begun).is_some_and(|it| it.is_ok())
+        {
+            matcher.discard(self.streams[1], self.messages_begun);
+            self.messages_begun += 1;
+        }
+        Ok((self.messages_begun - before) as usize)
     }
 
     /// Ends one of the provider's operations, if there is any.

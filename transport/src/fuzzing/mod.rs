@@ -1,11 +1,15 @@
 //! What the targets in `fuzz/` need of this crate's insides.
 
 mod channel;
+mod over_channel;
+mod streams;
 
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 pub use channel::{Channel, ChannelEnd};
+pub(crate) use over_channel::OverChannel;
+pub use streams::run_streams;
 
 use crate::bootstrap::{Bootstrap, pmi};
 use crate::settings::Settings;

@@ -5,7 +5,7 @@ mod fabric_name;
 mod kernel_copy;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
@@ -19,13 +19,22 @@ use crate::planner::Path;
 use crate::protocol::{Secret, Sizes};
 use crate::settings::Settings;
 use crate::shared::{
-    ControlBlock, Doorbell, FileHandle, LIVENESS_PERIOD, Lease, LockOwner, Opening,
+    ControlBlock, Doorbell, FileHandle, LIVENESS_PERIOD, Lease, LockOwner, Opening, SlotLender,
 };
 use crate::target::Link;
 use crate::{Error, Result, locked, refuse};
 
 /// An exiting process closes its files up to this long before the kernel calls it dead.
 const EXIT_TIME: Duration = Duration::from_millis(200);
+
+/// The shared memory of the rings that one context offers to all ranks of its host. With its 4 MiB
+/// of slots, a rank stays within 8 MiB.
+const RINGS_BYTES: usize = 3 << 20;
+
+/// The size of each ring, on a host of so many ranks.
+pub(crate) fn ring_bytes(ranks_on_host: usize) -> usize {
+    1 << (RINGS_BYTES / 2 / ranks_on_host).clamp(4 << 10, 64 << 10).ilog2()
+}
 
 /// Where a rank runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +82,11 @@ pub(crate) struct PeerTable {
     pub(crate) oversubscribed: bool,
     pub(crate) settings: Settings,
     pub(crate) sizes: Sizes,
+    pub(crate) ring_bytes: usize,
+    pub(crate) slot_lender: Mutex<SlotLender>,
+    pub(crate) last_id: AtomicU64,
+    /// Whether work goes on in the background that any message may let advance.
+    pub(crate) has_tasks: AtomicBool,
     /// Held where this host's ranks cannot open this one's files themselves.
     pub(crate) file_server: Option<Lease>,
     pub(crate) control_block: ControlBlock,
@@ -99,6 +113,7 @@ pub(crate) struct PeerTable {
 
 impl PeerTable {
     /// Whether this rank runs a progress thread.
+    #[inline]
     pub(crate) fn wants_thread(&self) -> bool {
         self.settings.progress_thread && self.size() > 1
     }
@@ -107,6 +122,12 @@ impl PeerTable {
         self.peers.len()
     }
 
+    /// A number that no other call gives, on any rank of the job, and never 0.
+    pub(crate) fn unique_id(&self) -> u64 {
+        (self.rank as u64) << 40 | (self.last_id.fetch_add(1, Relaxed) + 1)
+    }
+
+    #[inline]
     pub(crate) fn check_open(&self) -> Result<()> {
         if self.closed.load(Relaxed) {
             self.check_unforked()?;
@@ -281,11 +302,37 @@ impl PeerTable {
         Ok(self.peers[rank].opened.get_or_init(|| Box::new(opened)))
     }
 
-    pub(crate) fn offer_rings(&self, rank: usize, rings: FileHandle) -> Result<()> {
+    /// The control block of `rank`, whose `opening` is ready if it needs one.
+    pub(crate) fn control_block_of(
+        &self,
+        rank: usize,
+        opening: Option<PeerOpening>,
+    ) -> Result<ControlBlock> {
+        let peer = &self.peers[rank];
+        let open = || self.finish_opening(rank, opening.unwrap_or_else(|| peer.opening()));
+        Ok(peer.opened.get().map_or_else(open, |opened| Ok(opened))?.0.clone())
+    }
+
+    /// Returns the control block of `rank`.
+    pub(crate) fn offer_rings(&self, rank: usize, rings: FileHandle) -> Result<ControlBlock> {
         let (control_block, doorbell) = self.open(rank)?;
         control_block.announce(self.rank, rings)?;
         doorbell.ring();
-        Ok(())
+        Ok(control_block.clone())
+    }
+
+    /// One of this rank's slots for `rank` to read, and its memory.
+    #[inline]
+    pub(crate) fn lend_slot(&self, rank: usize, most: u32) -> Option<(usize, *mut u8)> {
+        locked(&self.slot_lender).lend(&self.control_block, rank, most)
+    }
+
+    /// Takes slots back from the dead. A rank that has only left the job may still be reading one.
+    pub(crate) fn reclaim_slots(&self) {
+        locked(&self.slot_lender).reclaim(&self.control_block, |rank| {
+            let address = &self.peers[rank].liveness_address;
+            self.peers[rank].death.get().is_some() && address.pid() != 0 && !address.is_running()
+        });
     }
 
     /// Wakes the progress thread of a rank on this host. A dead one needs no waking.

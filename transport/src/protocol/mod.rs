@@ -3,7 +3,7 @@
 //! A *channel* runs from one context (its [`Initiator`]) to one rank (a [`Responder`] there). Requests
 //! and replies are two numbered streams of *packets*, so a link may reorder packets but not lose them.
 //! The initiator alone does flow control: it bounds the bytes of requests not yet acknowledged and of
-//! replies not yet received. A responder therefore never waits, and floods cannot deadlock.
+//! replies not yet received. A responder waits only for its replies to leave, so floods cannot deadlock.
 
 mod initiator;
 mod lists;
@@ -12,14 +12,11 @@ mod secret;
 mod sequence;
 #[cfg(test)]
 mod simulation;
-mod unexpected;
 mod wire;
 
-pub(crate) use initiator::{Initiator, OutgoingMessage, Part};
+pub(crate) use initiator::{Initiator, Part};
 pub(crate) use responder::{Responder, TargetState};
 pub(crate) use secret::{Secret, Token};
-pub(crate) use unexpected::{ABORT_TAG, Body, CLOSE, FRAGMENT_ALIGNMENT};
-pub use unexpected::{Message, MessageHeader};
 pub(crate) use wire::{Identity, Unverified};
 
 use sateen_datatype::Primitive;
@@ -28,6 +25,8 @@ use crate::Result;
 use crate::buffer::Buffer;
 use crate::counters::Counter;
 use crate::rma::{AtomicKind, Local, LocalSegment, Registration, RemoteSegment};
+use crate::shared::SLOT_BYTES;
+use crate::target::Link;
 
 /// The sizes that all ranks of a job agree on.
 #[derive(Clone, Copy, Debug)]
@@ -50,14 +49,24 @@ impl Sizes {
         Self { packet, longest, credit: (4 * packet).max(4 << 20), lists: 8 << 20 }
     }
 
-    /// For a link that holds room for its largest packets, used or not.
-    pub(crate) fn for_rings(self) -> Self {
-        Self { longest: self.packet, ..self }
+    /// Those that hold on `link`. Within a host, a packet fits a slot.
+    pub(crate) fn on(self, link: Link) -> Self {
+        let packet = self.packet.min(SLOT_BYTES);
+        match link {
+            Link::Ring => Self { packet, longest: packet, ..self },
+            Link::Fabric => self,
+        }
     }
 }
 
 /// Where one end of a channel puts its packets. Nothing here waits.
 pub(crate) trait PacketSink {
+    /// How long the next packet may be, of the `wanted` bytes, for the sake of the rank's staging.
+    /// With `None` it must wait for earlier ones to leave, which no event announces.
+    fn allowance(&mut self, wanted: usize) -> Option<usize> {
+        Some(wanted)
+    }
+
     fn buffer(&mut self, capacity: usize) -> Result<Buffer>;
     fn recycle(&mut self, buffer: Buffer);
     fn send(&mut self, packet: Buffer);

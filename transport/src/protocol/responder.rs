@@ -8,16 +8,19 @@ use sateen_datatype::Layout;
 
 use super::lists::ListCache;
 use super::sequence::Sequence;
-use super::unexpected::{Reassembly, UnexpectedQueue};
 use super::wire::{
     Frame, Identity, Packet, PacketFlags, PacketHeader, REFUSAL_BYTES, form, kind, malformed,
 };
 use super::{PacketSink, Sizes};
-use crate::buffer::{Buffer, Incoming};
+use crate::buffer::{Buffer, Incoming, SMALL_BUFFER_BYTES};
 use crate::memory::{DeviceMemory, Segment};
+use crate::message::{Kept, Matcher};
 use crate::operation::{Action, span_within};
 use crate::shared::LockOwner;
 use crate::{Error, Result, refuse};
+
+/// A responder that keeps more requests than this answers them, whatever staging that takes.
+const MAX_DEFERRED_BYTES: usize = 64 << 10;
 
 /// What requests act on at a rank.
 #[derive(Default)]
@@ -25,14 +28,16 @@ pub(crate) struct TargetState {
     pub(crate) regions: FxHashMap<u64, Segment>,
     /// Closed to requests, but kept alive: the provider may still be finishing an access.
     pub(crate) retired: Vec<Segment>,
-    pub(crate) unexpected: UnexpectedQueue,
+    pub(crate) matcher: Matcher,
 }
 
 pub(crate) struct Responder {
     requests: Sequence,
     replies: Replies,
     lists: ListCache,
-    messages: Reassembly,
+    /// The rest of a request, whose next reply must wait for earlier ones to leave.
+    deferred: Option<(PacketHeader, Vec<u8>)>,
+    is_closed: bool,
     /// The device region whose operations may not have taken effect yet.
     unsynchronized: Option<(u64, Arc<dyn DeviceMemory>)>,
 }
@@ -41,6 +46,8 @@ struct Replies {
     identity: Identity,
     sizes: Sizes,
     open: Option<Buffer>,
+    /// The size that the open reply may grow to.
+    limit: usize,
     sent: u64,
     applied: u64,
     /// Why one could not be made. Any later one would be taken for it.
@@ -49,12 +56,14 @@ struct Replies {
 
 impl Responder {
     pub(crate) fn new(identity: Identity, sizes: Sizes) -> Self {
-        let replies = Replies { identity, sizes, open: None, sent: 0, applied: 0, loss: None };
+        let replies =
+            Replies { identity, sizes, open: None, limit: 0, sent: 0, applied: 0, loss: None };
         Self {
             requests: Sequence::default(),
             replies,
             lists: ListCache::default(),
-            messages: Reassembly::default(),
+            deferred: None,
+            is_closed: false,
             unsynchronized: None,
         }
     }
@@ -67,20 +76,45 @@ impl Responder {
         lock_owner: &impl LockOwner,
         sink: &mut impl PacketSink,
     ) -> Result<()> {
-        if self.requests.admit(packet, &self.replies.sizes)? {
-            self.serve(
-                &packet.header,
-                (packet.frames, packet.incoming),
-                target_state,
-                lock_owner,
-                sink,
-            );
-            while let Some((header, frames)) = self.requests.next_early() {
-                self.serve(&header, (&frames, None), target_state, lock_owner, sink);
-                self.requests.recycle(frames);
+        if self.requests.admit(packet, self.deferred.is_none(), &self.replies.sizes)? {
+            let frames = (packet.frames, packet.incoming);
+            self.serve(&packet.header, frames, target_state, lock_owner, sink);
+        }
+        self.resume(target_state, lock_owner, sink);
+        Ok(())
+    }
+
+    /// Serves the requests that it keeps, as far as it can. Returns whether any reply left.
+    #[inline]
+    pub(crate) fn resume(
+        &mut self,
+        target_state: &mut TargetState,
+        lock_owner: &impl LockOwner,
+        sink: &mut impl PacketSink,
+    ) -> bool {
+        let before = self.replies.sent;
+        while let Some((header, frames)) =
+            self.deferred.take().or_else(|| self.requests.next_early())
+        {
+            self.serve(&header, (&frames, None), target_state, lock_owner, sink);
+            self.requests.recycle(frames);
+            if self.is_deferring() {
+                break;
             }
         }
-        Ok(())
+        self.replies.sent != before
+    }
+
+    /// Whether [`resume`](Self::resume) must be called, with no event to prompt it.
+    #[inline]
+    pub(crate) fn is_deferring(&self) -> bool {
+        self.deferred.is_some()
+    }
+
+    /// Whether it has answered the channel's last request.
+    #[inline]
+    pub(crate) fn is_closed(&self) -> bool {
+        self.is_closed
     }
 
     /// Why the origin will never get its replies, if there was no memory for one.
@@ -106,6 +140,7 @@ impl Responder {
         let mut refusal = None;
         // A fetch with no room for its reply is not applied, so nothing ordered after it may be.
         while !frames.is_empty() && self.replies.loss.is_none() {
+            let rest = frames;
             let (frame, parts) = match Frame::take(&mut frames) {
                 Ok(taken) => taken,
                 Err(error) => {
@@ -113,6 +148,14 @@ impl Responder {
                     break;
                 }
             };
+            if frame.fetches()
+                && refusal.is_none()
+                && rest.len() + self.requests.kept_bytes() <= MAX_DEFERRED_BYTES
+                && sink.allowance(self.replies.sizes.packet).is_none()
+            {
+                self.deferred = Some((*header, rest.to_vec()));
+                break;
+            }
             if let Some((_, memory)) =
                 self.unsynchronized.take_if(|(region, _)| *region != frame.subject)
             {
@@ -122,19 +165,7 @@ impl Responder {
                 kind::LIST => {
                     self.lists.receive(&frame, parts[1], parts[2], self.replies.sizes.lists)
                 }
-                kind::MESSAGE | kind::MESSAGE_FRAGMENT => {
-                    // A view keeps the whole receive buffer alive, which is too wasteful for a short
-                    // fragment.
-                    let long = parts[2].len() >= self.replies.sizes.packet / 32;
-                    let (sender, incoming) =
-                        (header.sender.rank as usize, incoming.filter(|_| long));
-                    self.messages.receive(
-                        sender,
-                        &frame,
-                        (parts, incoming),
-                        &mut target_state.unexpected,
-                    )
-                }
+                kind::FRAGMENT => self.take_fragment(header, parts, incoming, target_state),
                 _ => self.operate(&frame, parts, target_state, lock_owner, sink),
             };
             match outcome {
@@ -151,12 +182,32 @@ impl Responder {
         if let Some(error) = refusal {
             self.replies.refuse(kind::REFUSED, &error, sink);
         }
-        self.replies.applied += 1;
-        if header.has(PacketFlags::ACKNOWLEDGE) {
-            // An error is kept in `loss`.
-            let _ = self.replies.room(0, sink);
+        if !self.is_deferring() {
+            self.replies.applied += 1;
+            self.is_closed |= header.has(PacketFlags::LAST);
+            if header.has(PacketFlags::ACKNOWLEDGE) {
+                // An error is kept in `loss`.
+                let _ = self.replies.room(0, sink);
+            }
         }
         self.replies.ship(sink);
+    }
+
+    #[inline]
+    fn take_fragment(
+        &self,
+        header: &PacketHeader,
+        [envelope, _, payload]: [&[u8]; 3],
+        incoming: Option<&Incoming>,
+        target_state: &mut TargetState,
+    ) -> Result<()> {
+        let envelope =
+            bytemuck::try_pod_read_unaligned(envelope).map_err(|_| malformed("a bad envelope"))?;
+        // A view keeps the whole receive buffer alive, which is too wasteful for a short fragment.
+        let incoming = incoming.filter(|_| payload.len() >= self.replies.sizes.longest / 4);
+        let keep = || incoming.map(|incoming| Kept::in_packet(incoming.view(payload)));
+        target_state.matcher.arrive(header.sender.rank as usize, &envelope, payload, keep);
+        Ok(())
     }
 
     fn operate(
@@ -226,14 +277,18 @@ impl Replies {
         if self
             .open
             .as_ref()
-            .is_some_and(|open| open.len() + Frame::OVERHEAD + payload > self.sizes.packet)
+            .is_some_and(|open| open.len() + Frame::OVERHEAD + payload > self.limit)
         {
             self.ship(sink);
         }
         Ok(match &mut self.open {
             Some(open) => open,
             none => {
-                let reply = self.loss.clone().map_or_else(|| sink.buffer(self.sizes.packet), Err);
+                // Only fetched data are likely to have company.
+                let wanted = if payload == 0 { SMALL_BUFFER_BYTES } else { self.sizes.packet };
+                let least = PacketHeader::BYTES + Frame::OVERHEAD + payload;
+                self.limit = sink.allowance(wanted).unwrap_or(0).max(least).min(self.sizes.packet);
+                let reply = self.loss.clone().map_or_else(|| sink.buffer(self.limit), Err);
                 let reply =
                     none.insert(reply.inspect_err(|error| self.loss = Some(error.clone()))?);
                 PacketHeader::begin(reply, &[]);
@@ -258,11 +313,10 @@ impl Replies {
 
     #[cold]
     fn refuse(&mut self, kind: u8, error: &Error, sink: &mut impl PacketSink) {
-        let text = error.to_string();
-        let text = &text.as_bytes()[..text.len().min(REFUSAL_BYTES)];
-        let frame = Frame { kind, code: error.kind().code(), ..Frame::default() };
-        if let Ok(reply) = self.room(text.len(), sink) {
-            frame.append_to(reply, &[], 0, text.len()).1.copy_from_slice(text);
+        let error = error.encode(REFUSAL_BYTES);
+        if let Ok(reply) = self.room(error.len(), sink) {
+            let frame = Frame { kind, ..Frame::default() };
+            frame.append_to(reply, &[], 0, error.len()).1.copy_from_slice(&error);
         }
     }
 }

@@ -19,10 +19,16 @@ pub(super) struct Sequence {
 }
 
 impl Sequence {
-    /// Whether `packet` is the next one. If not, it is kept for [`next_early`](Self::next_early).
-    pub(super) fn admit(&mut self, packet: &Packet<'_>, sizes: &Sizes) -> Result<bool> {
+    /// Whether `packet` is the next one and `may_pass`. If not, it is kept for
+    /// [`next_early`](Self::next_early).
+    pub(super) fn admit(
+        &mut self,
+        packet: &Packet<'_>,
+        may_pass: bool,
+        sizes: &Sizes,
+    ) -> Result<bool> {
         let sequence = packet.header.sequence;
-        if sequence == self.passed {
+        if sequence == self.passed && may_pass {
             self.passed += 1;
             return Ok(true);
         }
@@ -43,7 +49,14 @@ impl Sequence {
 
     /// Whether a packet has come before an earlier one, which is still missing.
     pub(super) fn has_gap(&self) -> bool {
-        !self.early.is_empty()
+        self.early
+            .last_key_value()
+            .is_some_and(|(last, _)| last - self.passed >= self.early.len() as u64)
+    }
+
+    /// The size of the packets that it keeps.
+    pub(super) fn kept_bytes(&self) -> usize {
+        self.early_bytes
     }
 
     /// The header and frames of a kept packet whose turn has come.

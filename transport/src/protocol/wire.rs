@@ -5,6 +5,7 @@ use sateen_datatype::{Combine, Op, Primitive};
 
 use super::secret::Token;
 use crate::buffer::{Buffer, Incoming};
+use crate::message::Envelope;
 use crate::operation::Action;
 use crate::{Error, ErrorKind, Result};
 
@@ -26,6 +27,8 @@ bitflags::bitflags! {
         const REPLY = 1;
         /// The target must answer even if it has no data to return.
         const ACKNOWLEDGE = 2;
+        /// The channel's last request.
+        const LAST = 4;
     }
 }
 
@@ -119,10 +122,8 @@ pub(super) mod kind {
     pub const COMPARE_SWAP: u8 = 6;
     /// Bytes from `first` of a list's wire form of `offset` bytes. `subject` marks slots to empty.
     pub const LIST: u8 = 7;
-    /// Bytes from `first` of a message of `offset` bytes with tag `subject`.
-    pub const MESSAGE: u8 = 8;
-    /// As `MESSAGE`, but each frame is delivered on its own.
-    pub const MESSAGE_FRAGMENT: u8 = 12;
+    /// A fragment of a message. The constant is its envelope.
+    pub const FRAGMENT: u8 = 8;
     /// The answer to the oldest unanswered fetching frame.
     pub const DATA: u8 = 9;
     /// In place of that answer: why there is none.
@@ -148,20 +149,20 @@ pub(super) struct Frame {
     pub(super) kind: u8,
     pub(super) form: u8,
     pub(super) primitive: u8,
-    /// The operation, or a refusal's kind of error.
+    /// The operation.
     pub(super) code: u8,
     pub(super) count: u32,
     pub(super) subject: u64,
     pub(super) offset: u64,
     pub(super) first: u64,
-    /// The sizes of the three parts: a scale, a compare value or a message header; then the others.
+    /// The sizes of the three parts: a scale, a compare value or an envelope; then the others.
     pub(super) parts: [u32; 3],
     pub(super) reserved: u32,
 }
 
 impl Frame {
     /// The most that a frame takes beside its descriptor and payload, padding included.
-    pub(super) const OVERHEAD: usize = size_of::<Self>() + 32 + 16;
+    pub(super) const OVERHEAD: usize = size_of::<Self>() + size_of::<Envelope>() + 16;
 
     /// Appends the frame and returns room for its descriptor and payload.
     #[inline(always)]
@@ -250,7 +251,7 @@ impl Frame {
     }
 }
 
-/// The most text in a refusal.
+/// The most bytes in a refusal.
 pub(super) const REFUSAL_BYTES: usize = 200;
 
 #[cold]

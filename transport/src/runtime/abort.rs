@@ -13,7 +13,7 @@ use super::Runtime;
 use crate::bootstrap::abort as launcher;
 use crate::host::spawn_thread;
 use crate::log::{self, Level};
-use crate::protocol::ABORT_TAG;
+use crate::message::{Envelope, Kind, emit_whole};
 
 /// The most that each step takes.
 const STEP: Duration = Duration::from_secs(3);
@@ -73,13 +73,30 @@ impl Runtime {
 
     /// Returns whether each other rank has the message or is gone.
     fn tell_all(&self, status: u8) -> bool {
-        let others = || (0..self.size()).filter(|&rank| rank != self.rank());
-        let (header, mut all_know) = ([status.into(), 0, 0, 0], true);
-        let sent = others().map(|rank| self.send(rank, (ABORT_TAG, header), &[], true));
-        for outcome in sent.chain(others().map(|rank| self.flush_messages(rank))) {
-            all_know &= outcome.err().is_none_or(|error| error.peer().is_some());
-        }
-        all_know
+        let (envelope, mut all_know) =
+            (Envelope::new(0.into(), Kind::Abort, [status.into(), 0, 0], 0), true);
+        let mut note = |error: crate::Error| all_know &= error.peer().is_some();
+        let others = (0..self.size()).filter(|&rank| rank != self.rank());
+        let routes = others.filter_map(|rank| self.route_to(rank).map_err(&mut note).ok());
+        let mut untold: Vec<_> = routes.map(|route| (route, false)).collect();
+        self.serve_until(&self.primary, Duration::MAX, |state| {
+            untold.retain_mut(|(route, is_sent)| {
+                if !*is_sent {
+                    match emit_whole(&mut state.messages().1, *route, envelope, &[]) {
+                        Ok(has_room) => *is_sent = has_room,
+                        Err(error) => {
+                            return {
+                                note(error);
+                                false
+                            };
+                        }
+                    }
+                }
+                !(*is_sent && state.has_delivered(*route) || state.is_lost(*route))
+            });
+            untold.is_empty()
+        });
+        all_know && self.peer_table.check_serving().is_ok()
     }
 }
 

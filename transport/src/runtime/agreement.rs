@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::host::{Need, check_memory};
 use crate::text::ShortText;
-use crate::{Error, ErrorKind, Result, refuse};
+use crate::{Error, Result, refuse};
 
 /// Returns every rank's bytes, in rank order.
 pub type AllGather<'a> = &'a mut dyn FnMut(&[u8]) -> Result<Vec<u8>>;
@@ -47,18 +47,17 @@ pub(super) fn gather_outcomes<T: Pod>(
     };
     let mut record =
         bytemuck::bytes_of(&mine.as_ref().map_or(T::zeroed(), |value| *value)).to_vec();
-    record.push(mine.as_ref().map_or_else(|error| error.kind().code(), |_| 0));
+    record.push(mine.is_err().into());
     let all = gather(&record)?;
     let records = || all.chunks_exact(record.len()).map(|record| record.split_at(size_of::<T>()));
-    let Some((rank, (_, code))) = records().enumerate().find(|(_, (_, code))| code[0] != 0) else {
+    let Some(rank) = records().position(|(_, has_failed)| has_failed != [0]) else {
         return Ok(Ok(records().map(|(value, _)| bytemuck::pod_read_unaligned(value)).collect()));
     };
     // Only a failure pays for the text.
     let error_text = mine
         .as_ref()
-        .map_or_else(|error| ErrorText::new(error.to_string().as_bytes()), |_| ErrorText::zeroed());
+        .map_or_else(|error| ErrorText::new(&error.encode(usize::MAX)), |_| ErrorText::zeroed());
     let error_texts = gather(bytemuck::bytes_of(&error_text))?;
-    let error_text = bytemuck::cast_slice::<u8, ErrorText>(&error_texts)[rank];
-    let kind = ErrorKind::from_code(code[0]);
-    Ok(Err(Error::new(kind, format_args!("rank {rank} failed: {}", error_text.text()))))
+    let error = Error::decode(bytemuck::cast_slice::<u8, ErrorText>(&error_texts)[rank].bytes());
+    Ok(Err(error.during(format_args!("rank {rank} failed"))))
 }

@@ -13,7 +13,7 @@ use crate::planner::{Path, SMALL_BYTES, plan};
 use crate::protocol::{Initiator, Part, RmaProvider};
 use crate::target::{Link, Target};
 use crate::worker::Worker;
-use crate::{Result, Segment, locked, refuse};
+use crate::{Result, Segment, refuse};
 
 /// Under manual progress, a rank serves the others once in this many direct operations.
 const SERVICE_PERIOD: usize = 256;
@@ -58,17 +58,7 @@ impl Context {
     /// A context of its own. Not collective.
     pub fn new(runtime: &Arc<Runtime>) -> Result<Self> {
         runtime.check_unforked()?;
-        let spare =
-            std::iter::from_fn(|| locked(&runtime.spare).pop()).find(|spare| spare.lock().renew());
-        let mut workers = locked(&runtime.workers);
-        runtime.peer_table.check_open()?;
-        let worker = spare.unwrap_or_else(|| {
-            let worker =
-                Arc::new(Worker::new(Arc::clone(&runtime.peer_table), workers.len() as u32, None));
-            workers.push(Arc::clone(&worker));
-            worker
-        });
-        Ok(Self::on(runtime, worker))
+        runtime.take_worker().map(|worker| Self::on(runtime, worker))
     }
 
     /// The runtime that it belongs to.
@@ -452,7 +442,7 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         if !Arc::ptr_eq(&self.worker, &self.runtime.primary) && !self.runtime.is_forked() {
-            locked(&self.runtime.spare).push(Arc::clone(&self.worker));
+            self.runtime.give_back_worker(Arc::clone(&self.worker));
         }
     }
 }

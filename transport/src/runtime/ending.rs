@@ -22,6 +22,9 @@ impl Runtime {
         let flushed = self.flush_contexts(|_| true);
         self.primary.lock().confirm_all();
         self.deliver_last_messages(Duration::MAX);
+        // Again, for the messages that had not left the first time.
+        self.primary.lock().confirm_all();
+        self.deliver_last_messages(Duration::MAX);
         flushed
     }
 
@@ -65,7 +68,7 @@ impl Runtime {
         });
     }
 
-    fn serve_until(
+    pub(super) fn serve_until(
         &self,
         worker: &Worker,
         timeout: Duration,

@@ -16,7 +16,7 @@ use crate::host::{
 };
 use crate::liveness::{Liveness, LivenessAddress};
 use crate::log::warn_once;
-use crate::peers::{Peer, PeerTable, RankLocation};
+use crate::peers::{Peer, PeerTable, RankLocation, ring_bytes};
 use crate::planner::Path;
 use crate::protocol::{Secret, Sizes};
 use crate::settings::Settings;
@@ -199,6 +199,10 @@ fn prepare(
         uses_fabric: false,
         oversubscribed: Affinity::oversubscribed(on_machine.map(|it| &it.affinity)),
         sizes: Sizes::new(settings.chunk_bytes),
+        ring_bytes: ring_bytes(hosts.iter().filter(|&&host| host == hosts[rank]).count()),
+        slot_lender: Mutex::default(),
+        last_id: 0.into(),
+        has_tasks: AtomicBool::new(false),
         liveness: Liveness::new(address, visibility, settings.timeout)?,
         guards_direct_path: AtomicBool::new(!settings.progress_thread && hosts.len() > 1),
         settings,

@@ -16,6 +16,8 @@ impl Runtime {
         }
         *last = Instant::now();
         self.peer_table.liveness.maintain();
+        self.peer_table.reclaim_slots();
+        self.maintain_contexts();
         for index in 0.. {
             let Some(worker) = locked(&self.workers).get(index).cloned() else { break };
             // A busy context has its own caller, but the primary worker answers for the whole rank.
@@ -24,5 +26,6 @@ impl Runtime {
                 state.maintain();
             }
         }
+        self.advance_tasks(true);
     }
 }

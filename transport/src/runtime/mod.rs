@@ -3,6 +3,7 @@
 mod abort;
 mod agreement;
 mod context;
+mod contexts;
 mod costs;
 mod ending;
 mod exit;
@@ -16,10 +17,11 @@ mod progress_timer;
 mod registration;
 mod stop;
 mod stuck;
+mod tasks;
 mod wait;
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Instant;
@@ -30,9 +32,11 @@ pub use network::interfaces;
 pub use registration::{RemoteDescriptor, SegmentRegistration};
 pub use stop::Stop;
 pub use stuck::{Awaited, OfTeam};
+pub use tasks::Task;
 pub use wait::{IdleHook, Wake};
 
 use self::agreement::AllGather;
+use self::contexts::Contexts;
 use self::progress_timer::ProgressTimer;
 use crate::bootstrap::Bootstrap;
 use crate::counters::{Counter, Counters};
@@ -51,10 +55,10 @@ const MAX_RANKS: usize = 1 << 24;
 pub struct Runtime {
     peer_table: Arc<PeerTable>,
     primary: Arc<Worker>,
-    /// Every worker, the primary first. A dropped context's worker is kept for the next context, so
-    /// that peers never have to forget a channel.
+    /// Every worker that has not retired, the primary first.
     workers: Mutex<Vec<Arc<Worker>>>,
-    spare: Mutex<Vec<Arc<Worker>>>,
+    contexts: Mutex<Contexts>,
+    tasks: Mutex<Vec<Arc<dyn Task>>>,
     bootstrap: Mutex<Option<Box<dyn Bootstrap>>>,
     thread: Mutex<Option<JoinHandle<()>>>,
     /// Cleared to stop the progress thread, after which callers do its work.
@@ -65,7 +69,6 @@ pub struct Runtime {
     idle_hook: Mutex<Option<IdleHook>>,
     /// An exit clears it, since a signal handler may not take the lock.
     has_idle_hook: AtomicBool,
-    last_id: AtomicU64,
     /// In place of `SATEEN_PATH`, for targets behind the provider that are learnt from now on.
     forced: Mutex<Option<Path>>,
     last_maintenance: Mutex<Instant>,
@@ -106,7 +109,8 @@ impl Runtime {
         let runtime = Arc::new(Self {
             workers: Mutex::new(vec![Arc::clone(&primary)]),
             primary,
-            spare: Mutex::default(),
+            contexts: Mutex::default(),
+            tasks: Mutex::default(),
             bootstrap: Mutex::default(),
             threaded: AtomicBool::new(peer_table.wants_thread()),
             thread: Mutex::default(),
@@ -114,7 +118,6 @@ impl Runtime {
             served_segments: AtomicUsize::new(0),
             idle_hook: Mutex::default(),
             has_idle_hook: false.into(),
-            last_id: AtomicU64::new(0),
             forced: Mutex::new(peer_table.settings.path),
             last_maintenance: Mutex::new(Instant::now()),
             peer_table,
@@ -169,10 +172,11 @@ impl Runtime {
 
     /// A number that no other call gives, on any rank of the job, and never 0.
     pub fn unique_id(&self) -> u64 {
-        (self.rank() as u64) << 40 | (self.last_id.fetch_add(1, Relaxed) + 1)
+        self.peer_table.unique_id()
     }
 
     /// Fails once the job has been finalised.
+    #[inline]
     pub fn check_open(&self) -> Result<()> {
         self.peer_table.check_open()
     }
@@ -221,7 +225,8 @@ impl Runtime {
         if self.is_forked() {
             return Counters::default();
         }
-        let mut total = Counters::default();
+        let contexts = locked(&self.contexts);
+        let mut total = contexts.retired;
         locked(&self.workers).iter().for_each(|worker| worker.counters().add_to(&mut total));
         total
     }
@@ -263,6 +268,8 @@ impl Runtime {
         self.stop_thread();
         self.peer_table.stop_kernel_copies();
         locked(&self.workers).iter().for_each(|worker| worker.lock().close());
+        // Their streams have failed, so they end.
+        self.advance_tasks(false);
         self.peer_table.liveness.withdraw();
         *locked(&self.peer_table.ping_listener) = None;
         if let Some(lease) = &self.peer_table.file_server {
@@ -273,7 +280,9 @@ impl Runtime {
         exit::report(self);
     }
 
-    fn has_thread(&self) -> bool {
+    /// Whether a progress thread works while callers are away.
+    #[inline]
+    pub fn has_thread(&self) -> bool {
         self.threaded.load(SeqCst)
     }
 

@@ -28,7 +28,8 @@ fn run(runtime: &Runtime) {
     let (mut last_work, mut claims) = (Instant::now(), None::<Claims>);
     let mut is_called = false;
     while runtime.has_thread() {
-        workers.extend(locked(&runtime.workers)[workers.len()..].iter().cloned());
+        runtime.forget_retired_workers();
+        workers.clone_from(&locked(&runtime.workers));
         descriptors.clear();
         descriptors.push(readable(runtime.peer_table.doorbell.as_fd().as_raw_fd()));
         let (mut timeout, mut claimed_worker) = (MAX_SLEEP, None);
@@ -50,6 +51,13 @@ fn run(runtime: &Runtime) {
                     MAX_SLEEP
                 }
             });
+        }
+        let is_serving =
+            claimed_worker.is_none_or(|(worker, _)| !Arc::ptr_eq(worker, &runtime.primary));
+        if is_serving && runtime.advance_tasks(false) {
+            // The claim is this thread's own.
+            runtime.primary.take_claim();
+            timeout = Duration::ZERO;
         }
         runtime.maintain();
         let providers = 1..descriptors.len();

@@ -102,12 +102,6 @@ impl Runtime {
         )?
     }
 
-    /// Spins until `holds` does, for at most `timeout`, unless other ranks need this core.
-    pub(crate) fn spin_until(&self, timeout: Duration, holds: impl FnMut() -> bool) -> bool {
-        let spin = if self.peer_table.oversubscribed { Duration::ZERO } else { timeout };
-        Backoff { spin, awake: spin }.until(spin, holds)
-    }
-
     /// Whether no rank needs this one's core: each reaches its allocated windows directly, and has
     /// a core of its own.
     pub fn may_busy_wait(&self) -> bool {
@@ -129,6 +123,7 @@ impl Runtime {
             return;
         }
         self.drive_idle_workers();
+        self.advance_tasks(false);
         self.maintain();
         self.call_idle_hook();
     }
@@ -238,6 +233,7 @@ impl Runtime {
         if !self.has_thread() && !std::ptr::eq(worker, &*self.primary) {
             moved |= self.drive_idle_workers();
         }
+        moved |= self.advance_tasks(false);
         // Handing a stream of native traffic to the progress thread would stall it.
         moved || idle >= LISTEN && worker.lock().has_unseen_traffic()
     }
@@ -266,7 +262,7 @@ impl Runtime {
                 && self.peer_table.provider.get().is_some_and(|it| !it.limits().can_sleep);
             return polls && worker.lock().progress() || control_block.sleep_unless(timeout, ready);
         }
-        if self.drive_idle_workers() {
+        if self.drive_idle_workers() | self.advance_tasks(false) {
             return true;
         }
         // It counts as a sleeper meanwhile, so that a wake rings the doorbell.

@@ -1,6 +1,8 @@
-//! A rank's control block: where its waiting threads sleep, and where peers post connect requests for
-//! new rings.
+//! A rank's control block: where its waiting threads sleep, where peers post connect requests for
+//! new rings, and its slots.
 
+use std::cell::UnsafeCell;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::time::Duration;
 
@@ -10,8 +12,10 @@ use super::long_waits::LongWaits;
 use super::{FileHandle, Opening, Pages, SharedMemory, futex};
 use crate::{Result, refuse};
 
-/// Rings that one rank can be offered: one per context of each rank on its host.
+/// Rings that one rank can be offered before it opens them.
 const MAX_CONNECT_REQUESTS: usize = 1 << 16;
+pub(crate) const SLOT_BYTES: usize = 64 << 10;
+pub(super) const SLOTS: usize = 64;
 
 #[repr(C)]
 struct Contents {
@@ -22,24 +26,36 @@ struct Contents {
     cma_gate: CmaGate,
     long_waits: LongWaits,
     connect_requests: [ConnectRequest; MAX_CONNECT_REQUESTS],
+    slots: Slots,
 }
 
 #[repr(C)]
 struct ConnectRequest {
-    /// The announcing rank plus one, written last.
+    /// The announcing rank plus one, written last. The owner clears it.
     rank: AtomicU64,
     handle: [AtomicU64; 3],
 }
 
-pub(crate) struct ControlBlock(SharedMemory);
+/// Only the slots that are used take memory.
+#[repr(C, align(4096))]
+pub(super) struct Slots {
+    pub(super) bytes: [UnsafeCell<[u8; SLOT_BYTES]>; SLOTS],
+    /// A bit for each slot. The owner sets it, and the slot's reader clears it.
+    pub(super) lent: AtomicU64,
+}
+
+#[derive(Clone)]
+pub(crate) struct ControlBlock(Arc<SharedMemory>);
 
 impl ControlBlock {
     pub(crate) fn new() -> Result<Self> {
-        SharedMemory::create(size_of::<Contents>(), Pages::Small).map(Self)
+        SharedMemory::create(size_of::<Contents>(), Pages::Small).map(Arc::new).map(Self)
     }
 
     pub(crate) fn open(file: Opening) -> Result<Self> {
-        SharedMemory::finish_opening(file, size_of::<Contents>(), Pages::Small).map(Self)
+        SharedMemory::finish_opening(file, size_of::<Contents>(), Pages::Small)
+            .map(Arc::new)
+            .map(Self)
     }
 
     pub(crate) fn handle(&self) -> FileHandle {
@@ -48,12 +64,18 @@ impl ControlBlock {
 
     #[inline]
     fn contents(&self) -> &Contents {
-        // SAFETY: both constructors map at least this size, page-aligned; it holds only atomics.
+        // SAFETY: both constructors map at least this size, page-aligned; it holds only atomics
+        // and cells.
         unsafe { &*self.0.start().cast() }
     }
 
     pub(crate) fn cma_gate(&self) -> &CmaGate {
         &self.contents().cma_gate
+    }
+
+    #[inline]
+    pub(super) fn slots(&self) -> &Slots {
+        &self.contents().slots
     }
 
     /// Those of the whole host, if this is its lowest rank's.
@@ -76,6 +98,11 @@ impl ControlBlock {
         has_sleepers
     }
 
+    #[inline]
+    pub(crate) fn has_sleepers(&self) -> bool {
+        self.contents().sleepers.load(Relaxed) != 0
+    }
+
     /// Sleeps until woken or timed out, unless `ready`. Returns false on a time-out.
     pub(crate) fn sleep_unless(&self, timeout: Duration, ready: impl FnOnce() -> bool) -> bool {
         let contents = self.contents();
@@ -93,12 +120,13 @@ impl ControlBlock {
     /// Offers the control block's owner a pair of rings from `rank`.
     pub(crate) fn announce(&self, rank: usize, rings: FileHandle) -> Result<()> {
         let index = self.contents().requests_claimed.fetch_add(1, Relaxed) as usize;
-        let Some(connect_request) = self.contents().connect_requests.get(index) else {
+        let connect_request = self.entry(index);
+        if connect_request.rank.load(Relaxed) != 0 {
             refuse!(
                 System,
-                "a rank serves at most {MAX_CONNECT_REQUESTS} contexts of its host; use fewer"
+                "a rank has {MAX_CONNECT_REQUESTS} contexts of its host to answer; use fewer"
             );
-        };
+        }
         for (word, value) in connect_request.handle.iter().zip(bytemuck::cast::<_, [u64; 3]>(rings))
         {
             word.store(value, Relaxed);
@@ -110,16 +138,19 @@ impl ControlBlock {
     /// How many connect requests have been begun.
     #[inline]
     pub(crate) fn connect_requests(&self) -> usize {
-        (self.contents().requests_claimed.load(Relaxed) as usize).min(MAX_CONNECT_REQUESTS)
+        self.contents().requests_claimed.load(Relaxed) as usize
     }
 
-    /// The rank and rings of a connect request, once its writer has finished.
-    pub(crate) fn connect_request(&self, index: usize) -> Option<(usize, FileHandle)> {
-        let connect_request = &self.contents().connect_requests[index];
+    /// The rank and rings of a connect request, once its writer has finished. It gives them once.
+    pub(crate) fn take_connect_request(&self, index: usize) -> Option<(usize, FileHandle)> {
+        let connect_request = self.entry(index);
         let rank = connect_request.rank.load(Acquire).checked_sub(1)?;
-        Some((
-            rank as usize,
-            bytemuck::cast(connect_request.handle.each_ref().map(|word| word.load(Relaxed))),
-        ))
+        let handle = connect_request.handle.each_ref().map(|word| word.load(Relaxed));
+        connect_request.rank.store(0, Relaxed);
+        Some((rank as usize, bytemuck::cast(handle)))
+    }
+
+    fn entry(&self, index: usize) -> &ConnectRequest {
+        &self.contents().connect_requests[index % MAX_CONNECT_REQUESTS]
     }
 }

@@ -4,16 +4,15 @@ use std::collections::VecDeque;
 
 use sateen_datatype::Primitive;
 
-use crate::buffer::{Buffer, Pool};
+use super::rings::Rings;
+use crate::buffer::{Buffer, Pool, allowance};
 use crate::counters::{Counter, LiveCounters};
 use crate::fabric::{Address, FabricEndpoint};
-use crate::log::log;
-use crate::peers::{KERNEL_COPY_BYTES, PeerOpening, PeerTable};
+use crate::peers::{KERNEL_COPY_BYTES, PeerTable};
 use crate::protocol::{Initiator, PacketSink, RmaProvider};
 use crate::rma::{AtomicKind, Local, LocalSegment, MAX_SEGMENTS, Registration, RemoteSegment};
-use crate::shared::{Opening, RingPair};
 use crate::target::Link;
-use crate::{Error, Result, refuse};
+use crate::{Result, refuse};
 
 /// The most bytes in one write or read, where only their completions show that a link still works.
 const MAX_OPERATION_BYTES: usize = 4 << 20;
@@ -33,60 +32,16 @@ impl Route {
     }
 }
 
-pub(super) struct RingLink {
-    pub(super) pair: RingPair,
-    rank: usize,
-    /// Packets that found the ring full.
-    backlog: VecDeque<Buffer>,
-}
-
-/// A connect request on this rank's control block whose rings are not open yet.
-struct PendingConnect {
-    index: usize,
-    offer: Option<Offer>,
-    /// Of the last try that came to an end.
-    failure: Option<Error>,
-}
-
-impl PendingConnect {
-    fn new(index: usize) -> Self {
-        Self { index, offer: None, failure: None }
-    }
-}
-
-/// Rings that a peer has offered, while its files are on their way.
-struct Offer {
-    rings: Opening,
-    /// A reply rings the peer's doorbell.
-    opening: Option<PeerOpening>,
-}
-
-impl Offer {
-    fn is_ready(&mut self) -> bool {
-        self.rings.is_ready() & self.opening.as_mut().is_none_or(PeerOpening::is_ready)
-    }
-
-    fn accept(self, peer_table: &PeerTable, rank: usize) -> Result<RingLink> {
-        if let Some(opening) = self.opening {
-            peer_table.finish_opening(rank, opening)?;
-        }
-        let pair = RingPair::open(self.rings, peer_table.sizes.packet)?;
-        Ok(RingLink { pair, rank, backlog: VecDeque::new() })
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Links {
     pub(super) endpoint: Option<FabricEndpoint>,
-    pub(super) rings: Vec<RingLink>,
+    pub(super) rings: Rings,
     /// The tokens of CMA copies that are done and have yet to be reported.
     pub(super) copied: VecDeque<u64>,
-    pool: Pool,
-    /// How many of the control block's connect requests have been seen, and those that are not open yet.
-    requests_seen: usize,
-    pending_connects: Vec<PendingConnect>,
-    /// Why the last try to open a living peer's rings failed.
-    pub(super) unopened: Option<Error>,
+    /// For the packets of rings.
+    pub(super) pool: Pool,
+    /// Whether a message has gone to the provider since someone saw to it that that gets polled.
+    pub(super) has_used_fabric: bool,
 }
 
 impl Links {
@@ -115,76 +70,12 @@ impl Links {
             let address = endpoint.connect(peer_table.fabric_name(rank)?)?;
             return Ok((Route::Fabric(address), endpoint.name().to_vec()));
         }
-        let pair = RingPair::create(peer_table.sizes.packet)?;
-        peer_table.offer_rings(rank, pair.handle())?;
-        self.rings.push(RingLink { pair, rank, backlog: VecDeque::new() });
-        Ok((Route::Ring(self.rings.len() - 1), Vec::new()))
-    }
-
-    /// Whether peers have offered rings that are not open yet.
-    #[inline]
-    pub(super) fn has_offers(&self, peer_table: &PeerTable) -> bool {
-        peer_table.control_block.connect_requests() != self.requests_seen
-            || !self.pending_connects.is_empty()
-    }
-
-    /// Opens the rings that peers have offered, without waiting for any peer. A failure leaves the
-    /// offer for another try.
-    pub(super) fn accept_offers(&mut self, peer_table: &PeerTable) {
-        let connect_requests = peer_table.control_block.connect_requests();
-        self.pending_connects
-            .extend((self.requests_seen..connect_requests).map(PendingConnect::new));
-        self.requests_seen = connect_requests;
-        self.pending_connects.retain_mut(|connect_request| {
-            let Some((rank, handle)) =
-                peer_table.control_block.connect_request(connect_request.index)
-            else {
-                return true;
-            };
-            let begin = || Offer { rings: (&handle).into(), opening: peer_table.opening(rank) };
-            connect_request.offer.get_or_insert_with(begin);
-            match connect_request
-                .offer
-                .take_if(Offer::is_ready)
-                .map(|it| it.accept(peer_table, rank))
-            {
-                Some(Ok(ring)) => {
-                    self.rings.push(ring);
-                    return false;
-                }
-                Some(Err(error)) => {
-                    log!(info, rank, %error, "cannot open a peer's rings");
-                    connect_request.failure = Some(error);
-                }
-                None => {}
-            }
-            peer_table.check_alive(rank).is_ok()
-        });
-        self.unopened = self
-            .pending_connects
-            .iter()
-            .find_map(|connect_request| connect_request.failure.clone());
-    }
-
-    /// Moves a ring's backlog into it as far as it fits. Returns whether anything moved.
-    #[inline]
-    pub(super) fn drain_backlog(&mut self, index: usize, peer_table: &PeerTable) -> bool {
-        let (ring, mut moved) = (&mut self.rings[index], false);
-        while ring.backlog.front().is_some_and(|packet| ring.pair.push(packet)) {
-            if let Some(packet) = ring.backlog.pop_front() {
-                self.pool.give(packet);
-            }
-            moved = true;
-        }
-        if moved && ring.pair.reader_needs_waking() {
-            peer_table.ring_doorbell(ring.rank);
-        }
-        moved
+        Ok((Route::Ring(self.rings.connect(peer_table, rank)?), Vec::new()))
     }
 
     /// Whether packets wait for room, which no event announces.
     pub(super) fn has_backlog(&self) -> bool {
-        self.rings.iter().any(|ring| !ring.backlog.is_empty())
+        self.rings.open.iter().any(|(_, ring)| ring.has_backlog())
             || self.endpoint.as_ref().is_some_and(FabricEndpoint::has_backlog)
     }
 
@@ -196,7 +87,7 @@ impl Links {
     /// Whether packets along `route` still need this process to move them.
     pub(super) fn is_sending(&mut self, route: Route) -> bool {
         match (route, &mut self.endpoint) {
-            (Route::Ring(index), _) => !self.rings[index].backlog.is_empty(),
+            (Route::Ring(index), _) => self.rings[index].has_backlog(),
             (Route::Fabric(address), Some(endpoint)) => endpoint.is_sending_to(address),
             _ => false,
         }
@@ -206,7 +97,7 @@ impl Links {
     /// holds one of its packets.
     pub(super) fn abandon(&mut self, route: Route) -> bool {
         match (route, &mut self.endpoint) {
-            (Route::Ring(index), _) => self.rings[index].backlog.clear(),
+            (Route::Ring(index), _) => self.rings[index].drop_backlog(),
             (Route::Fabric(address), Some(endpoint)) => return endpoint.abandon(address),
             _ => {}
         }
@@ -246,11 +137,17 @@ impl ChannelIo<'_> {
 }
 
 impl PacketSink for ChannelIo<'_> {
+    #[inline]
+    fn allowance(&mut self, wanted: usize) -> Option<usize> {
+        allowance(wanted, || self.links.is_sending(self.route))
+    }
+
     fn buffer(&mut self, capacity: usize) -> Result<Buffer> {
-        match self.endpoint() {
+        let buffer = match self.endpoint() {
             Some((endpoint, _)) => endpoint.buffer(capacity),
             None => self.links.pool.take(capacity),
-        }
+        };
+        buffer.map(Buffer::staged)
     }
 
     fn recycle(&mut self, buffer: Buffer) {
@@ -262,8 +159,7 @@ impl PacketSink for ChannelIo<'_> {
     fn send(&mut self, packet: Buffer) {
         self.count(Counter::Messages);
         if let Route::Ring(index) = self.route {
-            self.links.rings[index].backlog.push_back(packet);
-            self.links.drain_backlog(index, self.peer_table);
+            self.links.rings[index].send(packet, &mut self.links.pool, self.peer_table);
         } else if let Some((endpoint, address)) = self.endpoint() {
             endpoint.send(address, packet);
         }

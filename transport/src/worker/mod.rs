@@ -3,7 +3,12 @@
 
 mod failure;
 mod links;
+mod messages;
 mod receive;
+mod rendezvous;
+mod retirement;
+mod ring_link;
+mod rings;
 
 use std::ops::Range;
 use std::os::fd::RawFd;
@@ -14,6 +19,9 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 
 use self::links::{ChannelIo, Links, Route};
+pub use self::messages::MessageLinks;
+use self::messages::Offered;
+use self::retirement::Retirement;
 use crate::counters::LiveCounters;
 use crate::fabric::FabricEndpoint;
 use crate::host::poll::becomes_readable;
@@ -21,6 +29,7 @@ use crate::liveness::Pinger;
 use crate::log::log;
 use crate::peers::PeerTable;
 use crate::protocol::{Identity, Initiator, Responder, TargetState, Token};
+use crate::shared::Alertness;
 use crate::target::Link;
 use crate::{Error, Result};
 
@@ -56,7 +65,10 @@ impl Worker {
             last_channel: 0,
             busy: Vec::new(),
             responders: FxHashMap::default(),
+            deferring: Vec::new(),
             target_state: TargetState::default(),
+            offered: Offered::default(),
+            retirement: None,
             closed: None,
             stuck_rounds: 0,
             pingers: FxHashMap::default(),
@@ -73,6 +85,7 @@ impl Worker {
         }
     }
 
+    #[inline]
     pub(crate) fn lock(&self) -> MutexGuard<'_, WorkerState> {
         crate::locked(&self.state)
     }
@@ -88,10 +101,24 @@ impl Worker {
 
     /// One turn of progress by a caller, which tells the progress thread to keep away.
     pub(crate) fn drive(&self, state: &mut WorkerState) -> bool {
+        self.claim(state);
+        state.progress()
+    }
+
+    /// Has the progress thread keep away for now, and look at the worker afresh when callers stop.
+    #[inline]
+    pub(crate) fn claim(&self, state: &mut WorkerState) {
         self.claimed.store(true, Relaxed);
         self.turns.store(self.turns().wrapping_add(1), Relaxed);
         state.unwatch();
-        state.progress()
+    }
+
+    /// After a caller has used the matcher: what that leaves to do must not find the thread asleep.
+    #[inline]
+    pub(crate) fn after_messages(&self, state: &mut WorkerState) {
+        if state.take_unseen_work() {
+            self.claim(state);
+        }
     }
 
     /// Keeps replies flowing for a caller that never waits: it polls at least once each time the
@@ -139,8 +166,10 @@ struct Channel {
     broken: Option<Instant>,
 }
 
-/// By the origin's rank and context. Each has the token that its requests must bring.
-type Responders = FxHashMap<(u32, u32, Link), (Responder, Route, Token)>;
+/// The origin's rank and context.
+type ResponderKey = (u32, u32, Link);
+/// Each has the token that its requests must bring.
+type Responders = FxHashMap<ResponderKey, (Responder, Route, Token)>;
 
 /// Where requests and replies go, with the rank that each route leads to.
 fn routes(channels: &[Channel], responders: &Responders) -> impl Iterator<Item = (usize, Route)> {
@@ -160,7 +189,12 @@ pub(crate) struct WorkerState {
     /// Channels that found the provider busy.
     busy: Vec<usize>,
     responders: Responders,
+    /// Responders whose replies wait for staging.
+    deferring: Vec<ResponderKey>,
     target_state: TargetState,
+    offered: Offered,
+    /// Set once its context is gone for good.
+    retirement: Option<Retirement>,
     /// Why the fabric can no longer be used.
     closed: Option<Error>,
     /// For how many rounds of maintenance in a row a link has been stuck.
@@ -226,8 +260,7 @@ impl WorkerState {
         self.check_fabric(link)?;
         let (route, name) = self.links.connect(&self.peer_table, rank, link)?;
         log!(debug, to = rank, ?link, context = self.context, "opened a channel");
-        let sizes = self.peer_table.sizes;
-        let sizes = if link == Link::Ring { sizes.for_rings() } else { sizes };
+        let sizes = self.peer_table.sizes.on(link);
         let (own, context) = (self.peer_table.rank as u32, self.context);
         let [request, token] = self.peer_table.secret.tokens(own, context, rank as u32);
         let identity = Identity { token: request, rank: own, context };
@@ -253,22 +286,13 @@ impl WorkerState {
         index: usize,
         act: impl FnOnce(&mut Initiator, &mut ChannelIo<'_>) -> T,
     ) -> T {
-        let Channel { initiator, route, .. } = &mut self.channels[index];
-        let (peer_table, counters) = (&*self.peer_table, &*self.counters);
-        let outcome = act(
-            initiator,
-            &mut ChannelIo {
-                links: &mut self.links,
-                route: *route,
-                channel: index,
-                peer_table,
-                counters,
-            },
-        );
-        if initiator.is_busy() && !self.busy.contains(&index) {
-            self.busy.push(index);
-        }
-        outcome
+        self.messages().1.with_initiator(index, act)
+    }
+
+    /// Whether a channel leads through shared memory.
+    #[inline]
+    pub(crate) fn is_ring(&self, index: usize) -> bool {
+        self.channels[index].link == Link::Ring
     }
 
     /// Fails if `link` is the fabric and that has been closed.
@@ -285,11 +309,6 @@ impl WorkerState {
         self.links.endpoint(&self.peer_table)
     }
 
-    /// Whether some of a channel's packets have not left this process yet.
-    pub(crate) fn is_sending_on(&mut self, index: usize) -> bool {
-        self.links.is_sending(self.channels[index].route)
-    }
-
     /// Whether every packet has left this process.
     pub(crate) fn is_drained(&self) -> bool {
         !self.links.has_backlog()
@@ -298,17 +317,31 @@ impl WorkerState {
 
     /// Makes flushes wait for the messages sent so far, confirmed or not.
     pub(crate) fn confirm_all(&mut self) {
+        self.target_state.matcher.hurry_all();
         for channel in self.channels() {
             self.with_initiator(channel, |initiator, io| initiator.confirm_all(io));
         }
     }
 
     /// Whether every confirmed message has been delivered, or never will be.
-    pub(crate) fn is_confirmed(&self) -> bool {
-        self.channels.iter().all(|Channel { initiator, rank, .. }| {
-            initiator.is_flushed()
-                || initiator.check().and_then(|()| self.peer_table.check_alive(*rank)).is_err()
+    pub(crate) fn is_confirmed(&mut self) -> bool {
+        let sending: Vec<usize> = self.target_state.matcher.sending().collect();
+        self.channels().all(|index| {
+            !sending.contains(&index) && self.has_delivered(index) || self.is_lost(index)
         })
+    }
+
+    /// Whether the peer has the confirmed messages that a channel has taken. What is in a ring
+    /// outlasts its writer, once the peer has that open.
+    pub(crate) fn has_delivered(&mut self, index: usize) -> bool {
+        let Channel { initiator, route, .. } = &self.channels[index];
+        initiator.is_flushed()
+            && (!matches!(*route, Route::Ring(ring) if !self.links.rings[ring].pair.is_opened()))
+    }
+
+    pub(crate) fn is_lost(&self, index: usize) -> bool {
+        let Channel { initiator, rank, .. } = &self.channels[index];
+        initiator.check().and_then(|()| self.peer_table.check_alive(*rank)).is_err()
     }
 
     /// Whether every request through the fabric has been answered, or never will be.
@@ -340,9 +373,13 @@ impl WorkerState {
     pub(crate) fn watch(&mut self) -> IdleMode {
         self.watched = true;
         self.set_polling(false);
+        let matcher = &self.target_state.matcher;
+        let has_tasks = self.peer_table.has_tasks.load(Relaxed);
+        let alertness = if has_tasks { Alertness::All } else { Alertness::Urgent };
         let rings_quiet = self.links.copied.is_empty()
-            && self.links.rings.iter_mut().all(|ring| ring.pair.park());
-        let polled = !self.busy.is_empty() || self.links.needs_polling() || self.has_offers();
+            && !matcher.is_ready()
+            && self.links.rings.iter_mut().all(|ring| ring.pair.park(alertness));
+        let polled = self.is_held_up() || matcher.is_blocked() || self.has_offers();
         let endpoint = self.links.endpoint.as_mut();
         match endpoint.map(|endpoint| endpoint.wait_fd().map(|fd| (fd, endpoint.may_sleep()))) {
             _ if !rings_quiet => IdleMode::None,
@@ -354,11 +391,33 @@ impl WorkerState {
         }
     }
 
+    /// Whether messages have left work that the thread would not wake for.
+    #[inline]
+    fn take_unseen_work(&mut self) -> bool {
+        let matcher = &self.target_state.matcher;
+        std::mem::take(&mut self.links.has_used_fabric)
+            || matcher.is_ready()
+            || matcher.is_blocked()
+    }
+
+    /// As [`Worker::after_messages`], for a caller that may be about to sleep, and so claims nothing.
+    #[inline]
+    pub(crate) fn alert_thread(&mut self) {
+        if self.take_unseen_work() {
+            self.unwatch();
+        }
+    }
+
+    /// Whether packets wait for something that no event announces.
+    fn is_held_up(&self) -> bool {
+        !self.busy.is_empty() || !self.deferring.is_empty() || self.links.needs_polling()
+    }
+
     /// Takes the worker back from the progress thread, which every event would otherwise wake.
     #[inline]
     fn unwatch(&mut self) {
         if std::mem::take(&mut self.watched) {
-            self.links.rings.iter().for_each(|ring| ring.pair.unpark());
+            self.links.rings.iter_mut().for_each(|ring| ring.pair.unpark());
             if self.peer_table.settings.progress_thread {
                 self.peer_table.doorbell.ring();
             }

@@ -9,6 +9,10 @@ enum { TARGET = 1 };
 enum { THREADS = 2 };
 
 typedef struct {
+    double state[6];
+} particle;
+
+typedef struct {
     void *(*type_create)(const layout *);
     void (*type_free)(void *type);
     void (*pack)(const void *source, void *type, void *packed, size_t bytes);
@@ -36,6 +40,16 @@ typedef struct {
     void (*forest_close)(void);
     void (*broadcast)(const double *roots, double *leaves);
     void (*reduce)(const double *leaves, double *roots);
+    // The same as a start and a wait.
+    void (*split_broadcast)(const double *roots, double *leaves);
+    void (*split_reduce)(const double *leaves, double *roots);
+
+    // Collective.
+    void (*team_broadcast)(double *data, size_t count, int root);
+    void (*sum)(double *data, size_t count);
+    void (*all_gather)(const double *mine, size_t count, double *all);
+    // `received` has room for twice `count`, and is from malloc. Returns how many have come.
+    size_t (*move_particles)(const particle *, size_t count, const int *owners, particle *received);
 } library_calls;
 
 extern const library_calls library;

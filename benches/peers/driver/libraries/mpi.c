@@ -120,9 +120,33 @@ static int64_t fetch_add(int64_t value) {
     return previous;
 }
 
+static void team_broadcast(double *data, size_t count, int root) { MPI_Bcast(data, count, MPI_DOUBLE, root, MPI_COMM_WORLD); }
+
+static void sum(double *data, size_t count) { MPI_Allreduce(MPI_IN_PLACE, data, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD); }
+
+static void all_gather(const double *mine, size_t count, double *all) {
+    MPI_Allgather(mine, count, MPI_DOUBLE, all, count, MPI_DOUBLE, MPI_COMM_WORLD);
+}
+
+// Packed by hand into a buffer that is kept, after an all-to-all of the counts.
+static size_t move_particles(const particle *particles, size_t count, const int *owners, particle *received) {
+    static particle *packed;
+    static size_t room;
+    if (count > room) free(packed), packed = allocate((room = count) * sizeof *packed);
+    int sent[2] = {0, 0}, due[2];
+    for (size_t i = 0; i < count; i++) sent[owners[i]]++;
+    int next[] = {0, sent[0]};
+    for (size_t i = 0; i < count; i++) packed[next[owners[i]]++] = particles[i];
+    sent[0] *= sizeof *packed, sent[1] *= sizeof *packed;
+    MPI_Alltoall(sent, 1, MPI_INT, due, 1, MPI_INT, MPI_COMM_WORLD);
+    MPI_Alltoallv(packed, sent, (int[]){0, sent[0]}, MPI_BYTE, received, due, (int[]){0, due[0]}, MPI_BYTE, MPI_COMM_WORLD);
+    return (due[0] + due[1]) / sizeof *packed;
+}
+
 const library_calls library = {
     .type_create = type_create, .type_free = type_free, .pack = pack, .unpack = unpack,
     .window_open = window_open, .window_close = window_close, .window_sync = window_sync,
     .put = put, .get = get, .add = add, .fetch_add = fetch_add,
     .start_put = start_put, .start_add = start_add, .flush = flush,
+    .team_broadcast = team_broadcast, .sum = sum, .all_gather = all_gather, .move_particles = move_particles,
 };

@@ -39,4 +39,5 @@ static void reduce(const double *leaves, double *roots) {
 
 const library_calls library = {
     .forest_open = forest_open, .forest_close = forest_close, .broadcast = broadcast, .reduce = reduce,
+    .split_broadcast = broadcast, .split_reduce = reduce,
 };

@@ -127,10 +127,41 @@ static void reduce(const double *leaves, double *roots) {
     TRY(sateen_forest_reduce(forest, SATEEN_F64, forest_width, leaves, roots, SATEEN_SUM));
 }
 
+static void split_broadcast(const double *roots, double *leaves) {
+    sateen_exchange exchange;
+    TRY(sateen_forest_start_broadcast(forest, SATEEN_F64, forest_width, roots, leaves, SATEEN_REPLACE, &exchange));
+    TRY(sateen_forest_wait(forest, exchange));
+}
+
+static void split_reduce(const double *leaves, double *roots) {
+    sateen_exchange exchange;
+    TRY(sateen_forest_start_reduce(forest, SATEEN_F64, forest_width, leaves, roots, SATEEN_SUM, &exchange));
+    TRY(sateen_forest_wait(forest, exchange));
+}
+
+static void team_broadcast(double *data, size_t count, int root) {
+    TRY(sateen_broadcast(world, data, count * sizeof *data, root));
+}
+
+static void sum(double *data, size_t count) { TRY(sateen_all_reduce(world, data, count, SATEEN_F64, SATEEN_SUM)); }
+
+static void all_gather(const double *mine, size_t count, double *all) {
+    TRY(sateen_all_gather(world, mine, count * sizeof *mine, all));
+}
+
+static size_t move_particles(const particle *particles, size_t count, const int *owners, particle *received) {
+    void *room = received;
+    size_t capacity = 2 * count, arrived;
+    TRY(sateen_sparse_exchange(world, particles, count, sizeof *particles, owners, &room, &capacity, &arrived));
+    return arrived;
+}
+
 const library_calls library = {
     .type_create = type_create, .type_free = type_free, .pack = pack, .unpack = unpack,
     .window_open = window_open, .window_close = window_close,
     .put = put, .get = get, .add = add, .fetch_add = fetch_add,
     .start_put = start_put, .start_add = start_add, .flush = flush,
     .forest_open = forest_open, .forest_close = forest_close, .broadcast = broadcast, .reduce = reduce,
+    .split_broadcast = split_broadcast, .split_reduce = split_reduce,
+    .team_broadcast = team_broadcast, .sum = sum, .all_gather = all_gather, .move_particles = move_particles,
 };

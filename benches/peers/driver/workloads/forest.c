@@ -8,6 +8,7 @@ static int *owners;
 static size_t *indices;
 static double *source, *target;
 static bool reduces;
+static void (*exchange)(const double *, double *);
 static long exchanges;
 
 // Either rank can list the edges of both.
@@ -24,7 +25,7 @@ static double value_at(int of_rank, size_t index) { return 1 + of_rank + 2 * (in
 
 static void repeat(long calls) {
     exchanges += calls;
-    while (calls--) (reduces ? library.reduce : library.broadcast)(source, target);
+    while (calls--) exchange(source, target);
 }
 
 static void compare(size_t count) {
@@ -47,7 +48,9 @@ figure measure_forest(const test_case *test) {
     roots = number(test, 0), leaves = number(test, 1), width = number(test, 2);
     remote_percent = number(test, 3), stride = number(test, 4);
     if (!roots || !leaves || !width) fail("the forest is empty");
-    reduces = is(test, "reduce");
+    reduces = is(test, "reduce") || is(test, "reduce-split");
+    exchange = is(test, "reduce") ? library.reduce : is(test, "broadcast") ? library.broadcast
+               : reduces          ? library.split_reduce : library.split_broadcast;
     exchanges = 0;
     owners = allocate(leaves * sizeof *owners);
     indices = allocate(leaves * sizeof *indices);

@@ -9,6 +9,8 @@ figure measure_contention(const test_case *);
 figure measure_rate(const test_case *);
 figure measure_overlap(const test_case *);
 figure measure_forest(const test_case *);
+figure measure_collective(const test_case *);
+figure measure_sparse_exchange(const test_case *);
 
 // ---- buffers.c
 

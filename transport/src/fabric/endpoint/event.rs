@@ -78,6 +78,7 @@ impl FabricEndpoint {
     /// Periodic maintenance: work that can wait for a second or so.
     pub(crate) fn maintain(&mut self) {
         self.raw_endpoint.discard_events();
+        self.pool.maintain();
         self.registry.unpin_unmapped(&self.raw_endpoint);
     }
 

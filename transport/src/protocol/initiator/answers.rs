@@ -12,7 +12,7 @@ use super::work::Work;
 use crate::buffer::Buffer;
 use crate::protocol::RmaProvider;
 use crate::protocol::wire::{Frame, Packet, PacketHeader, kind, malformed};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 impl Initiator {
     /// Takes in a reply.
@@ -21,7 +21,7 @@ impl Initiator {
             return;
         }
         let mut receive = || {
-            if self.replies.admit(packet, &self.packer.stream.sizes)? {
+            if self.replies.admit(packet, true, &self.packer.stream.sizes)? {
                 self.take_reply(&packet.header, packet.frames)?;
                 while let Some((header, frames)) = self.replies.next_early() {
                     self.take_reply(&header, &frames)?;
@@ -40,9 +40,8 @@ impl Initiator {
         while !frames.is_empty() {
             let (frame, [_, _, payload]) = Frame::take(&mut frames)?;
             let refusal = (frame.kind != kind::DATA).then(|| {
-                let kind = ErrorKind::from_code(frame.code);
-                let text = String::from_utf8_lossy(payload);
-                Error::new(kind, format_args!("rank {} refused an operation: {text}", self.rank))
+                Error::decode(payload)
+                    .during(format_args!("rank {} refused an operation", self.rank))
             });
             let mut owner = None;
             if frame.kind != kind::REFUSED {
@@ -75,8 +74,8 @@ impl Initiator {
     ) -> Result<bool> {
         let transfer = match self.work_mut(operation_id) {
             Some(Work::Transfer(transfer)) => transfer,
-            Some(Work::Message(message)) => {
-                message.outstanding -= 1;
+            Some(Work::Tail { is_read }) => {
+                *is_read = false;
                 return Ok(true);
             }
             _ => return Err(malformed("a reply to nothing")),

@@ -1,7 +1,7 @@
 //! The origin's end of a channel: a queue that starts work in program order and tracks it to its end.
 
 mod answers;
-mod message;
+mod fragment;
 mod native;
 mod packed;
 mod spans;
@@ -12,7 +12,6 @@ mod work;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-pub(crate) use self::message::OutgoingMessage;
 use self::native::{InFlight, Issue};
 use self::packed::Packer;
 use self::spans::{Span, Spans, Until};
@@ -22,7 +21,6 @@ use self::work::Work;
 use super::sequence::Sequence;
 use super::wire::Identity;
 use super::{RmaProvider, Sizes};
-use crate::buffer::Pool;
 use crate::log::log;
 use crate::operation::{Completion, Operation};
 use crate::planner::{Path, SMALL_BYTES};
@@ -57,7 +55,6 @@ pub(crate) struct Initiator {
     busy: bool,
     /// The ticks in a row at which the provider had work, since its last completion.
     ticks_without_completion: u64,
-    message_copies: Pool,
     /// Fetches that the target refused, until their callers ask.
     refused_fetches: BTreeMap<u64, Error>,
     /// The first refusal since the last flush.
@@ -82,7 +79,6 @@ impl Initiator {
             spans: Spans::default(),
             busy: false,
             ticks_without_completion: 0,
-            message_copies: Pool::default(),
             refused_fetches: BTreeMap::new(),
             refusal: None,
             failure: None,
@@ -150,49 +146,19 @@ impl Initiator {
         Ok(operation_id)
     }
 
-    /// Sends a message, copying whatever cannot leave now.
-    ///
-    /// # Safety
-    /// Its source is valid during the call.
-    pub(crate) unsafe fn send(
-        &mut self,
-        message: OutgoingMessage,
-        sink: &mut impl RmaProvider,
-    ) -> Result<()> {
-        self.check()?;
-        self.queue.push_back(Work::Message(message));
-        self.advance(false, sink);
-        if self.unissued < self.end()
-            && let Some(Work::Message(message)) = self.queue.back_mut()
-            // SAFETY: the call has not returned yet.
-            && let Err(error) = unsafe { message.detach(&mut self.message_copies) }
-        {
-            self.fail(error);
-        }
-        self.check()
-    }
-
-    /// Sends a message that is never copied aside, and returns its id.
-    ///
-    /// # Safety
-    /// Its source stays valid until [`outcome`](Self::outcome) gives one.
-    pub(crate) unsafe fn send_borrowed(
-        &mut self,
-        mut message: OutgoingMessage,
-        sink: &mut impl RmaProvider,
-    ) -> Result<u64> {
-        self.check()?;
-        let operation_id = self.end();
-        message.borrowed = true;
-        self.queue.push_back(Work::Message(message));
-        self.advance(false, sink);
-        Ok(operation_id)
-    }
-
     /// Makes flushes wait for the messages sent so far, confirmed or not.
     pub(crate) fn confirm_all(&mut self, sink: &mut impl RmaProvider) {
         self.packer.stream.await_sent();
         self.advance(true, sink);
+    }
+
+    /// Tells the target to forget the channel, which is quiet. It is so again once the target has.
+    pub(crate) fn close(&mut self, sink: &mut impl RmaProvider) {
+        if self.failure.is_none()
+            && let Err(error) = self.packer.stream.close(sink)
+        {
+            self.fail(error);
+        }
     }
 
     /// Orders all earlier work before all later work.
@@ -232,19 +198,7 @@ impl Initiator {
         while let Some(work) = self.queue.get_mut((self.unissued - self.front) as usize) {
             match work {
                 Work::Fence => self.spans.fence(),
-                Work::Message(message) => {
-                    let place = (&mut self.in_flight, self.unissued);
-                    // SAFETY: a message is borrowed, or issued during `send` or from its own copy.
-                    let issue = unsafe { message.issue(&mut self.packer.stream, place, sink) }?;
-                    self.busy = issue == Issue::Busy;
-                    if issue != Issue::Finished {
-                        return Ok(true);
-                    }
-                    if let Some(copy) = message.spent_copy() {
-                        self.message_copies.give(copy);
-                    }
-                    urgent = true;
-                }
+                Work::Tail { .. } => {}
                 Work::Transfer(transfer) => {
                     let packed = transfer.path == Path::Packed;
                     if !transfer.begun
@@ -256,6 +210,7 @@ impl Initiator {
                     if packed {
                         // SAFETY: `start`'s caller keeps the source valid until the work is finished.
                         if !unsafe { self.packer.transfer(transfer, sink) }? {
+                            self.busy = self.packer.stream.is_held_back();
                             return Ok(true);
                         }
                         self.spans
@@ -312,7 +267,7 @@ impl Initiator {
 
     /// Whether no packet is on its way in either direction, and no provider operation.
     pub(crate) fn is_quiet(&self) -> bool {
-        self.queue.is_empty() && self.packer.stream.applied() == self.packer.stream.sent()
+        self.queue.is_empty() && self.packer.stream.is_quiet()
     }
 
     /// Whether a reply has come before an earlier one, which is still missing.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::Result;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, SMALL_BUFFER_BYTES};
 use crate::protocol::wire::{Frame, Identity, PacketFlags, PacketHeader, malformed};
 use crate::protocol::{PacketSink, Sizes};
 
@@ -34,6 +34,8 @@ pub(super) struct Stream {
     charged_since_asking: usize,
     /// The ticks in a row at which something was due, since the last acknowledgement.
     silent_ticks: u64,
+    /// Whether room was last refused for the sake of the rank's staging.
+    is_held_back: bool,
 }
 
 impl Stream {
@@ -52,23 +54,26 @@ impl Stream {
             charged: 0,
             charged_since_asking: 0,
             silent_ticks: 0,
+            is_held_back: false,
         }
     }
 
     /// Makes room for a frame with at least `least` bytes of descriptor and payload, and returns
-    /// the packet and how many such bytes fit. `None` means that the credit is spent.
+    /// the packet and how many such bytes fit. `None` means that the credit or the staging is spent.
     pub(super) fn room(
         &mut self,
         least: usize,
         sink: &mut impl PacketSink,
     ) -> Result<Option<(&mut Buffer, usize)>> {
-        self.room_within(self.sizes.packet, least, sink)
+        self.room_within(self.sizes.packet, self.sizes.credit, least, sink)
     }
 
-    /// As [`room`](Self::room), where a new packet may have `limit` bytes.
+    /// As [`room`](Self::room), where a new packet may have `limit` bytes within this `credit`.
+    #[inline]
     pub(super) fn room_within(
         &mut self,
-        limit: usize,
+        mut limit: usize,
+        credit: usize,
         least: usize,
         sink: &mut impl PacketSink,
     ) -> Result<Option<(&mut Buffer, usize)>> {
@@ -76,10 +81,17 @@ impl Stream {
         {
             self.ship(false, sink);
         }
-        if self.open.is_none() && self.charged + limit > self.sizes.credit {
+        self.is_held_back = false;
+        if self.open.is_some() {
+            limit = self.limit;
+        } else if self.charged + limit > credit {
+            return Ok(None);
+        } else if let Some(allowed) = sink.allowance(limit) {
+            limit = allowed.max(PacketHeader::BYTES + Frame::OVERHEAD + least).min(limit);
+        } else {
+            self.is_held_back = true;
             return Ok(None);
         }
-        let limit = if self.open.is_some() { self.limit } else { limit };
         let open = self.open(limit, sink)?;
         let room = limit - Frame::OVERHEAD - open.len();
         Ok(Some((open, room)))
@@ -88,7 +100,7 @@ impl Stream {
     fn open(&mut self, limit: usize, sink: &mut impl PacketSink) -> Result<&mut Buffer> {
         if !self.name.is_empty() {
             // Alone, so that the target knows of this sender before it ties a receive up for long.
-            let mut hello = sink.buffer(self.sizes.packet)?;
+            let mut hello = sink.buffer(SMALL_BUFFER_BYTES)?;
             PacketHeader::begin(&mut hello, &std::mem::take(&mut self.name));
             self.open = Some(hello);
             self.ship(false, sink);
@@ -119,7 +131,7 @@ impl Stream {
     pub(super) fn release(&mut self, urgent: bool, sink: &mut impl PacketSink) -> Result<()> {
         let unasked = self.awaited > self.asked.max(self.applied);
         if (unasked || self.open.is_some()) && (urgent || self.applied >= self.asked) {
-            self.open(self.sizes.packet, sink)?;
+            self.open(SMALL_BUFFER_BYTES, sink)?;
             self.ship(unasked, sink);
         }
         Ok(())
@@ -131,20 +143,30 @@ impl Stream {
         let due = else_due || self.applied < self.sent;
         self.silent_ticks = if due { self.silent_ticks + 1 } else { 0 };
         if self.silent_ticks >= FIRST_PROBE && self.silent_ticks.is_power_of_two() {
-            self.open(self.sizes.packet, sink)?;
+            self.open(SMALL_BUFFER_BYTES, sink)?;
             self.ship(true, sink);
         }
         Ok(())
     }
 
+    /// Sends the last packet.
+    pub(super) fn close(&mut self, sink: &mut impl PacketSink) -> Result<()> {
+        self.open(SMALL_BUFFER_BYTES, sink)?;
+        if let Some(packet) = self.seal(PacketFlags::ACKNOWLEDGE | PacketFlags::LAST, 0) {
+            sink.send(packet);
+        }
+        Ok(())
+    }
+
     pub(super) fn ship(&mut self, ask: bool, sink: &mut impl PacketSink) {
-        if let Some(packet) = self.seal(ask, 0) {
+        let flags = if ask { PacketFlags::ACKNOWLEDGE } else { PacketFlags::empty() };
+        if let Some(packet) = self.seal(flags, 0) {
             sink.send(packet);
         }
     }
 
     /// Closes the open packet, which the caller sends at once, followed by `tail` more bytes.
-    pub(super) fn seal(&mut self, ask: bool, tail: usize) -> Option<Buffer> {
+    pub(super) fn seal(&mut self, mut flags: PacketFlags, tail: usize) -> Option<Buffer> {
         let mut packet = self.open.take()?;
         let charge = (packet.len() + tail).max(MIN_CHARGE);
         self.charges.push_back(charge);
@@ -152,11 +174,12 @@ impl Stream {
         self.charged_since_asking += charge;
         // Asking well before the credit runs out keeps the stream moving, and a spent credit
         // always has an acknowledgement on its way.
-        let ask = ask || self.charged_since_asking >= self.sizes.credit / 2;
-        let flags = if ask { PacketFlags::ACKNOWLEDGE } else { PacketFlags::empty() };
+        if self.charged_since_asking >= self.sizes.credit / 2 {
+            flags |= PacketFlags::ACKNOWLEDGE;
+        }
         PacketHeader::seal(&mut packet, self.identity, self.sent, 0, flags);
         self.sent += 1;
-        if ask {
+        if flags.contains(PacketFlags::ACKNOWLEDGE) {
             (self.asked, self.charged_since_asking) = (self.sent, 0);
         }
         Some(packet)
@@ -169,6 +192,15 @@ impl Stream {
         self.charged -= self.charges.drain(..(applied - self.applied) as usize).sum::<usize>();
         (self.applied, self.silent_ticks) = (applied, 0);
         Ok(())
+    }
+
+    pub(super) fn is_held_back(&self) -> bool {
+        self.is_held_back
+    }
+
+    /// Whether every packet has been sent and applied.
+    pub(super) fn is_quiet(&self) -> bool {
+        self.open.is_none() && self.applied == self.sent
     }
 
     pub(super) fn silent_ticks(&self) -> u64 {

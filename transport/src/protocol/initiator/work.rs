@@ -1,12 +1,14 @@
 //! What waits in an initiator's queue.
 
-use super::message::OutgoingMessage;
 use super::transfer::Transfer;
 
 #[allow(clippy::large_enum_variant, reason = "boxing would allocate for every operation")]
 pub(super) enum Work {
     Transfer(Transfer),
-    Message(OutgoingMessage),
+    /// The end of a packet, while the provider reads it where it lies.
+    Tail {
+        is_read: bool,
+    },
     Fence,
 }
 
@@ -15,7 +17,7 @@ impl Work {
     pub(super) fn outstanding(&self) -> usize {
         match self {
             Self::Transfer(transfer) => transfer.outstanding,
-            Self::Message(message) => message.outstanding,
+            Self::Tail { is_read } => usize::from(*is_read),
             Self::Fence => 0,
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use super::coverage::{Coverage, Scenario};
+use crate::message::{Envelope, Kind};
 use crate::protocol::wire::{Frame, Packet, form, kind};
 use crate::protocol::{Identity, Secret, Sizes, Token, Unverified};
 
@@ -59,7 +60,10 @@ impl Audit {
             self.requests.insert(header.sequence, bytes.len());
             self.requests.values().sum()
         };
-        assert!(held <= sizes.credit + SLACK, "{held} bytes under way exceed {sizes:?}");
+        assert!(
+            held <= sizes.credit + sizes.longest + SLACK,
+            "{held} bytes under way exceed {sizes:?}"
+        );
         coverage.note_if(held + sizes.packet > sizes.credit, Scenario::CreditSpent);
         header.is_reply()
     }
@@ -81,14 +85,16 @@ impl Audit {
 fn note_frames(mut frames: &[u8], coverage: &mut Coverage) {
     let mut count = 0;
     while !frames.is_empty() {
-        let (frame, _) = Frame::take(&mut frames).expect("the origin sent a broken frame");
+        let (frame, [constant, ..]) =
+            Frame::take(&mut frames).expect("the origin sent a broken frame");
         count += 1;
         match frame.kind {
             kind::LIST if frame.first != 0 => coverage.note(Scenario::ListFragmented),
             kind::LIST if frame.subject != 0 => coverage.note(Scenario::ListEvicted),
             kind::LIST => coverage.note(Scenario::ListSent),
-            kind::MESSAGE | kind::MESSAGE_FRAGMENT => {
-                coverage.note_if(frame.first != 0, Scenario::MessageFragmented)
+            kind::FRAGMENT => {
+                let envelope: Envelope = bytemuck::pod_read_unaligned(constant);
+                coverage.note_if(envelope.kind() == Some(Kind::More), Scenario::MessageFragmented)
             }
             _ => coverage.note_if(frame.form == form::CACHED, Scenario::ListUsed),
         }

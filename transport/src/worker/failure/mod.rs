@@ -4,13 +4,12 @@ mod losses;
 
 use std::time::{Duration, Instant};
 
-use super::links::Route;
+use super::links::{Links, Route};
 use super::{Channel, Worker, WorkerState, routes};
 use crate::fabric::{Address, FabricEndpoint};
 use crate::host::descriptors;
 use crate::liveness::MAINTENANCE_PERIOD;
 use crate::log::log;
-use crate::protocol::TargetState;
 use crate::shared::LIVENESS_PERIOD;
 use crate::target::Link;
 use crate::{Error, ErrorKind};
@@ -37,7 +36,10 @@ impl Worker {
         let Channel { initiator, rank, .. } = &state.channels[index];
         if let Err(error) = state.peer_table.check_alive(*rank).and_then(|()| initiator.check()) {
             self.drain(state);
-            state.break_channel(index, error);
+            let rank = state.rank_of(index);
+            state.break_channel(index, error.clone());
+            state.target_state.matcher.fail(rank, &error);
+            state.advance_messages();
             state.peer_table.wake_callers();
         }
     }
@@ -64,6 +66,11 @@ impl WorkerState {
         }
         self.abandon_dead_peers();
         self.review_links(was_pinged);
+        self.links.pool.maintain();
+        self.target_state.matcher.maintain();
+        if self.retirement.is_some() {
+            self.review_retirement();
+        }
     }
 
     /// After a failed operation something is lost, perhaps a reply that requests wait behind.
@@ -97,7 +104,7 @@ impl WorkerState {
     /// What this rank can see by itself to be stuck.
     fn stuck_link(&mut self) -> Option<Error> {
         let receive_fault = self.links.endpoint.as_ref().and_then(FabricEndpoint::fault);
-        let unopened = self.links.unopened.as_ref().or(receive_fault).cloned();
+        let unopened = self.links.rings.unopened.as_ref().or(receive_fault).cloned();
         unopened.or_else(|| self.short_of_descriptors()).or_else(|| self.gap()).or_else(|| {
             // Messages go through the primary worker, and their receiver cannot see that the channel broke.
             self.channels.iter().filter(|_| self.context == 0).find_map(|channel| {
@@ -159,6 +166,12 @@ impl WorkerState {
         if let Some(death) = stalled {
             self.give_up_fabric(death);
         }
+        for channel in self.target_state.matcher.sending().collect::<Vec<_>>() {
+            let Channel { rank, .. } = &self.channels[channel];
+            if let Err(death) = self.peer_table.check_alive(*rank) {
+                self.target_state.matcher.fail_sends(*rank, &death);
+            }
+        }
     }
 
     /// `shm` completes operations in order and never reports on a dead peer, so one that it holds
@@ -206,7 +219,10 @@ impl WorkerState {
             channel.route = Route::Nowhere;
         }
         self.responders.clear();
-        self.links.rings.clear();
-        self.target_state = TargetState::default();
+        self.deferring.clear();
+        self.links = Links::default();
+        self.target_state.regions.clear();
+        self.target_state.retired.clear();
+        self.target_state.matcher.abandon(&why);
     }
 }

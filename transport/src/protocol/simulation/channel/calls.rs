@@ -6,13 +6,15 @@ use std::rc::Rc;
 use sateen_datatype::{Layout, Primitive, raw};
 
 use super::{Channel, Flush, Started, message_body};
+use crate::fuzzing::OverChannel;
+use crate::message::{Data, Flow, Send};
 use crate::operation::{Action, Completion, Operation, OrderedAfter, span_within};
 use crate::planner::Path;
+use crate::protocol::Part;
 use crate::protocol::simulation::coverage::Scenario;
 use crate::protocol::simulation::network::{Event, Network};
 use crate::protocol::simulation::program::{Purpose, SCRIBBLE, SimulatedCall, TargetPattern};
 use crate::protocol::simulation::rank::{Rank, WORD, far_target};
-use crate::protocol::{OutgoingMessage, Part};
 
 impl Channel {
     /// Makes the next call of the program.
@@ -118,27 +120,18 @@ impl Channel {
         let (number, confirmed) = (self.messages.len(), network.rng.one_in(2));
         let longest = network.rng.pick(&[100, 100, 10_000]);
         let mut body = message_body(number, network.rng.size(longest) - 1);
-        let layout = Layout::contiguous(Primitive::U8, body.len()).expect("it is short");
-        let (tag, header) = (self.index as u64, [number as u64; 4]);
-        let message = OutgoingMessage::new(tag, header, (body.as_ptr(), &layout), confirmed);
-        let message = if network.rng.one_in(2) { message.fragmented() } else { message };
-        self.messages.push(body.len());
-        let posted = if network.rng.one_in(2) {
-            network.coverage.note(Scenario::MessageBorrowed);
-            // SAFETY: the channel keeps the body to the end of the schedule.
-            let operation_id =
-                unsafe { self.initiator.send_borrowed(message, &mut network.wire(self.index)) };
-            operation_id.map(|operation_id| self.borrowed.push((Some(operation_id), body)))
-        } else {
-            // SAFETY: the body outlives the call.
-            let posted = unsafe { self.initiator.send(message, &mut network.wire(self.index)) };
+        let (is_borrowed, header) = (network.rng.one_in(2), [number as u64; 3]);
+        let flow = if confirmed { Flow::Confirmed } else { Flow::Unpaced };
+        let send =
+            Send { header, data: Data::Run(body.as_ptr()), bytes: body.len(), flow, is_borrowed };
+        network.coverage.note_if(is_borrowed, Scenario::MessageBorrowed);
+        let links = &mut OverChannel(&mut self.initiator, &mut network.wire(self.index));
+        // SAFETY: the channel keeps the body to the end of the schedule.
+        unsafe { self.sender.send(self.streams.0, send, links) };
+        if !is_borrowed {
             std::hint::black_box(&mut body).fill(0);
-            posted
-        };
-        match posted {
-            Ok(()) if confirmed => self.messages_confirmed = number + 1,
-            Ok(()) => {}
-            Err(error) => self.check_failure(&error),
         }
+        self.messages.push(body.len());
+        self.unsent.push_back((body, confirmed));
     }
 }

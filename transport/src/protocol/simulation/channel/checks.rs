@@ -1,6 +1,8 @@
 //! What a caller may rely on when an operation, a flush or the whole schedule ends.
 
 use super::{Channel, Flush, Started, message_body};
+use crate::fuzzing::OverChannel;
+use crate::message::{Destination, Receive};
 use crate::protocol::simulation::coverage::{Coverage, Scenario};
 use crate::protocol::simulation::network::{Event, Network};
 use crate::protocol::simulation::program::{Purpose, SCRIBBLE, SimulatedCall};
@@ -9,19 +11,24 @@ use crate::{Error, ErrorKind, Result};
 
 impl Channel {
     pub(in super::super) fn read_messages(&mut self, target: &mut Rank) {
-        while self.messages_read < self.messages.len()
-            && let Some(message) = target.target_state.unexpected.take(self.index as u64, self.from)
-        {
+        let (matcher, tag) = (&mut target.target_state.matcher, (self.index as u64).into());
+        let stream = *self.streams.1.get_or_insert_with(|| matcher.open(tag, self.from, 0));
+        // A receive is posted only once its message has begun, so fragments come both early and late.
+        while matcher.has_arrived(stream, self.messages_read as u64).is_some() {
             let number = self.messages_read;
-            assert_eq!(message.header, [number as u64; 4], "messages out of order");
-            let whole = message_body(number, self.messages[number]);
-            let due = (self.bytes_read, whole.len());
-            assert_eq!((message.first, message.total), due, "a stray fragment");
-            assert!(whole[message.first..].starts_with(&message.body), "a damaged message");
-            self.bytes_read += message.body.len();
-            if self.bytes_read == whole.len() {
-                (self.messages_read, self.bytes_read) = (number + 1, 0);
-            }
+            let body = self.posted.get_or_insert_with(|| {
+                let mut body = Box::default();
+                let receive =
+                    Receive { expected: None, destination: Destination::Vector(&raw mut *body) };
+                // SAFETY: the channel keeps the vector until the receipt.
+                unsafe { matcher.receive(stream, number as u64, receive) };
+                body
+            });
+            let Some(receipt) = matcher.receipt(stream, number as u64) else { return };
+            let header = receipt.expect("the stream broke").header;
+            assert_eq!(header, [number as u64; 3], "messages out of order");
+            assert!(**body == message_body(number, self.messages[number]), "a damaged message");
+            (self.messages_read, self.posted) = (number + 1, None);
         }
     }
 
@@ -44,7 +51,7 @@ impl Channel {
                 self.finish(call, tracked, outcome, &mut network.coverage);
             }
         }
-        self.take_back_borrowed();
+        self.advance_messages(network);
         while let Some(outcome) = self.poll_flush() {
             let flush = self.flushes.pop_front().expect("it was just polled");
             self.check_flush(&flush, outcome, target, &mut network.coverage);
@@ -57,17 +64,20 @@ impl Channel {
         }
     }
 
-    fn take_back_borrowed(&mut self) {
-        for index in 0..self.borrowed.len() {
-            let (operation_id, body) = &mut self.borrowed[index];
-            if let Some(outcome) =
-                operation_id.and_then(|operation_id| self.initiator.outcome(operation_id))
-            {
-                *operation_id = None;
-                std::hint::black_box(body).fill(0);
-                if let Err(error) = outcome {
-                    self.check_failure(&error);
-                }
+    fn advance_messages(&mut self, network: &mut Network) {
+        let mut wire = network.wire(self.index);
+        while self.sender.advance(&mut OverChannel(&mut self.initiator, &mut wire)) {}
+        while !self.unsent.is_empty()
+            && let links = &mut OverChannel(&mut self.initiator, &mut wire)
+            && let Some(outcome) = self.sender.sent(self.streams.0, self.sent.len() as u64, links)
+            && let Some((mut body, is_confirmed)) = self.unsent.pop_front()
+        {
+            std::hint::black_box(&mut body).fill(0);
+            self.sent.push(body);
+            match outcome {
+                Ok(()) if is_confirmed => self.messages_confirmed = self.sent.len(),
+                Ok(()) => {}
+                Err(error) => self.check_failure(&error),
             }
         }
     }
@@ -147,9 +157,7 @@ impl Channel {
     }
 
     fn is_idle(&self) -> bool {
-        self.unfinished.is_empty()
-            && self.flushes.is_empty()
-            && self.borrowed.iter().all(|(operation_id, _)| operation_id.is_none())
+        self.unfinished.is_empty() && self.flushes.is_empty() && self.unsent.is_empty()
     }
 
     /// Once nothing more can happen. No last flush has pushed anything out.

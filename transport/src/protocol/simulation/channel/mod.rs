@@ -11,6 +11,7 @@ use super::model::Model;
 use super::network::{Event, Network};
 use super::program::SimulatedCall;
 use super::rank::WINDOWS;
+use crate::message::{Matcher, Stream};
 use crate::protocol::{Initiator, Responder};
 
 struct Started {
@@ -52,12 +53,18 @@ pub(super) struct Channel {
     refusals_expected: bool,
     /// The sizes of the messages sent.
     messages: Vec<usize>,
-    /// The bodies that were borrowed, each with its id until it is free again.
-    borrowed: Vec<(Option<u64>, Vec<u8>)>,
+    sender: Matcher,
+    /// At the sender, and at the target once a packet has come.
+    streams: (Stream, Option<Stream>),
+    /// The bodies of the messages that are not sent yet, and whether each is confirmed.
+    unsent: VecDeque<(Vec<u8>, bool)>,
+    /// The others, scribbled on.
+    sent: Vec<Vec<u8>>,
     messages_confirmed: usize,
     messages_read: usize,
-    /// Of the next message, which may come in fragments.
-    bytes_read: usize,
+    /// Where the next one goes, once it is posted.
+    #[allow(clippy::box_collection, reason = "its receive points at the vector")]
+    posted: Option<Box<Vec<u8>>>,
 }
 
 impl Channel {
@@ -69,7 +76,10 @@ impl Channel {
         network: &mut Network,
     ) -> Self {
         network.schedule(index, Event::Turn);
+        let mut sender = Matcher::default();
         Self {
+            streams: (sender.open((index as u64).into(), to, 0), None),
+            sender,
             index,
             from,
             to,
@@ -87,10 +97,11 @@ impl Channel {
             unreported: None,
             refusals_expected: false,
             messages: Vec::new(),
-            borrowed: Vec::new(),
+            unsent: VecDeque::new(),
+            sent: Vec::new(),
             messages_confirmed: 0,
             messages_read: 0,
-            bytes_read: 0,
+            posted: None,
         }
     }
 

@@ -1,0 +1,5 @@
+//! See [`sateen_fuzz::streams`].
+
+#![cfg_attr(fuzzing, no_main)]
+
+sateen_fuzz::target!(streams);
