@@ -91,6 +91,13 @@
 // A window flag: the libfabric provider's atomics, on aligned elements, for what they do exactly.
 #define SATEEN_WINDOW_ATOMICITY_PROVIDER 1073741840
 
+// Defined since the header has sateen_forest_start and its kin.
+#define SATEEN_HAS_FOREST_START 1
+
+// A flag of sateen_forest_start: the sources are free on return, at the price of copying long
+// messages. What the neighbours send then lands only inside the wait.
+#define SATEEN_START_FREE_SOURCES 2098176
+
 // A halo's first axis wraps around.
 #define SATEEN_HALO_PERIODIC_0 4194336
 
@@ -103,12 +110,8 @@
 // A halo fills the ghosts across edges and corners too, not only those across faces.
 #define SATEEN_HALO_BOX 33554688
 
-// Defined since the header has sateen_forest_start and its kin.
-#define SATEEN_HAS_FOREST_START 1
-
-// A flag of sateen_forest_start: the sources are free on return, at the price of copying long
-// messages. What the neighbours send then lands only inside the wait.
-#define SATEEN_START_FREE_SOURCES 2098176
+// The first index of a halo's arrays varies fastest, as in Fortran, and not the last.
+#define SATEEN_HALO_COLUMN_MAJOR 1049088
 
 // Device memory that Sateen allocated.
 typedef struct sateen_buffer sateen_buffer;
@@ -132,6 +135,11 @@ typedef struct sateen_context sateen_context;
 // If a rank passes a bad argument, its neighbours fail too, with their targets partly combined. If
 // neighbours disagree, or one dies or frees the forest early, every later exchange fails.
 typedef struct sateen_forest sateen_forest;
+
+// A structured grid of any number of dimensions, cut into one box for each rank. A rank's array
+// holds its box and the ghosts around it. Ranks are numbered as in MPI_Cart_create: the last axis
+// varies fastest.
+typedef struct sateen_grid sateen_grid;
 
 // A compiled kernel, for any queue of one device.
 typedef struct sateen_kernel sateen_kernel;
@@ -646,6 +654,10 @@ int sateen_read_counter(const sateen_team *team, sateen_counter counter, uint64_
 // The bytes in one element; 0 for an unknown primitive.
 size_t sateen_primitive_size(sateen_primitive primitive);
 
+// The predefined type of `count` elements in a row, for use wherever a type is wanted. It takes no
+// memory and needs no sateen_type_free. If an argument is bad, the call that gets the type says so.
+sateen_type *sateen_type_of(size_t count, sateen_primitive primitive);
+
 // `count` elements in a row.
 int sateen_type_contiguous(size_t count, sateen_primitive primitive, sateen_type **out);
 
@@ -724,8 +736,46 @@ int sateen_type_subarray_fortran(size_t dims,
                                  sateen_primitive primitive,
                                  sateen_type **out);
 
-// Frees a type, even one that unfinished operations use. A null pointer is ignored.
+// One field of each of `count` structs of `struct_bytes`: `block` elements, `offset_bytes` from the
+// struct's start.
+int sateen_type_field(size_t count,
+                      size_t block,
+                      size_t offset_bytes,
+                      size_t struct_bytes,
+                      sateen_primitive primitive,
+                      sateen_type **out);
+
+// The library's half of sateen_type_from_mpi in sateen_mpi.h, which programs call instead.
+int sateen_type_import(size_t count, size_t words, const int64_t *description, sateen_type **out);
+
+// Frees a type, even one that unfinished operations use. A null pointer or a predefined type is
+// ignored.
 void sateen_type_free(sateen_type *type);
+
+// `count` copies of a type, whose bases are `stride` elements apart. It takes constant time, unless
+// the type is an irregular list.
+int sateen_type_repeat(const sateen_type *type, size_t count, int64_t stride, sateen_type **out);
+
+// As sateen_type_repeat, with the stride in bytes.
+int sateen_type_repeat_bytes(const sateen_type *type,
+                             size_t count,
+                             int64_t stride,
+                             sateen_type **out);
+
+// The same blocks, `displacement` elements further from the base.
+int sateen_type_shift(const sateen_type *type, int64_t displacement, sateen_type **out);
+
+// As sateen_type_shift, with the displacement in bytes.
+int sateen_type_shift_bytes(const sateen_type *type, int64_t displacement, sateen_type **out);
+
+// The same blocks with elements of SATEEN_U8, so that unlike types can be concatenated.
+int sateen_type_as_bytes(const sateen_type *type, sateen_type **out);
+
+// The blocks of each of `count` types in turn, all from one base. Each type is of `primitive`.
+int sateen_type_concat(size_t count,
+                       sateen_type *const *types,
+                       sateen_primitive primitive,
+                       sateen_type **out);
 
 // Gives the primitive of the elements.
 int sateen_type_primitive(const sateen_type *type, sateen_primitive *primitive);
@@ -1043,6 +1093,17 @@ int sateen_compare_swap(sateen_window *window,
                         int rank,
                         size_t offset);
 
+// Starts a sateen_compare_swap. `expected` and `desired` are free on return, and `previous` is in
+// use until the request is finished or, if `request` is NULL, until a flush.
+int sateen_start_compare_swap(sateen_window *window,
+                              const void *expected,
+                              const void *desired,
+                              void *previous,
+                              sateen_primitive primitive,
+                              int rank,
+                              size_t offset,
+                              sateen_request **request);
+
 // As sateen_put, with no type and no allocation once a thread has seen a list as long: block i of
 // `count` has `blocks[i]` elements, at each side's displacement i in bytes. `block_entries` is
 // `count`, or 1 to give all blocks the length `blocks[0]`.
@@ -1320,6 +1381,10 @@ int sateen_iget(sateen_window *window,
 // fails if a rank of the team dies.
 int sateen_lock(sateen_window *window, int rank, sateen_lock_mode mode);
 
+// As sateen_lock, but sets `locked` to 1 or 0 instead of waiting. It may also give 0 while
+// another caller is trying for the lock.
+int sateen_try_lock(sateen_window *window, int rank, sateen_lock_mode mode, int *locked);
+
 // Flushes the handle's operations on the piece of `rank`, then releases its lock there.
 int sateen_unlock(sateen_window *window, int rank);
 
@@ -1356,8 +1421,8 @@ int sateen_fence(sateen_window *window);
 
 // Sets this thread's deadline `seconds` from now; INFINITY lifts it. From then on, waits for a
 // word or a request, flushes and fences give up with SATEEN_ERROR_TIMED_OUT. Their operations go
-// on and keep their buffers and requests, so the call can be made again. Blocking operations and
-// locks wait as ever.
+// on and keep their buffers and requests, so the call can be made again. A blocking collective or
+// an exchange gives up too, and poisons its team or forest. Blocking operations and locks wait as ever.
 int sateen_set_deadline(double seconds);
 
 // Waits until the aligned word at byte `offset` of this rank's piece compares with `value` as
@@ -1415,22 +1480,6 @@ int sateen_forest_create_global(sateen_team *team,
                                 const int64_t *leaf_index,
                                 const int64_t *global_roots,
                                 sateen_forest **out);
-
-// Makes the forest of the ghosts of a grid of 1 to 3 dimensions, cut over `ranks[axis]` ranks along
-// each axis, or so that the cuts are smallest if that is NULL. Collective, with equal arguments.
-//
-// This rank owns `extents[axis]` points from `starts[axis]`. Roots and leaves both index its array,
-// which has `overlap` more on every side. Points and ranks are in C order. Ghosts beyond the end of
-// an axis that is not periodic are left alone. `flags` is 0 or SATEEN_HALO_* joined by |.
-int sateen_forest_create_halo(sateen_team *team,
-                              size_t dims,
-                              const size_t *sizes,
-                              const size_t *ranks,
-                              size_t overlap,
-                              uint64_t flags,
-                              size_t *starts,
-                              size_t *extents,
-                              sateen_forest **out);
 
 // Frees the forest, without waiting. It reports exchanges that began and never ended.
 int sateen_forest_free(sateen_forest *forest);
@@ -1586,6 +1635,10 @@ int sateen_forest_end_fetch_op(sateen_forest *forest,
 // Neighbours give the same `name`, which the two have given to no other forest of the team, even a
 // freed one. Only this rank's lists are checked here. If neighbours list different numbers of edges,
 // their first exchange fails; a rank waits in vain for one that does not list it at all.
+//
+// As with MPI's eager sends, an exchange on it does not wait for a neighbour that has no values for
+// this rank, unless that is thousands of exchanges or megabytes behind. Nor does it hear of that
+// neighbour's errors.
 int sateen_forest_create_listed(sateen_team *team,
                                 uint32_t name,
                                 size_t root_count,
@@ -1638,6 +1691,52 @@ int sateen_neighbourhood_end(sateen_neighbourhood *neighbourhood,
 
 // As sateen_forest_free.
 int sateen_neighbourhood_free(sateen_neighbourhood *neighbourhood);
+
+// Makes the forest of the ghosts of a grid that is cut evenly, and has `overlap` ghosts on every
+// side. Collective, with equal arguments. This rank owns `extents[axis]` points from
+// `starts[axis]`. The other arguments are as in sateen_grid_create, which offers more.
+int sateen_forest_create_halo(sateen_team *team,
+                              size_t dims,
+                              const size_t *sizes,
+                              const size_t *ranks,
+                              size_t overlap,
+                              uint64_t flags,
+                              size_t *starts,
+                              size_t *extents,
+                              sateen_forest **out);
+
+// Cuts a grid of `sizes[axis]` points over `team_size` ranks. It needs no job. `flags` is 0 or
+// SATEEN_HALO_* joined by |, and each of the other arrays may be NULL:
+//
+// - `ranks[axis]` ranks lie along an axis. For 0 or NULL, as many as make the cuts smallest.
+// - `cuts[axis]` has the extent of each of those ranks, whose number is then given. For NULL,
+//   extents differ by at most one, and the longer come first.
+// - An array has `overlaps[2 * axis]` ghosts before its own points, and the next entry after
+//   them. For NULL, one.
+// - An axis wraps around if `periodic[axis]` is not 0, or if `flags` says so.
+int sateen_grid_create(int team_size,
+                       size_t dims,
+                       const size_t *sizes,
+                       const size_t *ranks,
+                       const size_t *const *cuts,
+                       const size_t *overlaps,
+                       const int *periodic,
+                       uint64_t flags,
+                       sateen_grid **out);
+
+// Gives the box that any rank owns: `extents[axis]` points from `starts[axis]`.
+int sateen_grid_patch(const sateen_grid *grid, int rank, size_t *starts, size_t *extents);
+
+// Gives the rank that owns the point with these coordinates, and the point's index in that rank's
+// array. Coordinates count from 0, and wrap on periodic axes.
+int sateen_grid_owner(const sateen_grid *grid, const int64_t *point, sateen_root *owner);
+
+// Makes the forest of the grid's ghosts. Collective, with equal grids. Roots and leaves both index
+// this rank's array. Ghosts beyond the end of an axis that is not periodic are left alone.
+int sateen_forest_from_grid(sateen_team *team, const sateen_grid *grid, sateen_forest **out);
+
+// Frees a grid. Its forests go on working. A null pointer is ignored.
+void sateen_grid_free(sateen_grid *grid);
 
 // Makes the forest from the roots of `forest` to the leaves of `next`, whose roots are the leaves of
 // `forest`. Collective. A leaf of `next` is left out if its root is not a leaf of `forest`.

@@ -38,6 +38,7 @@ pub mod device;
 mod forest;
 mod handle;
 mod idle;
+mod import;
 mod job;
 #[cfg(doctest)]
 mod misuse;
@@ -53,12 +54,14 @@ pub use forest::{
     Colouring, EdgeLists, Exchange, Fetch, Field, Forest, Grid, Located, Neighbourhood, Patch,
     Root, Section, SourceArray, Stencil, TargetArray, Value,
 };
+#[cfg(feature = "mpi")]
+pub use import::layout_from_mpi;
 pub use job::{Job, JobOptions};
 pub use reduction::Reduction;
 pub use sateen_datatype::{self as datatype, Complex, Element, Layout, Op, Order, Primitive};
 pub use sateen_transport::{Atomicity, Counters, Error, ErrorKind, Path, Result};
 pub use team::{Level, Operator, Team};
 pub use window::{
-    Comparison, LocalMemory, Lock, LockMode, Region, RegionHandle, Request, Scope, Shape, Signal,
-    Window, WindowOptions,
+    Comparison, LocalMemory, Lock, LockMode, Place, Region, RegionHandle, Request, Scope, Shape,
+    Signal, View, Window, WindowOptions,
 };

@@ -6,7 +6,8 @@
 //! |---|---|
 //! | Any operation on a window | [`Window::submit`], [`Window::submit_signalled`], [`Window::scalar_atomic`] |
 //! | To wait for it | [`Handle`], or a flush |
-//! | A lock with no guard | [`Window::acquire`], [`Window::release`] |
+//! | A lock with no guard | [`Window::acquire`], [`Window::try_acquire`], [`Window::release`] |
+//! | Loads and stores in place of operations | [`Window::mapped_piece`], [`LocalMemory::wait_for`](crate::LocalMemory::wait_for) |
 //! | Exclusive locks in words of a window | [`Window::acquire_word`], [`Window::try_acquire_word`], [`Window::release_word`] |
 //! | An exchange | [`Forest::run`], [`Forest::start`], [`Forest::wait`], [`Forest::begin`], [`Forest::end`], and the same on a [`Neighbourhood`](crate::Neighbourhood) |
 //! | Any collective | [`Team::run`], [`Team::start`], [`Team::exchange_bytes`] |
@@ -50,7 +51,9 @@ pub use crate::buffer::locate::Location;
 pub use crate::forest::{Arrays, ExchangeKind, Side, Values};
 pub use crate::handle::Handle;
 pub use crate::idle::IdleThreads;
+#[doc(hidden)]
+pub use crate::import::import_layout;
 pub use crate::team::{Collective, CombineFn, Combiner, Parts};
-pub use crate::window::{Target, interleaved};
+pub use crate::window::{MappedPiece, Target, interleaved};
 #[cfg(doc)]
 use crate::{Forest, Team, Window};

@@ -14,7 +14,7 @@ pub(crate) fn null(name: &str) -> Error {
     Error::new(ErrorKind::Argument, format_args!("`{name}` is a null pointer"))
 }
 
-/// Borrows a handle.
+/// Borrows a handle other than a type, which may be predefined and is read by `type_from`.
 ///
 /// # Safety
 /// `pointer` is null or live for `'a`.

@@ -2,11 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 
-use sateen::raw::{Action, Combine};
-use sateen::{Op, Primitive, Result};
+use sateen::raw::{Action, Buffer, Combine, Target};
+use sateen::{Layout, Op, Primitive, Result};
 
 use crate::arguments::{array, extent, handle, null, rank_from};
 use crate::element::{op_from, primitive_from, sateen_op, sateen_primitive};
+use crate::request::{completion, sateen_request, track};
 use crate::window::sateen_window;
 
 /// The body of a scalar atomic.
@@ -30,6 +31,16 @@ unsafe fn scalar(
         let buffers = (operand.cast(), previous.cast());
         window.scalar_atomic(action, primitive, rank_from(rank)?, offset, buffers)
     }
+}
+
+/// # Safety
+/// `expected` is null or one element.
+#[inline(always)]
+unsafe fn compare_swap_with(expected: *const c_void, primitive: Primitive) -> Result<Action> {
+    let (mut bits, size) = ([0; 16], primitive.size());
+    // SAFETY: as the caller promises.
+    bits[..size].copy_from_slice(unsafe { array(expected.cast(), size, "expected") }?);
+    Ok(Action::CompareSwap(bits))
 }
 
 calls!(
@@ -89,8 +100,30 @@ calls!(
         offset: usize,
     ) {
         let element = (primitive_from(primitive)?, rank, offset);
-        let (mut bits, size) = ([0; 16], element.0.size());
-        bits[..size].copy_from_slice(array(expected.cast(), size, "expected")?);
-        scalar(window, (desired, "desired"), previous, element, Action::CompareSwap(bits))
+        let action = compare_swap_with(expected, element.0)?;
+        scalar(window, (desired, "desired"), previous, element, action)
+    }
+
+    /// Starts a sateen_compare_swap. `expected` and `desired` are free on return, and `previous` is in
+    /// use until the request is finished or, if `request` is NULL, until a flush.
+    fn sateen_start_compare_swap(
+        window: *mut sateen_window,
+        expected: *const c_void,
+        desired: *const c_void,
+        previous: *mut c_void,
+        primitive: sateen_primitive,
+        rank: c_int,
+        offset: usize,
+        request: *mut *mut sateen_request,
+    ) {
+        let primitive = primitive_from(primitive)?;
+        let (action, layout) =
+            (compare_swap_with(expected, primitive)?, &Layout::contiguous(primitive, 1)?);
+        extent(desired.cast::<u8>(), primitive.size(), "desired")?;
+        extent(previous.cast::<u8>(), primitive.size(), "previous")?;
+        let (window, later) = (&handle(window, "window")?.window, Some(request));
+        let target = Target { rank: rank_from(rank)?, offset, layout };
+        let (desired, previous) = (Buffer::new(desired), Some(Buffer::new(previous)));
+        track(later, window.submit(action, desired, previous, target, completion(later))?)
     }
 );

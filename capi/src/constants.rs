@@ -36,7 +36,7 @@ pub(crate) const EXCHANGE: Family = choices(0x19_5a00, "a kind of exchange", "SA
 pub(crate) const START_FLAGS: Family =
     flags(0x20_0400, "a set of flags of a start", "SATEEN_START_* or 0");
 pub(crate) const HALO_FLAGS: Family =
-    flags(0xf << 22 | 0xf << 5, "a set of halo flags", "SATEEN_HALO_* or 0");
+    flags(0xf << 22 | 1 << 20 | 0x1f << 5, "a set of halo flags", "SATEEN_HALO_* or 0");
 pub(crate) const WINDOW_FLAGS: Family =
     flags(0x1f << 26 | 0x1f, "a set of window flags", "SATEEN_WINDOW_* or 0");
 

@@ -6,7 +6,7 @@ use sateen::device::{Buffer, Device, Queue};
 use sateen::raw::Location;
 
 use crate::arguments::{Output, handle, take, text};
-use crate::layout::sateen_type;
+use crate::layout::{sateen_type, type_from};
 
 /// A CUDA stream or an OpenCL command queue, which orders work on one device. What is made from it
 /// goes on working after it is freed.
@@ -89,7 +89,7 @@ calls!(
         offset: i64,
         out: *mut *mut sateen_type,
     ) {
-        let layout = handle(r#type, "type")?.layout.clone();
+        let layout = type_from(r#type, "type")?.layout.clone();
         let location = Location { queue: handle(queue, "queue")?.queue.clone(), offset };
         let bound = sateen_type { layout, device: Some(Box::new(location)) };
         Output::new(out, "out").map(|out| out.give(bound))

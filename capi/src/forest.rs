@@ -4,10 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sateen::raw::refuse;
-use sateen::{Forest, Grid, Result, Root, Stencil};
+use sateen::{Forest, Result, Root};
 
 use crate::arguments::{Output, array, array_mut, handle, on_all, take};
-use crate::constants::HALO_FLAGS;
 use crate::placement::ArrayPlacement;
 use crate::status::query;
 use crate::team::sateen_team;
@@ -42,15 +41,6 @@ pub struct sateen_root {
 
 // Roots that are not negative are read in place.
 const _: () = assert!(size_of::<sateen_root>() == size_of::<Root>());
-
-/// A halo's first axis wraps around.
-pub const SATEEN_HALO_PERIODIC_0: u64 = 0x0040_0020;
-/// Its second axis does.
-pub const SATEEN_HALO_PERIODIC_1: u64 = 0x0080_0040;
-/// Its third axis does.
-pub const SATEEN_HALO_PERIODIC_2: u64 = 0x0100_0080;
-/// A halo fills the ghosts across edges and corners too, not only those across faces.
-pub const SATEEN_HALO_BOX: u64 = 0x0200_0100;
 
 /// An array of indices, none of them negative.
 ///
@@ -131,53 +121,6 @@ calls!(
         })?;
         let forest = Forest::from_global(team, owned, leaves.as_deref(), &roots);
         forest.map(|forest| out.give(sateen_forest::new(forest)))
-    }
-
-    /// Makes the forest of the ghosts of a grid of 1 to 3 dimensions, cut over `ranks[axis]` ranks along
-    /// each axis, or so that the cuts are smallest if that is NULL. Collective, with equal arguments.
-    ///
-    /// This rank owns `extents[axis]` points from `starts[axis]`. Roots and leaves both index its array,
-    /// which has `overlap` more on every side. Points and ranks are in C order. Ghosts beyond the end of
-    /// an axis that is not periodic are left alone. `flags` is 0 or SATEEN_HALO_* joined by |.
-    fn sateen_forest_create_halo(
-        team: *mut sateen_team,
-        dims: usize,
-        sizes: *const usize,
-        ranks: *const usize,
-        overlap: usize,
-        flags: u64,
-        starts: *mut usize,
-        extents: *mut usize,
-        out: *mut *mut sateen_forest,
-    ) {
-        let team = &handle(team, "team")?.team;
-        let grid = on_all(team, || {
-            Output::new(out, "out")?;
-            let known = [
-                SATEEN_HALO_PERIODIC_0,
-                SATEEN_HALO_PERIODIC_1,
-                SATEEN_HALO_PERIODIC_2,
-                SATEEN_HALO_BOX,
-            ];
-            let [axes @ .., is_box] = HALO_FLAGS.split(flags, known)?;
-            let Some((periodic, absent)) = axes.split_at_checked(dims) else {
-                refuse!(Argument, "a grid has 1 to 3 dimensions, not {dims}");
-            };
-            if absent.contains(&true) {
-                refuse!(Argument, "`flags` wraps an axis that no {dims}-dimensional halo has");
-            }
-            array(starts, dims, "starts").and(array(extents, dims, "extents"))?;
-            let stencil = if is_box { Stencil::Box } else { Stencil::Star };
-            let grid = Grid::new(array(sizes, dims, "sizes")?);
-            let grid = grid.overlap(overlap).periodic(periodic).stencil(stencil);
-            Ok(if ranks.is_null() { grid } else { grid.ranks(array(ranks, dims, "ranks")?) })
-        })?;
-        let (forest, patch) = Forest::halo(team, &grid)?;
-        for (axis, owned) in patch.owned().iter().enumerate() {
-            array_mut(starts, dims, "starts")?[axis] = owned.start;
-            array_mut(extents, dims, "extents")?[axis] = owned.len();
-        }
-        Output::new(out, "out").map(|out| out.give(sateen_forest::new(forest)))
     }
 
     /// Frees the forest, without waiting. It reports exchanges that began and never ended.

@@ -64,6 +64,10 @@ calls!(
     /// Neighbours give the same `name`, which the two have given to no other forest of the team, even a
     /// freed one. Only this rank's lists are checked here. If neighbours list different numbers of edges,
     /// their first exchange fails; a rank waits in vain for one that does not list it at all.
+    ///
+    /// As with MPI's eager sends, an exchange on it does not wait for a neighbour that has no values for
+    /// this rank, unless that is thousands of exchanges or megabytes behind. Nor does it hear of that
+    /// neighbour's errors.
     fn sateen_forest_create_listed(
         team: *mut sateen_team,
         name: u32,

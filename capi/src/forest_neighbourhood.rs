@@ -9,7 +9,7 @@ use sateen::{Layout, Neighbourhood, Result};
 use crate::arguments::{Output, array, handle, on_all, rank_from, take};
 use crate::element::{op_from, sateen_op};
 use crate::forest_exchange::sateen_exchange;
-use crate::layout::sateen_type;
+use crate::layout::{sateen_type, type_from};
 use crate::placement::ArrayPlacement;
 use crate::team::sateen_team;
 
@@ -33,7 +33,7 @@ unsafe fn edges(
     unsafe {
         let pairs = array(ranks, count, ranks_name)?.iter().zip(array(types, count, types_name)?);
         let edge = |(&rank, &of): (&c_int, &*mut sateen_type)| {
-            let of = handle(of, type_name)?;
+            let of = type_from(of, type_name)?;
             if of.device.is_some() {
                 refuse!(
                     Unsupported,

@@ -15,17 +15,23 @@ impl HeldLocks {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn acquire(&self, window: &Window, rank: usize, mode: LockMode) -> Result<()> {
+    /// Records the lock if `take` gets it, and returns whether it did.
+    pub(crate) fn acquire(
+        &self,
+        rank: usize,
+        mode: LockMode,
+        take: impl FnOnce() -> Result<bool>,
+    ) -> Result<bool> {
         let mut held = self.held();
         if held.contains_key(&rank) {
             refuse!(Argument, "this handle has locked rank {rank} already; locks do not nest");
         }
         held.insert(rank, None);
         drop(held);
-        let outcome = window.acquire(rank, mode);
+        let outcome = take();
         match outcome {
-            Ok(()) => self.held().insert(rank, Some(mode)),
-            Err(_) => self.held().remove(&rank),
+            Ok(true) => self.held().insert(rank, Some(mode)),
+            _ => self.held().remove(&rank),
         };
         outcome
     }

@@ -1,12 +1,13 @@
 //! Making and freeing types, which Rust calls layouts.
 
+use std::borrow::Cow;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use sateen::raw::{Buffer, Location};
+use sateen::raw::{Buffer, Location, import_layout, refuse};
 use sateen::{Layout, Order, Primitive, Result};
 
-use crate::arguments::{Output, array, take};
+use crate::arguments::{Output, array, null, take};
 use crate::element::{primitive_from, sateen_primitive};
 use crate::status::boundary;
 
@@ -30,6 +31,84 @@ impl sateen_type {
         // SAFETY: with a device type, `base` is a handle of that device.
         unsafe { Buffer::new(base).with_layout(&self.layout).on(self.device.as_deref()) }
     }
+}
+
+/// Whether a type is one of [`sateen_type_of`], which has no memory. Its pointer is odd, and holds the
+/// primitive's code in bits 1 to 7 and the count above them. Code 0 stands for bad arguments.
+#[inline(always)]
+pub(crate) fn is_predefined(r#type: *const sateen_type) -> bool {
+    r#type.addr() & 1 != 0
+}
+
+/// The type that a pointer stands for, if that is null or predefined.
+#[inline(always)]
+fn predefined(r#type: *const sateen_type, name: &str) -> Result<sateen_type> {
+    match Primitive::from_code(r#type.addr() as u8 >> 1) {
+        Some(primitive) => {
+            let layout = Layout::contiguous(primitive, r#type.addr() >> 8)?;
+            Ok(sateen_type { layout, device: None })
+        }
+        None if r#type.is_null() => Err(null(name)),
+        None => refuse!(
+            Argument,
+            "`{name}` is from a sateen_type_of with a negative count or no primitive; give it the \
+             count first, and then SATEEN_F64 or the like"
+        ),
+    }
+}
+
+/// Room on the stack for a predefined type, which owns nothing and so needs no drop.
+pub(crate) type Spare = MaybeUninit<sateen_type>;
+
+/// Borrows a type, or builds a predefined one in `spare`.
+///
+/// # Safety
+/// `type` is null, predefined, or live for `'a`.
+#[inline(always)]
+pub(crate) unsafe fn type_in<'a>(
+    r#type: *const sateen_type,
+    name: &str,
+    spare: &'a mut Spare,
+) -> Result<&'a sateen_type> {
+    #[inline(never)]
+    fn build(r#type: *const sateen_type, name: &str, spare: &mut Spare) -> Result<()> {
+        predefined(r#type, name).map(|built| _ = spare.write(built))
+    }
+    // SAFETY: a pointer that is neither null nor predefined is live, and `build` fills `spare`.
+    unsafe {
+        if r#type.is_null() || is_predefined(r#type) {
+            return build(r#type, name, spare).map(|()| spare.assume_init_ref());
+        }
+        Ok(&*r#type)
+    }
+}
+
+/// [`type_in`] for calls that can afford to move a type.
+///
+/// # Safety
+/// The same.
+pub(crate) unsafe fn type_from<'a>(
+    r#type: *const sateen_type,
+    name: &str,
+) -> Result<Cow<'a, sateen_type>> {
+    match r#type.is_null() || is_predefined(r#type) {
+        true => predefined(r#type, name).map(Cow::Owned),
+        // SAFETY: any other pointer is live.
+        false => Ok(Cow::Borrowed(unsafe { &*r#type })),
+    }
+}
+
+/// The predefined type of `count` elements in a row, for use wherever a type is wanted. It takes no
+/// memory and needs no sateen_type_free. If an argument is bad, the call that gets the type says so.
+#[unsafe(no_mangle)]
+pub extern "C" fn sateen_type_of(count: usize, primitive: sateen_primitive) -> *mut sateen_type {
+    let address = match primitive_from(primitive) {
+        Ok(primitive) if count <= usize::MAX >> 8 => {
+            count << 8 | usize::from(primitive.code()) << 1
+        }
+        _ => 0,
+    };
+    std::ptr::without_provenance_mut(address | 1)
 }
 
 /// The memory for a type, and the place for its handle. A layout is large, so the memory is
@@ -232,12 +311,41 @@ calls!(
             subarray(primitive, dims, [sizes, subsizes, starts], Order::Fortran, room)
         })
     }
+
+    /// One field of each of `count` structs of `struct_bytes`: `block` elements, `offset_bytes` from the
+    /// struct's start.
+    fn sateen_type_field(
+        count: usize,
+        block: usize,
+        offset_bytes: usize,
+        struct_bytes: usize,
+        primitive: sateen_primitive,
+        out: *mut *mut sateen_type,
+    ) {
+        construct(primitive, out, |primitive, room| {
+            room.fill(Layout::field(primitive, count, block, offset_bytes, struct_bytes))
+        })
+    }
+
+    /// The library's half of sateen_type_from_mpi in sateen_mpi.h, which programs call instead.
+    fn sateen_type_import(
+        count: usize,
+        words: usize,
+        description: *const i64,
+        out: *mut *mut sateen_type,
+    ) {
+        let out = Output::new(out, "out")?;
+        let layout = import_layout(array(description, words, "description")?, count)?;
+        out.give(sateen_type { layout, device: None });
+        Ok(())
+    }
 );
 
-/// Frees a type, even one that unfinished operations use. A null pointer is ignored.
+/// Frees a type, even one that unfinished operations use. A null pointer or a predefined type is
+/// ignored.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn sateen_type_free(r#type: *mut sateen_type) {
-    if !r#type.is_null() {
+    if !r#type.is_null() && !is_predefined(r#type) {
         // SAFETY: the C contract.
         boundary("sateen_type_free", || unsafe { take(r#type, "type").map(drop) });
     }

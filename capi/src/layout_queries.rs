@@ -6,35 +6,35 @@ use sateen::Layout;
 use sateen::datatype::raw;
 use sateen::raw::refuse;
 
-use crate::arguments::{Output, array, array_mut, handle};
+use crate::arguments::{Output, array, array_mut};
 use crate::constants::PRIMITIVE;
 use crate::element::sateen_primitive;
-use crate::layout::sateen_type;
+use crate::layout::{sateen_type, type_from};
 
 calls!(
     /// Gives the primitive of the elements.
     fn sateen_type_primitive(r#type: *const sateen_type, primitive: *mut sateen_primitive) {
-        let layout = &handle(r#type, "type")?.layout;
+        let layout = &type_from(r#type, "type")?.layout;
         Output::new(primitive, "primitive")
             .map(|out| out.set(PRIMITIVE.constant(layout.primitive().code())))
     }
 
     /// Gives the number of elements, counting a repeated one each time.
     fn sateen_type_elements(r#type: *const sateen_type, elements: *mut usize) {
-        let layout = &handle(r#type, "type")?.layout;
+        let layout = &type_from(r#type, "type")?.layout;
         Output::new(elements, "elements").map(|out| out.set(layout.elements()))
     }
 
     /// Gives the size of the packed data.
     fn sateen_type_size(r#type: *const sateen_type, bytes: *mut usize) {
-        let layout = &handle(r#type, "type")?.layout;
+        let layout = &type_from(r#type, "type")?.layout;
         Output::new(bytes, "bytes").map(|out| out.set(layout.bytes()))
     }
 
     /// Gives the lowest byte touched and the one after the highest, relative to the base; 0 and 0 for
     /// an empty type.
     fn sateen_type_bounds(r#type: *const sateen_type, low: *mut i64, high: *mut i64) {
-        let bounds = handle(r#type, "type")?.layout.bounds();
+        let bounds = type_from(r#type, "type")?.layout.bounds();
         let (low, high) = (Output::new(low, "low")?, Output::new(high, "high")?);
         low.set(bounds.start);
         high.set(bounds.end);
@@ -50,7 +50,7 @@ calls!(
         lengths: *mut usize,
         count: *mut usize,
     ) {
-        let layout = &handle(r#type, "type")?.layout;
+        let layout = &type_from(r#type, "type")?.layout;
         let (offsets, count) =
             (array_mut(offsets, capacity, "offsets")?, Output::new(count, "count")?);
         let room = offsets.iter_mut().zip(array_mut(lengths, capacity, "lengths")?);
@@ -63,7 +63,7 @@ calls!(
 
     /// Gives another handle to the same type, in constant time.
     fn sateen_type_clone(r#type: *const sateen_type, out: *mut *mut sateen_type) {
-        let clone = handle(r#type, "type")?.clone();
+        let clone = type_from(r#type, "type")?.into_owned();
         Output::new(out, "out").map(|out| out.give(clone))
     }
 
@@ -75,7 +75,7 @@ calls!(
         capacity: usize,
         bytes: *mut usize,
     ) {
-        let layout = &handle(r#type, "type")?.layout;
+        let layout = &type_from(r#type, "type")?.layout;
         let (needed, bytes) = (raw::wire_len(layout), Output::new(bytes, "bytes")?);
         match array_mut(buffer.cast(), capacity, "buffer")?.get_mut(..needed) {
             Some(room) => raw::write_wire(layout, room),

@@ -36,6 +36,7 @@ mod information;
 #[allow(dead_code, reason = "only the header uses most of its constants")]
 mod element;
 mod layout;
+mod layout_composition;
 mod layout_queries;
 mod pack;
 
@@ -72,6 +73,7 @@ mod forest;
 mod forest_exchange;
 mod forest_listed;
 mod forest_neighbourhood;
+mod grid;
 
 // What derives from forests.
 mod forest_algebra;

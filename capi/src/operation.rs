@@ -3,24 +3,23 @@
 use std::ffi::{c_int, c_void};
 
 use sateen::raw::{Action, Buffer, Target};
-use sateen::{Layout, Result, Shape};
+use sateen::{Layout, Result, Shape, Signal, Window};
 
 use crate::arguments::{handle, null, rank_from};
 use crate::element::{combine_from, primitive_from, sateen_op, sateen_primitive};
-use crate::layout::sateen_type;
+use crate::layout::{Spare, sateen_type, type_in};
 use crate::request::{Later, completion, track};
 use crate::window::sateen_window;
 
-/// The checked arguments of a call that moves data.
+/// The arguments that every call on types begins with. The types are read later, since a predefined
+/// one is built on the stack.
 pub(crate) struct Call<'a> {
-    pub(crate) window: &'a sateen_window,
-    pub(crate) origin: Buffer<'a>,
-    pub(crate) target: Target<'a>,
+    window: &'a Window,
+    origin: (*const c_void, *const sateen_type),
+    target: (usize, usize, *const sateen_type),
 }
 
 impl<'a> Call<'a> {
-    /// Reads the arguments that every call on types begins with.
-    ///
     /// # Safety
     /// The C contract, for `'a`. The origin stays valid until the operation is finished.
     #[inline(always)]
@@ -33,14 +32,22 @@ impl<'a> Call<'a> {
         target_type: *const sateen_type,
     ) -> Result<Self> {
         // SAFETY: the C contract.
+        let window = &unsafe { handle(window, "window") }?.window;
+        let target = (rank_from(rank)?, offset, target_type);
+        Ok(Self { window, origin: (origin, origin_type), target })
+    }
+
+    /// # Safety
+    /// The C contract, for as long as the spares are borrowed.
+    #[inline(always)]
+    unsafe fn sides<'b>(&self, spares: &'b mut [Spare; 2]) -> Result<(Buffer<'b>, Target<'b>)> {
+        let ((origin, origin_type), (rank, offset, target_type)) = (self.origin, self.target);
+        let [one, other] = spares;
+        // SAFETY: the C contract.
         unsafe {
-            let origin = handle(origin_type, "origin_type")?.at(origin);
-            let (rank, layout) = (rank_from(rank)?, &handle(target_type, "target_type")?.layout);
-            Ok(Self {
-                window: handle(window, "window")?,
-                origin,
-                target: Target { rank, offset, layout },
-            })
+            let origin = type_in(origin_type, "origin_type", one)?.at(origin);
+            let layout = &type_in(target_type, "target_type", other)?.layout;
+            Ok((origin, Target { rank, offset, layout }))
         }
     }
 
@@ -50,22 +57,21 @@ impl<'a> Call<'a> {
     /// The C contract.
     #[inline(always)]
     pub(crate) unsafe fn submit(self, action: Action, later: Later) -> Result<()> {
+        let spares = &mut [const { Spare::uninit() }; 2];
         // SAFETY: the C contract.
-        unsafe { self.submit_with(action, None, later) }
+        unsafe { submit(self.window, action, self.sides(spares)?, None, later) }
     }
 
     /// # Safety
     /// The C contract.
     #[inline(always)]
-    unsafe fn submit_with(
-        self,
-        action: Action,
-        previous: Option<Buffer<'_>>,
-        later: Later,
-    ) -> Result<()> {
-        let Self { window: sateen_window { window, .. }, origin, target } = self;
-        // SAFETY: C keeps the buffers until the operation is finished, as `later` tells it.
-        unsafe { track(later, window.submit(action, origin, previous, target, completion(later))?) }
+    pub(crate) unsafe fn put_signal(self, signal: Signal, later: Later) -> Result<()> {
+        let spares = &mut [const { Spare::uninit() }; 2];
+        // SAFETY: C keeps the origin until the operation is finished, as `later` tells it.
+        unsafe {
+            let (origin, target) = self.sides(spares)?;
+            track(later, self.window.submit_signalled(origin, target, signal, completion(later))?)
+        }
     }
 
     /// # Safety
@@ -77,10 +83,12 @@ impl<'a> Call<'a> {
         scale: *const c_void,
         later: Later,
     ) -> Result<()> {
+        let spares = &mut [const { Spare::uninit() }; 2];
         // SAFETY: the C contract.
         unsafe {
-            let combine = combine_from(self.target.layout.primitive(), op, scale)?;
-            self.submit(Action::Accumulate(combine), later)
+            let sides = self.sides(spares)?;
+            let combine = combine_from(sides.1.layout.primitive(), op, scale)?;
+            submit(self.window, Action::Accumulate(combine), sides, None, later)
         }
     }
 
@@ -94,16 +102,32 @@ impl<'a> Call<'a> {
         scale: *const c_void,
         later: Later,
     ) -> Result<()> {
+        let (spares, spare) = (&mut [const { Spare::uninit() }; 2], &mut Spare::uninit());
         // SAFETY: the C contract.
         unsafe {
-            let previous_type = handle(previous_type, "previous_type")?;
+            let sides = self.sides(spares)?;
+            let previous_type = type_in(previous_type, "previous_type", spare)?;
             if previous.is_null() && !previous_type.layout.is_empty() {
                 return Err(null("previous"));
             }
-            let combine = combine_from(self.target.layout.primitive(), op, scale)?;
-            self.submit_with(Action::Fetch(combine), Some(previous_type.at(previous)), later)
+            let action = Action::Fetch(combine_from(sides.1.layout.primitive(), op, scale)?);
+            submit(self.window, action, sides, Some(previous_type.at(previous)), later)
         }
     }
+}
+
+/// # Safety
+/// The C contract.
+#[inline(always)]
+unsafe fn submit(
+    window: &Window,
+    action: Action,
+    (origin, target): (Buffer<'_>, Target<'_>),
+    previous: Option<Buffer<'_>>,
+    later: Later,
+) -> Result<()> {
+    // SAFETY: C keeps the buffers until the operation is finished, as `later` tells it.
+    unsafe { track(later, window.submit(action, origin, previous, target, completion(later))?) }
 }
 
 /// A scale that must be given.
@@ -140,7 +164,7 @@ pub(crate) unsafe fn laid_out(
     let (origin, rank) = (Buffer::new(origin.0).with_layout(origin.1), rank_from(rank)?);
     let target = Target { rank, offset, layout };
     // SAFETY: the C contract.
-    unsafe { Call { window: handle(window, "window")?, origin, target }.submit(action, later) }
+    unsafe { submit(&handle(window, "window")?.window, action, (origin, target), None, later) }
 }
 
 /// The body of a call on arrays.

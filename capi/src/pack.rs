@@ -8,9 +8,9 @@ use sateen::datatype::raw::{self, Shortcut, Way};
 use sateen::raw::{refuse, transfer};
 use sateen::{Layout, Result};
 
-use crate::arguments::{handle, null};
+use crate::arguments::null;
 use crate::element::{combine_from, sateen_op};
-use crate::layout::sateen_type;
+use crate::layout::{Spare, is_predefined, sateen_type, type_in};
 use crate::status::boundary;
 
 /// A buffer and the name of its argument.
@@ -30,11 +30,11 @@ fn check_buffers(elements: usize, first: Named<'_>, second: Named<'_>) -> Result
 /// The layout of a type that is not a device's.
 ///
 /// # Safety
-/// The C contract, for `'a`.
+/// The C contract, for as long as `spare` is borrowed.
 #[inline(always)]
-unsafe fn on_host<'a>(r#type: *const sateen_type) -> Result<&'a Layout> {
+unsafe fn on_host(r#type: *const sateen_type, spare: &mut Spare) -> Result<&Layout> {
     // SAFETY: as the caller promises.
-    let r#type = unsafe { handle(r#type, "type") }?;
+    let r#type = unsafe { type_in(r#type, "type", spare) }?;
     if r#type.device.is_some() {
         refuse!(
             Unsupported,
@@ -72,9 +72,11 @@ unsafe fn between(
     (target, target_type): (*const c_void, *const sateen_type),
     by: Option<(sateen_op, *const c_void)>,
 ) -> Result<()> {
+    let (one, other) = (&mut Spare::uninit(), &mut Spare::uninit());
     // SAFETY: as the caller promises.
-    let (source_type, target_type) =
-        unsafe { (handle(source_type, "source_type")?, handle(target_type, "target_type")?) };
+    let (source_type, target_type) = unsafe {
+        (type_in(source_type, "source_type", one)?, type_in(target_type, "target_type", other)?)
+    };
     let (from, to) = (&source_type.layout, &target_type.layout);
     let ([sent, held], [given, taken]) =
         ([from, to].map(Layout::primitive), [from, to].map(Layout::elements));
@@ -102,6 +104,9 @@ unsafe fn shortcut<'a>(
     (scattered, r#type): (*const c_void, *const sateen_type),
     (packed, room): (*const c_void, usize),
 ) -> Option<(&'a Layout, Shortcut)> {
+    if is_predefined(r#type) {
+        return None;
+    }
     // SAFETY: as the caller promises.
     let layout = &unsafe { r#type.as_ref() }.filter(|it| it.device.is_none())?.layout;
     let shortcut = raw::shortcut(layout, way)?;
@@ -139,7 +144,8 @@ unsafe extern "C" fn pack_in_general(
 ) -> c_int {
     // SAFETY: the C contract, and the check.
     boundary("sateen_pack", || unsafe {
-        let layout = on_host(r#type)?;
+        let spare = &mut Spare::uninit();
+        let layout = on_host(r#type, spare)?;
         let range =
             check_packing(layout, (source, "source"), (0, layout.elements()), (packed, room))?;
         raw::pack(packed.cast(), source.cast(), layout, range);
@@ -178,7 +184,8 @@ unsafe extern "C" fn unpack_in_general(
 ) -> c_int {
     // SAFETY: the C contract, and the check.
     boundary("sateen_unpack", || unsafe {
-        let layout = on_host(r#type)?;
+        let spare = &mut Spare::uninit();
+        let layout = on_host(r#type, spare)?;
         let range =
             check_packing(layout, (target, "target"), (0, layout.elements()), (packed, room))?;
         raw::unpack(target.cast(), layout, packed.cast(), range);
@@ -197,7 +204,8 @@ calls!(
         packed: *mut c_void,
         packed_bytes: usize,
     ) {
-        let layout = on_host(r#type)?;
+        let spare = &mut Spare::uninit();
+        let layout = on_host(r#type, spare)?;
         let range =
             check_packing(layout, (source, "source"), (first, count), (packed, packed_bytes))?;
         raw::pack(packed.cast(), source.cast(), layout, range);
@@ -213,7 +221,8 @@ calls!(
         first: usize,
         count: usize,
     ) {
-        let layout = on_host(r#type)?;
+        let spare = &mut Spare::uninit();
+        let layout = on_host(r#type, spare)?;
         let range =
             check_packing(layout, (target, "target"), (first, count), (packed, packed_bytes))?;
         raw::unpack(target.cast(), layout, packed.cast(), range);
@@ -232,7 +241,8 @@ calls!(
         op: sateen_op,
         scale: *const c_void,
     ) {
-        let layout = on_host(r#type)?;
+        let spare = &mut Spare::uninit();
+        let layout = on_host(r#type, spare)?;
         let combine = combine_from(layout.primitive(), op, scale)?;
         let range =
             check_packing(layout, (target, "target"), (first, count), (packed, packed_bytes))?;

@@ -8,7 +8,7 @@ use sateen::{Op, Result, Signal};
 use crate::element::{op_from, sateen_op};
 use crate::layout::sateen_type;
 use crate::operation::Call;
-use crate::request::{Later, completion, sateen_request, track};
+use crate::request::{Later, sateen_request};
 use crate::window::sateen_window;
 
 /// # Safety
@@ -25,9 +25,8 @@ unsafe fn signalled(
         Op::Sum => Signal::add(offset, value),
         op => refuse!(Argument, "a signal is set by SATEEN_REPLACE or SATEEN_SUM, not by {op}"),
     };
-    let Call { window: sateen_window { window, .. }, origin, target } = call;
-    // SAFETY: C keeps the origin until the operation is finished, as `later` tells it.
-    unsafe { track(later, window.submit_signalled(origin, target, signal, completion(later))?) }
+    // SAFETY: the C contract.
+    unsafe { call.put_signal(signal, later) }
 }
 
 calls!(

@@ -105,8 +105,8 @@ impl Watch {
 
 /// Sets this thread's deadline `seconds` from now; INFINITY lifts it. From then on, waits for a
 /// word or a request, flushes and fences give up with SATEEN_ERROR_TIMED_OUT. Their operations go
-/// on and keep their buffers and requests, so the call can be made again. Blocking operations and
-/// locks wait as ever.
+/// on and keep their buffers and requests, so the call can be made again. A blocking collective or
+/// an exchange gives up too, and poisons its team or forest. Blocking operations and locks wait as ever.
 #[unsafe(no_mangle)]
 pub extern "C" fn sateen_set_deadline(seconds: f64) -> c_int {
     boundary("sateen_set_deadline", || {

@@ -100,13 +100,14 @@ impl Delayed {
                 results: room(if action.fetches() { layout.bytes() } else { 0 })?,
             })
         };
-        // A signal's operand is gone when its call returns.
-        let is_signal = after == OrderedAfter::All;
-        let copies = (is_signal || has_room && layout.bytes() <= MAX_BYTES).then(copy).flatten();
-        if is_signal && copies.is_none() {
-            refuse!(System, "SATEEN_CHECK has no memory for the copy of a signal");
+        // The operand of a signal or of an atomic on one element is gone when its call returns.
+        let by_value = after == OrderedAfter::All
+            || action.sends() && action != Action::Put && layout.elements() == 1;
+        let copies = (by_value || has_room && layout.bytes() <= MAX_BYTES).then(copy).flatten();
+        if by_value && copies.is_none() {
+            refuse!(System, "SATEEN_CHECK has no memory for the copy of an operand");
         }
-        let is_lent = copies.is_none() || completion != Completion::Blocking && !is_signal;
+        let is_lent = copies.is_none() || completion != Completion::Blocking && !by_value;
         let borrowed = Borrowed {
             source: (action.sends() && is_lent).then(|| (source.0, source.1.clone())),
             result: action.fetches().then(|| (result.0, result.1.clone())),

@@ -12,11 +12,11 @@ use super::call::Side;
 /// An ordered set of points in one rank's array.
 pub(super) enum Points {
     List(Vec<i64>),
-    /// A box of a three-dimensional array in C order.
+    /// A box of an array in C order.
     Box {
-        sizes: [usize; 3],
-        extents: [usize; 3],
-        starts: [usize; 3],
+        sizes: Vec<usize>,
+        extents: Vec<usize>,
+        starts: Vec<usize>,
     },
     /// A caller's layout, whose type is fixed and whose points have no indices.
     Given(Layout),
@@ -35,7 +35,7 @@ impl Points {
                 indexed(primitive, width, &scaled)?
             }
             Self::Box { sizes, extents, starts } => {
-                let with = |&[a, b, c]: &[usize; 3], last| [a, b, c, last];
+                let with = |axes: &[usize], last| [axes, &[last]].concat();
                 let (sizes, extents) = (with(sizes, width), with(extents, width));
                 Layout::subarray(primitive, &sizes, &extents, &with(starts, 0), Order::C)?
             }
@@ -54,9 +54,13 @@ impl Points {
     pub(super) fn indices(&self) -> impl Iterator<Item = usize> {
         (0..self.len()).map(move |i| match self {
             Self::List(list) => list[i] as usize,
-            Self::Box { sizes, extents: [_, rows, columns], starts } => {
-                let at = [i / columns / rows, i / columns % rows, i % columns];
-                (0..3).fold(0, |index, axis| index * sizes[axis] + starts[axis] + at[axis])
+            Self::Box { sizes, extents, starts } => {
+                let (mut index, mut pitch, mut rest) = (0, 1, i);
+                for axis in (0..sizes.len()).rev() {
+                    index += (starts[axis] + rest % extents[axis]) * pitch;
+                    (pitch, rest) = (pitch * sizes[axis], rest / extents[axis]);
+                }
+                index
             }
             Self::Given(_) => 0,
         })

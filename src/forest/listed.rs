@@ -34,6 +34,10 @@ impl Forest {
     /// a freed one. Only this rank's lists are checked here. If neighbours list different numbers of
     /// edges, their first exchange fails; a rank waits in vain for one that does not list it at all.
     ///
+    /// As with MPI's eager sends, an exchange on it does not wait for a neighbour that has no values for
+    /// this rank, unless that is thousands of exchanges or megabytes behind. Nor does it hear of that
+    /// neighbour's errors.
+    ///
     /// ```
     /// # use sateen::{EdgeLists, Forest, Job, Op, Root};
     /// # let job = Job::init()?;
@@ -54,7 +58,9 @@ impl Forest {
         let graph = lists.graph(team).map_err(in_set_up)?;
         // The team's own streams have the name 0.
         let tag = Tag { group: team.rank_group().tag, name: u64::from(name) + 1 };
-        Ok(Self::assemble(team, tag, graph))
+        let forest = Self::assemble(team, tag, graph);
+        locked(&forest.engine).neighbours.runs_ahead = true;
+        Ok(forest)
     }
 
     /// Moves this rank's ends of the edges to other points, without communication. There must be as

@@ -39,6 +39,8 @@ pub(super) struct Flight {
     pub(super) number: u64,
     /// Whether the sends read their sources until they end.
     pub(super) is_borrowed: bool,
+    /// What it sends.
+    bytes: usize,
     /// The receives that are posted.
     posted: usize,
 }
@@ -57,6 +59,8 @@ pub(super) struct Neighbours {
     next: u64,
     /// The first exchange of the present stretch, and the exchanges and bytes dropped since.
     unread: (u64, usize, usize),
+    /// Whether an exchange leaves the message of a neighbour that has no values for it unread.
+    pub(super) runs_ahead: bool,
     poison: Option<Error>,
 }
 
@@ -71,6 +75,7 @@ impl Neighbours {
             name: (team.rank_group().tag, team.next_forest_number()),
             next: 0,
             unread: Default::default(),
+            runs_ahead: false,
             poison: None,
         }
     }
@@ -124,7 +129,7 @@ impl Neighbours {
     ) -> Result<Flight> {
         self.connect()?;
         let (mut flight, header) =
-            (Flight { number: self.next, is_borrowed, posted: 0 }, messages.header().0);
+            (Flight { number: self.next, is_borrowed, bytes: 0, posted: 0 }, messages.header().0);
         self.next += 1;
         if self.streams.is_empty() {
             return Ok(flight);
@@ -132,6 +137,7 @@ impl Neighbours {
         self.runtime.with(|matcher, links| {
             for (neighbour, &stream) in self.streams.iter().enumerate() {
                 let (data, bytes) = messages.outgoing(neighbour);
+                flight.bytes += bytes;
                 // SAFETY: as the caller promises.
                 unsafe {
                     matcher.send(stream, Send { header, data, bytes, flow, is_borrowed }, links)
@@ -165,8 +171,13 @@ impl Neighbours {
         while flight.posted < end {
             let (destination, bytes) = messages.incoming(flight.posted);
             let receive = Receive { expected: Some((messages.header().0, bytes)), destination };
-            // SAFETY: as the caller promises.
-            unsafe { matcher.receive(self.streams[flight.posted], flight.number, receive) };
+            match self.runs_ahead && bytes == 0 {
+                true => matcher.discard(self.streams[flight.posted], flight.number),
+                // SAFETY: as the caller promises.
+                false => unsafe {
+                    matcher.receive(self.streams[flight.posted], flight.number, receive)
+                },
+            }
             flight.posted += 1;
         }
     }
@@ -188,7 +199,7 @@ impl Neighbours {
         if count == 0 {
             return Ok(());
         }
-        let (mut received, mut sent, mut refusal) = (0, 0, None);
+        let (mut received, mut sent, mut refusal, mut is_ahead) = (0, 0, None, false);
         let waited = self.runtime.wait(
             &Stuck(self.name, header),
             Patience::Interruptible,
@@ -203,6 +214,11 @@ impl Neighbours {
                             matcher,
                         )
                     };
+                    if self.runs_ahead && messages.incoming(received).1 == 0 {
+                        is_ahead = true;
+                        received += 1;
+                        continue;
+                    }
                     match matcher.receipt(stream, flight.number) {
                         None => return Continue(stream),
                         Some(Ok(Receipt { outcome: Outcome::Delivered, .. })) => {}
@@ -229,6 +245,9 @@ impl Neighbours {
             .flatten()
             .and_then(|sent| sent.map_or_else(|| self.finish_sends(flight, header), Ok));
         ended.map_err(|error| self.poison(error))?;
+        if is_ahead {
+            self.pace_unread(flight.bytes)?;
+        }
         refusal.map_or(Ok(()), Err)
     }
 
@@ -245,6 +264,10 @@ impl Neighbours {
             match matcher.sent(stream, number, links) {
                 None => return Continue(stream),
                 Some(Ok(())) => *sent += 1,
+                // It has run ahead to its end. If it had values to send, their receive fails.
+                Some(Err(error)) if self.runs_ahead && error.kind() == ErrorKind::Closed => {
+                    *sent += 1
+                }
                 Some(failed) => return Break(failed),
             }
         }
@@ -381,14 +404,14 @@ impl Neighbours {
     /// Counts an exchange whose messages of `bytes` are dropped unread. Only hearing from a neighbour
     /// paces this rank, so at the end of a stretch it waits for the messages of the stretch before.
     #[cold]
-    pub(super) fn pace_unread(&mut self, bytes: usize) {
+    pub(super) fn pace_unread(&mut self, bytes: usize) -> Result<()> {
         let (_, count, total) = &mut self.unread;
         (*count, *total) = (*count + 1, total.saturating_add(bytes.max(MIN_BYTES)));
         if *count < STRETCH.0 || *total < STRETCH.1 || self.poison.is_some() {
-            return;
+            return Ok(());
         }
         let (end, ..) = std::mem::replace(&mut self.unread, (self.next, 0, 0));
-        let Some(last) = end.checked_sub(1) else { return };
+        let Some(last) = end.checked_sub(1) else { return Ok(()) };
         let what =
             format!("the dropping of forest {}'s exchanges{}", self.name.1, OfTeam(self.name.0));
         let waited = self.runtime.wait(&what, Patience::Interruptible, |matcher, _| {
@@ -401,9 +424,7 @@ impl Neighbours {
             }
             Break(Ok(()))
         });
-        if let Err(error) = waited.flatten() {
-            self.poison(error);
-        }
+        waited.flatten().map_err(|error| self.poison(error))
     }
 }
 

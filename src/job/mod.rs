@@ -86,6 +86,19 @@ impl Job {
         self.world.runtime().may_busy_wait()
     }
 
+    /// Whether an adapter pins the memory of this rank's windows. A sparse one is then not registered,
+    /// so other hosts reach it only through its owner.
+    pub fn pins_windows(&self) -> bool {
+        let runtime = self.world.runtime();
+        runtime.registers_windows(false) && !runtime.registers_windows(true)
+    }
+
+    /// Fails if `rank` is dead or unreachable. It never waits, so a loop that polls can call it now
+    /// and then. About a rank on another host it may learn only after several calls.
+    pub fn check_alive(&self, rank: usize) -> Result<()> {
+        self.world.runtime().check_alive(self.world_rank(rank)?)
+    }
+
     /// Ends the whole job with this exit status: see [`Team::abort`].
     pub fn abort(&self, status: i32) -> ! {
         self.world.abort(status)

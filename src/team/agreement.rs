@@ -149,7 +149,7 @@ impl<M: Messenger> RankGroup<M> {
         self.runtime.check_open()?;
         let mut queue = sateen_transport::locked(&self.queue);
         if !queue.is_empty() {
-            queue.finish(|| false).map_err(|error| kind.named(error))?;
+            queue.finish_or_poison();
         }
         let state = queue.state.get_or_insert_default();
         match arguments {

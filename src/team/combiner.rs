@@ -60,6 +60,11 @@ impl<'a> Combiner<'a> {
         }
     }
 
+    /// Whether it may commute only up to equal values with other bits, as 0 and -0 are.
+    pub(super) fn has_ties(&self) -> bool {
+        !matches!(self.0, How::BuiltIn(it) if !matches!(it.op(), Op::Min | Op::Max))
+    }
+
     /// Fails unless `bytes` are whole elements.
     #[inline]
     pub(super) fn check(&self, bytes: usize) -> Result<()> {

@@ -129,7 +129,13 @@ impl Team {
     ///
     /// A process keeps 8 bits of a status. One such as 256, which would pass for success, becomes 1.
     pub fn abort(&self, status: i32) -> ! {
-        self.runtime().abort((status as u8).max((status != 0).into()))
+        self.runtime().abort(exit_status(status), false)
+    }
+
+    /// As [`abort`](Self::abort), for an end that is no failure: it prints nothing, and first has every
+    /// rank write its buffered output. That takes a message to each.
+    pub fn exit(&self, status: i32) -> ! {
+        self.runtime().abort(exit_status(status), true)
     }
 
     /// This rank's default context, which every window starts on.
@@ -163,6 +169,10 @@ impl Team {
     }
 }
 
+fn exit_status(status: i32) -> u8 {
+    (status as u8).max((status != 0).into())
+}
+
 impl Context {
     /// A new context, for any window of the job that `team` is in. Not collective.
     pub fn new(team: &Team) -> Result<Self> {
@@ -175,3 +185,8 @@ impl std::fmt::Debug for Team {
         f.debug_struct("Team").field("rank", &self.rank()).field("size", &self.size()).finish()
     }
 }
+
+/// The manual's examples compile, and its first runs.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/collectives.md")]
+struct Manual;

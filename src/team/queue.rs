@@ -49,6 +49,8 @@ pub(super) struct Pace {
     /// Whether it looks for a dead peer.
     watches: AtomicBool,
     has_moved: AtomicBool,
+    /// Whether a wait in place that is given up poisons the team.
+    poisons: AtomicBool,
     /// Why a wait in place was given up.
     given_up: Mutex<Option<Error>>,
 }
@@ -56,6 +58,10 @@ pub(super) struct Pace {
 impl Pace {
     pub(super) fn blocks(&self) -> bool {
         self.blocks.load(Relaxed)
+    }
+
+    pub(super) fn poisons(&self) -> bool {
+        self.poisons.load(Relaxed)
     }
 
     /// What a step makes of a look at its transfers.
@@ -115,6 +121,16 @@ impl Queue {
             locked(&self.pace.given_up).take().map_or(Ok(()), Err)?;
         }
         Ok(())
+    }
+
+    /// For a blocking collective, which cannot give up its turn in any other way.
+    #[cold]
+    pub(super) fn finish_or_poison(&mut self) {
+        self.pace.poisons.store(true, Relaxed);
+        while !self.is_empty() {
+            self.poll(true);
+        }
+        self.pace.poisons.store(false, Relaxed);
     }
 }
 

@@ -29,6 +29,7 @@ impl<M: Messenger> Run<'_, M> {
         let group = self.group;
         let are_apart = || {
             group.size() == 2
+                && !combiner.has_ties()
                 && !group.runtime.shares_memory_with(group.world_ranks[group.rank ^ 1])
         };
         let is_short = bytes <= MAX_RIDING_BYTES || bytes <= MAX_RIDING_BYTES_APART && are_apart();

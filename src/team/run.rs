@@ -238,7 +238,9 @@ impl<'a, M: Messenger> Run<'a, M> {
                     patience = Patience::Interruptible;
                 }
                 Err(error) => {
-                    let Some(pace) = self.pace else { break self.poison(error) };
+                    let Some(pace) = self.pace.filter(|pace| !pace.poisons()) else {
+                        break self.poison(error);
+                    };
                     return pace.give_up(error);
                 }
             }

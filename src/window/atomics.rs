@@ -7,6 +7,13 @@ use super::Window;
 use super::submit::{Target, explain};
 use crate::buffer::Buffer;
 
+#[inline]
+pub(super) fn compare_swap_with<T: Element>(expected: T) -> Action {
+    let mut bytes = [0; 16];
+    bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&expected));
+    Action::CompareSwap(bytes)
+}
+
 /// Scalar atomics. Each acts on the element at byte `offset` of the piece of `rank`, is atomic
 /// against accumulates, and has been applied when it returns the element's previous value.
 impl Window {
@@ -40,9 +47,7 @@ impl Window {
         rank: usize,
         offset: usize,
     ) -> Result<T> {
-        let mut bytes = [0; 16];
-        bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&expected));
-        self.typed_scalar(Action::CompareSwap(bytes), desired, rank, offset)
+        self.typed_scalar(compare_swap_with(expected), desired, rank, offset)
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! A rank's own piece of a window or region. Others write it at any time, so it is never a slice.
 
+use std::fmt::Display;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
@@ -108,9 +109,21 @@ impl LocalMemory {
     ) -> Result<T> {
         let look = self.looker("wait", offset, comparison, value)?;
         let call = format_args!("a wait for the word at byte {offset}");
-        let (awaited, wake) = (Awaited::new(&call, None).stoppable(), Wake::Written(&self.segment));
-        let waited = self.team.runtime().wait_until(awaited, wake, look, self.team.watch_members());
-        waited.flatten().map_err(|error| error.during("wait"))
+        self.wait_for(&call, look).flatten().map_err(|error| error.during("wait"))
+    }
+
+    /// As [`wait_until`](Self::wait_until), for any condition on this memory: waits until `look`
+    /// gives a value. `what` names the wait in the report of a stuck one.
+    pub fn wait_for<T>(&self, what: &dyn Display, look: impl FnMut() -> Option<T>) -> Result<T> {
+        self.show_own_stores();
+        let (awaited, wake) = (Awaited::new(what, None).stoppable(), Wake::Written(&self.segment));
+        self.team.runtime().wait_until(awaited, wake, look, self.team.watch_members())
+    }
+
+    /// This rank's earlier stores must be visible before it waits for an answer to them.
+    fn show_own_stores(&self) {
+        fence(SeqCst);
+        crate::check::hurry(self.team.runtime());
     }
 
     /// As [`wait_until`](Self::wait_until), but returns `None` instead of waiting.
@@ -121,6 +134,7 @@ impl LocalMemory {
         value: T,
     ) -> Result<Option<T>> {
         let look = self.looker("test", offset, comparison, value)?;
+        self.show_own_stores();
         let again = || {
             self.team.runtime().progress();
             look()
@@ -140,9 +154,6 @@ impl LocalMemory {
         if !word.addr().is_multiple_of(size) {
             refuse!(Argument, "{call}: the {} at byte {offset} is not aligned", T::PRIMITIVE);
         }
-        // This rank's earlier stores must be visible before it waits for an answer to them.
-        fence(SeqCst);
-        crate::check::hurry(self.team.runtime());
         Ok(move || {
             if self.segment.as_device_memory().is_some() {
                 let mut seen = [value];

@@ -58,6 +58,20 @@ impl Window {
         self.acquire(rank, mode).map(|()| Lock { window: self, rank, mode })
     }
 
+    /// As [`lock`](Self::lock), but gives `None` where that would wait. It may also do so while
+    /// another caller is trying for the lock.
+    pub fn try_lock(&self, rank: usize, mode: LockMode) -> Result<Option<Lock<'_>>> {
+        Ok(self.try_acquire(rank, mode)?.then(|| Lock { window: self, rank, mode }))
+    }
+
+    /// [`try_lock`](Self::try_lock) with no guard. Returns whether it has the lock.
+    pub fn try_acquire(&self, rank: usize, mode: LockMode) -> Result<bool> {
+        self.with_lock("lock", (rank, None), |words| match mode {
+            LockMode::Shared => words.try_lock_shared(),
+            LockMode::Exclusive => words.try_to_own(),
+        })
+    }
+
     /// [`lock`](Self::lock) with no guard, for the [untyped layer](crate::raw).
     pub fn acquire(&self, rank: usize, mode: LockMode) -> Result<()> {
         self.with_lock("lock", (rank, None), |words| match mode {

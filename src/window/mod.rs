@@ -7,6 +7,7 @@ mod device_piece;
 mod local;
 mod lock;
 mod lock_nodes;
+mod mapped;
 mod members;
 mod region;
 mod request;
@@ -18,6 +19,7 @@ mod signal;
 mod staged;
 mod submit;
 mod transfer;
+mod view;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -25,6 +27,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub use create::WindowOptions;
 pub use local::{Comparison, LocalMemory};
 pub use lock::{Lock, LockMode};
+pub use mapped::MappedPiece;
 pub use region::{Region, RegionHandle};
 pub use request::Request;
 use sateen_transport::{
@@ -34,6 +37,7 @@ pub use scope::Scope;
 pub use shape::{Shape, interleaved};
 pub use signal::Signal;
 pub use submit::Target;
+pub use view::{Place, View};
 
 use self::members::{Member, Members};
 use crate::{Context, Team, check};

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use sateen_datatype::{Element, Layout};
 use sateen_transport::{Action, Completion, Result};
 
+use super::atomics::compare_swap_with;
 use super::submit::{Target, combine};
 use super::{Shape, Signal, Window};
 use crate::buffer::{Buffer, Sink, Source};
@@ -112,6 +113,20 @@ impl<'env> Scope<'env> {
         self.start(action, source.into().0, Some(previous.into().0), target)
     }
 
+    pub fn compare_swap<T: Element>(
+        &self,
+        expected: T,
+        desired: T,
+        previous: &'env mut T,
+        rank: usize,
+        offset: usize,
+    ) -> Result<()> {
+        let layout = &Layout::contiguous(T::PRIMITIVE, 1)?;
+        let (desired, previous) = (Buffer::new(&desired), Buffer::new(&raw mut *previous));
+        let target = Target { rank, offset, layout };
+        self.start(compare_swap_with(expected), desired, Some(previous), target)
+    }
+
     pub fn put_signal<'layout>(
         &self,
         source: impl Into<Source<'env, 'layout>>,
@@ -190,7 +205,7 @@ impl<'env> Scope<'env> {
         self.unfinished.take()
     }
 
-    /// The buffers' memory must be borrowed for `'env`; their layouts need not be.
+    /// The buffers' memory must be borrowed for `'env`, as far as [`Window::submit`] needs it.
     #[inline(always)]
     fn start(
         &self,

@@ -32,7 +32,8 @@ impl Window {
     ///
     /// # Safety
     /// Until the operation is finished, each buffer's elements lie in one allocation. Nothing writes
-    /// those that are sent, and nothing else uses those that are filled.
+    /// those that are sent, and nothing else uses those that are filled. The operand of an atomic
+    /// action on one element is an exception: it is free on return.
     #[inline(always)]
     pub unsafe fn submit(
         &self,

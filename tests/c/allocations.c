@@ -30,6 +30,7 @@ static void operate(sateen_window *window, int rank, sateen_type *four, sateen_t
     OK(sateen_fetch_op(window, data, packed, p, rank, 0, SATEEN_SUM));
     OK(sateen_start_get(window, data, four, rank, 0, list, &request));
     OK(sateen_request_wait(&request));
+    OK(sateen_put(window, data, sateen_type_of(4, p), rank, 0, sateen_type_of(4, p)));
     OK(sateen_iput(window, data, 2, rank, 0, 3, 4, p));
     OK(sateen_put_strided(window, data, STEPS(4, 16), rank, 0, STEPS(8, 20), 2, 1, SIZES(2, 3), p));
     OK(sateen_put_iovec(window, data, STEPS(0, 20, 8), rank, 0, STEPS(40, 0, 12), 3, 3,

@@ -217,7 +217,47 @@ static void each_thread_has_its_last_error(void) {
     CHECK(!strcmp(sateen_last_error(), "sateen_init: `world` is a null pointer"));
 }
 
+static void types_compose(void) {
+    sateen_type *ends = scattered(2, 1, STEPS(3, 0)), *pair = row(2, SATEEN_I32), *raw, *none = NULL;
+    SELECTS(sateen_type_field(3, 2, 4, 20, SATEEN_I32, &t), 1, 2, 6, 7, 11, 12);
+    SELECTS(sateen_type_repeat(ends, 2, 10, &t), 3, 0, 13, 10);
+    SELECTS(sateen_type_repeat_bytes(ends, 2, 16, &t), 3, 0, 7, 4);
+    SELECTS(sateen_type_shift(ends, 5, &t), 8, 5);
+    SELECTS(sateen_type_shift_bytes(ends, 8, &t), 5, 2);
+    SELECTS(sateen_type_concat(3, (sateen_type *[]){ends, pair, ends}, SATEEN_I32, &t), 3, 0, 0, 1, 3, 0);
+    OK(sateen_type_as_bytes(ends, &raw));
+    SELECTS(sateen_type_concat(1, &raw, SATEEN_U8, &t), 3, 0);
+    FAILS(sateen_type_concat(2, (sateen_type *[]){ends, raw}, SATEEN_I32, &none), MISMATCH, "part 1 holds u8");
+    FAILS(sateen_type_repeat(ends, SIZE_MAX, 1, &none), ARGUMENT, "overflow");
+    NULL_REFUSED(sateen_type_concat(1, &none, SATEEN_I32, &none), "types[i]");
+    CHECK(!none);
+    FREE(ends, pair, raw);
+}
+
+static void predefined_types_serve_as_any_other(void) {
+    sateen_type *three = sateen_type_of(3, SATEEN_I32), *column = vector(3, 1, 4), *none = NULL;
+    int32_t got[3];
+    size_t bytes;
+    SELECTS((t = three, 0), 0, 1, 2);
+    SELECTS(sateen_type_clone(three, &t), 0, 1, 2);
+    SELECTS(sateen_type_repeat(three, 2, 5, &t), 0, 1, 2, 5, 6, 7);
+    SELECTS(sateen_type_concat(2, (sateen_type *[]){three, column}, SATEEN_I32, &t), 0, 1, 2, 0, 4, 8);
+    OK(sateen_local_copy(numbers, column, got, three));
+    HOLDS(got, 0, 4, 8);
+    OK(sateen_unpack(numbers + 5, sizeof got, got, three));
+    HOLDS(got, 5, 6, 7);
+    OK(sateen_type_size(sateen_type_of((size_t)1 << 50, SATEEN_C64), &bytes));
+    CHECK(bytes == (size_t)1 << 54);
+    OK(sateen_pack(NULL, sateen_type_of(0, SATEEN_F64), NULL, 0));
+    FAILS(sateen_type_size(sateen_type_of(SATEEN_F64, 3), &bytes), ARGUMENT, "the count first");
+    FAILS(sateen_pack(numbers, sateen_type_of(-1, SATEEN_I32), got, 12), ARGUMENT, "negative count");
+    FAILS(sateen_type_import(1, 4, STEPS(6, 0, 1, 0), &none), ARGUMENT, "not a description");
+    FREE(column, three);
+}
+
 int main(void) {
+    predefined_types_serve_as_any_other();
+    types_compose();
     constructors_select_their_elements();
     queries_describe_a_type();
     kernels_resume_and_leave_gaps();

@@ -133,6 +133,21 @@ pub fn no_mechanism_loses_an_update(me: &Rank) {
     }
 }
 
+/// Each finds what the one before it left, though their operands are long gone.
+pub fn compare_swaps_overlap(me: &Rank) {
+    for (atomicity, window) in me.window_per_mechanism(8) {
+        let mut seen = [99_u64; 12];
+        let chain = window.scope(|scope| {
+            (0..).zip(&mut seen).try_for_each(|(step, previous)| {
+                scope.compare_swap(step / 2, step / 2 + 1, previous, me.next(), 0)
+            })
+        });
+        chain.unwrap();
+        assert_eq!(seen, [0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6], "{atomicity:?}");
+        window.free().unwrap();
+    }
+}
+
 pub fn lock_free_refusals(me: &Rank) {
     let (rank, askew) = (me.next(), Layout::vector_bytes(Primitive::I32, 2, 1, 6).unwrap());
     for (atomicity, window) in me.window_per_mechanism(64).into_iter().skip(1) {

@@ -106,7 +106,7 @@ pub fn sparse_exchange(me: &Rank) {
 pub fn nonblocking(me: &Rank) {
     let mut sums = LENGTHS.map(|count| me.start_all_reduce(words(me.rank(), count), Op::Sum));
     let mut barrier = me.start_barrier();
-    if me.rank() % 2 == 0 {
+    if me.rank().is_multiple_of(2) {
         while !barrier.test().unwrap() {}
     }
     // A blocking call takes its turn after them.
@@ -141,6 +141,8 @@ pub fn long_runs_go_by_rendezvous(me: &Rank) {
         me.rank() == 1 && !me.shares_memory_with(0) && setting("SATEEN_PATH") != "packed";
     let Some(pair) = me.split((me.rank() < 2).then_some(0), 0).unwrap() else { return };
     let mut data = words(me.rank(), 1 << 17);
+    // A stream's first message is never offered.
+    pair.barrier().unwrap();
     let native = me.spends(|it| it.bytes(Path::Native), || pair.broadcast(0, &mut data).unwrap());
     assert_same(&data, &words(0, 1 << 17), "a broadcast");
     assert_eq!(native, if is_native { 1 << 20 } else { 0 });
@@ -175,7 +177,8 @@ fn float_sums_have_the_same_bits_on_every_transport() {
 fn a_request_outlasts_a_deadline_and_a_blocking_call_poisons_its_team() {
     for launch in [testkit::job(3), testkit::job(3).over_tcp()] {
         launch.run_in_job(|job| {
-            let [waited, abandoned] = [(); 2].map(|()| job.split(Some(0), 0).unwrap().unwrap());
+            let [waited, abandoned, queued] =
+                [(); 3].map(|()| job.split(Some(0), 0).unwrap().unwrap());
             let (soon, mut data) = (Duration::from_millis(20), words(job.rank(), LENGTHS[2]));
             let mut early = (job.rank() == 0).then(|| waited.start_barrier());
             if let Some(barrier) = &mut early {
@@ -186,7 +189,16 @@ fn a_request_outlasts_a_deadline_and_a_blocking_call_poisons_its_team() {
                     &[],
                 );
             }
+            if job.rank() == 0 {
+                let _before = queued.start_barrier();
+                refused(
+                    sateen::with_timeout(soon, || queued.barrier()),
+                    ErrorKind::Poisoned,
+                    &["deadline"],
+                );
+            }
             job.barrier().unwrap();
+            refused(queued.barrier().and_then(|()| queued.barrier()), ErrorKind::Poisoned, &[]);
             early.unwrap_or_else(|| waited.start_barrier()).wait().unwrap();
             let later = abandoned.broadcast(1, &mut data).and_then(|()| abandoned.barrier());
             refused(later, ErrorKind::Poisoned, &["rank 0 left a broadcast"]);

@@ -48,6 +48,30 @@ pub fn sharers_overlap_and_exclude_writers(me: &Rank) {
     window.free().unwrap();
 }
 
+pub fn a_try_never_waits(me: &Rank) {
+    let (window, last) = (me.allocate(8), me.size() - 1);
+    for held in [Shared, Exclusive, Shared] {
+        let lock = (me.rank() == last).then(|| window.try_lock(0, held).unwrap().unwrap());
+        me.barrier().unwrap();
+        assert!(window.try_lock(0, Exclusive).unwrap().is_none());
+        me.barrier().unwrap();
+        assert_eq!(window.try_lock(0, Shared).unwrap().is_some(), held == Shared);
+        me.barrier().unwrap();
+        drop(lock);
+    }
+    // Tries mix with waits, and sharers come and go.
+    for round in 0..ROUNDS {
+        drop(window.lock(0, Shared).unwrap());
+        let tried = (round % 3 != 0).then(|| window.try_lock(0, Exclusive).unwrap()).flatten();
+        let _lock = tried.unwrap_or_else(|| window.lock(0, Exclusive).unwrap());
+        let count = fetched::<u64>(&window, 0, 0, 1)[0];
+        window.put(&[count + 1], 0, 0, &dense::<u64>(1)).unwrap();
+    }
+    me.barrier().unwrap();
+    assert_eq!(fetched::<u64>(&window, 0, 0, 1), [ROUNDS * me.size() as u64]);
+    window.free().unwrap();
+}
+
 /// Each word guards the counter after it. One rank holds more of them at once than it has threads.
 pub fn words_lock_counters(me: &Rank) {
     let (window, owner) = (me.allocate(16 * 3), me.size() - 1);

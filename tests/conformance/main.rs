@@ -45,5 +45,6 @@ mod staging;
 mod start_up;
 mod teams;
 mod threads;
+mod views;
 mod waiting;
 mod windows;

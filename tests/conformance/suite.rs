@@ -30,14 +30,16 @@ const ON_ANY_SIZE: &[Check] = checks! {
     lists: long_list_is_sent_once, evicted_lists_are_sent_again;
     order: program_order_across_paths, relaxed_order_with_fences, fence_covers_all_windows;
     signals: signal_follows_its_data, comparisons;
-    locks: exclusive_lock_guards_a_counter, sharers_overlap_and_exclude_writers, words_lock_counters;
+    locks: exclusive_lock_guards_a_counter, sharers_overlap_and_exclude_writers, words_lock_counters,
+        a_try_never_waits;
     requests: test_wait_any_and_all, dropped_and_forgotten, scopes_wait, detached_operations,
         untyped_operations, flushes_by_rank, busy_waits_need_the_direct_path;
     atomics: scalars_under_locks, scalars_on_words, scalars_by_the_provider,
-        no_mechanism_loses_an_update, lock_free_refusals;
+        no_mechanism_loses_an_update, lock_free_refusals, compare_swaps_overlap;
     shapes: iput_and_iget, strided_calls, iovec_calls;
     windows: sizes_differ, over_callers_memory, direct_pointers, dropped_window_is_served,
         freed_window_refuses, local_copies_at_every_alignment, larger_than_memory;
+    views: a_view_counts_in_elements, a_view_moves_structs;
     regions: reached_by_handle, stale_handles, garbage_handles;
     teams: collectives, splits, from_lists, disagreements;
     collectives: reductions, parts, sparse_exchange, nonblocking;

@@ -140,7 +140,7 @@ static void periodic_halo(void) {
 
 static void overlapping_neighbours(void) {
     sateen_type *receives[] = {scattered(3, 1, STEPS(0, 3, 4)), scattered(2, 1, STEPS(1, 4))};
-    sateen_type *send = row(4 - (size_t)rank, SATEEN_I32);
+    sateen_type *send = sateen_type_of(4 - (size_t)rank, SATEEN_I32);
     sateen_neighbourhood *graph;
     OK(sateen_neighbourhood_create(world, rank != 0, (const int[]){0}, &send, rank ? 0 : 2,
                                    (const int[]){1, 2}, receives, &graph));

@@ -174,6 +174,33 @@ fn lists_of_different_lengths_fail_the_first_exchange() {
 }
 
 #[test]
+fn a_rank_that_only_sends_runs_ahead_and_may_free_its_end_first() {
+    for launch in transports(2) {
+        launch.run_in_job(|job| {
+            let (edge, sends) = (&[Root { rank: 1 - job.rank(), index: 0 }][..], job.rank() == 0);
+            let (roots, incoming) = if sends { (&[][..], edge) } else { (edge, &[][..]) };
+            let lists = EdgeLists { root_count: 1, leaves: None, roots, incoming };
+            // The first two stay within what may be unread, and the last is paced.
+            for (name, rounds, width) in [(0, 50, 1), (1, 3, 1 << 18), (2, 400, 1 << 14)] {
+                let forest = Forest::from_lists(job, name, lists).unwrap();
+                if !sends && name < 2 {
+                    job.barrier().unwrap();
+                }
+                for round in 0..rounds {
+                    let mut copy = vec![0_u64; width];
+                    forest.broadcast(width, &vec![round; width], &mut copy, Op::Replace).unwrap();
+                    assert!(sends || copy[width - 1] == round);
+                }
+                forest.free().unwrap();
+                if sends && name < 2 {
+                    job.barrier().unwrap();
+                }
+            }
+        });
+    }
+}
+
+#[test]
 fn listed_forests_work_from_c() {
     let program = compile_c("tests/forest/listed.c");
     assert_eq!(job(3).program(&program, &[]).success().stdout.matches("passed").count(), 3);

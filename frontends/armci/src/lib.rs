@@ -5,6 +5,7 @@
 //! buffers are left alone until their operation is complete, and nothing is used after it is freed.
 
 #[macro_use]
+#[path = "../../common/arguments.rs"]
 mod call;
 #[macro_use]
 mod boundary;

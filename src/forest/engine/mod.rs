@@ -35,7 +35,7 @@ type Cached = ((Side, (Primitive, usize)), Arc<Compiled>);
 
 pub(super) struct Engine {
     /// First, so that it has let go of the pending exchanges before they are dropped.
-    neighbours: Neighbours,
+    pub(super) neighbours: Neighbours,
     /// The next exchange's ordinal.
     calls: u64,
     /// Keeps this forest's handles far from any other's.
@@ -292,7 +292,9 @@ impl Engine {
     fn drop_unread(&mut self, pending: Box<Pending>) {
         let received = pending.pairs.iter().flat_map(|pair| pair.target_side[1..].iter().flatten());
         self.neighbours.discard(pending.flight);
-        self.neighbours
+        // A failure poisons the forest, which the next call reports.
+        let _ = self
+            .neighbours
             .pace_unread(pending.sent_bytes() + received.map(|it| it.bytes()).sum::<usize>());
         self.recycle(pending);
     }

@@ -142,7 +142,8 @@ impl Engine {
             return self.neighbours.poison(error);
         }
         let error = self.neighbours.refuse(ExchangeHeader::failed(kind, ordinal), error, is_whole);
-        self.neighbours.pace_unread(0);
+        // A failure poisons the forest, which the next call reports.
+        let _ = self.neighbours.pace_unread(0);
         self.refuse_reply(kind, ordinal, error)
     }
 

@@ -293,7 +293,9 @@ fn check_short(size: usize) {
     assert!(cost_of("all-reduce", size, all_reduce, 1).steps <= logarithmic(size));
     let sparse = cost_of("sparse exchange", size, sparse_exchange, 300);
     assert!(sparse.steps <= logarithmic(size) + 1 && sparse.peers <= logarithmic(size) + 5);
-    assert!(sparse.bytes_sent <= 2400 * RANKS_PER_HOST * 4);
+    // A leader passes on half of its host's short parts in each step between hosts.
+    let between_hosts = (size / RANKS_PER_HOST).ilog2() as usize;
+    assert!(sparse.bytes_sent <= 2400 * RANKS_PER_HOST * (between_hosts + 3) / 2);
 }
 
 /// A rank must send about twice its data in an all-reduce. A leader does so twice more within its host.

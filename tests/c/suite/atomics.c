@@ -14,6 +14,16 @@ static void scalars_give_the_previous_value(void) {
     OK(sateen_swap(window, &a, &a, SATEEN_I64, next, 8));
     OK(sateen_fetch(window, &old, SATEEN_I64, next, 8));
     CHECK(a == 14 && old == 3);
+
+    sateen_request *request;
+    int64_t first = -1, second = -1;
+    OK(sateen_start_compare_swap(window, &old, &b, &first, SATEEN_I64, next, 8, NULL));
+    b = 10;
+    OK(sateen_start_compare_swap(window, &old, &b, &second, SATEEN_I64, next, 8, &request));
+    OK(sateen_request_wait(&request));
+    OK(sateen_flush(window, next));
+    CHECK(first == 3 && second == 9);
+    NULL_REFUSED(sateen_start_compare_swap(window, &a, &b, NULL, SATEEN_I64, next, 8, NULL), "previous");
 }
 
 static void tickets_are_unique(void) {

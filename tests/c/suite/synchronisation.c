@@ -90,6 +90,14 @@ static void locks_exclude_and_know_their_holder(void) {
     OK(sateen_barrier(world));
     FAILS(sateen_lock(handle, 0, SATEEN_LOCK_SHARED), ARGUMENT, "locked rank 0 already");
     FAILS(sateen_unlock(window, 0), ARGUMENT, "holds no lock on rank 0");
+    int locked = -1;
+    OK(sateen_try_lock(window, 0, SATEEN_LOCK_EXCLUSIVE, &locked));
+    CHECK(locked == 0);
+    OK(sateen_barrier(world));
+    OK(sateen_try_lock(window, 0, SATEEN_LOCK_SHARED, &locked));
+    CHECK(locked == 1);
+    OK(sateen_unlock(window, 0));
+    OK(sateen_barrier(world));
     OK(sateen_window_free(handle));
     OK(sateen_context_free(context));
     OK(sateen_lock(window, 0, SATEEN_LOCK_EXCLUSIVE));

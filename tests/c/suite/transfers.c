@@ -26,6 +26,24 @@ static void typed_calls_follow_both_types(void) {
     FREE(three, spaced, shuffled);
 }
 
+static void predefined_types_need_no_making(void) {
+    sateen_type *three = sateen_type_of(3, SATEEN_I32), *spaced = vector(3, 1, 2);
+    int32_t got[3], before[3];
+    fresh_window(32, 0);
+    OK(sateen_put(window, INTS(1, 2, 3), three, next, 0, three));
+    OK(sateen_start_accumulate(window, INTS(10, 20, 30), three, next, 0, spaced, SATEEN_SUM, NULL));
+    OK(sateen_fetch_accumulate(window, INTS(5, 5, 5), three, before, three, next, 0, three, SATEEN_MAX, NULL));
+    OK(sateen_put_signal(window, INTS(7), sateen_type_of(1, SATEEN_I32), next, 12, sateen_type_of(1, SATEEN_I32),
+                         24, 1, SATEEN_REPLACE));
+    OK(sateen_start_get(window, got, three, next, 4, three, NULL));
+    FAILS(sateen_put(window, got, three, next, 0, sateen_type_of(2, SATEEN_I32)), MISMATCH, "3 elements");
+    settle();
+    HOLDS(before, 11, 2, 23);
+    HOLDS(got, 5, 23, 7);
+    HOLDS(w, 11, 5, 23, 7, 30);
+    FREE(spaced);
+}
+
 static void strided_calls_take_arrays(void) {
     // A dense 2 x 2 x 2 cube, in rows of 3 and planes of 8.
     const size_t counts[] = {2, 2};
@@ -111,6 +129,7 @@ static void long_blocks_go_native_on_a_fabric(void) {
 
 void test_transfers(void) {
     typed_calls_follow_both_types();
+    predefined_types_need_no_making();
     strided_calls_take_arrays();
     iovec_calls_take_arrays();
     iput_and_iget_interleave();

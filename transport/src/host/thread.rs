@@ -12,6 +12,7 @@ pub fn spawn_thread(
     let builder = std::thread::Builder::new().name(name.into());
     let (started, start) = mpsc::sync_channel(1);
     let body = move || {
+        show_stack_to_leak_sanitizer();
         let _ = started.send(());
         body();
     };
@@ -20,6 +21,23 @@ pub fn spawn_thread(
     // Either way, the thread has started.
     let _ = start.recv();
     Ok(thread)
+}
+
+/// In a forked child this thread is gone, and LeakSanitizer would fail the child for what it held.
+fn show_stack_to_leak_sanitizer() {
+    type Register = Option<unsafe extern "C" fn(*mut libc::c_void, usize)>;
+    // SAFETY: the function has that type, and the attributes are filled before they are read.
+    unsafe {
+        let symbol = libc::dlsym(libc::RTLD_DEFAULT, c"__lsan_register_root_region".as_ptr());
+        let (mut attributes, mut start, mut bytes) = (std::mem::zeroed(), std::ptr::null_mut(), 0);
+        if let Some(register) = std::mem::transmute::<*mut libc::c_void, Register>(symbol)
+            && libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0
+        {
+            libc::pthread_attr_getstack(&attributes, &mut start, &mut bytes);
+            libc::pthread_attr_destroy(&mut attributes);
+            register(start, bytes);
+        }
+    }
 }
 
 fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {

@@ -111,6 +111,12 @@ impl Segment {
         self.bytes
     }
 
+    /// Whether its owner sleeps until it changes.
+    #[inline(always)]
+    pub fn is_awaited(&self) -> bool {
+        self.stripes().is_awaited()
+    }
+
     pub(crate) fn atomicity(&self) -> Atomicity {
         self.atomicity
     }

@@ -181,9 +181,15 @@ impl StreamState {
         route: usize,
         links: &mut impl Links,
     ) -> u64 {
+        // A peer that has sent nothing may not have opened its end, and then answers no offer.
+        let may_offer = matches!(send.flow, Flow::Landing | Flow::Mutual);
+        let send = Send {
+            flow: if may_offer && self.begun == 0 { Flow::Eager } else { send.flow },
+            ..*send
+        };
         // SAFETY: as the caller promises.
         unsafe {
-            self.send(Outgoing::new(*send, links.eager_bytes(route)).after(sent), route, links)
+            self.send(Outgoing::new(send, links.eager_bytes(route)).after(sent), route, links)
         }
     }
 

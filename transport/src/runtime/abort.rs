@@ -19,11 +19,14 @@ use crate::message::{Envelope, Kind, emit_whole};
 const STEP: Duration = Duration::from_secs(3);
 /// And what it may take more for each rank that has to be told, over a new connection.
 const PER_RANK: Duration = Duration::from_millis(2);
+/// A rank that has been told still has to be scheduled, before the launcher ends it.
+const TIME_TO_FLUSH: Duration = Duration::from_millis(100);
 const POLL_PERIOD: Duration = Duration::from_millis(2);
 
 impl Runtime {
-    /// Ends every rank with `status`. It waits for nothing without a deadline.
-    pub fn abort(self: &Arc<Self>, status: u8) -> ! {
+    /// Ends every rank with `status`. It waits for nothing without a deadline. If it `is_planned`, it is
+    /// silent, and has the other ranks write their buffered output.
+    pub fn abort(self: &Arc<Self>, status: u8, is_planned: bool) -> ! {
         if self.is_forked() {
             // SAFETY: it ends the process. The job, and the buffered output, are the parent's.
             unsafe { libc::_exit(status.into()) }
@@ -33,15 +36,18 @@ impl Runtime {
             self.heed_abort();
         }
         flush_output();
-        if log::prints(Level::Warn) {
+        if !is_planned && log::prints(Level::Warn) {
             log::print_line(format_args!("rank {rank} aborts the job with status {status}"));
         }
         let has_joined = self.bootstrap.try_lock().is_ok_and(|bootstrap| bootstrap.is_some());
-        if has_joined && !launcher::loses_status() {
+        if has_joined && !is_planned && !launcher::loses_status() {
             ask_launcher(status);
         }
         let runtime = Arc::clone(self);
         let all_know = within(self.time_to_tell(), move || runtime.tell_all(status));
+        if is_planned {
+            std::thread::sleep(TIME_TO_FLUSH);
+        }
         exit(status, all_know == Some(true) && !launcher::has_other_tasks(self.size()))
     }
 

@@ -74,7 +74,7 @@ impl Context {
     /// # Safety
     /// The operation's layouts agree, the sides that its action uses are valid for their layouts
     /// until it is finished, and `target` comes from this context's runtime. The source of an
-    /// accumulate of one element need only outlive this call.
+    /// atomic on one element need only outlive this call.
     #[inline(always)]
     pub unsafe fn start(
         &self,
@@ -198,8 +198,15 @@ impl Context {
         }
     }
 
+    /// The memory of `target`, if a direct operation on it needs nothing but the access itself and
+    /// [`wake_owner`](Self::wake_owner).
+    pub fn unguarded<'a>(&self, target: &'a Target) -> Option<&'a Segment> {
+        target.direct.as_ref().filter(|_| !self.peer_table.guards_direct_path.load(Relaxed))
+    }
+
+    /// Wakes the world rank `rank`, after a write to its `segment` that [is awaited](Segment::is_awaited).
     #[cold]
-    fn wake_owner(&self, rank: usize, segment: &Segment) {
+    pub fn wake_owner(&self, rank: usize, segment: &Segment) {
         // The owner asks anew before each sleep, so further writes pay nothing.
         segment.stripes().set_awaited(false);
         self.peer_table.try_wake(rank);

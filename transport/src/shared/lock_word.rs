@@ -84,9 +84,15 @@ pub trait LockWords {
         Ok(())
     }
 
-    /// Takes a lock that is never shared, if it is free.
+    /// Takes the exclusive lock if no one holds or awaits it. If not, the node is free again.
     fn try_lock_exclusive(&self, node: u64) -> Result<bool> {
-        Ok(self.compare_swap(Word::Tail, FREE, node)? == FREE)
+        let tail = self.compare_swap(Word::Tail, FREE, node)?;
+        if tail != SHARED || self.compare_swap(Word::Tail, SHARED, node)? != SHARED {
+            return Ok(tail == FREE);
+        }
+        // The last sharer leaves the tail as it is. With the node there, no new one gets in.
+        let is_free = self.update(Word::Sharers, Op::Sum, 0)? == 0;
+        if is_free { Ok(true) } else { leave_queue(self, node, SHARED).map(|()| false) }
     }
 
     /// Waits for the exclusive lock. The node is in use until the unlock.
