@@ -59,7 +59,8 @@ test: test-tools
 
 lint: test-tools
 	cargo fmt --all --check
-	grep -rlE '^#!.*(/| )(ba)?sh$$' --exclude-dir=target --exclude-dir=vendor --exclude-dir=.git . | xargs shellcheck
+	grep -rlE '^#!.*(/| )(ba)?sh$$' --exclude-dir=target --exclude-dir=vendor --exclude-dir=.git . | xargs shellcheck --external-sources --check-sourced
+	shellcheck frontends/*/install bindings/*/install
 	$(WITH_MPI) cargo clippy $(EVERYTHING) --all-targets -- -D warnings
 	$(WITH_MPI) RUSTDOCFLAGS="-D warnings" cargo doc $(EVERYTHING) --no-deps
 
@@ -79,6 +80,7 @@ test-install: test-tools
 test-packaging: test-tools
 	tests/install/from-cargo
 	tests/install/from-archive
+	$(MAKE) test-python PYTHON_FROM=git
 
 # On the real verbs provider, in an emulated guest.
 test-rdma: test-tools

@@ -8,4 +8,7 @@ mod c_examples;
 mod c_interface;
 mod examples;
 mod figures;
+mod fortran;
+mod heat;
 mod manual;
+mod mpi_datatypes;

@@ -53,9 +53,12 @@ fn the_reliability_page_cites_only_tests_that_exist() {
 }
 
 #[test]
-fn the_readme_shows_the_column_example_as_it_is() {
-    let (_, program) = include_str!("../../examples/column.rs").split_once('\n').unwrap();
-    assert!(include_str!("../../README.md").contains(program));
+fn the_readme_shows_its_examples_as_they_are() {
+    for example in
+        [include_str!("../../examples/column.rs"), include_str!("../../examples/heat/heat.py")]
+    {
+        assert!(include_str!("../../README.md").contains(example.split_once('\n').unwrap().1));
+    }
 }
 
 #[test]
