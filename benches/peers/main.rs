@@ -2,7 +2,9 @@
 //! result, and prints the tables of `docs/performance.md`.
 
 mod contenders;
+mod distribution;
 mod driver;
+mod generator;
 mod machine;
 mod plot;
 mod results;
@@ -26,6 +28,8 @@ use tables::Table;
 
 /// A peer this many times slower than another gets no further rounds: no noise makes it the fastest.
 const HOPELESS: f64 = 20.0;
+/// The columns take turns after so many cases, since a machine's speed drifts.
+const BATCH: usize = 32;
 
 /// Times Sateen beside Open MPI, MPICH, PetscSF and a hand-written loop, and prints Markdown.
 ///
@@ -46,6 +50,12 @@ struct Options {
     /// Cases in place of the suites' own, written as in benches/peers/layouts.txt, forests.txt or collectives.txt
     #[arg(long, value_name = "FILE")]
     cases: Option<PathBuf>,
+    /// Draws the layouts of the suites pack, node and tcp. Tune on another than the published one
+    #[arg(long, default_value_t = 2)]
+    seed: u64,
+    /// Print the chosen cases, in the form of --cases, and measure nothing
+    #[arg(long)]
+    list: bool,
     /// Runs of each column, in turn; 0 prints the saved results
     #[arg(long, default_value_t = 3)]
     rounds: u32,
@@ -83,6 +93,12 @@ fn main() -> ExitCode {
 
 fn run(options: &Options) -> io::Result<()> {
     let chosen = choose_cases(options)?;
+    if options.list {
+        let cases =
+            chosen.iter().flat_map(|(_, cases)| cases.chunk_by(|one, next| one.name == next.name));
+        cases.for_each(|cases| println!("{}", cases[0].as_listed()));
+        return Ok(());
+    }
     let default_folder = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("figures");
     let folder = std::path::absolute(options.output.as_ref().unwrap_or(&default_folder))?;
     fs::create_dir_all(&folder)?;
@@ -110,7 +126,7 @@ fn choose_cases(options: &Options) -> io::Result<Vec<(Suite, Vec<Case>)>> {
     let file = options.cases.as_ref().map(read).transpose()?;
     let mut chosen = Vec::new();
     for suite in SUITES {
-        let mut cases = suite.cases(file.as_deref());
+        let mut cases = suite.cases(file.as_deref(), options.seed);
         cases.retain(|case| matches(&options.only, &case.label()));
         let is_named = options.suites.iter().any(|name| name == suite.name);
         // The other suites would make little sense of arbitrary layouts.
@@ -139,7 +155,11 @@ fn report(options: &Options, tables: &[Table], folder: &Path) -> io::Result<()> 
     let is_plotted =
         |table: &&Table| table.suite.workload == Workload::Blocks && options.cases.is_none();
     for table in tables.iter().filter(|table| options.detail || !is_plotted(table)) {
-        println!("{}", table.section(options.detail));
+        if table.suite.is_generated() && options.cases.is_none() && !options.detail {
+            println!("{}", distribution::section(table));
+        } else {
+            println!("{}", table.section(options.detail));
+        }
     }
     let sweeps: Vec<_> = tables.iter().filter(is_plotted).collect();
     if !sweeps.is_empty() {
@@ -200,13 +220,11 @@ impl Session<'_> {
             columns.iter().for_each(|&column| self.results.forget(suite, case, column));
         }
         for round in 1..=self.options.rounds {
-            eprint!("{}, round {round}:", suite.name);
-            for &column in &columns {
-                let began = Instant::now();
-                self.run_column(suite, cases, column)?;
-                eprint!("  {} {:.1} s", column.name(), began.elapsed().as_secs_f64());
+            let began = Instant::now();
+            for batch in cases.chunks(BATCH) {
+                columns.iter().try_for_each(|&column| self.run_column(suite, batch, column))?;
             }
-            eprintln!();
+            eprintln!("{}, round {round}: {:.0} s", suite.name, began.elapsed().as_secs_f64());
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! What is measured: the suites, their cases, and their columns.
 
 use crate::contenders::{Contender, Network};
+use crate::generator;
 
-const LAYOUTS: &str = include_str!("layouts.txt");
+const ONE_BLOCK: &str = "word vector f64 1 1 1\nmegabyte vector f64 1 131072 131072\n";
 const FORESTS: &str = include_str!("forests.txt");
 const COLLECTIVES: &str = include_str!("collectives.txt");
 const SMALL_LAYOUTS: &str = "word vector f64 1 1 1\ntile-4x4 vector f64 4 4 8";
@@ -71,7 +72,12 @@ pub struct Case {
 impl Case {
     /// As the driver reads it.
     pub fn line(&self) -> String {
-        format!("{} {} {}", self.operation, self.name, self.shape.join(" "))
+        format!("{} {}", self.operation, self.as_listed())
+    }
+
+    /// As in a file of cases.
+    pub fn as_listed(&self) -> String {
+        format!("{} {}", self.name, self.shape.join(" "))
     }
 
     pub fn label(&self) -> String {
@@ -171,11 +177,26 @@ impl Suite {
         [&[Sateen], peers, limits].concat()
     }
 
+    pub fn is_generated(&self) -> bool {
+        matches!(self.workload, Workload::Pack | Workload::Transfer)
+    }
+
+    /// The peers take milliseconds for a put that takes Sateen microseconds, so the suites with windows
+    /// have fewer and smaller layouts.
+    fn layouts(&self, seed: u64) -> String {
+        let (count, footprint) = match (self.workload, self.over_tcp) {
+            (Workload::Pack, _) => (240, 96 << 20),
+            (_, false) => (80, 16 << 20),
+            (_, true) => (40, 4 << 20),
+        };
+        ONE_BLOCK.to_owned() + &generator::layouts(seed, count, footprint)
+    }
+
     /// The cases of a file like `layouts.txt`, `forests.txt` or `collectives.txt`, or else the suite's own.
-    pub fn cases(&self, file: Option<&str>) -> Vec<Case> {
-        let sweep = sweep();
+    pub fn cases(&self, file: Option<&str>, seed: u64) -> Vec<Case> {
+        let (sweep, layouts) = (sweep(), self.layouts(seed));
         let text = file.unwrap_or(match self.workload {
-            Workload::Pack | Workload::Transfer => LAYOUTS,
+            Workload::Pack | Workload::Transfer => &layouts,
             Workload::Forest => FORESTS,
             Workload::Collective | Workload::Sparse => COLLECTIVES,
             Workload::Blocks => &sweep,

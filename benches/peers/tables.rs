@@ -5,9 +5,6 @@ use crate::driver::Outcome;
 use crate::results::Results;
 use crate::suites::{Case, Suite, Workload};
 
-/// Microseconds below which a pack times the call rather than the copying.
-const BARE_CALL: f64 = 0.05;
-
 /// A suite's chosen cases, with their results.
 pub struct Table<'a> {
     pub suite: &'a Suite,
@@ -15,7 +12,7 @@ pub struct Table<'a> {
     pub results: &'a Results,
 }
 
-fn markdown(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+pub fn markdown(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     let head = format!("| {} |\n|---|{}\n", header.join(" | "), "--:|".repeat(header.len() - 1));
     rows.fold(head, |table, cells| table + &format!("| {} |\n", cells.join(" | ")))
 }
@@ -25,15 +22,15 @@ fn rounded(value: f64) -> String {
     format!("{value:.*}", (2.0 - value.log10().floor()).clamp(0.0, 4.0) as usize)
 }
 
-fn times(ratio: f64) -> String {
+pub fn times(ratio: f64) -> String {
     format!("{ratio:.*}×", if ratio < 10.0 { 2 } else { 1 })
 }
 
-fn percent(share: f64) -> String {
+pub fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
 
-fn geometric_mean(values: &[f64]) -> Option<f64> {
+pub fn geometric_mean(values: &[f64]) -> Option<f64> {
     let logarithms: f64 = values.iter().map(|value| value.ln()).sum();
     (!values.is_empty()).then(|| (logarithms / values.len() as f64).exp())
 }
@@ -42,7 +39,7 @@ fn geometric_mean(values: &[f64]) -> Option<f64> {
 /// ratios measure the scheduler.
 pub fn summary(tables: &[Table]) -> String {
     let tables = tables.iter().filter(|table| table.suite.workload != Workload::Contention);
-    markdown(&["Suite", "Mean", "Worst row", "Of the limit"], tables.flat_map(Table::summary_rows))
+    markdown(&["Suite", "Mean", "Worst row", "Of the limit"], tables.filter_map(Table::summary_row))
 }
 
 impl Table<'_> {
@@ -50,15 +47,12 @@ impl Table<'_> {
         self.results.value(self.suite, case, Contender::Sateen)
     }
 
-    /// The time of the fastest column that `counts`, over Sateen's.
-    fn ratio_to(&self, case: &Case, counts: fn(Contender) -> bool) -> Option<f64> {
+    /// The fastest peer's time over Sateen's.
+    pub fn ratio(&self, case: &Case) -> Option<f64> {
         let is_time = self.suite.workload != Workload::Overlap;
-        let fastest = self.results.fastest(self.suite, case, counts).filter(|_| is_time)?;
+        let fastest =
+            self.results.fastest(self.suite, case, Contender::is_peer).filter(|_| is_time)?;
         Some(fastest / self.ours(case)?)
-    }
-
-    fn ratio(&self, case: &Case) -> Option<f64> {
-        self.ratio_to(case, Contender::is_peer)
     }
 
     fn limits(&self) -> Vec<Contender> {
@@ -66,14 +60,14 @@ impl Table<'_> {
     }
 
     /// Sateen's speed as a share of the limit's.
-    fn share(&self, case: &Case) -> Option<f64> {
+    pub fn share(&self, case: &Case) -> Option<f64> {
         Some(self.results.value(self.suite, case, *self.limits().first()?)? / self.ours(case)?)
     }
 
     /// Layouts of one block say nothing of scattered data, so the layouts' suites leave them out.
     fn mean(&self, of: impl Fn(&Case) -> Option<f64>) -> Option<f64> {
-        let scattered = matches!(self.suite.workload, Workload::Pack | Workload::Transfer)
-            && self.cases.iter().any(|case| !case.is_one_block());
+        let scattered =
+            self.suite.is_generated() && self.cases.iter().any(|case| !case.is_one_block());
         let cases = self.cases.iter().filter(|case| !(scattered && case.is_one_block()));
         geometric_mean(&cases.filter_map(of).collect::<Vec<_>>())
     }
@@ -84,28 +78,17 @@ impl Table<'_> {
         Some(format!("{}, {}", times(ratio), case.label()))
     }
 
-    fn summary_rows(&self) -> Vec<Vec<String>> {
-        let Some(mean) = self.mean(|case| self.ratio(case)) else { return Vec::new() };
-        let is_call = |case: &Case| {
-            let fastest = self.results.fastest(self.suite, case, Contender::is_peer);
-            self.suite.workload == Workload::Pack && fastest.is_some_and(|time| time < BARE_CALL)
-        };
-        let mut rows = vec![vec![
+    fn summary_row(&self) -> Option<Vec<String>> {
+        let mean = self.mean(|case| self.ratio(case))?;
+        Some(vec![
             self.suite.title(),
             format!("**{}**", times(mean)),
-            self.worst(|case| self.ratio(case).filter(|_| !is_call(case))).unwrap_or_default(),
+            self.worst(|case| self.ratio(case)).unwrap_or_default(),
             self.mean(|case| self.share(case)).map(percent).unwrap_or_default(),
-        ]];
-        let is_mpi = |column| matches!(column, Contender::OpenMpi | Contender::Mpich(_));
-        for (peers, counts) in [("the loop", Contender::is_peer as fn(_) -> _), ("MPI", is_mpi)] {
-            let worst = self.worst(|case| self.ratio_to(case, counts).filter(|_| is_call(case)));
-            let title = format!("Its rows under 50 ns, against {peers}");
-            rows.extend(worst.map(|worst| vec![title, String::new(), worst, String::new()]));
-        }
-        rows
+        ])
     }
 
-    fn cell(&self, case: &Case, column: Contender) -> String {
+    pub fn cell(&self, case: &Case, column: Contender) -> String {
         match self.results.outcome(self.suite, case, column) {
             None => String::new(),
             Some(Outcome::Value(value)) => match self.suite.workload {

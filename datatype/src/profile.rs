@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 use std::{fmt, ptr};
 
-/// The thresholds that suit one family of CPUs. A profile changes speed, never results, and any
-/// CPU can run any of them.
+/// The thresholds that suit one family of CPUs. They give the kernels their first choice, which
+/// timing corrects for work that is repeated. A profile changes speed, never results, and any CPU
+/// can run any of them.
 ///
 /// ```
 /// println!("the kernels are tuned for {}", sateen_datatype::CpuProfile::current());
@@ -18,18 +19,20 @@ pub struct CpuProfile {
     pub(crate) max_looped_bytes: usize,
     /// Whether a 64-byte move is one operation, and not two.
     pub(crate) has_wide_moves: bool,
+    /// Whether 64-byte moves lower the clock, which a trial of them would not see.
+    pub(crate) wide_moves_throttle: bool,
     /// From this many short blocks, one masked move beats two plain ones.
     pub(crate) min_masked_blocks: usize,
     /// Whether AVX2's masked stores are fast.
     pub(crate) has_fast_masked_stores: bool,
     /// Whether to prefetch strided blocks that share their cache sets.
     pub(crate) prefetches_colliding: bool,
-    /// Beyond this footprint, a shuffled list is prefetched even if it is only written.
+    /// Beyond this footprint, scattered blocks are prefetched even if they are only written.
     pub(crate) max_unprefetched_stores: usize,
     /// Up to this span, the core prefetches a list of words by itself, by running ahead.
     pub(crate) lookahead_span: usize,
-    /// How many long blocks of a list to prefetch ahead, and at most how many lines of each.
-    pub(crate) long_prefetch: (usize, usize),
+    /// Whether to prefetch only the first line of a long block.
+    pub(crate) primes: bool,
     /// The longest blocks that crowd L1's sets, at strides of 2 KiB and, if written, of 4 KiB.
     pub(crate) max_colliding: [usize; 2],
     /// How many colliding blocks each of L1's sets is known to hold.
@@ -46,13 +49,14 @@ const GENERIC: CpuProfile = CpuProfile {
     min_rep_movsb_bytes: usize::MAX,
     max_looped_bytes: 4096,
     has_wide_moves: false,
+    wide_moves_throttle: true,
     min_masked_blocks: usize::MAX,
     has_fast_masked_stores: true,
     prefetches_colliding: true,
     // These cores wait for each line in turn, which costs a third as soon as they leave L1.
     max_unprefetched_stores: 64 << 10,
     lookahead_span: 0,
-    long_prefetch: (8, 8),
+    primes: false,
     max_colliding: [0, 0],
     l1_ways: 0,
     bursts: false,
@@ -62,6 +66,7 @@ const GENERIC: CpuProfile = CpuProfile {
 /// Timed on AMD's Zen 3 and 4.
 const ZEN: CpuProfile = CpuProfile {
     name: "zen",
+    wide_moves_throttle: false,
     // The C library turns to `rep movsb` at a few KiB, which here is a third as fast as a loop
     // within L2. Its non-temporal stores win beyond the caches.
     max_looped_bytes: 4 << 20,
@@ -72,7 +77,7 @@ const ZEN: CpuProfile = CpuProfile {
     // The TLB's reach.
     lookahead_span: 6 << 20,
     // The core fetches the rest of a block by itself.
-    long_prefetch: (32, 1),
+    primes: true,
     // The core runs so far ahead that it evicts a line before it is done with it, which takes up to
     // three times as long.
     bursts: true,

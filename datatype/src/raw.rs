@@ -14,7 +14,7 @@ use std::ops::Range;
 
 pub use crate::error::{Class, Failure};
 use crate::kernel::{self, Kernel, Placed};
-pub use crate::kernel::{copy_non_temporal, finish_non_temporal};
+pub use crate::kernel::{TACTICS, copy_non_temporal, finish_non_temporal, force_tactic};
 pub use crate::layout::{
     Shortcut, Way, is_aligned, paired_list, refill, slice, wire_len, write_wire,
 };
@@ -51,8 +51,8 @@ pub fn shortcut(layout: &Layout, way: Way) -> Option<Shortcut> {
 /// most contiguous ones live for just one call.
 #[inline]
 pub fn expect_reuse(layout: &Layout, way: Way) {
-    if is_contiguous(layout) && layout.bytes() <= kernel::shortcut::MAX_BLOCK {
-        kernel::shortcut::find(layout, way);
+    if is_contiguous(layout) {
+        kernel::shortcut::find_for_block(layout, way);
     }
 }
 

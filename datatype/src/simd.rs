@@ -24,12 +24,15 @@ pub enum SimdLevel {
     Avx512,
     /// AVX-512 with VBMI, which permutes single bytes.
     Avx512Vbmi,
+    /// 64-bit Arm's NEON.
+    Neon,
 }
 
 impl SimdLevel {
-    /// Every level, from the slowest to the fastest, whether or not this CPU has it.
+    /// Every level, whether or not this CPU has it. Those of one architecture go from the slowest
+    /// to the fastest.
     pub const ALL: &'static [SimdLevel] =
-        &[Self::Portable, Self::Avx2, Self::Avx512, Self::Avx512Vbmi];
+        &[Self::Portable, Self::Avx2, Self::Avx512, Self::Avx512Vbmi, Self::Neon];
 
     /// The levels that this CPU runs, from the slowest to the fastest.
     pub fn available() -> Vec<SimdLevel> {
@@ -83,12 +86,13 @@ impl SimdLevel {
                 base && has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl")
             }
             Self::Avx512Vbmi => Self::Avx512.is_available() && has!("avx512vbmi"),
+            Self::Neon => false,
         }
     }
 
     #[cfg(not(target_arch = "x86_64"))]
     pub(crate) fn is_available(self) -> bool {
-        self == Self::Portable
+        self == Self::Portable || self == Self::Neon && cfg!(target_arch = "aarch64")
     }
 }
 
@@ -99,6 +103,7 @@ impl fmt::Display for SimdLevel {
             Self::Avx2 => "avx2",
             Self::Avx512 => "avx512",
             Self::Avx512Vbmi => "avx512vbmi",
+            Self::Neon => "neon",
         })
     }
 }

@@ -3,8 +3,9 @@
 //! A batch is *valid* if it has at least one block, each block is a whole, non-zero number of
 //! elements and is accessible on both sides, and each list has an entry for each block.
 
-use super::instructions::keep_loop;
+use super::instructions::{keep_loop, prefetch};
 use super::places::{AnyPlaces, Listed, Places, Strided};
+use super::tactic::{Pace, Tactic};
 
 /// `count` blocks of `block` bytes, at least one of whose sides is a list.
 #[derive(Clone, Copy)]
@@ -13,6 +14,7 @@ pub(super) struct Equal {
     pub source: AnyPlaces,
     pub block: usize,
     pub count: usize,
+    pub tactic: Tactic,
 }
 
 /// `rows` rows of `count` blocks of `block` bytes, strided on both sides.
@@ -25,19 +27,27 @@ pub(super) struct Plane {
     pub rows: usize,
     pub target_pitch: isize,
     pub source_pitch: isize,
+    pub tactic: Tactic,
 }
 
 impl Plane {
     /// The target and source of each row.
     #[inline(always)]
     pub fn rows(self) -> impl Iterator<Item = (Strided, Strided)> {
-        let (mut target, mut source) = (self.target, self.source);
+        let mut row = (self.target, self.source);
         (0..self.rows).map(move |_| {
-            let row = (target, source);
-            target.start = target.start.wrapping_offset(self.target_pitch);
-            source.start = source.start.wrapping_offset(self.source_pitch);
-            row
+            let next = self.next_row(row);
+            std::mem::replace(&mut row, next)
         })
+    }
+
+    /// Where the row after this one is, or would be.
+    #[inline(always)]
+    pub fn next_row(self, (target, source): (Strided, Strided)) -> (Strided, Strided) {
+        (
+            Strided { start: target.start.wrapping_offset(self.target_pitch), ..target },
+            Strided { start: source.start.wrapping_offset(self.source_pitch), ..source },
+        )
     }
 }
 
@@ -51,6 +61,7 @@ pub(super) struct Ragged {
     pub count: usize,
     /// The element size, which divides every length.
     pub grain: usize,
+    pub tactic: Tactic,
 }
 
 impl Ragged {
@@ -92,8 +103,6 @@ pub(super) unsafe fn each_equal<const UNROLL: usize>(
     unsafe {
         for _ in 0..count / UNROLL {
             keep_loop();
-            target.prefetch(UNROLL);
-            source.prefetch(UNROLL);
             if UNROLL == 2 {
                 let (to, from) = (target.pair(0), source.pair(0));
                 apply(to[0], from[0]);
@@ -116,14 +125,26 @@ pub(super) unsafe fn each_equal<const UNROLL: usize>(
 /// The arguments are those of a valid batch.
 #[inline(always)]
 pub(super) unsafe fn each_ragged<P: Places>(
-    count: usize,
+    (count, pace): (usize, Pace),
     [target, source, starts]: [P; 3],
     apply: impl Fn(*mut u8, *const u8, usize),
 ) {
+    const AHEAD: usize = 16;
+    let prefetched = if pace.prefetches() { count } else { 0 };
     // SAFETY: the caller's contract.
     unsafe {
         let mut start = starts.at(0).addr();
         for index in 0..count {
+            if index + AHEAD < prefetched {
+                // Three lines of each block, since a loop over all would mispredict.
+                let ahead = index + AHEAD;
+                let last = starts.at(ahead + 1).addr() - starts.at(ahead).addr() - 1;
+                for block in [target.at(ahead), source.at(ahead)] {
+                    prefetch(block);
+                    prefetch(block.wrapping_add(last / 2));
+                    prefetch(block.wrapping_add(last));
+                }
+            }
             let end = starts.at(index + 1).addr();
             apply(target.at(index), source.at(index), end - start);
             start = end;

@@ -3,12 +3,14 @@
 //! In every function here, both pointers are valid for the block, whose length is a whole number
 //! of the action's elements, as is each chunk's. The `# Safety` sections add to that.
 
+use super::choice;
 use super::chunk::{Action, Bytes16, Chunk, Pair, Registers};
 use super::instructions::{keep_loop, move_string};
-use super::policy::{self, LOOPED};
 
 /// The longest block that takes no loop.
 pub(super) const SHORT: usize = 128;
+/// The longest block that is never left to the C library.
+pub(super) const LOOPED: usize = 4096;
 
 /// # Safety
 /// The block is one chunk long.
@@ -113,9 +115,9 @@ pub(super) unsafe fn any<A: Action, R: Registers>(
                 ..8 if A::WIDTH <= 4 => covered::<u32, 2>(action, target, source, bytes),
                 _ => covered::<u64, 2>(action, target, source, bytes),
             }
-        } else if A::COPIES && policy::uses_rep_movsb(1, bytes) {
+        } else if A::COPIES && choice::uses_rep_movsb(1, bytes) {
             move_string(target, source, bytes);
-        } else if A::COPIES && policy::leaves_to_libc(bytes) {
+        } else if A::COPIES && choice::leaves_to_libc(bytes) {
             std::ptr::copy(source, target, bytes);
         } else if bytes > LOOPED {
             long::<A, R, Pair<R::Bytes64>>(action, target, source, bytes);

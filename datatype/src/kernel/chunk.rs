@@ -107,7 +107,7 @@ registers!(std::arch::x86_64::__m256i, std::arch::x86_64::__m512i);
 #[cfg(target_arch = "x86_64")]
 pub(super) type Bytes16 = std::arch::x86_64::__m128i;
 #[cfg(target_arch = "aarch64")]
-pub(super) type Bytes16 = std::arch::aarch64::uint64x2_t;
+pub(super) type Bytes16 = std::arch::aarch64::uint8x16_t;
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 pub(super) type Bytes16 = [u64; 2];
 

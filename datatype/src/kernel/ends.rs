@@ -3,7 +3,6 @@
 use std::{mem::MaybeUninit, ops::Range};
 
 use super::places::{AnyPlaces, Strided};
-use super::policy;
 use crate::layout::{DescriptorKind, Layout, Numbers, Schedule, Tile};
 
 /// Room on the stack for the tile of a layout that keeps none.
@@ -41,11 +40,17 @@ impl Stretch {
 
 /// The target or the source of a transfer whose two ends have blocks of the same lengths.
 pub(super) trait End: Copy {
+    /// `None` for packed data.
+    fn layout(&self) -> Option<&Layout>;
+
+    /// The layout's base, or position 0 of packed data.
+    fn base(self) -> *mut u8;
+
     /// The address of a byte, given both by its block and place in that, and by packed position.
     fn address(self, block: usize, within: usize, position: usize) -> *mut u8;
 
     /// Every block, if all are `block` bytes long and are one row or one list.
-    fn single_side(self, block: usize, only_written: bool) -> Option<AnyPlaces>;
+    fn single_side(self, block: usize) -> Option<AnyPlaces>;
 
     /// The first row and the pitch, if there is one plane, with rows of `count` blocks of `block` bytes.
     fn single_plane(self, block: usize, count: usize) -> Option<(Strided, isize)>;
@@ -60,12 +65,9 @@ pub(super) trait End: Copy {
     }
 
     /// The first stretch of `blocks`, each of `block` bytes. Its row ends within them.
-    fn stretch(self, blocks: &Range<usize>, block: usize, only_written: bool) -> Stretch;
+    fn stretch(self, blocks: &Range<usize>, block: usize) -> Stretch;
 
-    /// Whether the schedule of the list `guide` has this end's places.
-    fn follows(self, guide: &Layout) -> bool;
-
-    /// The origin and the column of such a schedule that give those places.
+    /// The origin and the column of its list's schedule that give this end's places.
     fn column(self, schedule: &Schedule) -> (*mut u8, &[i32]);
 
     /// The places of `blocks`, whose lengths are in the ragged `guide`.
@@ -85,18 +87,23 @@ impl Packed {
 
 impl End for Packed {
     #[inline(always)]
+    fn layout(&self) -> Option<&Layout> {
+        None
+    }
+
+    #[inline(always)]
+    fn base(self) -> *mut u8 {
+        self.0
+    }
+
+    #[inline(always)]
     fn single_plane(self, block: usize, count: usize) -> Option<(Strided, isize)> {
         Some((Strided { start: self.0, stride: block as isize }, (block * count) as isize))
     }
 
     #[inline(always)]
-    fn single_side(self, block: usize, _: bool) -> Option<AnyPlaces> {
+    fn single_side(self, block: usize) -> Option<AnyPlaces> {
         Some(AnyPlaces::Strided(Strided { start: self.0, stride: block as isize }))
-    }
-
-    #[inline(always)]
-    fn follows(self, _: &Layout) -> bool {
-        true
     }
 
     #[inline(always)]
@@ -110,7 +117,7 @@ impl End for Packed {
     }
 
     #[inline(always)]
-    fn stretch(self, blocks: &Range<usize>, block: usize, _: bool) -> Stretch {
+    fn stretch(self, blocks: &Range<usize>, block: usize) -> Stretch {
         let side =
             Strided { start: self.0.wrapping_add(blocks.start * block), stride: block as isize };
         Stretch { side: AnyPlaces::Strided(side), count: blocks.len(), rows: 1, pitch: 0 }
@@ -119,7 +126,7 @@ impl End for Packed {
     #[inline(always)]
     fn ragged_side(self, guide: &Layout, blocks: &Range<usize>) -> AnyPlaces {
         let starts = guide.list().expect("a ragged layout has a list").starts();
-        AnyPlaces::listed(self.0, starts.slice(blocks.start..blocks.end + 1), false)
+        AnyPlaces::listed(self.0, starts.slice(blocks.start..blocks.end + 1))
     }
 }
 
@@ -157,10 +164,19 @@ impl<'a> Placed<'a> {
 
 impl End for Placed<'_> {
     #[inline(always)]
-    fn single_side(self, _: usize, only_written: bool) -> Option<AnyPlaces> {
+    fn layout(&self) -> Option<&Layout> {
+        Some(self.layout)
+    }
+
+    #[inline(always)]
+    fn base(self) -> *mut u8 {
+        self.base
+    }
+
+    #[inline(always)]
+    fn single_side(self, _: usize) -> Option<AnyPlaces> {
         if let Some(list) = self.layout.list() {
-            let prefetch = policy::prefetches(self.layout, only_written);
-            return Some(AnyPlaces::listed(self.origin(), list.offsets(), prefetch));
+            return Some(AnyPlaces::listed(self.origin(), list.offsets()));
         }
         let stride = self.layout.single_level()?.stride as isize;
         Some(AnyPlaces::Strided(Strided { start: self.origin(), stride }))
@@ -175,11 +191,6 @@ impl End for Placed<'_> {
         };
         let first = Strided { start: self.origin(), stride: row.stride as isize };
         (row.count == count).then_some((first, pitch))
-    }
-
-    #[inline(always)]
-    fn follows(self, guide: &Layout) -> bool {
-        self.layout.list().zip(guide.list()).is_some_and(|(own, other)| std::ptr::eq(own, other))
     }
 
     #[inline(always)]
@@ -205,11 +216,10 @@ impl End for Placed<'_> {
     }
 
     #[inline(always)]
-    fn stretch(self, blocks: &Range<usize>, _: usize, only_written: bool) -> Stretch {
+    fn stretch(self, blocks: &Range<usize>, _: usize) -> Stretch {
         let (layout, origin) = (self.layout, self.origin());
         if let Some(list) = layout.list() {
-            let prefetch = policy::prefetches(layout, only_written);
-            let side = AnyPlaces::listed(origin, list.offsets().slice(blocks.clone()), prefetch);
+            let side = AnyPlaces::listed(origin, list.offsets().slice(blocks.clone()));
             return Stretch { side, count: blocks.len(), rows: 1, pitch: 0 };
         }
         let (row, plane) = (layout.levels()[0], layout.levels().get(1));
@@ -238,7 +248,7 @@ impl End for Placed<'_> {
     #[inline(always)]
     fn ragged_side(self, _: &Layout, blocks: &Range<usize>) -> AnyPlaces {
         let offsets = self.layout.list().expect("a ragged layout has a list").offsets();
-        AnyPlaces::listed(self.origin(), offsets.slice(blocks.clone()), false)
+        AnyPlaces::listed(self.origin(), offsets.slice(blocks.clone()))
     }
 }
 
@@ -259,7 +269,7 @@ impl Tiled<'_> {
         let origin = self.placed.at(self.placed.layout.offset_of(blocks.start - within));
         let offsets = &offsets[within..];
         Stretch {
-            side: AnyPlaces::listed(origin, Numbers::Narrow(offsets), false),
+            side: AnyPlaces::listed(origin, Numbers::Narrow(offsets)),
             count: blocks.len().min(offsets.len()).min(period - passed),
             rows: 1,
             pitch: 0,

@@ -15,12 +15,14 @@ pub(super) struct Functions {
     /// A plane, block by block.
     pub rows: unsafe fn(&Plane, Kernel<'_>),
     /// A plane, by permutes if they suit it.
-    pub plane: unsafe fn(&Plane, Kernel<'_>),
+    pub permuted: unsafe fn(&Plane, Kernel<'_>),
     pub equal: unsafe fn(&Equal, Kernel<'_>),
     pub ragged: unsafe fn(&Ragged, Kernel<'_>),
     pub reads_target: bool,
-    /// Whether `ragged` covers short blocks by masks, with no branch on their lengths.
-    pub masks_ragged: bool,
+    /// Whether these follow a tactic's moves and pace.
+    pub is_tuned: bool,
+    /// Whether they have [wide](super::tactic::Moves::Wide) moves.
+    pub is_wide: bool,
 }
 
 /// One operation, indexed by level.

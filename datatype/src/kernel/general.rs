@@ -108,7 +108,7 @@ pub(super) unsafe fn ragged<T: Element, O: Operation<T>>(batch: &Ragged, kernel:
     unsafe {
         let Some(sides) = batch.narrow_sides() else { return ragged_by_runs(batch, kernel) };
         let action = Arithmetic::<T, O>::new(kernel.scale);
-        each_ragged(batch.count, sides, |target, source, bytes| {
+        each_ragged((batch.count, batch.tactic.pace), sides, |target, source, bytes| {
             match bytes > FEW * size_of::<T>() {
                 true => kernel.run(target, source, bytes),
                 false => scalars(action, target, source, bytes),
@@ -193,6 +193,8 @@ pub(super) unsafe fn ragged_by_runs(batch: &Ragged, kernel: Kernel<'_>) {
     let sides = [batch.target, batch.source, batch.starts];
     // SAFETY: the caller's contract.
     unsafe {
-        each_ragged(batch.count, sides, |target, source, bytes| kernel.run(target, source, bytes))
+        each_ragged((batch.count, batch.tactic.pace), sides, |target, source, bytes| {
+            kernel.run(target, source, bytes)
+        })
     }
 }

@@ -1,12 +1,20 @@
 //! Single instructions and compiler hints, each with a stand-in for machines that lack it.
 
-/// Starts to fetch a cache line, on x86-64. The address need not be valid.
+pub(super) const PAGE: usize = 4096;
+pub(super) const LINE: usize = 64;
+
+/// Starts to fetch a cache line. The address need not be valid.
 #[inline(always)]
 pub(super) fn prefetch(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and x86-64 always has it.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
+    // SAFETY: a prefetch never faults, and changes no state.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _address, options(readonly, nostack, preserves_flags));
     }
 }
 

@@ -8,7 +8,6 @@ use super::block::{self, SHORT};
 use super::chunk::{Action, Bytes16, Chunk, Pair, Registers};
 use super::instructions::{halves, keep_loop, move_string};
 use super::places::{Dense, Places, UNROLLED};
-use super::policy::{self, LOOPED};
 
 /// A class of block lengths.
 ///
@@ -17,6 +16,8 @@ use super::policy::{self, LOOPED};
 pub(super) trait Length {
     /// Whether a block is so few moves that a loop should take two at a time.
     const PAIRED: bool = false;
+    /// No block of the class is longer.
+    const LONGEST: usize = usize::MAX;
 
     /// `bytes`, as a constant if the class has no other length.
     #[inline(always)]
@@ -57,6 +58,8 @@ pub(super) trait Length {
 struct Exact<P>(PhantomData<P>);
 
 impl<P: Chunk> Length for Exact<P> {
+    const LONGEST: usize = P::BYTES;
+
     #[inline(always)]
     fn known(_: usize) -> usize {
         P::BYTES
@@ -109,12 +112,6 @@ impl<P: Chunk> Exact<P> {
         let mut groups = count / UNROLLED;
         // SAFETY: the caller's contract, and the loops visit `count` blocks.
         unsafe {
-            while groups > 0 && (sides.0.prefetches() | sides.1.prefetches()) {
-                keep_loop();
-                sides.0.prefetch(UNROLLED);
-                sides.1.prefetch(UNROLLED);
-                (sides, groups) = (Self::group::<A, WAY, _, _>(action, sides), groups - 1);
-            }
             // So short a group would spend a fifth of its time in the loop around it.
             while WAY != PLAIN && groups > 1 {
                 keep_loop();
@@ -175,6 +172,7 @@ struct Two<P>(PhantomData<P>);
 
 impl<P: Chunk> Length for Two<P> {
     const PAIRED: bool = P::BYTES <= 16;
+    const LONGEST: usize = 2 * P::BYTES;
 
     #[inline(always)]
     unsafe fn one(action: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
@@ -187,6 +185,8 @@ impl<P: Chunk> Length for Two<P> {
 struct Masked<R, const ROOM: usize>(PhantomData<R>);
 
 impl<R: Registers, const ROOM: usize> Length for Masked<R, ROOM> {
+    const LONGEST: usize = ROOM;
+
     #[inline(always)]
     unsafe fn one(_: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
         // SAFETY: the trait's contract.
@@ -228,25 +228,6 @@ impl<R: Registers> Length for Long<R> {
         // SAFETY: the trait's contract.
         unsafe { block::long::<_, R, R::Bytes64>(action, target, source, bytes) }
     }
-
-    #[inline(always)]
-    unsafe fn each<A: Action>(
-        action: A,
-        (count, bytes): (usize, usize),
-        (mut target, mut source): (impl Places, impl Places),
-    ) {
-        let (distance, lines) = policy::long_prefetch(bytes);
-        for _ in 0..count {
-            keep_loop();
-            // SAFETY: the trait's contract, and the policy keeps within the prefetch distance.
-            unsafe {
-                target.prefetch_lines(distance, lines);
-                source.prefetch_lines(distance, lines);
-                Self::one(action, target.at(0), source.at(0), bytes);
-            }
-            (target, source) = (target.skip(1), source.skip(1));
-        }
-    }
 }
 
 /// Any length, for a copy by the CPU's string instruction.
@@ -260,6 +241,28 @@ impl Length for RepMovsb {
     }
 }
 
+/// The class `L`, in a loop that is not unrolled.
+pub(super) struct OneByOne<L>(PhantomData<L>);
+
+impl<L: Length> Length for OneByOne<L> {
+    #[inline(always)]
+    fn known(bytes: usize) -> usize {
+        L::known(bytes)
+    }
+
+    #[inline(always)]
+    unsafe fn one(action: impl Action, target: *mut u8, source: *const u8, bytes: usize) {
+        // SAFETY: the trait's contract.
+        unsafe { L::one(action, target, source, bytes) }
+    }
+}
+
+/// Whether wide registers or their masks serve blocks of this length, for an action that `copies` or not.
+#[inline(always)]
+pub(super) fn has_wide_class(bytes: usize, copies: bool) -> bool {
+    bytes >= 64 || copies && (9..32).contains(&bytes) && bytes != 16
+}
+
 /// Work that is compiled once for each class.
 pub(super) trait ForLength {
     type Output;
@@ -269,7 +272,7 @@ pub(super) trait ForLength {
     unsafe fn with<L: Length>(self) -> Self::Output;
 }
 
-/// Does `work` with the class of `bytes`, unless blocks so long are better left to a call each.
+/// Does `work` with the class of `bytes`, if it has one.
 ///
 /// # Safety
 /// `bytes` is a whole, non-zero number of the elements of `A`, and the conditions of `work` hold.
@@ -285,7 +288,7 @@ pub(super) unsafe fn by_class<A: Action, R: Registers, W: ForLength>(
             65..=SHORT => work.with::<Two<R::Bytes64>>(),
             // Eight registers hold these with no move to spare, and loading them all first gains a third.
             449..=512 if R::ONLY_WIDE => work.with::<Two<Pair<Pair<R::Bytes64>>>>(),
-            _ if SHORT < bytes && bytes <= LOOPED => work.with::<Long<R>>(),
+            _ if bytes > SHORT => work.with::<Long<R>>(),
             ..16 if R::ONLY_WIDE && A::COPIES => work.with::<Masked<R, 16>>(),
             ..32 if R::ONLY_WIDE && A::COPIES => work.with::<Masked<R, 32>>(),
             _ if R::ONLY_WIDE => return None,

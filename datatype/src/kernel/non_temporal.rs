@@ -1,6 +1,6 @@
 //! A copy whose stores go straight to memory. Only x86-64 has it; elsewhere it is a plain copy.
 
-use super::policy::LINE;
+use super::instructions::LINE;
 
 /// Copies `bytes`. Before anything else touches the target, [`finish_non_temporal`] must follow.
 ///

@@ -1,7 +1,6 @@
 //! The rules that give the addresses of a batch's blocks on one side.
 
-use super::instructions::{halves, keep_loop, opaque, prefetch};
-use super::policy::{LINE, PREFETCH_DISTANCE};
+use super::instructions::{halves, opaque};
 use crate::layout::Numbers;
 
 /// The addresses of a batch's blocks on one side.
@@ -50,35 +49,6 @@ pub(super) trait Places: Copy {
     #[inline(always)]
     fn unrolled(self) -> impl Places {
         self
-    }
-
-    /// Whether [`prefetch`](Self::prefetch) does anything from here.
-    #[inline(always)]
-    fn prefetches(self) -> bool {
-        false
-    }
-
-    /// Starts to fetch `blocks` blocks that will be needed soon, if that is worth it.
-    ///
-    /// # Safety
-    /// The places are those of a valid batch, and `blocks` is at most [`UNROLLED`].
-    #[inline(always)]
-    unsafe fn prefetch(self, _blocks: usize) {}
-
-    /// Starts to fetch the first `lines` of the long block that is `distance` ahead, likewise.
-    ///
-    /// # Safety
-    /// The places are those of a valid batch, and `distance` is at most [`PREFETCH_DISTANCE`].
-    #[inline(always)]
-    unsafe fn prefetch_lines(self, distance: usize, lines: usize) {
-        if self.prefetches() {
-            // SAFETY: places that prefetch have more entries than this.
-            let ahead = unsafe { self.at(distance) };
-            for line in 0..lines {
-                keep_loop();
-                prefetch(ahead.wrapping_add(line * LINE));
-            }
-        }
     }
 }
 
@@ -166,34 +136,21 @@ impl Places for Dense {
     }
 }
 
-/// Places at listed offsets. Unless `MAY_PREFETCH`, loops over them do not even ask whether to.
+/// Places at listed offsets.
 #[derive(Clone, Copy)]
-pub(super) struct Listed<N, const MAY_PREFETCH: bool = true> {
+pub(super) struct Listed<N> {
     origin: *mut u8,
     offsets: *const N,
-    /// Entries before this one prefetch, and have enough entries after them to do so.
-    prefetch_until: *const N,
 }
 
-impl<N, const MAY_PREFETCH: bool> Listed<N, MAY_PREFETCH> {
+impl<N> Listed<N> {
     #[inline(always)]
-    pub fn plain(origin: *mut u8, offsets: &[N]) -> Self {
-        Self::new(origin, offsets, false)
-    }
-
-    #[inline(always)]
-    fn new(origin: *mut u8, offsets: &[N], prefetch: bool) -> Self {
-        let early =
-            if prefetch { offsets.len().saturating_sub(PREFETCH_DISTANCE + UNROLLED) } else { 0 };
-        Self {
-            origin,
-            offsets: offsets.as_ptr(),
-            prefetch_until: offsets.as_ptr().wrapping_add(early),
-        }
+    pub fn new(origin: *mut u8, offsets: &[N]) -> Self {
+        Self { origin, offsets: offsets.as_ptr() }
     }
 }
 
-impl<N: Copy + Into<i64>, const MAY_PREFETCH: bool> Places for Listed<N, MAY_PREFETCH> {
+impl<N: Copy + Into<i64>> Places for Listed<N> {
     #[inline(always)]
     unsafe fn at(self, index: usize) -> *mut u8 {
         // SAFETY: the caller's contract.
@@ -219,22 +176,6 @@ impl<N: Copy + Into<i64>, const MAY_PREFETCH: bool> Places for Listed<N, MAY_PRE
     fn skip(self, blocks: usize) -> Self {
         Self { offsets: self.offsets.wrapping_add(blocks), ..self }
     }
-
-    #[inline(always)]
-    fn prefetches(self) -> bool {
-        MAY_PREFETCH && cfg!(target_arch = "x86_64") && self.offsets < self.prefetch_until
-    }
-
-    #[inline(always)]
-    unsafe fn prefetch(self, blocks: usize) {
-        if self.prefetches() {
-            // SAFETY: `prefetch_until` leaves this many entries.
-            let ahead = unsafe { self.skip(PREFETCH_DISTANCE).group() };
-            for &address in &ahead[..blocks] {
-                prefetch(address);
-            }
-        }
-    }
 }
 
 /// Any kind of places. Tuned loops are compiled for each kind; the others decide at each block.
@@ -247,10 +188,10 @@ pub(super) enum AnyPlaces {
 
 impl AnyPlaces {
     #[inline(always)]
-    pub fn listed(origin: *mut u8, offsets: Numbers<'_>, prefetch: bool) -> Self {
+    pub fn listed(origin: *mut u8, offsets: Numbers<'_>) -> Self {
         match offsets {
-            Numbers::Narrow(offsets) => Self::Narrow(Listed::new(origin, offsets, prefetch)),
-            Numbers::Wide(offsets) => Self::Wide(Listed::new(origin, offsets, prefetch)),
+            Numbers::Narrow(offsets) => Self::Narrow(Listed::new(origin, offsets)),
+            Numbers::Wide(offsets) => Self::Wide(Listed::new(origin, offsets)),
         }
     }
 }

@@ -5,17 +5,16 @@
 
 use std::marker::PhantomData;
 
+use super::block::LOOPED;
+use super::choice;
 use super::chunk::{Copying, Portable, Registers};
 use super::functions::Kernel;
-use super::length::{ForLength, Length, by_class};
+use super::length::{ForLength, Length, OneByOne, by_class};
 use super::places::{Dense, Listed, Places, Strided};
-use super::policy::{self, MIN_PERMUTED, WIDEST_PERMUTED};
-use super::{pacing, tuned};
+use super::tactic::{Moves, Pace, Tactic};
+use super::tuned;
 use crate::SimdLevel;
 use crate::layout::{DescriptorKind, Layout, MIN_GROUPED, Numbers, Shortcut, Way};
-
-/// Longer blocks have no shortcut: they may be left to the C library.
-pub(crate) const MAX_BLOCK: usize = policy::LOOPED;
 
 /// The body of a [`Shortcut`].
 trait Body {
@@ -52,77 +51,69 @@ compiler!(super::x86::Avx2, "avx2,bmi2");
 #[cfg(target_arch = "x86_64")]
 compiler!(super::x86::Avx512, "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl");
 
-/// Finds the layout's shortcut, if it has one by now, and has the layout remember it. There is none
-/// while `SATEEN_SIMD` is refused.
+/// Has a contiguous layout remember its shortcut, unless it is so long that it may be left to the C
+/// library.
+pub(crate) fn find_for_block(layout: &Layout, way: Way) {
+    if layout.bytes() <= LOOPED && !choice::uses_rep_movsb(1, layout.bytes()) {
+        let moves = if choice::widens(layout.bytes(), false) { Moves::Wide } else { Moves::Narrow };
+        find(layout, way, Tactic { moves, ..Tactic::PLAIN });
+    }
+}
+
+/// Finds the layout's shortcut for `tactic`, if it has one by now, and has the layout remember it.
+/// There is none while `SATEEN_SIMD` is refused.
 #[inline(never)]
-pub(crate) fn find(layout: &Layout, way: Way) -> Option<Shortcut> {
+pub(super) fn find(layout: &Layout, way: Way, tactic: Tactic) -> Option<Shortcut> {
     let shortcut = match SimdLevel::current().ok()? {
         #[cfg(target_arch = "x86_64")]
-        SimdLevel::Avx512 | SimdLevel::Avx512Vbmi if gains_width(layout) => {
-            at_level::<super::x86::Avx512>(layout, way)
+        SimdLevel::Avx512 | SimdLevel::Avx512Vbmi if is_wide(layout, tactic) => {
+            at_level::<super::x86::Avx512>(layout, way, tactic)
         }
         #[cfg(target_arch = "x86_64")]
-        level if level != SimdLevel::Portable => at_level::<super::x86::Avx2>(layout, way),
-        _ => at_level::<Portable>(layout, way),
+        level if level != SimdLevel::Portable => at_level::<super::x86::Avx2>(layout, way, tactic),
+        _ => at_level::<Portable>(layout, way, tactic),
     }?;
     layout.memo().set_shortcut(way, shortcut);
     Some(*shortcut)
 }
 
 #[cfg(target_arch = "x86_64")]
-fn gains_width(layout: &Layout) -> bool {
-    let block = layout.block();
-    let keeps_alignment =
-        block.is_multiple_of(64) && layout.single_level().is_some_and(|row| row.stride % 64 == 0);
-    policy::widens(block, keeps_alignment) || policy::masks(count_equal(layout), block)
+fn is_wide(layout: &Layout, tactic: Tactic) -> bool {
+    tactic.moves == Moves::Wide && super::length::has_wide_class(layout.block(), true)
 }
 
-/// The number of blocks, or zero if they are ragged.
-fn count_equal(layout: &Layout) -> usize {
-    layout.bytes().checked_div(layout.block()).unwrap_or(0)
-}
-
-fn at_level<C: Compiler>(layout: &Layout, way: Way) -> Option<&'static Shortcut> {
+fn at_level<C: Compiler>(layout: &Layout, way: Way, tactic: Tactic) -> Option<&'static Shortcut> {
     match way {
-        Way::Pack => choose::<C, true>(layout, way),
-        Way::Unpack => choose::<C, false>(layout, way),
+        Way::Pack => choose::<C, true>(layout, tactic),
+        Way::Unpack => choose::<C, false>(layout, tactic),
     }
 }
 
-/// Leaves out every layout for which the general way knows something better than a plain loop.
-fn choose<C: Compiler, const PACKS: bool>(layout: &Layout, way: Way) -> Option<&'static Shortcut> {
+/// Only the plain loops have shortcuts. The other tactics are for calls that take longer.
+fn choose<C: Compiler, const PACKS: bool>(
+    layout: &Layout,
+    tactic: Tactic,
+) -> Option<&'static Shortcut> {
     let (block, listed) = (layout.block(), layout.narrow_offsets().len());
-    if layout.is_empty() || block > MAX_BLOCK || policy::uses_rep_movsb(count_equal(layout), block)
-    {
+    let is_looped = matches!(tactic.moves, Moves::Narrow | Moves::Wide);
+    if layout.is_empty() || !is_looped || tactic.rearranges {
         return None;
     }
-    match (layout.kind(), layout.levels()) {
-        (DescriptorKind::Contiguous, _) => with_shape::<C, Single, PACKS>(block),
-        (DescriptorKind::Strided, [row]) => {
-            let is_close = (0..=WIDEST_PERMUTED.min(5 * block as i64 - 1)).contains(&row.stride);
-            let permutes = is_close && row.count >= MIN_PERMUTED;
-            // Pacing repays the general way sooner for stores than for loads.
-            let is_many = match block {
-                _ if pacing::stays_in_l1(row.count, row.stride as isize) => false,
-                _ if !PACKS => row.count > 16,
-                ..=16 => row.count >= 64,
-                _ => row.count >= 256,
-            };
-            let collides = is_many && pacing::collides(row.stride as isize, block, !PACKS);
-            let prefetches = PACKS && policy::outruns_tlb(row.count, block, row.stride as isize);
-            (!permutes && !collides && !prefetches).then(|| with_shape::<C, Row, PACKS>(block))?
-        }
-        (DescriptorKind::Strided, _) => {
+    match (layout.kind(), layout.levels(), tactic.pace) {
+        (DescriptorKind::Contiguous, ..) => with_shape::<C, Single, PACKS>(block),
+        (DescriptorKind::Strided, [_], Pace::Unrolled) => with_shape::<C, Row<true>, PACKS>(block),
+        (DescriptorKind::Strided, [_], Pace::OneByOne) => with_shape::<C, Row<false>, PACKS>(block),
+        (DescriptorKind::Strided, _, Pace::Unrolled) => {
             let whole = layout.kept_tile(true)?.offsets.len() * block == layout.bytes();
             whole.then(|| with_shape::<C, List, PACKS>(block))?
         }
-        (DescriptorKind::Offsets, _) => {
-            let plain = policy::needs_no_trick(layout, way);
-            (listed > 0 && plain).then(|| with_shape::<C, List, PACKS>(block))?
+        (DescriptorKind::Offsets, _, Pace::Unrolled) => {
+            (listed > 0).then(|| with_shape::<C, List, PACKS>(block))?
         }
-        (DescriptorKind::Ragged, _) => {
+        (DescriptorKind::Ragged, ..) if !C::ONLY_WIDE && tactic == Tactic::PLAIN => {
             (1..MIN_GROUPED).contains(&listed).then(C::compile::<Ragged<C, PACKS>>)
         }
+        _ => None,
     }
 }
 
@@ -135,7 +126,10 @@ fn with_shape<C: Compiler, S: BlockPattern, const PACKS: bool>(
         type Output = &'static Shortcut;
 
         unsafe fn with<L: Length>(self) -> &'static Shortcut {
-            C::compile::<Equal<S, L, PACKS>>()
+            match S::IS_UNROLLED {
+                true => C::compile::<Equal<S, L, PACKS>>(),
+                false => C::compile::<Equal<S, OneByOne<L>, PACKS>>(),
+            }
         }
     }
     // SAFETY: a layout's blocks are not empty, and compiling has no conditions.
@@ -156,6 +150,8 @@ fn directed<T>(keep: bool, (first, second): (T, T)) -> (T, T) {
 
 /// Where equal blocks lie.
 trait BlockPattern {
+    const IS_UNROLLED: bool = true;
+
     /// The number of blocks and their places.
     ///
     /// # Safety
@@ -166,7 +162,7 @@ trait BlockPattern {
 /// One block.
 struct Single;
 /// One level of strides.
-struct Row;
+struct Row<const IS_UNROLLED: bool>;
 /// A list of 32-bit offsets, or a kept tile that holds every block.
 struct List;
 
@@ -177,7 +173,9 @@ impl BlockPattern for Single {
     }
 }
 
-impl BlockPattern for Row {
+impl<const IS_UNROLLED: bool> BlockPattern for Row<IS_UNROLLED> {
+    const IS_UNROLLED: bool = IS_UNROLLED;
+
     #[inline(always)]
     unsafe fn blocks(layout: &Layout, start: *mut u8) -> (usize, impl Places) {
         // SAFETY: the caller's contract.
@@ -190,7 +188,7 @@ impl BlockPattern for List {
     #[inline(always)]
     unsafe fn blocks(layout: &Layout, origin: *mut u8) -> (usize, impl Places) {
         let offsets = layout.narrow_offsets();
-        (offsets.len(), Listed::<_, false>::plain(origin, offsets))
+        (offsets.len(), Listed::new(origin, offsets))
     }
 }
 
@@ -221,11 +219,17 @@ impl<R: Registers, const PACKS: bool> Body for Ragged<R, PACKS> {
     unsafe fn copy(source: *const u8, layout: &Layout, target: *mut u8) {
         let (origin, packed) = ends(PACKS, source, layout, target);
         let Some(Numbers::Narrow(starts)) = layout.list().map(|list| list.starts()) else { return };
-        let (offsets, listed) = (layout.narrow_offsets(), Listed::<_, false>::plain);
+        let (offsets, listed) = (layout.narrow_offsets(), Listed::new);
         let (target, source) = directed(PACKS, (listed(packed, starts), listed(origin, offsets)));
         let sides = [target, source, listed(std::ptr::null_mut(), starts)];
         let grain = layout.primitive().size();
         // SAFETY: the caller's contract.
-        unsafe { tuned::by_grain::<Copying, R>((offsets.len(), grain), sides, Kernel::copy()) }
+        unsafe {
+            tuned::by_grain::<Copying, R>(
+                (offsets.len(), grain, Tactic::PLAIN),
+                sides,
+                Kernel::copy(),
+            )
+        }
     }
 }

@@ -3,37 +3,47 @@
 use std::{mem::MaybeUninit, ops::Range};
 
 use super::batch::{Equal, Plane, Ragged};
+use super::choice;
 use super::ends::{End, Packed, TileRoom, rows_within};
-use super::functions::Kernel;
+use super::functions::{Functions, Kernel};
 use super::places::AnyPlaces;
-use super::policy;
-use crate::layout::{DescriptorKind, Layout, Numbers, Way};
+use super::tactic::Tactic;
+use crate::layout::{DescriptorKind, Layout, Numbers};
 
 impl Kernel<'_> {
-    /// Runs two ends whose blocks both have the lengths of those in `guide`. Without a `way`,
-    /// neither is packed.
+    /// Runs two ends whose blocks both have the lengths of those in `guide`.
     ///
     /// # Safety
     /// The contract of [`crate::raw`], and the range is not empty.
     #[inline(always)]
     pub(super) unsafe fn in_step(
         self,
-        target: impl End,
-        source: impl End,
-        (guide, way): (&Layout, Option<Way>),
+        (target, source): (impl End, impl End),
+        (guide, tactic): (&Layout, Tactic),
         bytes: Range<usize>,
     ) {
         // SAFETY: the caller's contract.
         unsafe {
             let done = match guide.kind() {
                 _ if bytes.len() != guide.bytes() => None,
-                DescriptorKind::Strided => self.whole_plane(target, source, guide),
-                _ => self.whole_list(target, source, guide, way),
+                DescriptorKind::Strided => self.whole_plane(target, source, guide, tactic),
+                _ if tactic.rearranges => self.by_schedule(target, source, guide, tactic),
+                DescriptorKind::Offsets => self.whole_list(target, source, guide, tactic),
+                _ => None,
             };
             if done.is_none() {
-                self.in_step_by_parts(target, source, guide, bytes);
+                self.in_step_by_parts(target, source, (guide, tactic), bytes);
             }
         }
+    }
+
+    /// # Safety
+    /// The plane is valid.
+    #[inline(always)]
+    unsafe fn plane(self, plane: &Plane) {
+        let Functions { permuted, rows, .. } = self.functions;
+        // SAFETY: the caller's contract.
+        unsafe { (if plane.tactic.rearranges { permuted } else { rows })(plane, self) }
     }
 
     /// Runs all of a strided `guide` if that takes no cutting; otherwise does nothing.
@@ -41,7 +51,13 @@ impl Kernel<'_> {
     /// # Safety
     /// As [`in_step`](Self::in_step), for the whole of `guide`.
     #[inline(always)]
-    unsafe fn whole_plane(self, target: impl End, source: impl End, guide: &Layout) -> Option<()> {
+    unsafe fn whole_plane(
+        self,
+        target: impl End,
+        source: impl End,
+        guide: &Layout,
+        tactic: Tactic,
+    ) -> Option<()> {
         let (count, rows) = match guide.levels() {
             [row] => (row.count, 1),
             // Many short rows go faster by a tile.
@@ -51,57 +67,59 @@ impl Kernel<'_> {
         let block = guide.block();
         let (target, target_pitch) = target.single_plane(block, count)?;
         let (source, source_pitch) = source.single_plane(block, count)?;
-        let plane = Plane { target, source, block, count, rows, target_pitch, source_pitch };
-        let is_small = guide.bytes() <= policy::MIN_PERMUTED;
-        let run = if is_small { self.functions.rows } else { self.functions.plane };
+        let plane =
+            Plane { target, source, block, count, rows, target_pitch, source_pitch, tactic };
         // SAFETY: the plane is the range.
-        unsafe { run(&plane, self) };
+        unsafe { self.plane(&plane) };
         Some(())
     }
 
-    /// As [`whole_plane`](Self::whole_plane), for a list.
+    /// As [`whole_plane`](Self::whole_plane), for a list of equal blocks.
     ///
     /// # Safety
     /// The same.
-    #[inline(never)]
+    #[inline(always)]
     unsafe fn whole_list(
         self,
         target: impl End,
         source: impl End,
         guide: &Layout,
-        way: Option<Way>,
+        tactic: Tactic,
     ) -> Option<()> {
-        let (block, list) = (guide.block(), guide.list()?);
-        let reorders = match guide.kind() {
-            DescriptorKind::Ragged => policy::groups(guide, self.functions.masks_ragged),
-            _ => policy::reorders(guide, way),
-        };
-        if reorders
-            && target.follows(guide)
-            && source.follows(guide)
-            && let Some(schedule) = guide.reordered()
-        {
-            let (columns, mut first) = ([target.column(schedule), source.column(schedule)], 0);
-            for group in &schedule.groups {
-                let (block, count) = (group.block as usize, group.count as usize);
-                let side = |which: usize| {
-                    let (origin, numbers) = columns[which];
-                    AnyPlaces::listed(origin, Numbers::Narrow(&numbers[first..]), false)
-                };
-                let (target, source) = (side(0), side(1));
-                // SAFETY: the groups together are the range.
-                unsafe { (self.functions.equal)(&Equal { target, source, block, count }, self) };
-                first += count;
-            }
-            return Some(());
-        }
-        if guide.kind() == DescriptorKind::Ragged {
-            return None;
-        }
-        let target = target.single_side(block, !self.functions.reads_target)?;
-        let (source, count) = (source.single_side(block, false)?, list.offsets().len());
+        let (block, count) = (guide.block(), guide.list()?.offsets().len());
+        let (target, source) = (target.single_side(block)?, source.single_side(block)?);
         // SAFETY: the batch is the range.
-        unsafe { (self.functions.equal)(&Equal { target, source, block, count }, self) };
+        unsafe { (self.functions.equal)(&Equal { target, source, block, count, tactic }, self) };
+        Some(())
+    }
+
+    /// As [`whole_plane`](Self::whole_plane), for a list that has a schedule.
+    ///
+    /// # Safety
+    /// The same.
+    #[inline(never)]
+    unsafe fn by_schedule(
+        self,
+        target: impl End,
+        source: impl End,
+        guide: &Layout,
+        tactic: Tactic,
+    ) -> Option<()> {
+        let schedule = choice::schedule(guide, [target.layout(), source.layout()])?;
+        let (columns, mut first) = ([target.column(schedule), source.column(schedule)], 0);
+        // The groups of a ragged list are too short for anything else.
+        let tactic = if schedule.groups.len() > 1 { Tactic::PLAIN } else { tactic };
+        for group in &schedule.groups {
+            let (block, count) = (group.block as usize, group.count as usize);
+            let [target, source] = columns.map(|(origin, numbers)| {
+                AnyPlaces::listed(origin, Numbers::Narrow(&numbers[first..]))
+            });
+            // SAFETY: the groups together are the list.
+            unsafe {
+                (self.functions.equal)(&Equal { target, source, block, count, tactic }, self)
+            };
+            first += count;
+        }
         Some(())
     }
 
@@ -112,7 +130,7 @@ impl Kernel<'_> {
         self,
         target: impl End,
         source: impl End,
-        guide: &Layout,
+        (guide, tactic): (&Layout, Tactic),
         bytes: Range<usize>,
     ) {
         let (mut first, head) = guide.locate(bytes.start);
@@ -132,9 +150,9 @@ impl Kernel<'_> {
             if first < last {
                 match guide.kind() {
                     DescriptorKind::Ragged => {
-                        self.ragged_blocks(target, source, guide, first..last)
+                        self.ragged_blocks(target, source, (guide, tactic), first..last)
                     }
-                    _ => self.equal_blocks(target, source, guide.block(), first..last),
+                    _ => self.equal_blocks(target, source, (guide.block(), tactic), first..last),
                 }
             }
             if tail != 0 && position < bytes.end {
@@ -155,7 +173,7 @@ impl Kernel<'_> {
         self,
         target: impl End,
         source: impl End,
-        block: usize,
+        (block, tactic): (usize, Tactic),
         mut blocks: Range<usize>,
     ) {
         let [mut target_room, mut source_room]: [TileRoom; 2] = [[MaybeUninit::uninit(); _]; 2];
@@ -164,11 +182,11 @@ impl Kernel<'_> {
         while blocks.start < blocks.end {
             let mut target = match &target_tile {
                 Some(tile) => tile.stretch(&blocks),
-                None => target.stretch(&blocks, block, !self.functions.reads_target),
+                None => target.stretch(&blocks, block),
             };
             let mut source = match &source_tile {
                 Some(tile) => tile.stretch(&blocks),
-                None => source.stretch(&blocks, block, false),
+                None => source.stretch(&blocks, block),
             };
             let count = target.count.min(source.count);
             let mut rows = target.rows.max(source.rows);
@@ -189,12 +207,14 @@ impl Kernel<'_> {
                             rows,
                             target_pitch,
                             source_pitch,
+                            tactic,
                         };
-                        (self.functions.plane)(&plane, self);
+                        self.plane(&plane);
                     }
-                    (target, source) => {
-                        (self.functions.equal)(&Equal { target, source, block, count }, self)
-                    }
+                    (target, source) => (self.functions.equal)(
+                        &Equal { target, source, block, count, tactic },
+                        self,
+                    ),
                 }
             }
             blocks.start += count * rows;
@@ -208,7 +228,7 @@ impl Kernel<'_> {
         self,
         target: impl End,
         source: impl End,
-        guide: &Layout,
+        (guide, tactic): (&Layout, Tactic),
         blocks: Range<usize>,
     ) {
         let batch = Ragged {
@@ -217,6 +237,7 @@ impl Kernel<'_> {
             starts: Packed::new(std::ptr::null(), &(0..0)).ragged_side(guide, &blocks),
             count: blocks.len(),
             grain: guide.primitive().size(),
+            tactic,
         };
         // SAFETY: the caller's contract.
         unsafe { (self.functions.ragged)(&batch, self) };

@@ -120,15 +120,18 @@ const fn tuned<A: Action, T: Element, O: Operation<T>>() -> &'static ByLevel {
             one: general::one::<T, O>,
             run: tuned::run::<A, Portable>,
             rows: tuned::rows::<A, Portable>,
-            plane: tuned::rows::<A, Portable>,
+            permuted: tuned::rows::<A, Portable>,
             equal: tuned::equal::<A, Portable>,
             ragged: tuned::ragged::<A, Portable>,
             reads_target: !A::COPIES,
-            masks_ragged: false,
+            is_tuned: true,
+            is_wide: false,
         };
         #[cfg(target_arch = "x86_64")]
         let levels = super::x86::tuned_levels::<A>(portable);
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(target_arch = "aarch64")]
+        let levels = super::arm::tuned_levels::<A>(portable);
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         let levels = [portable; _];
         levels
     }
@@ -140,11 +143,12 @@ const fn general<T: Element, O: Operation<T>>() -> &'static ByLevel {
             one: general::one::<T, O>,
             run: general::run::<T, O>,
             rows: general::rows::<T, O>,
-            plane: general::rows::<T, O>,
+            permuted: general::rows::<T, O>,
             equal: general::equal::<T, O>,
             ragged: general::ragged::<T, O>,
             reads_target: true,
-            masks_ragged: false,
+            is_tuned: false,
+            is_wide: false,
         };
         #[cfg(target_arch = "x86_64")]
         let levels = super::x86::general_levels::<T, O>(portable);

@@ -3,14 +3,15 @@
 //! These functions are inlined into one that enables the instructions of their `Registers`. Their
 //! actions have elements of 1, 4 or 8 bytes.
 
-use super::batch::{Equal, Plane, Ragged, each_equal, each_ragged};
+use super::batch::{Equal, Plane, Ragged, each_ragged};
+use super::block::{self, LOOPED};
 use super::chunk::{Action, Bytes16, Chunk, Registers};
 use super::functions::Kernel;
-use super::instructions::{await_loads, await_stores, keep_loop, prefetch};
+use super::general;
 use super::length::{ForLength, Length, RepMovsb, by_class};
-use super::places::{AnyPlaces, Places, Strided};
-use super::policy::{self, LOOPED};
-use super::{block, general, pacing};
+use super::pace::{in_bursts, prefetched};
+use super::places::{AnyPlaces, Places};
+use super::tactic::{Moves, Pace, Tactic};
 
 /// # Safety
 /// As [`Kernel::run`].
@@ -38,93 +39,51 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
         #[inline(always)]
         unsafe fn with<L: Length>(self) {
             let Self(action, &plane) = self;
-            let block = L::known(plane.block);
-            let outruns = |side: Strided| policy::outruns_tlb(plane.count, block, side.stride);
+            let blocks = (plane.count, L::known(plane.block));
             // SAFETY: the caller's contract.
             unsafe {
-                if pacing::collides(plane.target.stride, block, true) {
-                    in_bursts::<A, L>(action, plane);
-                } else if pacing::collides(plane.source.stride, block, false) {
-                    // One by one, since an unrolled loop has too many under way at once.
-                    for sides in plane.rows() {
-                        each_equal::<1>(
-                            plane.count,
-                            sides,
-                            #[inline(always)]
-                            |target, source| L::one(action, target, source, plane.block),
-                        );
+                match plane.tactic.pace {
+                    Pace::Unrolled => {
+                        for sides in plane.rows() {
+                            L::each(action, blocks, sides);
+                        }
                     }
-                } else if outruns(plane.source) || !A::COPIES && outruns(plane.target) {
-                    prefetched::<A, L>(action, plane);
-                } else {
-                    for sides in plane.rows() {
-                        L::each(action, (plane.count, plane.block), sides);
+                    pace if pace.prefetches() => {
+                        for sides in plane.rows() {
+                            let next = plane.next_row(sides);
+                            prefetched::<A, L, _, _>(action, blocks, [sides, next], pace);
+                        }
                     }
+                    _ => in_bursts::<A, L>(action, plane),
                 }
             }
         }
     }
     // SAFETY: the caller's contract.
     unsafe {
-        let action = A::new(kernel.scale);
-        if A::COPIES && policy::uses_rep_movsb(plane.count * plane.rows, plane.block) {
-            for sides in plane.rows() {
-                RepMovsb::each(action, (plane.count, plane.block), sides);
-            }
-        } else if by_class::<A, R, _>(plane.block, Rows(action, plane)).is_none() {
+        let rows = Rows(A::new(kernel.scale), plane);
+        if by_moves::<A, R>(plane.tactic.moves, plane.block, rows).is_none() {
             general::plane_by_runs(plane, kernel);
         }
     }
 }
 
-/// Runs blocks that collide in the target one by one, in bursts. Even two to an iteration lose a
-/// sixth.
+/// Does `work` with the class that `moves` give blocks of `bytes`, unless each is to have a call.
 ///
 /// # Safety
-/// The plane is valid, and its blocks are of the class `L`.
+/// As [`by_class`].
 #[inline(always)]
-unsafe fn in_bursts<A: Action, L: Length>(action: A, plane: Plane) {
-    let (burst, drains) = (pacing::burst(&plane, A::COPIES), pacing::drains(&plane, A::COPIES));
-    let mut left = burst;
-    for (mut target, mut source) in plane.rows() {
-        for _ in 0..plane.count {
-            keep_loop();
-            // SAFETY: the caller's contract.
-            unsafe { L::one(action, target.start, source.start, plane.block) };
-            (target, source, left) = (target.skip(1), source.skip(1), left - 1);
-            if left == 0 {
-                if drains {
-                    await_stores()
-                } else {
-                    await_loads()
-                }
-                left = burst;
-            }
-        }
-    }
-}
-
-/// Runs blocks that lie pages apart, and starts to fetch both ends of each well before its turn.
-///
-/// # Safety
-/// The plane is valid, and its blocks are of the class `L`.
-#[inline(always)]
-unsafe fn prefetched<A: Action, L: Length>(action: A, plane: Plane) {
-    const AHEAD: usize = 16;
-    let fetch = |side: Strided| {
-        let start = side.skip(AHEAD).start;
-        prefetch(start);
-        prefetch(start.wrapping_add(plane.block - 1));
-    };
-    for (mut target, mut source) in plane.rows() {
-        for _ in 0..plane.count {
-            fetch(source);
-            if !A::COPIES {
-                fetch(target);
-            }
-            // SAFETY: the caller's contract.
-            unsafe { L::one(action, target.start, source.start, plane.block) };
-            (target, source) = (target.skip(1), source.skip(1));
+unsafe fn by_moves<A: Action, R: Registers>(
+    moves: Moves,
+    bytes: usize,
+    work: impl ForLength<Output = ()>,
+) -> Option<()> {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match moves {
+            Moves::String if A::COPIES => Some(work.with::<RepMovsb>()),
+            Moves::Lone if bytes > LOOPED => None,
+            _ => by_class::<A, R, _>(bytes, work),
         }
     }
 }
@@ -133,18 +92,17 @@ unsafe fn prefetched<A: Action, L: Length>(action: A, plane: Plane) {
 /// The batch is valid, and `kernel` is of the action `A`.
 #[inline(always)]
 pub(super) unsafe fn equal<A: Action, R: Registers>(batch: &Equal, kernel: Kernel<'_>) {
-    let Equal { count, block, .. } = *batch;
     // SAFETY: the caller's contract.
     unsafe {
         match (batch.target, batch.source) {
             (AnyPlaces::Strided(target), AnyPlaces::Narrow(source)) => {
-                by_length::<A, R>(count, block, (target, source), &kernel)
+                by_length::<A, R>(batch, (target, source), &kernel)
             }
             (AnyPlaces::Narrow(target), AnyPlaces::Strided(source)) => {
-                by_length::<A, R>(count, block, (target, source), &kernel)
+                by_length::<A, R>(batch, (target, source), &kernel)
             }
             (AnyPlaces::Narrow(target), AnyPlaces::Narrow(source)) => {
-                by_length::<A, R>(count, block, (target, source), &kernel)
+                by_length::<A, R>(batch, (target, source), &kernel)
             }
             // A list that spans gigabytes waits for memory, not for a call.
             _ => general::equal_by_runs(batch, kernel),
@@ -153,33 +111,39 @@ pub(super) unsafe fn equal<A: Action, R: Registers>(batch: &Equal, kernel: Kerne
 }
 
 /// # Safety
-/// The arguments are those of a valid batch, and `kernel` is of the action `A`.
+/// The batch is valid and has these sides, and `kernel` is of the action `A`.
 #[inline(always)]
 unsafe fn by_length<A: Action, R: Registers>(
-    count: usize,
-    bytes: usize,
+    batch: &Equal,
     sides: (impl Places, impl Places),
     kernel: &Kernel<'_>,
 ) {
-    /// Needs the count, block length and sides of a valid batch.
-    struct Blocks<A, Target, Source>(A, (usize, usize), (Target, Source));
+    /// Needs a valid batch and its sides.
+    struct Blocks<'a, A, Target, Source>(A, &'a Equal, (Target, Source));
 
-    impl<A: Action, Target: Places, Source: Places> ForLength for Blocks<A, Target, Source> {
+    impl<A: Action, Target: Places, Source: Places> ForLength for Blocks<'_, A, Target, Source> {
         type Output = ();
 
         #[inline(always)]
         unsafe fn with<L: Length>(self) {
+            let Self(action, batch, sides) = self;
+            let blocks = (batch.count, L::known(batch.block));
             // SAFETY: the caller's contract.
-            unsafe { L::each(self.0, self.1, self.2) }
+            unsafe {
+                match batch.tactic.pace {
+                    pace if pace.prefetches() => {
+                        prefetched::<A, L, _, _>(action, blocks, [sides; 2], pace)
+                    }
+                    _ => L::each(action, blocks, sides),
+                }
+            }
         }
     }
     // SAFETY: the caller's contract.
     unsafe {
-        let blocks = Blocks(A::new(kernel.scale), (count, bytes), sides);
-        if A::COPIES && policy::uses_rep_movsb(count, bytes) {
-            blocks.with::<RepMovsb>();
-        } else if by_class::<A, R, _>(bytes, blocks).is_none() {
-            general::by_runs(count, bytes, sides.0, sides.1, kernel);
+        let blocks = Blocks(A::new(kernel.scale), batch, sides);
+        if by_moves::<A, R>(batch.tactic.moves, batch.block, blocks).is_none() {
+            general::by_runs(batch.count, batch.block, sides.0, sides.1, kernel);
         }
     }
 }
@@ -191,7 +155,9 @@ pub(super) unsafe fn ragged<A: Action, R: Registers>(batch: &Ragged, kernel: Ker
     // SAFETY: the caller's contract.
     unsafe {
         match batch.narrow_sides() {
-            Some(sides) => by_grain::<A, R>((batch.count, batch.grain), sides, kernel),
+            Some(sides) => {
+                by_grain::<A, R>((batch.count, batch.grain, batch.tactic), sides, kernel)
+            }
             None => general::ragged_by_runs(batch, kernel),
         }
     }
@@ -201,17 +167,25 @@ pub(super) unsafe fn ragged<A: Action, R: Registers>(batch: &Ragged, kernel: Ker
 /// The arguments are those of a valid batch, and `kernel` is of the action `A`.
 #[inline(always)]
 pub(super) unsafe fn by_grain<A: Action, R: Registers>(
-    (count, grain): (usize, usize),
+    (count, grain, tactic): (usize, usize, Tactic),
     sides: [impl Places; 3],
     kernel: Kernel<'_>,
 ) {
+    let blocks = (count, tactic.pace);
     // SAFETY: the caller's contract, and each arm's first chunk divides the grain.
     unsafe {
+        let action = A::new(kernel.scale);
         match grain {
-            1 if A::WIDTH == 1 => in_classes::<A, R, u8, u32>(count, sides, kernel),
-            2 if A::WIDTH == 1 => in_classes::<A, R, u16, u64>(count, sides, kernel),
-            4 if A::WIDTH <= 4 => in_classes::<A, R, u32, Bytes16>(count, sides, kernel),
-            _ => in_classes::<A, R, u64, R::Bytes32>(count, sides, kernel),
+            _ if R::ONLY_WIDE || tactic.moves == Moves::Lone => each_ragged(
+                blocks,
+                sides,
+                #[inline(always)]
+                |target, source, bytes| block::any::<A, R>(action, target, source, bytes),
+            ),
+            1 if A::WIDTH == 1 => in_classes::<A, R, u8, u32>(blocks, sides, kernel),
+            2 if A::WIDTH == 1 => in_classes::<A, R, u16, u64>(blocks, sides, kernel),
+            4 if A::WIDTH <= 4 => in_classes::<A, R, u32, Bytes16>(blocks, sides, kernel),
+            _ => in_classes::<A, R, u64, R::Bytes32>(blocks, sides, kernel),
         }
     }
 }
@@ -223,7 +197,7 @@ pub(super) unsafe fn by_grain<A: Action, R: Registers>(
 /// As [`ragged`]. `One` divides every length, and `Four` is four times as long.
 #[inline(always)]
 unsafe fn in_classes<A: Action, R: Registers, One: Chunk, Four: Chunk>(
-    count: usize,
+    blocks: (usize, Pace),
     sides: [impl Places; 3],
     kernel: Kernel<'_>,
 ) {
@@ -231,7 +205,7 @@ unsafe fn in_classes<A: Action, R: Registers, One: Chunk, Four: Chunk>(
     unsafe {
         let action = A::new(kernel.scale);
         each_ragged(
-            count,
+            blocks,
             sides,
             #[inline(always)]
             |target, source, bytes| {

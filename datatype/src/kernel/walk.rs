@@ -2,9 +2,9 @@
 
 use std::{mem::MaybeUninit, ops::Range};
 
-use super::ends::{Packed, Placed};
+use super::choice::Choice;
+use super::ends::{End, Packed, Placed};
 use super::functions::Kernel;
-use super::shortcut;
 use crate::layout::{Layout, Shortcut, Way};
 
 /// The bytes that pass through the stack at a time between unlike layouts; they stay in L1.
@@ -104,25 +104,23 @@ impl Kernel<'_> {
         if self.functions.reads_target || bytes.len() != layout.bytes() {
             return None;
         }
-        layout.memo().shortcut(way).or_else(|| shortcut::find(layout, way))
+        layout.memo().shortcut(way)
     }
 
     /// # Safety
     /// As [`in_step`](Self::in_step).
     #[inline(never)]
     unsafe fn gather_blocks(self, packed: *mut u8, source: Placed<'_>, bytes: Range<usize>) {
-        let guide = (source.layout, Some(Way::Pack));
         // SAFETY: the caller's contract.
-        unsafe { self.in_step(Packed::new(packed, &bytes), source, guide, bytes) }
+        unsafe { self.by_choice(Packed::new(packed, &bytes), source, source.layout, bytes) }
     }
 
     /// # Safety
     /// As [`in_step`](Self::in_step).
     #[inline(never)]
     unsafe fn scatter_blocks(self, target: Placed<'_>, packed: *const u8, bytes: Range<usize>) {
-        let guide = (target.layout, Some(Way::Unpack));
         // SAFETY: the caller's contract.
-        unsafe { self.in_step(target, Packed::new(packed, &bytes), guide, bytes) }
+        unsafe { self.by_choice(target, Packed::new(packed, &bytes), target.layout, bytes) }
     }
 
     /// # Safety
@@ -132,10 +130,32 @@ impl Kernel<'_> {
         // SAFETY: the caller's contract.
         unsafe {
             match same_lengths(target.layout, source.layout, &bytes) {
-                true => self.in_step(target, source, (target.layout, None), bytes),
+                true => self.by_choice(target, source, target.layout, bytes),
                 false => self.transfer_unlike(target, source, bytes),
             }
         }
+    }
+
+    /// # Safety
+    /// As [`in_step`](Self::in_step).
+    #[inline(always)]
+    unsafe fn by_choice(
+        self,
+        target: impl End,
+        source: impl End,
+        guide: &Layout,
+        bytes: Range<usize>,
+    ) {
+        let length = bytes.len();
+        let choice = Choice::of(self.functions, guide, [target.layout(), source.layout()], length);
+        // SAFETY: the caller's contract. A shortcut is chosen only for all of the guide.
+        unsafe {
+            match choice.shortcut {
+                Some(shortcut) => _ = shortcut(source.base(), guide, target.base()),
+                None => self.in_step((target, source), (guide, choice.tactic), bytes),
+            }
+        }
+        choice.finish(guide, length);
     }
 
     /// # Safety

@@ -28,6 +28,17 @@ pub enum Way {
     Unpack,
 }
 
+/// What is done to the whole of a layout, as the target, where there is no shortcut.
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    /// Packed data are combined into it.
+    CombinesPacked,
+    /// A layout with the same blocks and stride is copied to it.
+    CopiesLike,
+    /// Such a layout is combined into it.
+    CombinesLike,
+}
+
 /// By [`Way`]: null, or a `&'static Shortcut`.
 type Shortcuts = [AtomicPtr<Shortcut>; 2];
 
@@ -35,6 +46,8 @@ type Shortcuts = [AtomicPtr<Shortcut>; 2];
 pub(crate) struct Memo {
     /// Kept in the layout itself, so that a call finds its shortcut in one load.
     shortcuts: Shortcuts,
+    /// By [`Role`]: the number of the kernels' tactic plus 1, or 0.
+    tactics: [AtomicU8; 3],
     shared: OnceLock<Arc<Shared>>,
     /// The clones and requests for a schedule. Threads may lose counts, which only delays `shared`.
     uses: AtomicU8,
@@ -65,12 +78,23 @@ impl Memo {
         }
     }
 
+    #[inline(always)]
+    pub fn tactic(&self, role: Role) -> Option<u8> {
+        self.tactics[role as usize].load(Relaxed).checked_sub(1)
+    }
+
+    #[inline(always)]
+    pub fn set_tactic(&self, role: Role, number: u8) {
+        self.tactics[role as usize].store(number + 1, Relaxed);
+    }
+
     /// The memo of a clone, for a layout that can have no schedule. Counting references would cost
     /// as much as finding a shortcut again.
     #[inline(always)]
     pub(super) fn copy(&self) -> Self {
         let shortcuts = self.shortcuts.each_ref().map(|known| known.load(Acquire).into());
-        Self { shortcuts, ..Self::default() }
+        let tactics = self.tactics.each_ref().map(|known| known.load(Relaxed).into());
+        Self { shortcuts, tactics, ..Self::default() }
     }
 
     /// The memo of a clone, for any other layout.

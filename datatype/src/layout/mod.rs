@@ -26,8 +26,9 @@ pub use indexed::{paired_list, refill, slice};
 use levels::Levels;
 pub(crate) use list::{List, Numbers};
 use memo::Memo;
+pub(crate) use memo::Role;
 pub use memo::{Shortcut, Way};
-pub(crate) use schedule::{MIN_GROUPED, Schedule, Tile};
+pub(crate) use schedule::{MAX_GROUPED_MEAN, MIN_GROUPED, Schedule, Tile};
 pub use strided::Order;
 pub use wire::{wire_len, write_wire};
 
@@ -180,6 +181,12 @@ impl Layout {
             DescriptorKind::Offsets | DescriptorKind::Ragged => self.list.as_deref(),
             DescriptorKind::Contiguous | DescriptorKind::Strided => None,
         }
+    }
+
+    /// Whether both are the same list, or clones of it.
+    #[inline]
+    pub(crate) fn shares_list(&self, other: &Layout) -> bool {
+        self.list().zip(other.list()).is_some_and(|(own, other)| std::ptr::eq(own, other))
     }
 
     /// The positions in the packed data of a range of elements.

@@ -12,6 +12,8 @@ use super::{DescriptorKind, Layout};
 const KEPT_TILE: usize = 1024;
 /// A shorter ragged list has too few blocks of each length to group them.
 pub(crate) const MIN_GROUPED: usize = 64;
+/// Ragged blocks of a longer mean spend their time moving bytes, not mispredicting lengths.
+pub(crate) const MAX_GROUPED_MEAN: usize = 256;
 
 /// A list's blocks in another order, or just the `offsets` of a strided layout's first tile.
 #[derive(Default)]
@@ -146,23 +148,26 @@ impl Layout {
         Some(schedule)
     }
 
-    /// Groups blocks only within sections that stay in L1, since each group sweeps its section.
+    /// Cuts the blocks into pieces of a few lengths, and groups those only within sections that stay
+    /// in L1, since each group sweeps its section.
     fn by_length(&self, offsets: &[i32], starts: &[i32]) -> Option<Schedule> {
-        /// Blocks of more elements than this stay in their order.
+        /// The most elements in a piece.
         const MAX_LENGTH: usize = 32;
         /// A smaller mean group does not repay its call.
         const MIN_GROUP: usize = 12;
-        let (count, shift) = (offsets.len(), self.primitive.shift());
-        let mean = self.bytes / count;
-        if mean > 48 || self.may_repeat() {
+        if self.may_repeat() {
             return None;
         }
+        let shift = self.primitive.shift();
+        let (offsets, starts) = cut(offsets, starts, (MAX_LENGTH << shift).min(64))?;
+        let count = offsets.len();
         let length = |index: usize| (starts[index + 1] - starts[index]) as u32;
-        let section = (64 * (mean >> shift)).clamp(128, 1024);
+        let section = (64 * ((self.bytes / count) >> shift)).clamp(128, 1024);
         let (mut order, mut groups) = (zeroes(count)?, Vec::<Group>::new());
         for (number, part) in order.chunks_mut(section).enumerate() {
-            let key = |index| MAX_LENGTH.min((length(index) >> shift) as usize - 1);
-            sort_by_key::<{ MAX_LENGTH + 1 }>(part, number * section, key);
+            // The longest first, since those reach the most cache lines, in ascending order.
+            let key = |index| MAX_LENGTH - (length(index) >> shift) as usize;
+            sort_by_key::<MAX_LENGTH>(part, number * section, key);
         }
         let max_groups = count / MIN_GROUP;
         groups.try_reserve_exact(max_groups).ok()?;
@@ -172,8 +177,23 @@ impl Layout {
             }
             groups.push(Group { block: length(run[0] as usize), count: run.len() as u32 });
         }
-        Some(Schedule { groups, ..Schedule::of(order, offsets, |index| starts[index])? })
+        Some(Schedule { groups, ..Schedule::of(order, &offsets, |index| starts[index])? })
     }
+}
+
+/// The offsets and starts of a ragged table whose blocks are cut into pieces of at most `longest` bytes.
+fn cut(offsets: &[i32], starts: &[i32], longest: usize) -> Option<(Vec<i32>, Vec<i32>)> {
+    let count =
+        starts.windows(2).map(|ends| ((ends[1] - ends[0]) as usize).div_ceil(longest)).sum();
+    let (mut cut_offsets, mut cut_starts, mut next) = (zeroes(count)?, zeroes(count + 1)?, 0);
+    for (offset, ends) in offsets.iter().zip(starts.windows(2)) {
+        for within in (0..ends[1] - ends[0]).step_by(longest) {
+            (cut_offsets[next], cut_starts[next]) = (offset.checked_add(within)?, ends[0] + within);
+            next += 1;
+        }
+    }
+    cut_starts[count] = starts[offsets.len()];
+    Some((cut_offsets, cut_starts))
 }
 
 impl Schedule {

@@ -3,12 +3,12 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use sateen_datatype::raw::{self, Way};
-use sateen_datatype::{Layout, Primitive};
+use sateen_datatype::{Block, Combine, Layout, Op, Primitive};
 use testkit::Noise;
 use testkit::model::recipe::{Recipe, Shape, recipes_near_and_far};
 use testkit::model::wire::teach;
 
-use crate::levels::{for_all_kernels, on_every_profile};
+use crate::levels::{for_all_kernels, on_every_level, on_every_profile};
 use crate::subject::Subject;
 
 /// More than a layout needs to learn all that it can.
@@ -195,6 +195,70 @@ fn many_odd_blocks_match_the_model() {
             }
         }
     });
+}
+
+/// The random tests might miss a rare pair of tactic and class of length; this cannot.
+#[test]
+fn every_tactic_matches_the_model() {
+    on_every_level(|| {
+        for tactic in 0..raw::TACTICS {
+            raw::force_tactic(Some(tactic));
+            let noise = &mut Noise(tactic.into());
+            for block in [1, 2, 3, 4, 5, 6, 8, 11, 16, 23, 40, 120] {
+                // Both sides of the distance at which blocks are prefetched.
+                let (count, pitch) =
+                    (2 + noise.below(if block < 20 { 80 } else { 24 }), block as i64 + 3);
+                let shape = match noise.below(3) {
+                    0 => Shape::Vector { count, block, stride: -pitch },
+                    1 => Shape::Strided {
+                        block,
+                        counts: vec![count, 2],
+                        strides: vec![pitch, 90 * pitch],
+                    },
+                    _ => {
+                        Shape::IndexedBlock { block, displacements: shuffled(count, 99, pitch, 6) }
+                    }
+                };
+                check_shape(Primitive::F32, shape, noise.bits());
+            }
+            let longest = noise.pick(&[6, 30, 70]);
+            let blocks: Vec<_> = (0..200).map(|_| 1 + noise.below(longest)).collect();
+            let displacements = (0..200).map(|index| index * (longest as i64 + 1)).collect();
+            check_shape(Primitive::F32, Shape::Indexed { blocks, displacements }, noise.bits());
+        }
+    });
+}
+
+/// Trials change the tactic from call to call, and in the end a layout keeps one.
+#[test]
+fn every_call_of_a_trial_gives_the_same_result() {
+    let blocks: Vec<_> = (0..300).map(|index| 1 + index * 7 % 23).collect();
+    let places: Vec<_> = (0..300).map(|index| 25 * index).collect();
+    let layouts = [
+        Layout::vector(Primitive::U32, 70, 1, 1024),
+        Layout::vector(Primitive::U32, 600, 1, 2),
+        Layout::vector(Primitive::U32, 3, 1100, 1111),
+        Layout::indexed(Primitive::U32, &blocks, &places),
+    ];
+    let sum = Combine::new(Primitive::U32, Op::Sum).unwrap();
+    for layout in layouts.map(Result::unwrap) {
+        let elements =
+            |block: Block| (0..block.bytes / 4).map(move |at| block.offset as usize / 4 + at);
+        let indices: Vec<_> = layout.blocks().flat_map(elements).collect();
+        let mut spread = vec![0_u32; layout.bounds().end as usize / 4];
+        let (numbers, mut packed) =
+            (Vec::from_iter(1..=indices.len() as u32), vec![0; indices.len()]);
+        for turn in 1..400 {
+            layout.view_mut(&mut spread, 0).unwrap().accumulate_packed(0, &numbers, &sum).unwrap();
+            layout.pack(&spread, &mut packed).unwrap();
+            assert!(
+                packed.iter().zip(&numbers).all(|(&sum, number)| sum == turn * number),
+                "{layout}"
+            );
+        }
+        indices.iter().zip(&numbers).for_each(|(&index, number)| spread[index] -= 399 * number);
+        assert!(spread.iter().all(|&rest| rest == 0), "{layout}");
+    }
 }
 
 /// Dense and shuffled enough to be sorted by address, if its blocks did not overlap by half.

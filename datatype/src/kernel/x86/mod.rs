@@ -5,7 +5,6 @@
 //! long blocks. No level uses the gather instructions, which are no faster than plain loads on AMD
 //! or on mitigated Intel cores.
 
-mod masked;
 #[cfg(test)]
 mod tests;
 mod vector;
@@ -14,12 +13,14 @@ use std::arch::x86_64::*;
 
 use super::arithmetic::Operation;
 use super::batch::{Equal, Plane, Ragged};
+use super::choice::widens;
 use super::chunk::{Action, Copying, Pair, Registers};
 use super::functions::{ByLevel, Functions, Kernel};
-use super::policy::{MASKED_MEANS, masks, widens};
+use super::length::has_wide_class;
+use super::permute::{self, SmallStride};
+use super::tactic::{Moves, Tactic};
 use super::{general, tuned};
-use crate::{CpuProfile, Element};
-use masked::SmallStride;
+use crate::Element;
 use vector::{Xmm, Ymm, Zmm};
 
 pub(super) struct Avx2;
@@ -63,30 +64,31 @@ pub(super) const fn tuned_levels<A: Action>(portable: Functions) -> ByLevel {
     let avx2 = Functions {
         run: run_avx2::<A>,
         rows: rows_avx2::<A>,
-        plane: plane_avx2::<A>,
+        permuted: plane_avx2::<A>,
         equal: equal_avx2::<A>,
         ragged: ragged_avx2::<A>,
         ..portable
     };
-    let mut avx512 = Functions {
+    let avx512 = Functions {
         run: run_avx512::<A>,
         rows: rows_avx512::<A>,
-        plane: plane_avx512::<A, false>,
+        permuted: plane_avx512::<A, false>,
         equal: equal_avx512::<A>,
+        ragged: ragged_avx512::<A>,
+        is_wide: true,
         ..avx2
     };
     let mut vbmi = avx512;
     if A::COPIES {
-        avx512 = Functions { ragged: copy_ragged_avx512, masks_ragged: true, ..avx512 };
-        vbmi = Functions { plane: plane_avx512::<Copying, true>, ..avx512 };
+        vbmi.permuted = plane_avx512::<Copying, true>;
     }
-    [portable, avx2, avx512, vbmi]
+    [portable, avx2, avx512, vbmi, portable]
 }
 
 pub(super) const fn general_levels<T: Element, O: Operation<T>>(portable: Functions) -> ByLevel {
     let avx2 = Functions { run: general_run_avx2::<T, O>, ..portable };
     let avx512 = Functions { run: general_run_avx512::<T, O>, ..portable };
-    [portable, avx2, avx512, avx512]
+    [portable, avx2, avx512, avx512, portable]
 }
 
 /// Compiles a generic function with more instructions enabled.
@@ -114,9 +116,9 @@ compiled_for! { "avx2,bmi2":
     equal_avx2[A: Action](batch: &Equal, kernel: Kernel<'_>) = tuned::equal::<A, Avx2>;
     ragged_avx2[A: Action](batch: &Ragged, kernel: Kernel<'_>) = tuned::ragged::<A, Avx2>;
     permute_bytes_avx2[A: Action](plane: &Plane, shape: SmallStride, kernel: Kernel<'_>) =
-        masked::small_stride::<A, Xmm>;
+        permute::small_stride::<A, Xmm>;
     permute_avx2[A: Action](plane: &Plane, shape: SmallStride, kernel: Kernel<'_>) =
-        masked::small_stride::<A, Ymm>;
+        permute::small_stride::<A, Ymm>;
 }
 
 compiled_for! { "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl":
@@ -126,27 +128,25 @@ compiled_for! { "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl":
         tuned::run::<A, Avx512>;
     rows_wide[A: Action](plane: &Plane, kernel: Kernel<'_>) = tuned::rows::<A, Avx512>;
     equal_wide[A: Action](batch: &Equal, kernel: Kernel<'_>) = tuned::equal::<A, Avx512>;
+    ragged_wide[A: Action](batch: &Ragged, kernel: Kernel<'_>) = tuned::ragged::<A, Avx512>;
     mask_ragged[const VECTORS: usize](batch: &Ragged, kernel: Kernel<'_>) =
-        masked::copy_ragged::<Zmm<4>, VECTORS>;
+        permute::copy_ragged::<Zmm<4>, VECTORS>;
     permute_avx512[A: Action, const LANE: usize](plane: &Plane, shape: SmallStride, kernel: Kernel<'_>) =
-        masked::small_stride::<A, Zmm<LANE>>;
+        permute::small_stride::<A, Zmm<LANE>>;
 }
 
 compiled_for! { "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi":
     permute_vbmi[A: Action](plane: &Plane, shape: SmallStride, kernel: Kernel<'_>) =
-        masked::small_stride::<A, Zmm<1>>;
+        permute::small_stride::<A, Zmm<1>>;
 }
 
 /// # Safety
 /// The CPU has AVX2, the plane is valid, and `kernel` is of the action `A`.
 unsafe fn plane_avx2<A: Action>(plane: &Plane, kernel: Kernel<'_>) {
-    let is_fast = |it: SmallStride| it.is_gather() || CpuProfile::active().has_fast_masked_stores;
     // SAFETY: the caller's contract, and each shape suits its vector.
     unsafe {
         match SmallStride::of::<A>(plane) {
-            Some(shape) if is_fast(shape) && shape.suits::<A, Ymm>() => {
-                permute_avx2::<A>(plane, shape, kernel)
-            }
+            Some(shape) if shape.suits::<A, Ymm>() => permute_avx2::<A>(plane, shape, kernel),
             Some(shape) if A::COPIES && shape.suits::<A, Xmm>() => {
                 permute_bytes_avx2::<A>(plane, shape, kernel)
             }
@@ -183,8 +183,8 @@ unsafe fn plane_avx512<A: Action, const VBMI: bool>(plane: &Plane, kernel: Kerne
 }
 
 #[inline(always)]
-fn gains_width<A: Action>(count: usize, block: usize) -> bool {
-    widens(block, false) || A::COPIES && masks(count, block)
+fn is_wide<A: Action>(tactic: Tactic, block: usize) -> bool {
+    tactic.moves == Moves::Wide && has_wide_class(block, A::COPIES)
 }
 
 /// Defines a function that takes the wide or the narrow moves, by the length of its blocks.
@@ -208,20 +208,22 @@ by_width! {
     run_avx512(target: *mut u8, source: *const u8, bytes: usize, scale: *const u8) =
         widens(bytes, false) => run_wide | run_avx2;
     rows_avx512(plane: &Plane, kernel: Kernel<'_>) =
-        gains_width::<A>(plane.count, plane.block) => rows_wide | rows_avx2;
+        is_wide::<A>(plane.tactic, plane.block) => rows_wide | rows_avx2;
     equal_avx512(batch: &Equal, kernel: Kernel<'_>) =
-        gains_width::<A>(batch.count, batch.block) => equal_wide | equal_avx2;
+        is_wide::<A>(batch.tactic, batch.block) => equal_wide | equal_avx2;
 }
 
 /// # Safety
-/// The CPU has AVX-512, the batch is valid, and `kernel` copies.
-unsafe fn copy_ragged_avx512(batch: &Ragged, kernel: Kernel<'_>) {
+/// The CPU has AVX-512, the batch is valid, and `kernel` is of the action `A`.
+unsafe fn ragged_avx512<A: Action>(batch: &Ragged, kernel: Kernel<'_>) {
     // SAFETY: the caller's contract.
     unsafe {
-        match batch.bytes() / batch.count {
-            mean if mean <= MASKED_MEANS[0] => mask_ragged::<1>(batch, kernel),
-            mean if mean <= MASKED_MEANS[1] => mask_ragged::<2>(batch, kernel),
-            _ => ragged_avx2::<Copying>(batch, kernel),
+        match batch.bytes() {
+            _ if batch.tactic.moves != Moves::Wide => ragged_avx2::<A>(batch, kernel),
+            // By the mean length, one masked vector covers most blocks, or two do.
+            bytes if A::COPIES && bytes <= 40 * batch.count => mask_ragged::<1>(batch, kernel),
+            bytes if A::COPIES && bytes <= 96 * batch.count => mask_ragged::<2>(batch, kernel),
+            _ => ragged_wide::<A>(batch, kernel),
         }
     }
 }

@@ -1,50 +1,11 @@
-//! The few instructions that the permuting and masking kernels need, for each register size.
+//! The [`Vector`] of each register size.
 
 use std::arch::x86_64::*;
 
-use crate::kernel::chunk::Register;
-
-/// A register that permutes lanes of `LANE` bytes.
-///
-/// # Safety
-/// Every method needs the instructions that its type names, and one that takes a pointer needs the
-/// bytes that it reads or writes to be accessible. A masked one touches only the masked bytes.
-pub(super) trait Vector {
-    type Register: Register;
-    type Mask: Copy;
-    const BYTES: usize = size_of::<Self::Register>();
-    const LANE: usize;
-    /// Whether the masked loads and stores exist.
-    const MASKS_MEMORY: bool = true;
-
-    /// The lanes whose bytes are all 0xff, where the others are 0.
-    unsafe fn mask(bytes: Self::Register) -> Self::Mask;
-    /// Lane `i` becomes the lane of `lanes` whose number is in lane `i` of `indices`.
-    unsafe fn permute(lanes: Self::Register, indices: Self::Register) -> Self::Register;
-    /// `masked` where the mask is set, and `others` elsewhere.
-    unsafe fn select(
-        mask: Self::Mask,
-        masked: Self::Register,
-        others: Self::Register,
-    ) -> Self::Register;
-    /// Lanes outside the mask are 0.
-    unsafe fn load_masked(source: *const u8, mask: Self::Mask) -> Self::Register;
-    unsafe fn store_masked(target: *mut u8, mask: Self::Mask, lanes: Self::Register);
-}
-
-/// Implements methods whose bodies are single intrinsics.
-macro_rules! intrinsics {
-    ($(fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)+) => {$(
-        #[inline(always)]
-        unsafe fn $name($($argument: $type),*) $(-> $result)? {
-            // SAFETY: the trait's contract.
-            unsafe { $body }
-        }
-    )+};
-}
+use crate::kernel::vector::{Vector, intrinsics};
 
 /// 16 single bytes, with AVX2. It can only gather.
-pub(super) struct Xmm;
+pub(in crate::kernel) struct Xmm;
 
 impl Vector for Xmm {
     type Register = __m128i;
@@ -65,18 +26,10 @@ impl Vector for Xmm {
             _mm_blendv_epi8(others, masked, mask)
         }
     }
-
-    unsafe fn load_masked(_: *const u8, _: __m128i) -> __m128i {
-        unreachable!("AVX2 does not mask single bytes")
-    }
-
-    unsafe fn store_masked(_: *mut u8, _: __m128i, _: __m128i) {
-        unreachable!("AVX2 does not mask single bytes")
-    }
 }
 
 /// 8 lanes of 4 bytes, with AVX2.
-pub(super) struct Ymm;
+pub(in crate::kernel) struct Ymm;
 
 impl Vector for Ymm {
     type Register = __m256i;
@@ -105,7 +58,7 @@ impl Vector for Ymm {
 }
 
 /// 64 bytes in lanes of 4 or 2, with AVX-512, or of 1, with VBMI too. Masks have a bit per byte.
-pub(super) struct Zmm<const LANE: usize>;
+pub(in crate::kernel) struct Zmm<const LANE: usize>;
 
 impl<const LANE: usize> Vector for Zmm<LANE> {
     type Register = __m512i;

@@ -1,14 +1,22 @@
 //! Kernels that permute and mask, written once over [`Vector`].
 
+#[cfg(test)]
+pub(super) mod tests;
+
+use super::batch::{Plane, Ragged, each_ragged};
+use super::chunk::{Action, Chunk, Copying};
+use super::functions::Kernel;
+use super::general;
+use super::instructions::keep_loop;
+use super::places::{Places, Strided};
+use super::tactic::Tactic;
 use super::vector::Vector;
 use crate::CpuProfile;
-use crate::kernel::batch::{Plane, Ragged, each_ragged};
-use crate::kernel::chunk::{Action, Chunk, Copying};
-use crate::kernel::instructions::keep_loop;
-use crate::kernel::places::{Places, Strided};
-use crate::kernel::policy::{MIN_PERMUTED, WIDEST_PERMUTED};
-use crate::kernel::{functions::Kernel, general};
 
+/// Fewer blocks than these do not repay working out permutes.
+pub(super) const MIN_PERMUTED: usize = 512;
+/// The longest stride of which the widest vector holds two.
+pub(super) const WIDEST_PERMUTED: usize = 32;
 /// The most vectors of spread data that one vector of packed data may span.
 const MAX_SPREAD: usize = 4;
 /// The bytes in the widest vector.
@@ -290,7 +298,8 @@ pub(super) unsafe fn small_stride<A: Action, V: Vector>(
         let plan = Plan::<V>::new(shape, phase.unwrap_or(0));
         let work = (A::new(kernel.scale), shape.direction);
         let plainly = |(target, source): (Strided, Strided), count: usize| {
-            (kernel.functions.rows)(&Plane { target, source, count, rows: 1, ..*plane }, kernel)
+            let row = Plane { target, source, count, rows: 1, tactic: Tactic::PLAIN, ..*plane };
+            (kernel.functions.rows)(&row, kernel)
         };
         for (target, source) in plane.rows() {
             let is_aligned =
@@ -317,6 +326,7 @@ pub(super) unsafe fn small_stride<A: Action, V: Vector>(
 ///
 /// # Safety
 /// The CPU has `V`, the batch is valid, and `kernel` copies.
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 #[inline(always)]
 pub(super) unsafe fn copy_ragged<V: Vector<Mask = u64>, const VECTORS: usize>(
     batch: &Ragged,
@@ -328,7 +338,7 @@ pub(super) unsafe fn copy_ragged<V: Vector<Mask = u64>, const VECTORS: usize>(
             return general::ragged_by_runs(batch, kernel);
         };
         each_ragged(
-            batch.count,
+            (batch.count, batch.tactic.pace),
             sides,
             #[inline(always)]
             |target, source, bytes| {
