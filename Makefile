@@ -89,7 +89,7 @@ test-rdma: test-tools
 
 check-arm:
 	@scripts/install-packages build arm
-	scripts/arm check
+	scripts/arm check neon
 
 # The long checks of docs/reliability.md. Every step runs, and each ends within SOAK_LIMIT seconds.
 FUZZ_SECONDS ?= 600

@@ -29,6 +29,13 @@
 //!
 //! Counts and strides of layouts are in elements unless a name says bytes; window offsets are in
 //! bytes. A refused call changes nothing, and the job goes on.
+//!
+//! In a debug build the kernels are tens of times slower, unless your `Cargo.toml` has these lines:
+//!
+//! ```toml
+//! [profile.dev.package]
+//! sateen-datatype = { opt-level = 3, debug = false, debug-assertions = false }
+//! ```
 
 mod buffer;
 mod check;

@@ -20,6 +20,13 @@
 //! assert_eq!(matrix, [1., 2., 4., 4., 5., 10., 7., 8., 16.]);
 //! # Ok::<(), sateen_datatype::Error>(())
 //! ```
+//!
+//! In a debug build the kernels are tens of times slower, unless your `Cargo.toml` has these lines:
+//!
+//! ```toml
+//! [profile.dev.package]
+//! sateen-datatype = { opt-level = 3, debug = false, debug-assertions = false }
+//! ```
 
 #[doc(hidden)]
 pub mod descriptor;

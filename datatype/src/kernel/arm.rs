@@ -61,6 +61,11 @@ mod tests {
 
     #[test]
     fn neon_vectors() {
-        check_strides::<Copying, Neon>(permute::small_stride::<Copying, Neon>, replace());
+        assert_eq!(SimdLevel::current().unwrap(), SimdLevel::Neon);
+        // SAFETY: the check gives valid planes, and a kernel that copies.
+        let by_table = |plane: &Plane, _, kernel: Kernel<'_>| unsafe {
+            (kernel.functions.permuted)(plane, kernel)
+        };
+        check_strides::<Copying, Neon>(by_table, replace());
     }
 }

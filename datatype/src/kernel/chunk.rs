@@ -191,6 +191,16 @@ pub(super) trait Registers {
     type Bytes32: Chunk;
     type Bytes64: Chunk;
 
+    /// Runs `work` in a function of its own, compiled for this level. That keeps its loops out of the
+    /// way of short calls, and the optimizer takes minutes over one function that holds them all.
+    ///
+    /// # Safety
+    /// The CPU has the level.
+    #[inline(never)]
+    unsafe fn apart(work: impl FnOnce()) {
+        work()
+    }
+
     /// Copies a block by one masked move of a register with `ROOM` bytes, 16 or 32, which starts
     /// `_lead` bytes before it.
     ///

@@ -268,8 +268,8 @@ pub(super) trait ForLength {
     type Output;
 
     /// # Safety
-    /// `L` is the class of the length in question, and the implementer's own conditions hold.
-    unsafe fn with<L: Length>(self) -> Self::Output;
+    /// The CPU has `R`, `L` is the class of the length in question, and the implementer's own conditions hold.
+    unsafe fn with<R: Registers, L: Length>(self) -> Self::Output;
 }
 
 /// Does `work` with the class of `bytes`, if it has one.
@@ -284,27 +284,27 @@ pub(super) unsafe fn by_class<A: Action, R: Registers, W: ForLength>(
     // SAFETY: the caller's contract, and each arm's lengths are in its class.
     unsafe {
         Some(match bytes {
-            64 => work.with::<Exact<R::Bytes64>>(),
-            65..=SHORT => work.with::<Two<R::Bytes64>>(),
+            64 => work.with::<R, Exact<R::Bytes64>>(),
+            65..=SHORT => work.with::<R, Two<R::Bytes64>>(),
             // Eight registers hold these with no move to spare, and loading them all first gains a third.
-            449..=512 if R::ONLY_WIDE => work.with::<Two<Pair<Pair<R::Bytes64>>>>(),
-            _ if bytes > SHORT => work.with::<Long<R>>(),
-            ..16 if R::ONLY_WIDE && A::COPIES => work.with::<Masked<R, 16>>(),
-            ..32 if R::ONLY_WIDE && A::COPIES => work.with::<Masked<R, 32>>(),
+            449..=512 if R::ONLY_WIDE => work.with::<R, Two<Pair<Pair<R::Bytes64>>>>(),
+            _ if bytes > SHORT => work.with::<R, Long<R>>(),
+            ..16 if R::ONLY_WIDE && A::COPIES => work.with::<R, Masked<R, 16>>(),
+            ..32 if R::ONLY_WIDE && A::COPIES => work.with::<R, Masked<R, 32>>(),
             _ if R::ONLY_WIDE => return None,
-            1 if A::WIDTH == 1 => work.with::<Exact<u8>>(),
-            2 if A::WIDTH == 1 => work.with::<Exact<u16>>(),
-            4 if A::WIDTH <= 4 => work.with::<Exact<u32>>(),
-            8 => work.with::<Exact<u64>>(),
-            12 if A::WIDTH <= 4 => work.with::<Exact<Pair<u64, u32>>>(),
-            16 => work.with::<Exact<Bytes16>>(),
-            24 => work.with::<Exact<Pair<Bytes16, u64>>>(),
-            32 => work.with::<Exact<R::Bytes32>>(),
-            3 if A::WIDTH == 1 => work.with::<Two<u16>>(),
-            5..8 if A::WIDTH == 1 => work.with::<Two<u32>>(),
-            9..16 if A::WIDTH == 1 => work.with::<Two<u64>>(),
-            17..32 if A::WIDTH <= 4 => work.with::<Two<Bytes16>>(),
-            33..64 => work.with::<Two<R::Bytes32>>(),
+            1 if A::WIDTH == 1 => work.with::<R, Exact<u8>>(),
+            2 if A::WIDTH == 1 => work.with::<R, Exact<u16>>(),
+            4 if A::WIDTH <= 4 => work.with::<R, Exact<u32>>(),
+            8 => work.with::<R, Exact<u64>>(),
+            12 if A::WIDTH <= 4 => work.with::<R, Exact<Pair<u64, u32>>>(),
+            16 => work.with::<R, Exact<Bytes16>>(),
+            24 => work.with::<R, Exact<Pair<Bytes16, u64>>>(),
+            32 => work.with::<R, Exact<R::Bytes32>>(),
+            3 if A::WIDTH == 1 => work.with::<R, Two<u16>>(),
+            5..8 if A::WIDTH == 1 => work.with::<R, Two<u32>>(),
+            9..16 if A::WIDTH == 1 => work.with::<R, Two<u64>>(),
+            17..32 if A::WIDTH <= 4 => work.with::<R, Two<Bytes16>>(),
+            33..64 => work.with::<R, Two<R::Bytes32>>(),
             _ => return None,
         })
     }

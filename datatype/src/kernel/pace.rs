@@ -41,6 +41,19 @@ pub(super) unsafe fn in_bursts<A: Action, L: Length>(action: A, plane: Plane) {
     }
 }
 
+/// [`prefetched`] for each row, whose last blocks fetch the first of the next row.
+///
+/// # Safety
+/// The plane is valid, and its blocks are of the class `L`.
+#[inline(always)]
+pub(super) unsafe fn prefetched_rows<A: Action, L: Length>(action: A, plane: Plane) {
+    let (blocks, pace) = ((plane.count, plane.block), plane.tactic.pace);
+    for row in plane.rows() {
+        // SAFETY: the caller's contract.
+        unsafe { prefetched::<A, L, _, _>(action, blocks, [row, plane.next_row(row)], pace) };
+    }
+}
+
 /// Runs `count` blocks, and starts to fetch both ends of each well before its turn.
 /// The last blocks fetch the first at `next`.
 ///
@@ -55,7 +68,7 @@ pub(super) unsafe fn prefetched<A: Action, L: Length, Target: Places, Source: Pl
     pace: Pace,
 ) {
     let skip = |(target, source): (Target, Source), by| (target.skip(by), source.skip(by));
-    let is_short = L::LONGEST <= LINE;
+    let (bytes, is_short) = (L::known(bytes), L::LONGEST <= LINE);
     let step = if is_short { UNROLLED } else { 1 };
     let reach = if is_short || pace != Pace::Primed { bytes.min(REACH) } else { 1 };
     let distance =

@@ -125,7 +125,7 @@ fn with_shape<C: Compiler, S: BlockPattern, const PACKS: bool>(
     impl<C: Compiler, S: BlockPattern, const PACKS: bool> ForLength for Compile<C, S, PACKS> {
         type Output = &'static Shortcut;
 
-        unsafe fn with<L: Length>(self) -> &'static Shortcut {
+        unsafe fn with<R: Registers, L: Length>(self) -> &'static Shortcut {
             match S::IS_UNROLLED {
                 true => C::compile::<Equal<S, L, PACKS>>(),
                 false => C::compile::<Equal<S, OneByOne<L>, PACKS>>(),

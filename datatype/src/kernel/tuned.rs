@@ -9,7 +9,7 @@ use super::chunk::{Action, Bytes16, Chunk, Registers};
 use super::functions::Kernel;
 use super::general;
 use super::length::{ForLength, Length, RepMovsb, by_class};
-use super::pace::{in_bursts, prefetched};
+use super::pace::{in_bursts, prefetched, prefetched_rows};
 use super::places::{AnyPlaces, Places};
 use super::tactic::{Moves, Pace, Tactic};
 
@@ -37,24 +37,25 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
         type Output = ();
 
         #[inline(always)]
-        unsafe fn with<L: Length>(self) {
-            let Self(action, &plane) = self;
-            let blocks = (plane.count, L::known(plane.block));
+        unsafe fn with<R: Registers, L: Length>(self) {
+            let Self(action, plane) = self;
             // SAFETY: the caller's contract.
             unsafe {
                 match plane.tactic.pace {
                     Pace::Unrolled => {
+                        let blocks = (plane.count, L::known(plane.block));
                         for sides in plane.rows() {
                             L::each(action, blocks, sides);
                         }
                     }
-                    pace if pace.prefetches() => {
-                        for sides in plane.rows() {
-                            let next = plane.next_row(sides);
-                            prefetched::<A, L, _, _>(action, blocks, [sides, next], pace);
-                        }
-                    }
-                    _ => in_bursts::<A, L>(action, plane),
+                    pace if pace.prefetches() => R::apart(
+                        #[inline(always)]
+                        move || prefetched_rows::<A, L>(action, *plane),
+                    ),
+                    _ => R::apart(
+                        #[inline(always)]
+                        move || in_bursts::<A, L>(action, *plane),
+                    ),
                 }
             }
         }
@@ -81,7 +82,7 @@ unsafe fn by_moves<A: Action, R: Registers>(
     // SAFETY: the caller's contract.
     unsafe {
         match moves {
-            Moves::String if A::COPIES => Some(work.with::<RepMovsb>()),
+            Moves::String if A::COPIES => Some(work.with::<R, RepMovsb>()),
             Moves::Lone if bytes > LOOPED => None,
             _ => by_class::<A, R, _>(bytes, work),
         }
@@ -125,16 +126,17 @@ unsafe fn by_length<A: Action, R: Registers>(
         type Output = ();
 
         #[inline(always)]
-        unsafe fn with<L: Length>(self) {
+        unsafe fn with<R: Registers, L: Length>(self) {
             let Self(action, batch, sides) = self;
-            let blocks = (batch.count, L::known(batch.block));
+            let Equal { count, block, tactic: Tactic { pace, .. }, .. } = *batch;
             // SAFETY: the caller's contract.
             unsafe {
-                match batch.tactic.pace {
-                    pace if pace.prefetches() => {
-                        prefetched::<A, L, _, _>(action, blocks, [sides; 2], pace)
-                    }
-                    _ => L::each(action, blocks, sides),
+                match pace.prefetches() {
+                    true => R::apart(
+                        #[inline(always)]
+                        move || prefetched::<A, L, _, _>(action, (count, block), [sides; 2], pace),
+                    ),
+                    false => L::each(action, (count, L::known(block)), sides),
                 }
             }
         }

@@ -29,6 +29,12 @@ impl Registers for Avx2 {
     type Widest = __m256i;
     type Bytes32 = __m256i;
     type Bytes64 = Pair<__m256i>;
+
+    #[target_feature(enable = "avx2,bmi2")]
+    #[inline(never)]
+    unsafe fn apart(work: impl FnOnce()) {
+        work()
+    }
 }
 
 pub(super) struct Avx512;
@@ -38,6 +44,12 @@ impl Registers for Avx512 {
     type Widest = __m512i;
     type Bytes32 = __m256i;
     type Bytes64 = __m512i;
+
+    #[target_feature(enable = "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl")]
+    #[inline(never)]
+    unsafe fn apart(work: impl FnOnce()) {
+        work()
+    }
 
     #[inline(always)]
     unsafe fn copy_masked<const ROOM: usize>(
