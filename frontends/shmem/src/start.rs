@@ -100,7 +100,7 @@ fn join() -> Result<Life> {
     })
 }
 
-/// Returns the thread level. Any is served; the first call's stands.
+/// Returns the thread level. Any is served, and the highest that was asked for stands.
 fn initialise(thread_level: c_int, finalises_at_exit: bool) -> Result<c_int> {
     if fork::is_child() {
         running()?;
