@@ -14,7 +14,7 @@ use super::places::{Dense, Listed, Places, Strided};
 use super::tactic::{Moves, Pace, Tactic};
 use super::tuned;
 use crate::SimdLevel;
-use crate::layout::{DescriptorKind, Layout, MIN_GROUPED, Numbers, Shortcut, Way};
+use crate::layout::{DescriptorKind, Layout, Numbers, Shortcut, Way};
 
 /// The body of a [`Shortcut`].
 trait Body {
@@ -111,7 +111,7 @@ fn choose<C: Compiler, const PACKS: bool>(
             (listed > 0).then(|| with_shape::<C, List, PACKS>(block))?
         }
         (DescriptorKind::Ragged, ..) if !C::ONLY_WIDE && tactic == Tactic::PLAIN => {
-            (1..MIN_GROUPED).contains(&listed).then(C::compile::<Ragged<C, PACKS>>)
+            (listed > 0).then(C::compile::<Ragged<C, PACKS>>)
         }
         _ => None,
     }

@@ -63,7 +63,7 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
     // SAFETY: the caller's contract.
     unsafe {
         let rows = Rows(A::new(kernel.scale), plane);
-        if by_moves::<A, R>(plane.tactic.moves, plane.block, rows).is_none() {
+        if by_moves::<A, R, _>(plane.tactic.moves, plane.block, rows).is_none() {
             general::plane_by_runs(plane, kernel);
         }
     }
@@ -74,11 +74,11 @@ pub(super) unsafe fn rows<A: Action, R: Registers>(plane: &Plane, kernel: Kernel
 /// # Safety
 /// As [`by_class`].
 #[inline(always)]
-unsafe fn by_moves<A: Action, R: Registers>(
+unsafe fn by_moves<A: Action, R: Registers, W: ForLength>(
     moves: Moves,
     bytes: usize,
-    work: impl ForLength<Output = ()>,
-) -> Option<()> {
+    work: W,
+) -> Option<W::Output> {
     // SAFETY: the caller's contract.
     unsafe {
         match moves {
@@ -144,7 +144,7 @@ unsafe fn by_length<A: Action, R: Registers>(
     // SAFETY: the caller's contract.
     unsafe {
         let blocks = Blocks(A::new(kernel.scale), batch, sides);
-        if by_moves::<A, R>(batch.tactic.moves, batch.block, blocks).is_none() {
+        if by_moves::<A, R, _>(batch.tactic.moves, batch.block, blocks).is_none() {
             general::by_runs(batch.count, batch.block, sides.0, sides.1, kernel);
         }
     }

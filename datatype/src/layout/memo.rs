@@ -1,7 +1,7 @@
 //! What a layout learns from being used. None of it changes a result.
 //!
 //! A clone starts with all that its original knows. Cloning counts as a use, and the clones of a
-//! layout that is used repeatedly also share what they learn later. So a caller that clones a kept
+//! layout that is used repeatedly also share their later shortcuts and schedule. So a caller that clones a kept
 //! layout for each operation loses nothing, and a layout that lives for one call allocates nothing.
 
 use std::ptr;
@@ -116,6 +116,12 @@ impl Memo {
     #[inline(always)]
     pub(super) fn known_schedule(&self) -> Option<&Schedule> {
         self.shared.get()?.schedule.get()?.as_ref()
+    }
+
+    /// Whether it is still open if there will be a schedule.
+    #[inline(always)]
+    pub fn awaits_schedule(&self) -> bool {
+        self.shared.get().is_none_or(|shared| shared.schedule.get().is_none())
     }
 
     /// The schedule, which `make` works out once enough uses have shown that it will repay.

@@ -24,6 +24,7 @@ use super::functions::Functions;
 use super::shortcut;
 use super::tactic::Tactic;
 use crate::layout::{Layout, Role, Schedule, Shortcut, Way};
+use trial::{Part, Trial};
 use work::{Work, stride};
 
 /// How many tactics [`force_tactic`] knows.
@@ -32,8 +33,8 @@ pub const TACTICS: u8 = Tactic::COUNT as u8;
 /// The number of a tactic, or of none.
 static FORCED: AtomicU8 = AtomicU8::new(u8::MAX);
 
-/// For tests: from now on every call in every thread takes the tactic of this number, below
-/// [`TACTICS`], or else chooses its own again.
+/// For tests: from now on every choice in every thread is the tactic of this number, below
+/// [`TACTICS`], or else is free again. A layout that has kept a tactic makes no further choice.
 pub fn force_tactic(number: Option<u8>) {
     FORCED.store(number.unwrap_or(u8::MAX), Relaxed);
 }
@@ -44,8 +45,12 @@ type Ends<'a> = [Option<&'a Layout>; 2];
 /// The schedule of `guide`, if it has one by now that both ends can follow.
 #[inline(always)]
 pub(super) fn schedule<'a>(guide: &'a Layout, ends: Ends<'_>) -> Option<&'a Schedule> {
-    let follow = || ends.iter().flatten().all(|end| end.shares_list(guide));
-    (may_reorder(guide) && follow()).then(|| guide.reordered())?
+    may_follow(guide, ends).then(|| guide.reordered())?
+}
+
+#[inline(always)]
+fn may_follow(guide: &Layout, ends: Ends<'_>) -> bool {
+    may_reorder(guide) && ends.iter().flatten().all(|end| end.shares_list(guide))
 }
 
 /// How to run one call.
@@ -83,12 +88,13 @@ impl Choice {
 
     #[inline(never)]
     fn by_trial(work: &Work<'_>) -> Self {
-        let kind = work.kind();
+        let (kind, part) = (work.kind(), Part { bytes: work.bytes, whole: work.guide.bytes() });
         let ((tactic, is_timed), is_final) = records::with(kind, |record| {
-            let trial = record.get_or_insert_with(|| trial::Trial::new(guess::first(work)));
-            (trial.next_call(|best, from| rivals::next(work, best, from)), trial.is_final())
+            let trial = record.get_or_insert_with(|| Trial::new(guess::first(work)));
+            (trial.next_call(part, |best, from| rivals::next(work, best, from)), trial.is_final())
         });
-        match is_final {
+        // An operation with few tactics must not speak for the others.
+        match is_final && work.functions.is_tuned {
             true => Self::for_good(work, tactic),
             false => {
                 Self { tactic, shortcut: None, started: is_timed.then(|| (kind, Instant::now())) }
@@ -100,7 +106,7 @@ impl Choice {
     #[inline(always)]
     fn for_good(work: &Work<'_>, tactic: Tactic) -> Self {
         let &Work { functions, guide, target, source, .. } = work;
-        let awaits_schedule = may_reorder(guide) && !work.has_schedule;
+        let awaits_schedule = may_follow(guide, [target, source]) && guide.memo().awaits_schedule();
         let shortcut = match (role(functions, [target, source]), target) {
             _ if work.bytes != guide.bytes() || awaits_schedule => None,
             (Some(role), _) => {
@@ -119,15 +125,15 @@ impl Choice {
     #[inline(always)]
     pub fn finish(self, guide: &Layout, bytes: usize) {
         if let Some((kind, started)) = self.started {
-            report(kind, started, bytes, guide.bytes());
+            report(kind, started, Part { bytes, whole: guide.bytes() });
         }
     }
 }
 
 #[inline(never)]
-fn report(kind: u64, started: Instant, bytes: usize, whole: usize) {
+fn report(kind: u64, started: Instant, part: Part) {
     let nanoseconds = started.elapsed().as_nanos() as f32;
-    records::with(kind, |record| record.as_mut().map(|it| it.took(nanoseconds, bytes, whole)));
+    records::with(kind, |record| record.as_mut().map(|it| it.took(nanoseconds, part)));
 }
 
 /// What the target's layout keeps a tactic for. Packs and unpacks have shortcuts instead.

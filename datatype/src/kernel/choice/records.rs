@@ -5,7 +5,7 @@ use std::cell::RefCell;
 
 use super::trial::Trial;
 
-/// A program that cycles through more kinds of work than fit keeps its first guesses.
+/// A program that cycles through more kinds of work than fit learns nothing from their trials.
 const SETS: usize = 32;
 const WAYS: usize = 4;
 

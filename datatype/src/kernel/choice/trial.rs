@@ -5,7 +5,7 @@
 
 use crate::kernel::tactic::Tactic;
 
-/// The calls before each series of duels. The first few run on cold memory, and later series
+/// The samples' worth of calls before each series of duels. The first few run on cold memory, and later series
 /// correct a verdict that was unlucky or is out of date, at under 1% of the calls.
 const RESTS: [u16; 4] = [2, 64, 1024, 16384];
 /// A turn takes up to so many samples, since the first trains the branch predictor.
@@ -14,8 +14,8 @@ const SAMPLES: u8 = 4;
 const LONG: f32 = 50e3;
 /// The calls of a transfer in parts make one sample, up to so many bytes.
 const SAMPLED_BYTES: usize = 1 << 20;
-/// Whose turn it is: 0 for the rival, 1 for the best. In this order, neither gains from a program that
-/// alternates between a cold array and a warm one.
+/// Whose turn it is: 0 for the rival, 1 for the best. In this order, neither gains from a steady
+/// drift, or from a program that alternates between a cold array and a warm one.
 const TURNS: [usize; 4] = [0, 1, 1, 0];
 /// A rival must take under this share of the best's time to replace it.
 const WINS: f32 = 0.97;
@@ -24,13 +24,22 @@ const HOPELESS: f32 = 1.2;
 /// Below so many nanoseconds, looking up a trial is a noticeable part of a call.
 const SHORT: f32 = 1500.;
 
+/// A call moves `bytes` of a layout of `whole` bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    pub bytes: usize,
+    pub whole: usize,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Trial {
     best: Tactic,
     /// How many series of duels have ended.
     series: u8,
-    /// The calls left before the next series.
+    /// The samples left before the next series.
     rest: u16,
+    /// The nanoseconds and bytes of the sample so far.
+    sample: (f32, u32),
     /// Where the search for rivals goes on.
     cursor: u8,
     /// Whether the last sample was [`SHORT`], or there has been none.
@@ -43,15 +52,21 @@ struct Duel {
     rival: Tactic,
     turn: u8,
     samples: u8,
-    /// The nanoseconds and bytes of the sample so far.
-    sample: (f32, u32),
-    /// The least nanoseconds a byte, of the rival and of the best.
-    least: [f32; 2],
+    /// The least nanoseconds a byte in each turn.
+    least: [f32; TURNS.len()],
 }
 
 impl Trial {
     pub fn new(guess: Tactic) -> Self {
-        Self { best: guess, series: 0, rest: RESTS[0], cursor: 0, is_short: true, duel: None }
+        Self {
+            best: guess,
+            series: 0,
+            rest: RESTS[0],
+            sample: (0., 0),
+            cursor: 0,
+            is_short: true,
+            duel: None,
+        }
     }
 
     /// The tactic of the next call, and whether [`took`](Self::took) must follow it. `next_rival`
@@ -59,10 +74,11 @@ impl Trial {
     #[inline(always)]
     pub fn next_call(
         &mut self,
+        part: Part,
         next_rival: impl FnOnce(Tactic, u8) -> Option<(Tactic, u8)>,
     ) -> (Tactic, bool) {
         if self.rest > 0 {
-            self.rest -= 1;
+            self.rest -= u16::from(self.add_to_sample(0., part).is_some());
             return (self.best, false);
         }
         if self.duel.is_none() {
@@ -76,8 +92,8 @@ impl Trial {
 
     fn start_duel(&mut self, next: Option<(Tactic, u8)>) {
         if let Some((rival, cursor)) = next {
-            let least = [f32::INFINITY; 2];
-            self.duel = Some(Duel { rival, turn: 0, samples: 0, sample: (0., 0), least });
+            let least = [f32::INFINITY; _];
+            self.duel = Some(Duel { rival, turn: 0, samples: 0, least });
             self.cursor = cursor;
         } else {
             self.series = (self.series + 1).min(RESTS.len() as u8 - 1);
@@ -92,24 +108,34 @@ impl Trial {
         self.series >= 2 && self.is_short && self.rest > 0
     }
 
-    /// A timed call moved `bytes` of a layout of `whole` bytes.
-    pub fn took(&mut self, nanoseconds: f32, bytes: usize, whole: usize) {
-        let Some(duel) = &mut self.duel else { return };
-        let (time, bytes) = (duel.sample.0 + nanoseconds, duel.sample.1 as usize + bytes);
-        if bytes < whole.min(SAMPLED_BYTES) {
-            duel.sample = (time, bytes as u32);
+    /// Gives the sample's nanoseconds and bytes, if this call completes it.
+    #[inline(always)]
+    fn add_to_sample(&mut self, nanoseconds: f32, part: Part) -> Option<(f32, usize)> {
+        let (time, bytes) = (self.sample.0 + nanoseconds, self.sample.1 as usize + part.bytes);
+        let is_complete = bytes >= part.whole.min(SAMPLED_BYTES);
+        self.sample = if is_complete { (0., 0) } else { (time, bytes as u32) };
+        is_complete.then_some((time, bytes))
+    }
+
+    /// A timed call is done.
+    pub fn took(&mut self, nanoseconds: f32, part: Part) {
+        let (Some((time, bytes)), Some(duel)) =
+            (self.add_to_sample(nanoseconds, part), &mut self.duel)
+        else {
             return;
-        }
-        let least = &mut duel.least[TURNS[usize::from(duel.turn)]];
+        };
+        let least = &mut duel.least[usize::from(duel.turn)];
         *least = least.min(time / bytes as f32);
-        (duel.sample, duel.samples, self.is_short) = ((0., 0), duel.samples + 1, time < SHORT);
+        (duel.samples, self.is_short) = (duel.samples + 1, time < SHORT);
         if duel.samples < SAMPLES && time < LONG {
             return;
         }
         (duel.samples, duel.turn) = (0, duel.turn + 1);
-        let [rival, best] = duel.least;
+        let [rival, best, best_again, rival_again] = duel.least;
         if usize::from(duel.turn) == TURNS.len() || rival > HOPELESS * best {
-            if rival < WINS * best {
+            // A drift cannot sway the sums, nor an interrupt the least.
+            let wins_sum = rival + rival_again < WINS * (best + best_again);
+            if wins_sum && rival.min(rival_again) < WINS * best.min(best_again) {
                 self.best = duel.rival;
             }
             self.duel = None;
@@ -132,11 +158,12 @@ mod tests {
             let rivals = (from..4).map(|number| (tactic(number), number + 1));
             rivals.into_iter().find(|&(rival, _)| rival != best)
         };
+        let size = Part { bytes: 4096, whole: 4096 * parts };
         let part = |index: usize| {
-            let (tactic, is_timed) = trial.next_call(rival);
+            let (tactic, is_timed) = trial.next_call(size, rival);
             let number = usize::from(tactic.number());
             if is_timed {
-                trial.took(time(number, index % parts), 4096, 4096 * parts);
+                trial.took(time(number, index % parts), size);
             }
             number
         };
@@ -195,6 +222,26 @@ mod tests {
             [1., 1.1, 1.1, 1.1][tactic] * [200e3, 60e3][calls % 2]
         });
         assert_eq!(trial.best, tactic(0));
+    }
+
+    #[test]
+    fn a_drift_favours_nobody() {
+        let (mut trial, mut time) = (trial(), 900e3);
+        run(&mut trial, (30, 1), |_, _| {
+            time *= 0.95;
+            time
+        });
+        assert_eq!(trial.best, tactic(0));
+    }
+
+    #[test]
+    fn a_transfer_in_parts_has_no_more_trials_than_a_whole_one() {
+        let [whole, in_parts] = [1, 16].map(|parts| {
+            let used =
+                run(&mut trial(), (2000, parts), |tactic, _| [60e3, 90e3, 90e3, 90e3][tactic]);
+            used.iter().filter(|&&tactic| tactic != 0).count() / parts
+        });
+        assert_eq!((whole, in_parts), (9, 9));
     }
 
     #[test]
