@@ -53,6 +53,7 @@ figures:
 	@cargo build --locked --release --lib --bins
 	@cargo bench --locked --bench peers
 	cp "$(CARGO_TARGET_DIR)/figures/bandwidth.svg" docs/
+	@benches/calls/run
 
 test: test-tools
 	$(RUN_TESTS) -- $(addprefix --skip ,$(SLURM_TESTS) $(GLOBAL_ARRAYS_TESTS))

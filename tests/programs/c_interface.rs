@@ -70,6 +70,13 @@ fn a_job_starts_from_a_callback_and_names_bad_settings() {
     unknown.program(&program, &[&setting, "pigeon"]).success();
 }
 
+/// It checks every row, and here times none.
+#[test]
+fn the_benchmark_of_small_calls_gets_right_results() {
+    let outcome = job(2).program(compile_c("benches/calls"), &["no row has this name"]).success();
+    assert!(outcome.stdout.starts_with("| Call |"), "{outcome}");
+}
+
 #[test]
 fn a_dead_peer_is_named() {
     let outcome = job(2).keep_going().program(compile_c("tests/c/dead_peer.c"), &[]);
