@@ -99,6 +99,12 @@ impl Context {
         Ok(unsafe { self.0.start(target, operation, freed) }?.map(OperationId::Started))
     }
 
+    /// The transport's context, unless operations must pass the [`Checker`].
+    #[inline(always)]
+    pub(crate) fn unchecked(&self) -> Option<&transport::Context> {
+        self.1.is_none().then_some(&*self.0)
+    }
+
     pub(crate) fn wait(&self, id: OperationId) -> Result<()> {
         match id {
             OperationId::Started(id) => self.0.wait(id),

@@ -5,6 +5,7 @@
 //! | Need | Calls |
 //! |---|---|
 //! | Any operation on a window | [`Window::submit`], [`Window::submit_signalled`], [`Window::scalar_atomic`] |
+//! | The least cost for a small call on a mapped piece | [`Window::try_short`], [`Window::try_flush`], [`Window::try_flush_all`] |
 //! | To wait for it | [`Handle`], or a flush |
 //! | A lock with no guard | [`Window::acquire`], [`Window::try_acquire`], [`Window::release`] |
 //! | Loads and stores in place of operations | [`Window::mapped_piece`], [`LocalMemory::wait_for`](crate::LocalMemory::wait_for) |
@@ -43,7 +44,7 @@
 pub use sateen_datatype::Combine;
 /// Returns early with an [`Error`](crate::Error) of the named kind and the formatted message.
 pub use sateen_transport::refuse;
-pub use sateen_transport::{Action, Completion, Stop};
+pub use sateen_transport::{Action, Completion, Footprint, Stop};
 
 pub use crate::buffer::Buffer;
 pub use crate::buffer::local::transfer;

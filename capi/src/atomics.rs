@@ -6,8 +6,9 @@ use sateen::raw::{Action, Buffer, Combine, Target};
 use sateen::{Layout, Op, Primitive, Result};
 
 use crate::arguments::{array, extent, handle, null, rank_from};
-use crate::element::{op_from, primitive_from, sateen_op, sateen_primitive};
+use crate::element::{SATEEN_REPLACE, op_from, primitive_from, sateen_op, sateen_primitive};
 use crate::request::{completion, sateen_request, track};
+use crate::short;
 use crate::window::sateen_window;
 
 /// The body of a scalar atomic.
@@ -56,6 +57,7 @@ calls!(
         offset: usize,
         op: sateen_op,
     ) {
+        short_way!(short::fetch_op(window, (primitive, op), (operand, previous), (rank, offset)));
         let element = (primitive_from(primitive)?, rank, offset);
         let action = Action::Fetch(Combine::new(element.0, op_from(op)?)?);
         scalar(window, (operand, "operand"), previous, element, action)
@@ -83,6 +85,12 @@ calls!(
         rank: c_int,
         offset: usize,
     ) {
+        short_way!(short::fetch_op(
+            window,
+            (primitive, SATEEN_REPLACE),
+            (value, previous),
+            (rank, offset)
+        ));
         let element = (primitive_from(primitive)?, rank, offset);
         let action = Action::Fetch(Combine::new(element.0, Op::Replace)?);
         scalar(window, (value, "value"), previous, element, action)

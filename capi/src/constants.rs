@@ -61,11 +61,16 @@ impl Family {
         self.base as u32 + u32::from(code)
     }
 
+    /// The code of the choice `value`, if it is in this family's range.
+    #[inline(always)]
+    pub(crate) fn code(&self, value: u32) -> Option<u8> {
+        u8::try_from(value.wrapping_sub(self.base as u32)).ok()
+    }
+
     /// What `decode` makes of the code of the choice `value`.
     #[inline(always)]
     pub(crate) fn decode<T>(&self, value: u32, decode: impl FnOnce(u8) -> Option<T>) -> Result<T> {
-        let code = u8::try_from(value.wrapping_sub(self.base as u32)).ok();
-        code.and_then(decode).ok_or_else(|| self.refusal(value))
+        self.code(value).and_then(decode).ok_or_else(|| self.refusal(value))
     }
 
     /// Which of the `known` flags `value` joins.

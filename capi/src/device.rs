@@ -91,7 +91,7 @@ calls!(
     ) {
         let layout = type_from(r#type, "type")?.layout.clone();
         let location = Location { queue: handle(queue, "queue")?.queue.clone(), offset };
-        let bound = sateen_type { layout, device: Some(Box::new(location)) };
+        let bound = sateen_type::new(layout, Some(Box::new(location)));
         Output::new(out, "out").map(|out| out.give(bound))
     }
 );

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
-use sateen::raw::{Buffer, Location, import_layout, refuse};
+use sateen::raw::{Buffer, Footprint, Location, import_layout, refuse};
 use sateen::{Layout, Order, Primitive, Result};
 
 use crate::arguments::{Output, array, null, take};
@@ -19,9 +19,64 @@ pub struct sateen_type {
     pub(crate) layout: Layout,
     /// Set if its buffers are on a device.
     pub(crate) device: Option<Box<Location>>,
+    row: Row,
+}
+
+/// Elements in a row from the base, on the host, in one word. It is also the pointer of a predefined
+/// type: odd, with the primitive's code in bits 1 to 7 and the bytes above them. With code 0 it has no
+/// bytes, and stands for any other type, or for bad arguments.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Row(usize);
+
+impl Row {
+    const NONE: Self = Self(1);
+
+    /// The packed form of `layout`.
+    #[inline(always)]
+    pub(crate) fn packing(layout: &Layout) -> Self {
+        Self::new(layout.primitive(), layout.bytes())
+    }
+
+    #[inline(always)]
+    fn new(primitive: Primitive, bytes: usize) -> Self {
+        match bytes <= usize::MAX >> 8 {
+            true => Self(bytes << 8 | usize::from(primitive.code()) << 1 | 1),
+            false => Self::NONE,
+        }
+    }
+
+    /// # Safety
+    /// `type` is null, predefined or live.
+    #[inline(always)]
+    pub(crate) unsafe fn of(r#type: *const sateen_type) -> Option<Self> {
+        match is_predefined(r#type) {
+            true => Some(Self(r#type.addr())),
+            // SAFETY: as the caller promises.
+            false => unsafe { r#type.as_ref() }.map(|it| it.row),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn primitive(self) -> Option<Primitive> {
+        Primitive::from_code(self.0 as u8 >> 1)
+    }
+
+    #[inline(always)]
+    pub(crate) fn bytes(self) -> usize {
+        self.0 >> 8
+    }
 }
 
 impl sateen_type {
+    #[inline(always)]
+    pub(crate) fn new(layout: Layout, device: Option<Box<Location>>) -> Self {
+        let row = match Footprint::of(&layout).is_row() && device.is_none() {
+            true => Row::packing(&layout),
+            false => Row::NONE,
+        };
+        Self { layout, device, row }
+    }
+
     /// Its elements at `base`, as an origin.
     ///
     /// # Safety
@@ -33,8 +88,7 @@ impl sateen_type {
     }
 }
 
-/// Whether a type is one of [`sateen_type_of`], which has no memory. Its pointer is odd, and holds the
-/// primitive's code in bits 1 to 7 and the count above them. Code 0 stands for bad arguments.
+/// Whether a type is one of [`sateen_type_of`], which has no memory. Its pointer is a [`Row`].
 #[inline(always)]
 pub(crate) fn is_predefined(r#type: *const sateen_type) -> bool {
     r#type.addr() & 1 != 0
@@ -43,10 +97,11 @@ pub(crate) fn is_predefined(r#type: *const sateen_type) -> bool {
 /// The type that a pointer stands for, if that is null or predefined.
 #[inline(always)]
 fn predefined(r#type: *const sateen_type, name: &str) -> Result<sateen_type> {
-    match Primitive::from_code(r#type.addr() as u8 >> 1) {
+    let row = Row(r#type.addr());
+    match row.primitive() {
         Some(primitive) => {
-            let layout = Layout::contiguous(primitive, r#type.addr() >> 8)?;
-            Ok(sateen_type { layout, device: None })
+            let count = row.bytes() >> primitive.size().trailing_zeros();
+            Ok(sateen_type { layout: Layout::contiguous(primitive, count)?, device: None, row })
         }
         None if r#type.is_null() => Err(null(name)),
         None => refuse!(
@@ -102,13 +157,9 @@ pub(crate) unsafe fn type_from<'a>(
 /// memory and needs no sateen_type_free. If an argument is bad, the call that gets the type says so.
 #[unsafe(no_mangle)]
 pub extern "C" fn sateen_type_of(count: usize, primitive: sateen_primitive) -> *mut sateen_type {
-    let address = match primitive_from(primitive) {
-        Ok(primitive) if count <= usize::MAX >> 8 => {
-            count << 8 | usize::from(primitive.code()) << 1
-        }
-        _ => 0,
-    };
-    std::ptr::without_provenance_mut(address | 1)
+    let row = primitive_from(primitive)
+        .map_or(Row::NONE, |primitive| Row::new(primitive, count.saturating_mul(primitive.size())));
+    std::ptr::without_provenance_mut(row.0)
 }
 
 /// The memory for a type, and the place for its handle. A layout is large, so the memory is
@@ -118,7 +169,7 @@ struct Room(Box<MaybeUninit<sateen_type>>, Output<*mut sateen_type>);
 impl Room {
     #[inline(always)]
     fn fill(self, built: sateen::datatype::Result<Layout>) -> Result<()> {
-        self.1.set(Box::into_raw(Box::write(self.0, sateen_type { layout: built?, device: None })));
+        self.1.set(Box::into_raw(Box::write(self.0, sateen_type::new(built?, None))));
         Ok(())
     }
 }
@@ -336,7 +387,7 @@ calls!(
     ) {
         let out = Output::new(out, "out")?;
         let layout = import_layout(array(description, words, "description")?, count)?;
-        out.give(sateen_type { layout, device: None });
+        out.give(sateen_type::new(layout, None));
         Ok(())
     }
 );

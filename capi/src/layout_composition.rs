@@ -18,7 +18,7 @@ unsafe fn derive(
 ) -> Result<()> {
     // SAFETY: the C contract.
     let (old, out) = unsafe { (type_from(r#type, "type")?, Output::new(out, "out")?) };
-    out.give(sateen_type { layout: compose(&old.layout)?, device: old.device.clone() });
+    out.give(sateen_type::new(compose(&old.layout)?, old.device.clone()));
     Ok(())
 }
 
@@ -81,7 +81,7 @@ calls!(
             refuse!(Unsupported, "concatenate plain types, and then use sateen_type_on_device");
         }
         let layouts = Vec::from_iter(parts.iter().map(|part| &part.layout));
-        out.give(sateen_type { layout: Layout::concat(primitive, &layouts)?, device: None });
+        out.give(sateen_type::new(Layout::concat(primitive, &layouts)?, None));
         Ok(())
     }
 );

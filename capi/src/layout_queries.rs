@@ -89,6 +89,6 @@ calls!(
     /// Reads what sateen_type_encode wrote. Any bytes are safe to pass.
     fn sateen_type_decode(buffer: *const c_void, bytes: usize, out: *mut *mut sateen_type) {
         let layout = Layout::from_bytes(array(buffer.cast(), bytes, "buffer")?)?;
-        Output::new(out, "out").map(|out| out.give(sateen_type { layout, device: None }))
+        Output::new(out, "out").map(|out| out.give(sateen_type::new(layout, None)))
     }
 );

@@ -22,6 +22,7 @@ mod constants;
 mod held_locks;
 mod operation;
 mod placement;
+mod short;
 
 // Jobs and teams.
 mod job;

@@ -9,6 +9,7 @@ use crate::element::{SATEEN_SUM, sateen_op};
 use crate::layout::sateen_type;
 use crate::operation::{Call, required};
 use crate::request::sateen_request;
+use crate::short;
 use crate::window::sateen_window;
 
 calls!(
@@ -24,6 +25,14 @@ calls!(
         target_type: *const sateen_type,
         request: *mut *mut sateen_request,
     ) {
+        short_way!({
+            let target = (rank, offset, short::row(origin_type, target_type)?.0);
+            short::transfer(window, Action::Put, origin, target, Some(request))
+        });
+        short_way!({
+            let target = (rank, offset, short::scattered(origin_type, target_type)?.0);
+            short::transfer(window, Action::Put, origin, target, Some(request))
+        });
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.submit(Action::Put, Some(request))
     }
@@ -38,6 +47,14 @@ calls!(
         target_type: *const sateen_type,
         request: *mut *mut sateen_request,
     ) {
+        short_way!({
+            let target = (rank, offset, short::row(origin_type, target_type)?.0);
+            short::transfer(window, Action::Get, origin, target, Some(request))
+        });
+        short_way!({
+            let target = (rank, offset, short::scattered(origin_type, target_type)?.0);
+            short::transfer(window, Action::Get, origin, target, Some(request))
+        });
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.submit(Action::Get, Some(request))
     }
@@ -53,6 +70,16 @@ calls!(
         op: sateen_op,
         request: *mut *mut sateen_request,
     ) {
+        short_way!({
+            let (footprint, row) = short::row(origin_type, target_type)?;
+            let target = (rank, offset, footprint);
+            short::accumulate(window, (row.primitive()?, op), origin, target, Some(request))
+        });
+        short_way!({
+            let (footprint, row) = short::scattered(origin_type, target_type)?;
+            let target = (rank, offset, footprint);
+            short::accumulate(window, (row.primitive()?, op), origin, target, Some(request))
+        });
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.accumulate(op, null(), Some(request))
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 
-use sateen::raw::{Action, Buffer, Target};
+use sateen::raw::{Action, Buffer, Target, refuse};
 use sateen::{Layout, Result, Shape, Signal, Window};
 
 use crate::arguments::{handle, null, rank_from};
@@ -156,15 +156,23 @@ pub(crate) unsafe fn accumulate_of(
 #[inline(never)]
 pub(crate) unsafe fn laid_out(
     window: *const sateen_window,
-    action: Action,
+    action: &Action,
     origin: (*const c_void, &Layout),
     (rank, offset, layout): (c_int, usize, &Layout),
     later: Later,
 ) -> Result<()> {
     let (origin, rank) = (Buffer::new(origin.0).with_layout(origin.1), rank_from(rank)?);
-    let target = Target { rank, offset, layout };
-    // SAFETY: the C contract.
-    unsafe { submit(&handle(window, "window")?.window, action, (origin, target), None, later) }
+    let sides = (origin, Target { rank, offset, layout });
+    // SAFETY: the C contract. An action that is not known here would be copied about in memory.
+    unsafe {
+        let window = &handle(window, "window")?.window;
+        match *action {
+            Action::Put => submit(window, Action::Put, sides, None, later),
+            Action::Get => submit(window, Action::Get, sides, None, later),
+            Action::Accumulate(by) => submit(window, Action::Accumulate(by), sides, None, later),
+            _ => refuse!(Argument, "a call on arrays puts, gets or accumulates"),
+        }
+    }
 }
 
 /// The body of a call on arrays.
@@ -181,6 +189,6 @@ pub(crate) unsafe fn shaped(
 ) -> Result<()> {
     shape.with_layouts(primitive_from(primitive)?, |from, to| {
         // SAFETY: the C contract.
-        unsafe { laid_out(window, action, (origin, from), (rank, offset, to), later) }
+        unsafe { laid_out(window, &action, (origin, from), (rank, offset, to), later) }
     })
 }

@@ -11,6 +11,7 @@ use sateen::{Layout, Result};
 use crate::arguments::null;
 use crate::element::{combine_from, sateen_op};
 use crate::layout::{Spare, is_predefined, sateen_type, type_in};
+use crate::short;
 use crate::status::boundary;
 
 /// A buffer and the name of its argument.
@@ -67,6 +68,7 @@ fn check_packing(
 ///
 /// # Safety
 /// The C contract.
+#[inline(always)]
 unsafe fn between(
     (source, source_type): (*const c_void, *const sateen_type),
     (target, target_type): (*const c_void, *const sateen_type),
@@ -81,10 +83,10 @@ unsafe fn between(
     let ([sent, held], [given, taken]) =
         ([from, to].map(Layout::primitive), [from, to].map(Layout::elements));
     if sent != held {
-        refuse!(Mismatch, "the source is of {sent} but the target is of {held}");
+        refuse!(Mismatch, "the source is of {} but the target is of {}", { sent }, { held });
     }
     if given != taken {
-        refuse!(Mismatch, "the source has {given} elements but the target has {taken}");
+        refuse!(Mismatch, "the source has {} elements but the target has {}", { given }, { taken });
     }
     check_buffers(given, (source, "source"), (target, "target"))?;
     // SAFETY: as the caller promises.
@@ -259,6 +261,7 @@ calls!(
         target: *mut c_void,
         target_type: *const sateen_type,
     ) {
+        short_way!(short::copy(source, target, short::row(source_type, target_type)?.1));
         between((source, source_type), (target, target_type), None)
     }
 

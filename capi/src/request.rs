@@ -44,6 +44,18 @@ pub(crate) unsafe fn track(later: Later, handle: Handle) -> Result<()> {
     Ok(())
 }
 
+/// As [`track`], for an operation that is finished.
+///
+/// # Safety
+/// The same.
+#[inline(always)]
+pub(crate) unsafe fn finish_at_once(later: Later) {
+    if let Some(request) = later.filter(|request| !request.is_null()) {
+        // SAFETY: it is not null, so it is writable.
+        unsafe { request.write_unaligned(FINISHED) }
+    }
+}
+
 /// One of the caller's request variables.
 #[repr(transparent)]
 struct Variable(*mut sateen_request);

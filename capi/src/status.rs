@@ -55,14 +55,45 @@ thread_local! {
 
 /// Exports C functions that return a status. Each body gives a [`Result`], and may do what the C
 /// contract makes safe. `tests/header.rs` reads these blocks too.
+///
+/// A body may begin with `short_way!(OPTION);`, which does the whole call or, giving `None`, nothing.
+/// The rest of the body is then a function of its own, so that only it pays for its registers and stack.
+/// It may begin with another short way.
 macro_rules! calls {
-    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),* $(,)?) $body:block)*) => {$(
+    ($($(#[$doc:meta])* fn $name:ident($($argument:ident: $type:ty),* $(,)?) $body:tt)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> std::ffi::c_int {
-            // SAFETY: the C contract.
-            $crate::status::boundary(stringify!($name), #[inline(always)] || unsafe { $body })
+            calls!(@body $name($($argument: $type),*) $body)
         }
     )*};
+    (@body $name:ident($($argument:ident: $type:ty),*) { short_way!($short:expr); $($rest:tt)* }) => {{
+        #[inline(never)]
+        unsafe extern "C" fn in_general($($argument: $type),*) -> std::ffi::c_int {
+            calls!(@body $name($($argument: $type),*) { $($rest)* })
+        }
+        // SAFETY: the C contract.
+        match $crate::status::short_boundary(stringify!($name), #[inline(always)] || unsafe { $short }) {
+            Some(status) => status,
+            // SAFETY: the C contract.
+            None => unsafe { in_general($($argument),*) },
+        }
+    }};
+    (@body $name:ident($($unused:tt)*) $body:block) => {
+        // SAFETY: the C contract.
+        $crate::status::boundary(stringify!($name), #[inline(always)] || unsafe { $body })
+    };
+}
+
+/// Runs the short way of the C function `call`, and returns its status if that has done the call.
+#[inline(always)]
+pub(crate) fn short_boundary(
+    call: &'static str,
+    short: impl FnOnce() -> Option<()>,
+) -> Option<c_int> {
+    match catch_unwind(AssertUnwindSafe(short)) {
+        Ok(done) => done.map(|()| SATEEN_SUCCESS),
+        Err(panic) => Some(report_panic(call, panic)),
+    }
 }
 
 /// Runs the body of the C function `call`, and returns its status. Success costs nothing.

@@ -9,6 +9,7 @@ use crate::arguments::array;
 use crate::element::{primitive_from, sateen_op, sateen_primitive};
 use crate::operation::{accumulate_of, laid_out, shaped};
 use crate::request::sateen_request;
+use crate::short;
 use crate::window::sateen_window;
 
 /// # Safety
@@ -46,6 +47,12 @@ calls!(
         counts: *const usize,
         primitive: sateen_primitive,
     ) {
+        short_way!({
+            let (block, strides) =
+                ((short::primitive(primitive)?, block), [origin_strides, target_strides]);
+            let row = short::strided_row(block, (levels, counts), strides)?;
+            short::transfer(window, Action::Put, origin, (rank, offset, row), None)
+        });
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         shaped(window, Action::Put, origin, (rank, offset), shape, None)
     }
@@ -63,6 +70,12 @@ calls!(
         counts: *const usize,
         primitive: sateen_primitive,
     ) {
+        short_way!({
+            let (block, strides) =
+                ((short::primitive(primitive)?, block), [origin_strides, target_strides]);
+            let row = short::strided_row(block, (levels, counts), strides)?;
+            short::transfer(window, Action::Get, origin, (rank, offset, row), None)
+        });
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         shaped(window, Action::Get, origin, (rank, offset), shape, None)
     }
@@ -83,6 +96,13 @@ calls!(
         op: sateen_op,
         scale: *const c_void,
     ) {
+        short_way!({
+            let (block, strides) =
+                ((short::primitive(primitive)?, block), [origin_strides, target_strides]);
+            let row = short::strided_row(block, (levels, counts), strides)?;
+            let combine = scale.is_null().then_some((block.0, op))?;
+            short::accumulate(window, combine, origin, (rank, offset, row), None)
+        });
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         let action = accumulate_of(primitive, op, scale)?;
         shaped(window, action, origin, (rank, offset), shape, None)
@@ -102,6 +122,12 @@ calls!(
         primitive: sateen_primitive,
         request: *mut *mut sateen_request,
     ) {
+        short_way!({
+            let (block, strides) =
+                ((short::primitive(primitive)?, block), [origin_strides, target_strides]);
+            let row = short::strided_row(block, (levels, counts), strides)?;
+            short::transfer(window, Action::Put, origin, (rank, offset, row), Some(request))
+        });
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         shaped(window, Action::Put, origin, (rank, offset), shape, Some(request))
     }
@@ -120,6 +146,12 @@ calls!(
         primitive: sateen_primitive,
         request: *mut *mut sateen_request,
     ) {
+        short_way!({
+            let (block, strides) =
+                ((short::primitive(primitive)?, block), [origin_strides, target_strides]);
+            let row = short::strided_row(block, (levels, counts), strides)?;
+            short::transfer(window, Action::Get, origin, (rank, offset, row), Some(request))
+        });
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         shaped(window, Action::Get, origin, (rank, offset), shape, Some(request))
     }
@@ -140,6 +172,13 @@ calls!(
         scale: *const c_void,
         request: *mut *mut sateen_request,
     ) {
+        short_way!({
+            let (block, strides) =
+                ((short::primitive(primitive)?, block), [origin_strides, target_strides]);
+            let row = short::strided_row(block, (levels, counts), strides)?;
+            let combine = scale.is_null().then_some((block.0, op))?;
+            short::accumulate(window, combine, origin, (rank, offset, row), Some(request))
+        });
         let shape = (shape(levels, block, counts, [origin_strides, target_strides])?, primitive);
         let action = accumulate_of(primitive, op, scale)?;
         shaped(window, action, origin, (rank, offset), shape, Some(request))
@@ -159,7 +198,7 @@ calls!(
     ) {
         let strides = [origin_stride as usize, target_stride as usize];
         interleaved(primitive_from(primitive)?, count, strides, |from, to| {
-            laid_out(window, Action::Put, (origin, from), (rank, offset, to), None)
+            laid_out(window, &Action::Put, (origin, from), (rank, offset, to), None)
         })
     }
 
@@ -176,7 +215,7 @@ calls!(
     ) {
         let strides = [origin_stride as usize, target_stride as usize];
         interleaved(primitive_from(primitive)?, count, strides, |from, to| {
-            laid_out(window, Action::Get, (origin, from), (rank, offset, to), None)
+            laid_out(window, &Action::Get, (origin, from), (rank, offset, to), None)
         })
     }
 );

@@ -9,6 +9,7 @@ calls!(
     /// Waits until the context's earlier operations on the piece of `rank` are applied there. After
     /// that and a barrier, the owner sees them with plain loads.
     fn sateen_flush(window: *mut sateen_window, rank: c_int) {
+        short_way!(window.as_ref()?.window.try_flush(rank as usize));
         handle(window, "window")?.window.flush(rank_from(rank)?)
     }
 
@@ -20,6 +21,7 @@ calls!(
 
     /// sateen_context_flush on the handle's context.
     fn sateen_flush_all(window: *mut sateen_window) {
+        short_way!(window.as_ref()?.window.try_flush_all());
         handle(window, "window")?.window.flush_all()
     }
 
@@ -30,6 +32,7 @@ calls!(
 
     /// sateen_context_fence on the handle's context.
     fn sateen_fence(window: *mut sateen_window) {
+        short_way!(window.as_ref()?.window.try_flush_all());
         handle(window, "window")?.window.fence()
     }
 );

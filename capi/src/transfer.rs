@@ -8,6 +8,7 @@ use sateen::raw::Action;
 use crate::element::{SATEEN_SUM, sateen_op};
 use crate::layout::sateen_type;
 use crate::operation::{Call, required};
+use crate::short;
 use crate::window::sateen_window;
 
 calls!(
@@ -23,6 +24,14 @@ calls!(
         offset: usize,
         target_type: *const sateen_type,
     ) {
+        short_way!({
+            let target = (rank, offset, short::row(origin_type, target_type)?.0);
+            short::transfer(window, Action::Put, origin, target, None)
+        });
+        short_way!({
+            let target = (rank, offset, short::scattered(origin_type, target_type)?.0);
+            short::transfer(window, Action::Put, origin, target, None)
+        });
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.submit(Action::Put, None)
     }
@@ -36,6 +45,14 @@ calls!(
         offset: usize,
         target_type: *const sateen_type,
     ) {
+        short_way!({
+            let target = (rank, offset, short::row(origin_type, target_type)?.0);
+            short::transfer(window, Action::Get, origin, target, None)
+        });
+        short_way!({
+            let target = (rank, offset, short::scattered(origin_type, target_type)?.0);
+            short::transfer(window, Action::Get, origin, target, None)
+        });
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.submit(Action::Get, None)
     }
@@ -51,6 +68,16 @@ calls!(
         target_type: *const sateen_type,
         op: sateen_op,
     ) {
+        short_way!({
+            let (footprint, row) = short::row(origin_type, target_type)?;
+            let target = (rank, offset, footprint);
+            short::accumulate(window, (row.primitive()?, op), origin, target, None)
+        });
+        short_way!({
+            let (footprint, row) = short::scattered(origin_type, target_type)?;
+            let target = (rank, offset, footprint);
+            short::accumulate(window, (row.primitive()?, op), origin, target, None)
+        });
         let call = Call::new(window, origin, origin_type, rank, offset, target_type)?;
         call.accumulate(op, null(), None)
     }

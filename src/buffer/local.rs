@@ -5,7 +5,7 @@ use sateen_device::raw::{self as on_device, Event};
 use sateen_transport::{Result, refuse};
 
 use super::end::End;
-use super::{Buffer, Sink, Source};
+use super::{Buffer, Sink, Source, Spare};
 use crate::reduction::Reduction;
 
 /// Copies `source` to `sink`, in layout order. With one side contiguous, this packs or unpacks.
@@ -33,18 +33,45 @@ pub fn accumulate<'a>(
 ///
 /// # Safety
 /// Both buffers hold their elements during the call, the sink's are writable, and they do not overlap.
+#[inline(always)]
 pub unsafe fn transfer(
     source: Buffer<'_>,
     sink: Buffer<'_>,
     reduction: Option<Reduction>,
 ) -> Result<()> {
-    let [mut shape, mut source_spare, mut sink_spare] = [None, None, None];
+    let [mut shape, mut source_spare, mut sink_spare] = [const { Spare::uninit() }; 3];
     let layout = match sink.layout.or(source.layout.filter(|_| sink.slice.is_none())) {
         Some(layout) => layout,
         None if sink.slice.is_none() => refuse!(Argument, "neither buffer has a layout"),
         None => sink.layout(&Layout::contiguous(Primitive::U8, 0)?, &mut shape)?,
     };
     let combine = reduction.map(|reduction| reduction.on(layout.primitive())).transpose()?;
+    if source.is_on_device() || sink.is_on_device() {
+        // SAFETY: as the caller promises.
+        return unsafe { with_device(source, sink, layout, combine) };
+    }
+    let (source, from) = source.resolve(layout, &mut source_spare)?;
+    let ((sink, to), all) = (sink.resolve(layout, &mut sink_spare)?, 0..layout.elements());
+    // SAFETY: the caller vouches for the memory, and both sides were checked against `layout`.
+    unsafe {
+        match &combine {
+            Some(by) => raw::accumulate(sink, to, source, from, all, by),
+            None => raw::copy(sink, to, source, from, all),
+        }
+    }
+    Ok(())
+}
+
+/// # Safety
+/// As for [`transfer`], and `combine` is for the type of `layout`.
+#[inline(never)]
+unsafe fn with_device(
+    source: Buffer<'_>,
+    sink: Buffer<'_>,
+    layout: &Layout,
+    combine: Option<Combine>,
+) -> Result<()> {
+    let [mut source_spare, mut sink_spare] = [const { Spare::uninit() }; 2];
     let waits = source.hides_queue() || sink.hides_queue();
     let (source, sink) =
         (source.end(layout, &mut source_spare)?, sink.end(layout, &mut sink_spare)?);
@@ -57,16 +84,6 @@ pub unsafe fn transfer(
 /// As for [`transfer`], and both ends have `count` elements of the type of `combine`.
 unsafe fn between(source: &End, sink: &End, count: usize, combine: Option<&Combine>) -> Result<()> {
     match (source, sink) {
-        (End::Host(source, from), End::Host(sink, to)) => {
-            // SAFETY: as the caller promises.
-            unsafe {
-                match combine {
-                    Some(by) => raw::accumulate(*sink, to, *source, from, 0..count, by),
-                    None => raw::copy(*sink, to, *source, from, 0..count),
-                }
-            }
-            Ok(())
-        }
         (End::Device(source, from), End::Device(sink, to))
             if source.queue.device() == sink.queue.device() =>
         {

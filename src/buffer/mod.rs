@@ -5,15 +5,19 @@ pub(crate) mod local;
 pub(crate) mod locate;
 mod typed;
 
+use std::mem::MaybeUninit;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
 use sateen_datatype::{Element, Layout, Primitive};
 use sateen_device::{Backend, Buffer as DeviceBuffer};
-use sateen_transport::{Result, refuse};
+use sateen_transport::{Error, ErrorKind, Footprint, Result, refuse};
 pub use typed::{Owned, Sink, Source};
 
 use end::End;
 use locate::{DeviceAddress, Locate, Location};
+
+/// Room on the stack for the layout of elements in a row, which owns nothing and so needs no drop.
+pub(crate) type Spare = MaybeUninit<Layout>;
 
 /// What a raw pointer points to. A bare device handle names no queue, so it goes on a default one;
 /// [`from_handle`](crate::device::Buffer::from_handle) takes the caller's.
@@ -126,9 +130,21 @@ impl<'a> Buffer<'a> {
         Ok(unsafe { device.locate(self.start) }?)
     }
 
+    /// Its address, if it is host memory that has the elements of `target` in a row from there.
+    #[inline(always)]
+    pub(crate) fn as_packed(&self, target: &Layout) -> Option<*mut u8> {
+        let is_alike = self.layout.is_none_or(|it| Footprint::of(it).is_row() && agree(it, target))
+            && self.slice.map_or(!self.start.is_null(), |(held, length)| {
+                let wanted = target.elements();
+                held == target.primitive()
+                    && (length == wanted || length > wanted && self.layout.is_some())
+            });
+        (is_alike && self.base == 0 && !self.is_on_device()).then_some(self.start)
+    }
+
     /// Its layout, opposite `other`. `spare` gives that of elements in a row a place to live.
     #[inline(always)]
-    fn layout<'b>(&self, other: &Layout, spare: &'b mut Option<Layout>) -> Result<&'b Layout>
+    fn layout<'b>(&self, other: &Layout, spare: &'b mut Spare) -> Result<&'b Layout>
     where
         'a: 'b,
     {
@@ -136,11 +152,11 @@ impl<'a> Buffer<'a> {
             return Ok(layout);
         }
         let (primitive, length) = self.slice.unwrap_or((other.primitive(), other.elements()));
-        Ok(spare.insert(Layout::contiguous(primitive, length.saturating_sub(self.base))?))
+        Ok(spare.write(Layout::contiguous(primitive, length.saturating_sub(self.base))?))
     }
 
     /// As [`resolve`](Self::resolve), for memory of any kind.
-    pub(crate) fn end<'b>(&self, target: &Layout, spare: &'b mut Option<Layout>) -> Result<End<'b>>
+    pub(crate) fn end<'b>(&self, target: &Layout, spare: &'b mut Spare) -> Result<End<'b>>
     where
         'a: 'b,
     {
@@ -161,36 +177,26 @@ impl<'a> Buffer<'a> {
     pub(crate) fn resolve<'b>(
         &self,
         target: &Layout,
-        spare: &'b mut Option<Layout>,
+        spare: &'b mut Spare,
     ) -> Result<(*mut u8, &'b Layout)>
     where
         'a: 'b,
     {
         let layout = self.layout(target, spare)?;
-        let (primitive, elements) = (layout.primitive(), layout.elements());
-        if primitive != target.primitive() {
-            refuse!(
-                Mismatch,
-                "the origin is of {primitive} but the target is of {}",
-                target.primitive()
-            );
+        if !agree(layout, target) {
+            return Err(disagreement(layout, target));
         }
-        if elements != target.elements() {
-            refuse!(
-                Mismatch,
-                "the origin has {elements} elements but the target has {}",
-                target.elements()
-            );
-        }
+        let primitive = layout.primitive();
         match self.slice {
             Some((held, _)) if held != primitive => {
                 refuse!(
                     Mismatch,
-                    "the origin's layout is of {primitive} but its buffer is of {held}"
+                    "the origin's layout is of {} but its buffer is of {}",
+                    { primitive },
+                    { held }
                 );
             }
-            _ if elements == 0 => {}
-            Some((_, length)) => {
+            Some((_, length)) if !layout.is_empty() => {
                 let (size, bounds) = (primitive.size() as i128, layout.bounds());
                 let [low, high] = [bounds.start, bounds.end]
                     .map(|bound| self.base as i128 * size + i128::from(bound));
@@ -198,15 +204,37 @@ impl<'a> Buffer<'a> {
                 if low < 0 || high > bytes {
                     refuse!(
                         Bounds,
-                        "the origin's layout touches bytes {low}..{high} of a buffer of {bytes} bytes"
+                        "the origin's layout touches bytes {}..{} of a buffer of {} bytes",
+                        { low },
+                        { high },
+                        { bytes }
                     );
                 }
             }
-            None if self.start.is_null() => {
+            None if self.start.is_null() && !layout.is_empty() => {
+                let elements = layout.elements();
                 refuse!(Argument, "the origin is a null pointer, but has {elements} elements")
             }
-            None => {}
+            _ => {}
         }
         Ok((self.start.wrapping_add(self.base.wrapping_mul(primitive.size())), layout))
     }
+}
+
+/// Whether two layouts have as many elements of one type.
+#[inline(always)]
+fn agree(one: &Layout, other: &Layout) -> bool {
+    one.primitive() == other.primitive() && one.bytes() == other.bytes()
+}
+
+#[cold]
+#[inline(never)]
+fn disagreement(origin: &Layout, target: &Layout) -> Error {
+    let [sent, held] = [origin, target].map(Layout::primitive);
+    let [given, taken] = [origin, target].map(Layout::elements);
+    let cause = match sent == held {
+        false => format!("the origin is of {sent} but the target is of {held}"),
+        true => format!("the origin has {given} elements but the target has {taken}"),
+    };
+    Error::new(ErrorKind::Mismatch, cause)
 }

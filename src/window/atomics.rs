@@ -1,10 +1,10 @@
 //! Scalar atomics: accumulates of one element that return its previous value.
 
 use sateen_datatype::{Combine, Element, Layout, Op, Primitive};
-use sateen_transport::{Action, Result};
+use sateen_transport::{Action, Footprint, Result};
 
 use super::Window;
-use super::submit::{Target, explain};
+use super::submit::Target;
 use crate::buffer::Buffer;
 
 #[inline]
@@ -81,14 +81,10 @@ impl Window {
         offset: usize,
         buffers: (*const u8, *mut u8),
     ) -> Result<()> {
-        let element = (offset, primitive.size());
-        if self.context.1.is_none() && let Ok(member) = self.member(rank)
-            // SAFETY: as the caller promises, and the context is of the window's own job.
-            && let Some(outcome) = unsafe {
-                self.context.0.try_scalar(&member.memory, &action, element, buffers)
-            }
-        {
-            return outcome.map_err(|error| explain(error, "scalar atomic", rank));
+        let element = (rank, offset, Footprint::Row(primitive.size()));
+        // SAFETY: as the caller promises.
+        if unsafe { self.try_short(action, buffers, element) }.is_some() {
+            return Ok(());
         }
         // A copy, so that the short way can keep the action in registers.
         let copy = action;

@@ -46,7 +46,7 @@ impl Window {
     /// to see each operation: a forced path, `SATEEN_CHECK` and manual progress.
     pub fn mapped_piece(&self, rank: usize) -> Result<Option<MappedPiece>> {
         let (context, target) = (&self.context, &self.member(rank)?.memory);
-        let segment = context.0.unguarded(target).filter(|_| context.1.is_none());
+        let segment = context.unchecked().and_then(|context| context.unguarded(target));
         Ok(segment.map(|segment| MappedPiece {
             segment: segment.clone(),
             context: Arc::clone(&context.0),

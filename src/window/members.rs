@@ -53,12 +53,15 @@ impl Members {
         self.known.len()
     }
 
+    /// The member, if the way to it has been worked out.
     #[inline(always)]
+    pub(super) fn known(&self, rank: usize) -> Option<&Member> {
+        Some(self.known.get(rank.wrapping_sub(self.first))?.get()?)
+    }
+
     pub(super) fn get(&self, rank: usize, team: &Team) -> Option<&Member> {
-        match self.known.get(rank.wrapping_sub(self.first))?.get() {
-            Some(member) => Some(member),
-            None => Some(self.resolve(rank, team, [None, None])),
-        }
+        let exists = rank.wrapping_sub(self.first) < self.len();
+        self.known(rank).or_else(|| exists.then(|| self.resolve(rank, team, [None, None])))
     }
 
     /// Works out the way to a member, given its memory and its lock area if they are mapped here.

@@ -15,6 +15,7 @@ mod request;
 mod scale;
 mod scope;
 mod shape;
+mod short;
 mod signal;
 mod staged;
 mod submit;
@@ -165,6 +166,18 @@ impl Window {
 
     #[inline(always)]
     fn member(&self, rank: usize) -> Result<&Member> {
+        self.known_member(rank).map_or_else(|| self.find_member(rank), Ok)
+    }
+
+    /// Every member that is mapped here is known from the start.
+    #[inline(always)]
+    fn known_member(&self, rank: usize) -> Option<&Member> {
+        self.shared.members.known(rank).filter(|_| !self.shared.freed.load(Relaxed))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_member(&self, rank: usize) -> Result<&Member> {
         let shared = &*self.shared;
         match shared.members.get(rank, &shared.local.team) {
             Some(member) if !shared.freed.load(Relaxed) => Ok(member),

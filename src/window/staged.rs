@@ -7,8 +7,8 @@ use sateen_datatype::Layout;
 use sateen_transport::{Action, Completion, Operation, OrderedAfter, Result, Target};
 
 use super::Window;
-use crate::buffer::Buffer;
 use crate::buffer::end::End;
+use crate::buffer::{Buffer, Spare};
 
 impl Window {
     /// Carries out an operation, and returns when its source is free and its result is filled.
@@ -24,7 +24,7 @@ impl Window {
         [source, result]: [Option<Buffer<'_>>; 2],
         (offset, layout): (usize, &Layout),
     ) -> Result<()> {
-        let (mut source_spare, mut result_spare) = (None, None);
+        let [mut source_spare, mut result_spare] = [const { Spare::uninit() }; 2];
         let source = source.map(|side| side.end(layout, &mut source_spare)).transpose()?;
         let result = result.map(|side| side.end(layout, &mut result_spare)).transpose()?;
         if let (Some(_), Some(End::Device(at, layout))) = (&source, &result) {

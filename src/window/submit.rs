@@ -2,12 +2,12 @@
 
 use sateen_datatype::{Combine, Layout};
 use sateen_transport::{
-    self as transport, Action, Completion, Error, ErrorKind, Operation, OrderedAfter, Result,
-    refuse,
+    self as transport, Action, Completion, Error, ErrorKind, Footprint, Operation, OrderedAfter,
+    Result, refuse,
 };
 
 use super::Window;
-use crate::buffer::Buffer;
+use crate::buffer::{Buffer, Spare};
 use crate::context::OperationId;
 use crate::handle::Handle;
 use crate::reduction::Reduction;
@@ -43,6 +43,12 @@ impl Window {
         target: Target<'_>,
         completion: Completion,
     ) -> Result<Handle> {
+        if previous.is_none()
+            // SAFETY: as the caller promises.
+            && unsafe { self.try_packed(action, origin, target) }.is_some()
+        {
+            return Ok(self.track(None, completion));
+        }
         // No closure, which would not be inlined.
         let how = (action, self.shared.after, completion);
         let started = match self.member(target.rank) {
@@ -54,6 +60,23 @@ impl Window {
             Ok(id) => Ok(self.track(id, completion)),
             Err(error) => Err(explain(error, name(&action), target.rank)),
         }
+    }
+
+    /// Takes the [short way](Self::try_short), if the origin is packed and agrees with the target.
+    ///
+    /// # Safety
+    /// As for [`submit`](Self::submit).
+    #[inline(always)]
+    unsafe fn try_packed(&self, action: Action, origin: Buffer<'_>, at: Target<'_>) -> Option<()> {
+        let Target { rank, offset, layout } = at;
+        let is_plain = match action {
+            Action::Put | Action::Get => true,
+            Action::Accumulate(combine) => combine.primitive() == layout.primitive(),
+            _ => false,
+        };
+        let packed = origin.as_packed(layout).filter(|_| is_plain)?;
+        // SAFETY: the origin is host memory with the same elements, and the caller vouches for it.
+        unsafe { self.try_short(action, (packed, packed), (rank, offset, Footprint::of(layout))) }
     }
 
     #[inline(always)]
@@ -97,7 +120,7 @@ impl Window {
             };
             return done.map(|()| None);
         }
-        let (mut source_spare, mut result_spare) = (None, None);
+        let [mut source_spare, mut result_spare] = [const { Spare::uninit() }; 2];
         let unused = (std::ptr::null_mut(), layout);
         let source = match source {
             Some(source) => source.resolve(layout, &mut source_spare)?,

@@ -47,6 +47,8 @@ fn nothing_completes_while_the_owner_is_away() {
             let heard = |place: usize| contents::<u64>(&news)[place] == round;
             if me.rank() == 0 {
                 eventually(|| heard(0));
+                // The context now knows that nothing is outstanding, and must forget that.
+                data.flush_all().unwrap();
                 data.accumulate(&[1_u64], 1, 0, &one, Op::Sum).unwrap();
                 news.put(&[round], 1, 0, &one).unwrap();
                 call(&data, &context, 1).unwrap();

@@ -50,6 +50,14 @@ pub fn stale_handles(me: &Rank) {
         Ok(())
     });
     refused(dropped.and_then(|()| stale.flush(rank)), ErrorKind::Closed, &["detached"]);
+    // The refusal is the request's until that is dropped, which may be after a flush.
+    let late = stale.scope(|scope| {
+        scope.get(&mut room, rank, 0, &all)?;
+        // SAFETY: `room` is next used after the flushes.
+        Ok(unsafe { scope.detach() })
+    });
+    let flushed = late.and_then(|_request| stale.flush_all());
+    refused(flushed.and_then(|()| stale.flush_all()), ErrorKind::Closed, &["detached"]);
     assert_same(&room, &vec![0; BYTES], "a refused get");
     let put = stale.put(&room, rank, 0, &all).and_then(|()| stale.flush(rank));
     refused(put, ErrorKind::Closed, &["detached"]);

@@ -35,7 +35,7 @@ pub use counters::Counters;
 pub use error::{Error, ErrorKind, Result};
 pub use host::locked;
 pub use memory::{Atomicity, DeviceMemory, Segment};
-pub use operation::{Action, Completion, Operation, OrderedAfter};
+pub use operation::{Action, Completion, Footprint, Operation, OrderedAfter};
 pub use peers::{FabricName, RankLocation};
 pub use planner::Path;
 pub use runtime::{

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use sateen_datatype::{Combine, Layout};
+use sateen_datatype::{Combine, Layout, raw};
 
 use crate::planner::Access;
-use crate::{Result, refuse};
+use crate::{Error, ErrorKind, Result};
 
 /// What an operation does to each element of its target.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,13 +90,69 @@ pub struct Operation<'a> {
     pub completion: Completion,
 }
 
+/// The elements of a target that a short operation acts on. Its origin is always packed.
+#[derive(Clone, Copy, Debug)]
+pub enum Footprint<'a> {
+    /// So many bytes in a row, which need no layout.
+    Row(usize),
+    /// Those of a layout.
+    Layout(&'a Layout),
+}
+
+impl<'a> Footprint<'a> {
+    /// The elements of `layout`, as a row if they lie in one from its base.
+    #[inline(always)]
+    pub fn of(layout: &'a Layout) -> Self {
+        match raw::is_contiguous(layout) && layout.bounds().start == 0 {
+            true => Self::Row(layout.bytes()),
+            false => Self::Layout(layout),
+        }
+    }
+
+    /// Whether it is a [`Row`](Self::Row).
+    #[inline(always)]
+    pub fn is_row(self) -> bool {
+        matches!(self, Self::Row(_))
+    }
+
+    /// The size of the packed data.
+    #[inline(always)]
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Row(bytes) => bytes,
+            Self::Layout(layout) => layout.bytes(),
+        }
+    }
+
+    /// The bytes that it spans at `offset`, if they lie within `bytes`. It is not empty.
+    #[inline(always)]
+    pub(crate) fn span_within(self, offset: usize, bytes: usize) -> Option<Range<usize>> {
+        let span = match self {
+            Self::Row(length) => offset..offset.wrapping_add(length),
+            Self::Layout(layout) => {
+                let Range { start, end } = layout.bounds();
+                offset.wrapping_add_signed(start as isize)
+                    ..offset.checked_add_signed(end as isize)?
+            }
+        };
+        // The ends are out of order if one has wrapped.
+        (span.start <= span.end && span.end <= bytes).then_some(span)
+    }
+}
+
 /// The bytes that a non-empty `layout` at `offset` spans, if they lie within `bytes`.
-#[inline]
+#[inline(always)]
 pub(crate) fn span_within(layout: &Layout, offset: usize, bytes: usize) -> Result<Range<usize>> {
+    Footprint::Layout(layout)
+        .span_within(offset, bytes)
+        .ok_or_else(|| outside(layout, offset, bytes))
+}
+
+#[cold]
+#[inline(never)]
+fn outside(layout: &Layout, offset: usize, bytes: usize) -> Error {
     let bounds = layout.bounds();
     let (start, end) = (offset as i128 + bounds.start as i128, offset as i128 + bounds.end as i128);
-    if start < 0 || end > bytes as i128 {
-        refuse!(Bounds, "bytes {start}..{end} lie outside the window of {bytes} bytes");
-    }
-    Ok(start as usize..end as usize)
+    let cause = format_args!("bytes {start}..{end} lie outside the window of {bytes} bytes");
+    Error::new(ErrorKind::Bounds, cause)
 }

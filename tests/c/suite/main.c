@@ -36,6 +36,7 @@ int main(void) {
     test_teams();
     test_windows();
     test_transfers();
+    test_short_calls();
     test_atomics();
     test_nonblocking();
     test_synchronisation();

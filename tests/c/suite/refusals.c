@@ -72,6 +72,8 @@ static void scalar_calls(void) {
     FAILS(sateen_swap(window, data, old, p, size, 0), RANK, "no rank");
     FAILS(sateen_flush(window, size), RANK, "sateen_flush: there is no rank");
     FAILS(sateen_flush_local(window, -3), RANK, "no rank -3");
+    FAILS(sateen_flush(window, -1), RANK, "no rank -1");
+    NULL_REFUSED(sateen_flush_all(NULL), "window");
     NULL_REFUSED(sateen_flush(NULL, 0), "window");
     NULL_REFUSED(sateen_fence(NULL), "window");
 }

@@ -24,6 +24,7 @@ void test_atomics(void);
 void test_field_cases(void);
 void test_nonblocking(void);
 void test_refusals(void);
+void test_short_calls(void);
 void test_synchronisation(void);
 void test_teams(void);
 void test_transfers(void);

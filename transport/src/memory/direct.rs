@@ -26,7 +26,7 @@ impl Segment {
     /// The segment is on the host, the element lies within it, and its mechanism
     /// [takes](Atomicity::takes_on_cpu) it. The rest is as for [`apply_to_element`].
     #[inline(always)]
-    pub(crate) unsafe fn apply_one(
+    pub(super) unsafe fn apply_one(
         &self,
         action: &Action,
         (offset, size): (usize, usize),
@@ -60,7 +60,7 @@ impl Segment {
         let &Operation { offset, layout, source, result, .. } = operation;
         let base = self.start.wrapping_add(offset);
         let start = |layout: &Layout| layout.bounds().start as isize;
-        let (is_one, size) = (layout.elements() == 1, layout.bytes());
+        let (is_one, size) = (layout.bytes() == layout.primitive().size(), layout.bytes());
         let element = offset.wrapping_add_signed(start(layout));
         let operand = source.0.wrapping_offset(start(source.1));
         let previous = result.0.wrapping_offset(start(result.1));

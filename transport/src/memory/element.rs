@@ -15,11 +15,12 @@ pub(super) unsafe fn apply_to_element(
     (element, size): (*mut u8, usize),
     (operand, previous): (*const u8, *mut u8),
 ) {
-    // SAFETY: as the caller promises, and no element has more than 16 bytes.
+    // SAFETY: as the caller promises, and no element has more than 16 bytes. A kernel gets a copy of
+    // its combine, so that the caller can keep the action in registers.
     unsafe {
         match action {
-            Action::Accumulate(combine) => raw::combine_one(element, operand, combine),
-            Action::Fetch(combine) => raw::fetch_one(element, operand, previous, combine),
+            Action::Accumulate(combine) => raw::combine_one(element, operand, &{ *combine }),
+            Action::Fetch(combine) => raw::fetch_one(element, operand, previous, &{ *combine }),
             Action::CompareSwap(expected) => {
                 let (mut seen, mut wanted) = ([0; 16], [0; 16]);
                 move_element(seen.as_mut_ptr(), element, size);

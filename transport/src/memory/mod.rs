@@ -5,6 +5,7 @@ mod device_memory;
 mod direct;
 mod element;
 mod segment;
+mod short;
 #[cfg(test)]
 mod tests;
 mod word;

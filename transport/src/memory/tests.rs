@@ -6,7 +6,7 @@ use sateen_datatype::{Combine, Layout, Op, Primitive, Primitive::U64};
 use super::{Atomicity, Segment};
 use crate::ErrorKind;
 use crate::fuzzing::StandIn;
-use crate::operation::{Action, Completion, Operation, OrderedAfter};
+use crate::operation::{Action, Completion, Footprint, Operation, OrderedAfter};
 use crate::shared::GRANULE;
 
 /// The byte whose lock is held. Each operation ends with the word that begins there.
@@ -25,6 +25,14 @@ fn meets_the_lock_owner(action: Action, words: usize, by_the_owner: bool) {
     let (source, result) = ((from, layout), (to, layout));
     let (after, completion) = (OrderedAfter::Overlapping, Completion::Blocking);
     let operation = Operation { action, offset, layout, source, result, after, completion };
+    if words == 1 || !action.fetches() {
+        for footprint in [Footprint::of(layout), Footprint::Layout(layout)] {
+            // SAFETY: all three sides hold the layout.
+            let done =
+                unsafe { segment.try_short(&action, (offset, footprint), (from, to), &StandIn(0)) };
+            assert_eq!(done, None, "{action:?} of {words} words");
+        }
+    }
     // SAFETY: all three sides hold the layout.
     let outcome = unsafe {
         match by_the_owner {

@@ -35,7 +35,7 @@ pub(super) unsafe fn apply_to_word(
                         _ => loop {
                             let seen = word.load(Acquire);
                             let mut value = seen;
-                            raw::combine_one((&raw mut value).cast(), operand, combine);
+                            raw::combine_one((&raw mut value).cast(), operand, &{ *combine });
                             if word.compare_exchange_weak(seen, value, AcqRel, Acquire).is_ok() {
                                 break Ok(seen);
                             }

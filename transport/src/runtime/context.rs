@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
 
 use super::{Awaited, CompletionLevel, Runtime};
 use crate::log::log;
-use crate::operation::{Action, Completion, Operation, OrderedAfter};
+use crate::operation::{Action, Completion, Footprint, Operation, OrderedAfter};
 use crate::peers::PeerTable;
 use crate::planner::{Path, SMALL_BYTES, plan};
 use crate::protocol::{Initiator, Part, RmaProvider};
 use crate::target::{Link, Target};
-use crate::worker::Worker;
+use crate::worker::{Worker, WorkerState};
 use crate::{Result, Segment, refuse};
 
 /// Under manual progress, a rank serves the others once in this many direct operations.
@@ -35,6 +35,9 @@ pub struct Context {
     worker: Arc<Worker>,
     /// Towards [`SERVICE_PERIOD`]. Threads that share the context may lose counts.
     direct_operations: AtomicUsize,
+    /// Set while no channel has anything for a flush to wait for or to report. It changes only under
+    /// the worker's lock, and a worker has one context at a time.
+    is_settled: AtomicBool,
 }
 
 impl Context {
@@ -52,6 +55,8 @@ impl Context {
             peer_table: Arc::clone(&runtime.peer_table),
             worker,
             direct_operations: AtomicUsize::new(0),
+            // The worker may come from a dropped context.
+            is_settled: AtomicBool::new(false),
         }
     }
 
@@ -106,57 +111,27 @@ impl Context {
         Ok(None)
     }
 
-    /// Does the atomic `action` to the element of `size` bytes at `offset`, if the target is mapped
-    /// here, holds the element and can do it. `None` leaves it to [`start`](Self::start).
+    /// Does `action` to a short `footprint` at `offset`, if the target is mapped here and nothing is
+    /// to be refused or awaited. `None` changes nothing, and leaves it to [`start`](Self::start).
     ///
     /// # Safety
-    /// `action` is for elements of that size, `buffers` are an operand and room for the old value,
-    /// if it sends and fetches, and `target` comes from this context's runtime.
+    /// The footprint has the action's type, and is a row of one element if the action is atomic and
+    /// fetches. `buffers` are its packed operands and the room for its old values, if it sends and
+    /// fetches. `target` comes from this context's runtime.
     #[inline(always)]
-    pub unsafe fn try_scalar(
+    pub unsafe fn try_short(
         &self,
         target: &Target,
         action: &Action,
-        (offset, size): (usize, usize),
+        (offset, footprint): (usize, Footprint<'_>),
         buffers: (*const u8, *mut u8),
-    ) -> Option<Result<()>> {
-        let segment = target.direct.as_ref()?;
-        if !target.atomicity.takes_on_cpu(offset, size)
-            || offset > target.bytes.checked_sub(size)?
-        {
-            return None;
-        }
-        let peer_table = &*self.peer_table;
-        // One branch, and nothing to do afterwards, keeps the usual case in registers.
-        if peer_table.guards_direct_path.load(Relaxed)
-            | (action.sends() && segment.stripes().is_awaited())
-        {
-            // SAFETY: as below.
-            return Some(unsafe {
-                self.guarded_scalar((target, segment), *action, (offset, size), buffers)
-            });
-        }
-        self.worker.counters().count_operation(Path::Direct, size);
-        // SAFETY: the mechanism and the bounds were just checked, and the caller vouches for the rest.
-        Some(unsafe { segment.apply_one(action, (offset, size), buffers, peer_table) })
-    }
-
-    /// # Safety
-    /// As for [`Segment::apply_one`], on the target's segment.
-    #[cold]
-    unsafe fn guarded_scalar(
-        &self,
-        (target, segment): (&Target, &Segment),
-        action: Action,
-        element: (usize, usize),
-        buffers: (*const u8, *mut u8),
-    ) -> Result<()> {
-        self.admit_direct(target, action.fetches())?;
-        self.worker.counters().count_operation(Path::Direct, element.1);
-        // SAFETY: the caller has checked the mechanism and the bounds, and vouches for the buffers.
-        unsafe { segment.apply_one(&action, element, buffers, &*self.peer_table) }?;
+    ) -> Option<()> {
+        let segment = self.unguarded(target)?;
+        // SAFETY: a direct target is on the host, and the caller vouches for the rest.
+        unsafe { segment.try_short(action, (offset, footprint), buffers, &*self.peer_table) }?;
+        self.worker.counters().count_operation(Path::Direct, footprint.bytes());
         self.wake_if_awaited(target, segment, action.sends());
-        Ok(())
+        Some(())
     }
 
     /// Fails if the owner of a mapped `target` is known to be dead, or this process is a fork.
@@ -200,6 +175,7 @@ impl Context {
 
     /// The memory of `target`, if a direct operation on it needs nothing but the access itself and
     /// [`wake_owner`](Self::wake_owner).
+    #[inline(always)]
     pub fn unguarded<'a>(&self, target: &'a Target) -> Option<&'a Segment> {
         target.direct.as_ref().filter(|_| !self.peer_table.guards_direct_path.load(Relaxed))
     }
@@ -276,6 +252,7 @@ impl Context {
             refuse!(Closed, "the window has been freed");
         }
         let channel = state.channel(target.rank, target.link)?;
+        self.is_settled.store(false, Relaxed);
         let number = state.with_initiator(channel, |initiator, io| {
             if plan.path == Path::ProviderAtomic && io.atomic_limit(action.provider_atomic(layout.primitive())).is_none() {
                 let primitive = layout.primitive();
@@ -327,7 +304,9 @@ impl Context {
         if self.runtime.is_forked() {
             return;
         }
-        self.worker.lock().initiator(operation_id.channel).untrack(operation_id.number);
+        let mut state = self.worker.lock();
+        self.is_settled.store(false, Relaxed);
+        state.initiator(operation_id.channel).untrack(operation_id.number);
     }
 
     /// Waits until the operation is finished. Even on an error, its memory is free on return.
@@ -351,19 +330,41 @@ impl Context {
     /// Waits for this context's earlier operations on `target`, and perhaps others to its rank.
     #[inline]
     pub fn flush(&self, target: &Target, level: CompletionLevel) -> Result<()> {
-        if target.direct.is_none() {
-            return self.flush_link(target.rank, target.link, level);
+        match self.try_flush(target, level) {
+            Some(()) => Ok(()),
+            None => self.flush_link(target.rank, target.link, level),
         }
-        if level == CompletionLevel::Remote {
-            fence(SeqCst);
+    }
+
+    /// Does a [`flush`](Self::flush) of a target that is mapped here, which never waits or fails.
+    #[inline(always)]
+    pub fn try_flush(&self, target: &Target, level: CompletionLevel) -> Option<()> {
+        target.direct.as_ref().map(|_| flush_direct(level))
+    }
+
+    /// Does a [`flush_all`](Self::flush_all), and so a fence, if only direct operations have come since
+    /// all channels were last seen flushed.
+    #[inline(always)]
+    pub fn try_flush_all(&self, level: CompletionLevel) -> Option<()> {
+        (self.is_settled.load(Acquire) && !self.peer_table.forked.load(Relaxed))
+            .then(|| flush_direct(level))
+    }
+
+    /// Lets later flushes and fences do without the lock, if they have nothing to do under it.
+    fn settle(&self, state: &mut WorkerState) {
+        if state.channels().all(|channel| state.initiator(channel).is_flushed()) {
+            // Whoever sees this also sees the data that another thread has fetched.
+            self.is_settled.store(true, Release);
         }
-        Ok(())
     }
 
     /// Waits for this context's earlier operations on every window of the world rank `rank`.
     pub fn flush_rank(&self, rank: usize, level: CompletionLevel) -> Result<()> {
         if rank >= self.runtime.size() {
             refuse!(Rank, "there is no rank {rank} in a job of {}", self.runtime.size());
+        }
+        if self.try_flush_all(level).is_some() {
+            return Ok(());
         }
         fence(SeqCst);
         self.runtime.check_unforked()?;
@@ -391,13 +392,21 @@ impl Context {
 
     /// Waits for this context's earlier operations on every rank and window.
     pub fn flush_all(&self, level: CompletionLevel) -> Result<()> {
-        self.runtime.flush_worker(&self.worker, level, |_| true)
+        if self.try_flush_all(level).is_none() {
+            self.runtime.flush_worker(&self.worker, level, |_| true)?;
+            self.settle(&mut self.worker.lock());
+        }
+        Ok(())
     }
 
     /// Orders this context's earlier operations before its later ones, at each rank.
     pub fn fence(&self) -> Result<()> {
+        if self.try_flush_all(CompletionLevel::Remote).is_some() {
+            return Ok(());
+        }
         self.runtime.check_unforked()?;
         let mut state = self.worker.lock();
+        self.settle(&mut state);
         for channel in state.channels() {
             state.with_initiator(channel, |initiator, io| initiator.fence(io));
         }
@@ -443,6 +452,14 @@ impl Context {
         for channel in state.channels() {
             state.with_initiator(channel, |initiator, io| initiator.advance(true, io));
         }
+    }
+}
+
+/// A direct operation is finished on return, but its stores may still be in this core's buffer.
+#[inline(always)]
+fn flush_direct(level: CompletionLevel) {
+    if level == CompletionLevel::Remote {
+        fence(SeqCst);
     }
 }
 

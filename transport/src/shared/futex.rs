@@ -15,6 +15,7 @@ pub(super) fn sleep(word: &AtomicU32, expected: u32, timeout: Duration) {
     let _ = futex::wait(word, Flags::empty(), expected, timeout.as_ref());
 }
 
+#[cold]
 #[cfg_attr(test, track_caller)]
 pub(super) fn wake_all(word: &AtomicU32) {
     #[cfg(test)]

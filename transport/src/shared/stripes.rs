@@ -46,7 +46,15 @@ pub(crate) struct Stripes {
 
 pub(crate) struct Guard<'a> {
     stripes: &'a Stripes,
-    held: u32,
+    first: &'a AtomicU32,
+    /// A bit for each further stripe that it holds.
+    others: u32,
+}
+
+/// The stripes whose bits are set, in ascending order.
+#[inline(always)]
+fn members(stripes: u32) -> impl Iterator<Item = usize> {
+    (0..STRIPES).filter(move |stripe| stripes >> stripe & 1 != 0)
 }
 
 impl Stripes {
@@ -57,37 +65,49 @@ impl Stripes {
         span: Range<usize>,
         lock_owner: &impl LockOwner,
     ) -> Result<Guard<'_>> {
-        let (first, last) = (span.start / GRANULE, (span.end - 1) / GRANULE);
-        let (stripe, me) = (first % STRIPES, lock_owner.rank() as u32 + 1);
-        self.check_poison()?;
-        let word = &self.locks[stripe].0;
-        if first == last && word.compare_exchange(0, me, Acquire, Relaxed).is_ok() {
-            return Ok(Guard { stripes: self, held: 1 << stripe });
+        match self.try_lock(span.clone(), lock_owner) {
+            Some(guard) => Ok(guard),
+            None => self.lock_granules(span, lock_owner),
         }
-        self.lock_granules(first, last, lock_owner)
+    }
+
+    /// As [`lock`](Self::lock), if one lock covers `span` and can be had at once.
+    #[inline(always)]
+    pub(crate) fn try_lock(
+        &self,
+        span: Range<usize>,
+        lock_owner: &impl LockOwner,
+    ) -> Option<Guard<'_>> {
+        let (granule, me) = (span.start / GRANULE, lock_owner.rank() as u32 + 1);
+        let word = &self.locks[granule % STRIPES].0;
+        let is_taken = granule == (span.end - 1) / GRANULE
+            && self.poisoned_by.load(Relaxed) == 0
+            && word.compare_exchange(0, me, Acquire, Relaxed).is_ok();
+        is_taken.then(|| Guard { stripes: self, first: word, others: 0 })
     }
 
     #[inline(never)]
-    fn lock_granules(
-        &self,
-        first: usize,
-        last: usize,
-        lock_owner: &impl LockOwner,
-    ) -> Result<Guard<'_>> {
+    fn lock_granules(&self, span: Range<usize>, lock_owner: &impl LockOwner) -> Result<Guard<'_>> {
+        self.check_poison()?;
+        let (first, last) = (span.start / GRANULE, (span.end - 1) / GRANULE);
         let run = ((1u32 << (last - first + 1).min(STRIPES)) - 1) << (first % STRIPES);
-        let mut wanted = (run | run >> STRIPES) & ((1 << STRIPES) - 1);
-        let mut guard = Guard { stripes: self, held: 0 };
-        let me = lock_owner.rank() as u32 + 1;
-        while wanted != 0 {
-            let stripe = wanted.trailing_zeros();
-            let word = &self.locks[stripe as usize].0;
-            if word.compare_exchange(0, me, Acquire, Relaxed).is_err() {
-                self.wait_for(word, me, lock_owner)?;
-            }
-            guard.held |= 1 << stripe;
-            wanted &= wanted - 1;
+        let wanted = (run | run >> STRIPES) & ((1 << STRIPES) - 1);
+        let take = |stripe: usize| {
+            let word = &self.locks[stripe].0;
+            self.wait_for(word, lock_owner.rank() as u32 + 1, lock_owner).map(|()| word)
+        };
+        let lowest = wanted.trailing_zeros() as usize;
+        let mut guard = Guard { stripes: self, first: take(lowest)?, others: 0 };
+        for stripe in members(wanted).skip(1) {
+            take(stripe)?;
+            guard.others |= 1 << stripe;
         }
         Ok(guard)
+    }
+
+    #[inline(never)]
+    fn unlock_all(&self, stripes: u32) {
+        members(stripes).for_each(|stripe| unlock(&self.locks[stripe].0));
     }
 
     /// Whether the next rank to write to the window should wake its owner. Only a hint: the owner's
@@ -111,7 +131,6 @@ impl Stripes {
         }
     }
 
-    #[cold]
     fn wait_for(&self, word: &AtomicU32, me: u32, lock_owner: &dyn LockOwner) -> Result<()> {
         // Signals cut sleeps short, so the time since the last look at the holder adds up over them.
         let (mut looks, mut last_watch) = (0, None);
@@ -157,13 +176,17 @@ impl Guard<'_> {
 
     #[inline(always)]
     fn unlock(&mut self) {
-        while self.held != 0 {
-            let word = &self.stripes.locks[self.held.trailing_zeros() as usize].0;
-            if word.swap(0, Release) & SLEEPERS != 0 {
-                futex::wake_all(word);
-            }
-            self.held &= self.held - 1;
+        unlock(self.first);
+        if self.others != 0 {
+            self.stripes.unlock_all(self.others);
         }
+    }
+}
+
+#[inline(always)]
+fn unlock(word: &AtomicU32) {
+    if word.swap(0, Release) & SLEEPERS != 0 {
+        futex::wake_all(word);
     }
 }
 
@@ -175,11 +198,21 @@ mod tests {
 
     #[test]
     fn a_span_takes_exactly_the_stripes_over_it() {
-        let held = |span| Stripes::default().lock(span, &StandIn(0)).unwrap().held;
+        let stripes = Stripes::default();
+        let locked = || {
+            let bits = stripes.locks.iter().map(|word| u32::from(word.0.load(Relaxed) != 0));
+            bits.rev().fold(0, |all, bit| all << 1 | bit)
+        };
+        let held = |span| {
+            assert_eq!(locked(), 0);
+            let _guard = stripes.lock(span, &StandIn(0)).unwrap();
+            locked()
+        };
         assert_eq!(held(0..GRANULE), 0b1);
         assert_eq!(held(GRANULE - 1..GRANULE + 1), 0b11);
         assert_eq!(held(7 * GRANULE..9 * GRANULE), 0b1000_0001);
         assert_eq!(held(3 * GRANULE..usize::MAX), 0xff);
+        assert_eq!(locked(), 0);
     }
 
     #[test]
@@ -190,5 +223,6 @@ mod tests {
             let error = stripes.lock(span, &StandIn(0)).err().unwrap();
             assert_eq!((error.kind(), error.peer()), (ErrorKind::Poisoned, Some(7)));
         }
+        assert!(stripes.try_lock(0..1, &StandIn(0)).is_none());
     }
 }
