@@ -65,8 +65,8 @@ impl Context {
     /// At each rank, this context's earlier operations take effect before its later ones, whatever
     /// their windows, bytes and paths.
     pub fn fence(&self) -> Result<()> {
-        let fenced = self.1.as_ref().map(|checker| checker.fence());
-        fenced.map_or_else(|| self.0.fence(), Ok).map_err(|error| error.during("fence"))
+        let fenced = self.1.as_ref().map_or_else(|| self.0.fence(), |checker| checker.fence());
+        fenced.map_err(|error| error.during("fence"))
     }
 }
 

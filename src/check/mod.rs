@@ -150,11 +150,8 @@ impl Checker {
     }
 
     #[cold]
-    pub(crate) fn fence(&self) {
-        if self.context.runtime().is_forked() {
-            return;
-        }
-        self.with_queue(Queue::fence);
+    pub(crate) fn fence(&self) -> Result<()> {
+        self.context.runtime().check_unforked().map(|()| self.with_queue(Queue::fence))
     }
 
     /// The idle hook may start operations, so it is not called under the lock.

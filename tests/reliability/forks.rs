@@ -118,6 +118,8 @@ fn forks_while_busy() {
     let busy = WindowOptions::new().adopt(&me, vec![0_u64]).unwrap();
     let mapped = Window::allocate(&me, 8).unwrap();
     let apart = window.on(&Context::new(&me).unwrap()).unwrap();
+    let idle = Context::new(&me).unwrap();
+    idle.flush().unwrap();
     let region = Region::attach(&me, vec![0_u8]).unwrap();
     let team = me.split(Some(0), 0).unwrap().unwrap();
     let forest = Forest::new(&me, 1, None, &[Root { rank: next, index: 0 }]).unwrap();
@@ -141,6 +143,9 @@ fn forks_while_busy() {
                 let calls = [
                     mapped.release_word(next, 0),
                     mapped.fetch_op(1_u64, next, 0, Op::Sum).map(drop),
+                    mapped.put(&[1_u64], next, 0, &word),
+                    idle.flush(),
+                    idle.fence(),
                     apart.flush_all(),
                     me.barrier(),
                     forest.free(),
