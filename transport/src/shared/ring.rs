@@ -14,6 +14,8 @@ const LINE: usize = 64;
 const WORD: usize = size_of::<u64>();
 /// In place of a word: the next record is at the ring's start.
 const WRAP: u64 = u64::MAX;
+/// About as many bytes as a core can have on their way at once.
+const PREFETCHED: usize = 12 * LINE;
 
 #[repr(C, align(128))]
 struct Padded<T>(T);
@@ -58,6 +60,19 @@ pub(crate) struct Reserved {
     pub(crate) start: *mut u8,
     position: u64,
     bytes: usize,
+}
+
+/// Fetches a record's further lines from the writer's cache, while the reader finds out what it is.
+#[inline]
+fn prefetch(bytes: *const [u8]) {
+    for _offset in (LINE - WORD..bytes.len().min(PREFETCHED)).step_by(LINE) {
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: it is a hint, which every x86-64 CPU takes or ignores.
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(bytes.cast::<i8>().wrapping_add(_offset));
+        }
+    }
 }
 
 /// One end of a pair of rings.
@@ -231,6 +246,7 @@ impl RingPair {
         let room = self.capacity - self.index(self.consumed) - WORD;
         let start = self.record(1 - self.side, self.consumed).1;
         let bytes = std::ptr::slice_from_raw_parts(start, (word as u32 as usize).min(room));
+        prefetch(bytes);
         Some(Record { label: (word >> 32) as u32, bytes })
     }
 
