@@ -41,7 +41,11 @@ pub(crate) enum OperationId {
 
 impl Context {
     /// Waits until this context's earlier operations, on every window and rank, are applied.
+    #[inline]
     pub fn flush(&self) -> Result<()> {
+        if self.try_flush().is_some() {
+            return Ok(());
+        }
         self.flush_all_to(CompletionLevel::Remote).map_err(|error| error.during("flush"))
     }
 
@@ -64,7 +68,11 @@ impl Context {
 
     /// At each rank, this context's earlier operations take effect before its later ones, whatever
     /// their windows, bytes and paths.
+    #[inline]
     pub fn fence(&self) -> Result<()> {
+        if self.try_flush().is_some() {
+            return Ok(());
+        }
         let fenced = self.1.as_ref().map_or_else(|| self.0.fence(), |checker| checker.fence());
         fenced.map_err(|error| error.during("fence"))
     }
@@ -103,6 +111,12 @@ impl Context {
     #[inline(always)]
     pub(crate) fn unchecked(&self) -> Option<&transport::Context> {
         self.1.is_none().then_some(&*self.0)
+    }
+
+    /// Does a flush, and so a fence, if nothing is outstanding.
+    #[inline(always)]
+    pub(crate) fn try_flush(&self) -> Option<()> {
+        self.unchecked()?.try_flush_all(CompletionLevel::Remote)
     }
 
     pub(crate) fn wait(&self, id: OperationId) -> Result<()> {

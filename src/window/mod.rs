@@ -126,6 +126,7 @@ impl Window {
     }
 
     /// As [`flush`](Self::flush), for all ranks: this is [`Context::flush`] on the handle's context.
+    #[inline]
     pub fn flush_all(&self) -> Result<()> {
         self.context.flush()
     }
@@ -136,6 +137,7 @@ impl Window {
     }
 
     /// [`Context::fence`] on the handle's context.
+    #[inline]
     pub fn fence(&self) -> Result<()> {
         self.context.fence()
     }

@@ -38,6 +38,6 @@ impl Window {
     /// Does a [`flush_all`](Self::flush_all), which is also a [`fence`](Self::fence).
     #[inline(always)]
     pub fn try_flush_all(&self) -> Option<()> {
-        self.context.unchecked()?.try_flush_all(CompletionLevel::Remote)
+        self.context.try_flush()
     }
 }

@@ -126,11 +126,21 @@ impl Context {
         (offset, footprint): (usize, Footprint<'_>),
         buffers: (*const u8, *mut u8),
     ) -> Option<()> {
-        let segment = self.unguarded(target)?;
+        let (segment, peer_table) = (target.direct.as_ref()?, &*self.peer_table);
+        // No call comes before the access, or the caller would have to save its arguments.
+        if peer_table.guards_direct_path.load(Relaxed)
+            && (peer_table.forked.load(Relaxed)
+                || peer_table.peers.get(target.rank)?.death.get().is_some())
+        {
+            return None;
+        }
         // SAFETY: a direct target is on the host, and the caller vouches for the rest.
-        unsafe { segment.try_short(action, (offset, footprint), buffers, &*self.peer_table) }?;
+        unsafe { segment.try_short(action, (offset, footprint), buffers, peer_table) }?;
         self.worker.counters().count_operation(Path::Direct, footprint.bytes());
         self.wake_if_awaited(target, segment, action.sends());
+        if self.peer_table.guards_direct_path.load(Relaxed) {
+            self.serve_in_turn(target.rank, action.fetches());
+        }
         Some(())
     }
 
@@ -153,6 +163,14 @@ impl Context {
         {
             return Err(death.clone());
         }
+        self.serve_in_turn(rank, fetches);
+        Ok(())
+    }
+
+    /// Under manual progress, counts a direct operation on `rank`, and now and then serves the others.
+    #[cold]
+    fn serve_in_turn(&self, rank: usize, fetches: bool) {
+        let runtime = &*self.runtime;
         if !runtime.has_thread() {
             // The caller may be polling for what another rank's request will change.
             let weight = if fetches && rank == runtime.rank() { POLL_WEIGHT } else { 1 };
@@ -162,7 +180,6 @@ impl Context {
                 runtime.progress();
             }
         }
-        Ok(())
     }
 
     /// After a direct operation, wakes an owner that sleeps until its memory changes.
@@ -175,7 +192,6 @@ impl Context {
 
     /// The memory of `target`, if a direct operation on it needs nothing but the access itself and
     /// [`wake_owner`](Self::wake_owner).
-    #[inline(always)]
     pub fn unguarded<'a>(&self, target: &'a Target) -> Option<&'a Segment> {
         target.direct.as_ref().filter(|_| !self.peer_table.guards_direct_path.load(Relaxed))
     }
