@@ -57,6 +57,12 @@ calls!(
         offset: usize,
         op: sateen_op,
     ) {
+        short_way!(short::fetch_add_word(
+            window,
+            (primitive, op),
+            (operand, previous),
+            (rank, offset)
+        ));
         short_way!(short::fetch_op(window, (primitive, op), (operand, previous), (rank, offset)));
         let element = (primitive_from(primitive)?, rank, offset);
         let action = Action::Fetch(Combine::new(element.0, op_from(op)?)?);

@@ -57,6 +57,7 @@ const ALL: [Family; 12] = [
 
 impl Family {
     /// The choice that has this code.
+    #[inline(always)]
     pub(crate) fn constant(&self, code: u8) -> u32 {
         self.base as u32 + u32::from(code)
     }

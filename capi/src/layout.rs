@@ -8,6 +8,7 @@ use sateen::raw::{Buffer, Footprint, Location, import_layout, refuse};
 use sateen::{Layout, Order, Primitive, Result};
 
 use crate::arguments::{Output, array, null, take};
+use crate::constants::PRIMITIVE;
 use crate::element::{primitive_from, sateen_primitive};
 use crate::status::boundary;
 
@@ -54,6 +55,12 @@ impl Row {
             // SAFETY: as the caller promises.
             false => unsafe { r#type.as_ref() }.map(|it| it.row),
         }
+    }
+
+    /// Its primitive as C names it.
+    #[inline(always)]
+    pub(crate) fn constant(self) -> sateen_primitive {
+        PRIMITIVE.constant(self.0 as u8 >> 1)
     }
 
     #[inline(always)]

@@ -71,6 +71,16 @@ calls!(
         request: *mut *mut sateen_request,
     ) {
         short_way!({
+            let row = short::row(origin_type, target_type)?.1;
+            short::add_word(
+                window,
+                (row.constant(), row.bytes(), op),
+                origin,
+                (rank, offset),
+                Some(request),
+            )
+        });
+        short_way!({
             let (footprint, row) = short::row(origin_type, target_type)?;
             let target = (rank, offset, footprint);
             short::accumulate(window, (row.primitive()?, op), origin, target, Some(request))

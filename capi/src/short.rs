@@ -7,7 +7,7 @@ use sateen::raw::{Action, Combine, Footprint};
 use sateen::{Op, Primitive};
 
 use crate::constants::{OPERATION, PRIMITIVE};
-use crate::element::{SATEEN_SUM, sateen_op, sateen_primitive};
+use crate::element::{SATEEN_F64, SATEEN_I64, SATEEN_SUM, SATEEN_U64, sateen_op, sateen_primitive};
 use crate::layout::{Row, is_predefined, sateen_type};
 use crate::request::{Later, finish_at_once};
 use crate::window::sateen_window;
@@ -27,19 +27,19 @@ fn combine(primitive: Primitive, op: sateen_op) -> Option<Combine> {
     Combine::new(primitive, Op::from_code(OPERATION.code(op)?)?).ok()
 }
 
-/// Gives `act` the [`combine`]. Most single elements are counters or sums of doubles, so `act` is
-/// compiled apart for those, and then chooses nothing while it holds a lock.
+/// Gives `act` the combine and the footprint of a sum on one element of 8 bytes, if the call is one.
+/// Most single elements are counters or sums of doubles, and `act` is compiled with no choice left.
 #[inline(always)]
-fn with_combine(
-    primitive: Primitive,
-    op: sateen_op,
-    act: impl Fn(Combine) -> Option<()>,
+fn with_word_sum(
+    (primitive, op): (sateen_primitive, sateen_op),
+    act: impl Fn(Combine, Footprint<'static>) -> Option<()>,
 ) -> Option<()> {
+    let word = Footprint::Row(8);
     match (op, primitive) {
         // The sign does not matter to a sum that wraps.
-        (SATEEN_SUM, Primitive::I64 | Primitive::U64) => act(combine(Primitive::I64, SATEEN_SUM)?),
-        (SATEEN_SUM, Primitive::F64) => act(combine(Primitive::F64, SATEEN_SUM)?),
-        _ => act(combine(primitive, op)?),
+        (SATEEN_SUM, SATEEN_I64 | SATEEN_U64) => act(combine(Primitive::I64, SATEEN_SUM)?, word),
+        (SATEEN_SUM, SATEEN_F64) => act(combine(Primitive::F64, SATEEN_SUM)?, word),
+        _ => None,
     }
 }
 
@@ -162,12 +162,30 @@ pub(crate) unsafe fn accumulate(
     target: (c_int, usize, Footprint<'_>),
     later: Later,
 ) -> Option<()> {
-    with_combine(
-        primitive,
-        op,
+    let action = Action::Accumulate(combine(primitive, op)?);
+    // SAFETY: as the caller promises.
+    unsafe { transfer(window, action, origin, target, later) }
+}
+
+/// An [`accumulate`] of a row of `bytes`, if that is a [sum on one word](with_word_sum).
+///
+/// # Safety
+/// The same.
+#[inline(always)]
+pub(crate) unsafe fn add_word(
+    window: *const sateen_window,
+    (primitive, bytes, op): (sateen_primitive, usize, sateen_op),
+    origin: *const c_void,
+    (rank, offset): (c_int, usize),
+    later: Later,
+) -> Option<()> {
+    with_word_sum(
+        ((bytes == 8).then_some(primitive)?, op),
         #[inline(always)]
         // SAFETY: as the caller promises.
-        |by| unsafe { transfer(window, Action::Accumulate(by), origin, target, later) },
+        |by, word| unsafe {
+            transfer(window, Action::Accumulate(by), origin, (rank, offset, word), later)
+        },
     )
 }
 
@@ -182,15 +200,28 @@ pub(crate) unsafe fn fetch_op(
     buffers: (*const c_void, *mut c_void),
     (rank, offset): (c_int, usize),
 ) -> Option<()> {
-    with_combine(
-        primitive(code)?,
-        op,
+    let by = combine(primitive(code)?, op)?;
+    let element = (rank, offset, Footprint::Row(by.primitive().size()));
+    // SAFETY: the C contract, and the row is one element.
+    unsafe { carry_out(window, Action::Fetch(by), buffers, element) }
+}
+
+/// A [`fetch_op`], if it is a [sum on one word](with_word_sum).
+///
+/// # Safety
+/// The C contract.
+#[inline(always)]
+pub(crate) unsafe fn fetch_add_word(
+    window: *const sateen_window,
+    how: (sateen_primitive, sateen_op),
+    buffers: (*const c_void, *mut c_void),
+    (rank, offset): (c_int, usize),
+) -> Option<()> {
+    with_word_sum(
+        how,
         #[inline(always)]
-        |by| {
-            let element = (rank, offset, Footprint::Row(by.primitive().size()));
-            // SAFETY: the C contract, and the row is one element.
-            unsafe { carry_out(window, Action::Fetch(by), buffers, element) }
-        },
+        // SAFETY: the C contract, and the row is one element.
+        |by, word| unsafe { carry_out(window, Action::Fetch(by), buffers, (rank, offset, word)) },
     )
 }
 

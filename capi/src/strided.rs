@@ -99,6 +99,13 @@ calls!(
         short_way!({
             let (block, strides) =
                 ((short::primitive(primitive)?, block), [origin_strides, target_strides]);
+            let row =
+                short::strided_row(block, (levels, counts), strides).filter(|_| scale.is_null())?;
+            short::add_word(window, (primitive, row.bytes(), op), origin, (rank, offset), None)
+        });
+        short_way!({
+            let (block, strides) =
+                ((short::primitive(primitive)?, block), [origin_strides, target_strides]);
             let row = short::strided_row(block, (levels, counts), strides)?;
             let combine = scale.is_null().then_some((block.0, op))?;
             short::accumulate(window, combine, origin, (rank, offset, row), None)
@@ -172,6 +179,19 @@ calls!(
         scale: *const c_void,
         request: *mut *mut sateen_request,
     ) {
+        short_way!({
+            let (block, strides) =
+                ((short::primitive(primitive)?, block), [origin_strides, target_strides]);
+            let row =
+                short::strided_row(block, (levels, counts), strides).filter(|_| scale.is_null())?;
+            short::add_word(
+                window,
+                (primitive, row.bytes(), op),
+                origin,
+                (rank, offset),
+                Some(request),
+            )
+        });
         short_way!({
             let (block, strides) =
                 ((short::primitive(primitive)?, block), [origin_strides, target_strides]);

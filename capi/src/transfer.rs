@@ -69,6 +69,10 @@ calls!(
         op: sateen_op,
     ) {
         short_way!({
+            let row = short::row(origin_type, target_type)?.1;
+            short::add_word(window, (row.constant(), row.bytes(), op), origin, (rank, offset), None)
+        });
+        short_way!({
             let (footprint, row) = short::row(origin_type, target_type)?;
             let target = (rank, offset, footprint);
             short::accumulate(window, (row.primitive()?, op), origin, target, None)

@@ -17,9 +17,10 @@ pub(super) const STRIPES: Subject = Subject {
         || accumulate([0..1, 0..1, 0..1]),
         // The second span runs from the last stripe round to the first.
         || accumulate([0..2, 7..10, 1..2]),
+        accumulate_briefly,
     ],
     preemptions: [2, 3],
-    sites: 4,
+    sites: 5,
     redundant: 0,
 };
 
@@ -45,6 +46,21 @@ fn accumulate(granules: [Range<usize>; 3]) {
         let _guard = stripes.lock(start * GRANULE..end * GRANULE, &StandIn(rank)).unwrap();
         (start..end).for_each(|granule| data[granule % data.len()].write());
     });
+}
+
+/// One rank writes twice, briefly where it can, so the other meets both kinds of holder.
+fn accumulate_briefly() {
+    let shared = Arc::new((Stripes::default(), Plain::default()));
+    let write = |(stripes, data): &(Stripes, Plain), rank| {
+        let _guard = stripes.lock(0..1, &StandIn(rank)).unwrap();
+        data.write();
+    };
+    let other = Arc::clone(&shared);
+    let briefly = || match shared.0.try_lock_briefly(0..1, &StandIn(0)) {
+        Some(_guard) => shared.1.write(),
+        None => write(&shared, 0),
+    };
+    race(|| (0..2).for_each(|_| briefly()), move || write(&other, 1));
 }
 
 /// The sharers' word, the tail and a node for each rank. Each atomic on them is one step.

@@ -134,6 +134,13 @@ impl AtomicU32 {
         None
     }
 
+    /// Lets the other threads run. Outside a model, gives the word.
+    pub(crate) fn nap_in_model(&self) -> Option<&std::sync::atomic::AtomicU32> {
+        let Some(_) = self.modelled() else { return Some(&self.0) };
+        loom::thread::yield_now();
+        None
+    }
+
     /// Wakes the word's sleepers. Outside a model, gives the word.
     #[track_caller]
     pub(crate) fn wake_in_model(&self) -> Option<&std::sync::atomic::AtomicU32> {

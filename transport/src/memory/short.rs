@@ -43,11 +43,15 @@ impl Segment {
                 (Action::Get, Footprint::Layout(layout)) => {
                     raw::pack(previous, base, layout, 0..layout.elements())
                 }
-                (Action::Accumulate(combine), _) if !is_one(footprint, combine) => {
-                    let guard = is_locked.then(|| self.stripes().try_lock(span, lock_owner))??;
-                    combine_packed((base, footprint), operands, &{ *combine });
-                    guard.release();
+                // Only a flush promises that it is applied, so it needs no fence of its own.
+                (Action::Accumulate(combine), _) if is_locked => {
+                    let _guard = self.stripes().try_lock_briefly(span, lock_owner)?;
+                    match is_one(footprint, combine) {
+                        true => apply_to_element(action, (base, footprint.bytes()), buffers),
+                        false => combine_packed((base, footprint), operands, &{ *combine }),
+                    }
                 }
+                (Action::Accumulate(combine), _) if !is_one(footprint, combine) => return None,
                 (_, Footprint::Row(size)) if is_locked => {
                     let guard = self.stripes().try_lock(span, lock_owner)?;
                     apply_to_element(action, (base, size), buffers);

@@ -13,6 +13,10 @@ const STRIPES: usize = 8;
 pub(crate) const GRANULE: usize = 128 << 10;
 /// Set in a held word when someone sleeps on it.
 const SLEEPERS: u32 = 1 << 31;
+/// Set in a held word whose holder will wake nobody, and so frees it with a plain store.
+const BRIEF: u32 = 1 << 30;
+/// A waiter's first and longest sleep behind such a holder, which must have lost its CPU.
+const NAPS: (Duration, Duration) = (Duration::from_micros(20), Duration::from_millis(2));
 /// How often a waiter looks before it sleeps. The model checker tries every value that each might see.
 const LOOKS: u32 = if cfg!(test) { 1 } else { 12 };
 /// The pause between looks doubles up to this many spins. A busy holder then gets several turns in
@@ -27,7 +31,7 @@ pub(crate) trait LockOwner {
     fn check_alive(&self, rank: usize) -> Result<()>;
 }
 
-/// Zero, or the holder's world rank plus one.
+/// Zero, or the holder's world rank plus one, perhaps with [`SLEEPERS`] or [`BRIEF`] but never both.
 #[derive(Default)]
 #[repr(C, align(64))]
 struct Word(AtomicU32);
@@ -49,6 +53,16 @@ pub(crate) struct Guard<'a> {
     first: &'a AtomicU32,
     /// A bit for each further stripe that it holds.
     others: u32,
+}
+
+/// One lock, which nobody else writes to while it is held.
+pub(crate) struct BriefGuard<'a>(&'a AtomicU32);
+
+impl Drop for BriefGuard<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.store(0, Release);
+    }
 }
 
 /// The stripes whose bits are set, in ascending order.
@@ -78,12 +92,29 @@ impl Stripes {
         span: Range<usize>,
         lock_owner: &impl LockOwner,
     ) -> Option<Guard<'_>> {
-        let (granule, me) = (span.start / GRANULE, lock_owner.rank() as u32 + 1);
+        let first = self.try_take(span, lock_owner.rank() as u32 + 1)?;
+        Some(Guard { stripes: self, first, others: 0 })
+    }
+
+    /// As [`try_lock`](Self::try_lock), for a holder that does very little. It saves a locked
+    /// instruction, so the holder's later loads may pass its stores.
+    #[inline(always)]
+    pub(crate) fn try_lock_briefly(
+        &self,
+        span: Range<usize>,
+        lock_owner: &impl LockOwner,
+    ) -> Option<BriefGuard<'_>> {
+        self.try_take(span, (lock_owner.rank() as u32 + 1) | BRIEF).map(BriefGuard)
+    }
+
+    #[inline(always)]
+    fn try_take(&self, span: Range<usize>, held: u32) -> Option<&AtomicU32> {
+        let granule = span.start / GRANULE;
         let word = &self.locks[granule % STRIPES].0;
         let is_taken = granule == (span.end - 1) / GRANULE
             && self.poisoned_by.load(Relaxed) == 0
-            && word.compare_exchange(0, me, Acquire, Relaxed).is_ok();
-        is_taken.then(|| Guard { stripes: self, first: word, others: 0 })
+            && word.compare_exchange(0, held, Acquire, Relaxed).is_ok();
+        is_taken.then_some(word)
     }
 
     #[inline(never)]
@@ -133,7 +164,7 @@ impl Stripes {
 
     fn wait_for(&self, word: &AtomicU32, me: u32, lock_owner: &dyn LockOwner) -> Result<()> {
         // Signals cut sleeps short, so the time since the last look at the holder adds up over them.
-        let (mut looks, mut last_watch) = (0, None);
+        let (mut looks, mut last_watch, mut nap) = (0, None, NAPS.0);
         loop {
             let seen = word.load(Relaxed);
             if seen == 0 {
@@ -143,14 +174,21 @@ impl Stripes {
             } else if looks < LOOKS {
                 (0..MAX_PAUSE.min(4 << looks)).for_each(|_| std::hint::spin_loop());
                 looks += 1;
-            } else if word.compare_exchange(seen, seen | SLEEPERS, Relaxed, Relaxed).is_ok() {
+            } else if seen & BRIEF != 0
+                || word.compare_exchange(seen, seen | SLEEPERS, Relaxed, Relaxed).is_ok()
+            {
                 last_watch.get_or_insert_with(Instant::now);
-                futex::sleep(word, seen | SLEEPERS, LIVENESS_PERIOD);
-                let owner = seen & !SLEEPERS;
+                if seen & BRIEF == 0 {
+                    futex::sleep(word, seen | SLEEPERS, LIVENESS_PERIOD);
+                } else {
+                    futex::nap(word, seen, nap);
+                    nap = NAPS.1.min(2 * nap);
+                }
+                let owner = seen & !(SLEEPERS | BRIEF);
                 // A rank may release the lock and then exit, so look at the word after the evidence.
                 if last_watch.take_if(|last| last.elapsed() >= LIVENESS_PERIOD).is_some()
                     && lock_owner.check_alive(owner as usize - 1).is_err()
-                    && word.load(Relaxed) & !SLEEPERS == owner
+                    && word.load(Relaxed) & !(SLEEPERS | BRIEF) == owner
                 {
                     self.poisoned_by.store(owner, Relaxed);
                 }
@@ -213,6 +251,14 @@ mod tests {
         assert_eq!(held(7 * GRANULE..9 * GRANULE), 0b1000_0001);
         assert_eq!(held(3 * GRANULE..usize::MAX), 0xff);
         assert_eq!(locked(), 0);
+    }
+
+    #[test]
+    fn a_dead_brief_holder_is_named() {
+        let stripes = Stripes::default();
+        std::mem::forget(stripes.try_lock_briefly(0..1, &StandIn(7)).unwrap());
+        let error = stripes.lock(0..1, &StandIn(0)).err().unwrap();
+        assert_eq!((error.kind(), error.peer()), (ErrorKind::Poisoned, Some(7)));
     }
 
     #[test]
