@@ -15,6 +15,7 @@ mod request;
 mod scale;
 mod scope;
 mod shape;
+mod short;
 mod signal;
 mod staged;
 mod submit;
@@ -125,6 +126,7 @@ impl Window {
     }
 
     /// As [`flush`](Self::flush), for all ranks: this is [`Context::flush`] on the handle's context.
+    #[inline]
     pub fn flush_all(&self) -> Result<()> {
         self.context.flush()
     }
@@ -135,6 +137,7 @@ impl Window {
     }
 
     /// [`Context::fence`] on the handle's context.
+    #[inline]
     pub fn fence(&self) -> Result<()> {
         self.context.fence()
     }
@@ -165,6 +168,18 @@ impl Window {
 
     #[inline(always)]
     fn member(&self, rank: usize) -> Result<&Member> {
+        self.known_member(rank).map_or_else(|| self.find_member(rank), Ok)
+    }
+
+    /// Every member that is mapped here is known from the start.
+    #[inline(always)]
+    fn known_member(&self, rank: usize) -> Option<&Member> {
+        self.shared.members.known(rank).filter(|_| !self.shared.freed.load(Relaxed))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_member(&self, rank: usize) -> Result<&Member> {
         let shared = &*self.shared;
         match shared.members.get(rank, &shared.local.team) {
             Some(member) if !shared.freed.load(Relaxed) => Ok(member),
