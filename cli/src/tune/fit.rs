@@ -21,7 +21,7 @@ pub struct Point {
 
 impl Point {
     /// `costs` gives the provider's limits.
-    pub fn of(Sample { case, native, packed }: &Sample, costs: &Costs) -> Self {
+    pub fn of(Sample { case, native, packed, .. }: &Sample, costs: &Costs) -> Self {
         let operations = costs.operations(&case.origin, &case.layout) as f64;
         let kib = case.layout.bytes() as f64 / 1024.0;
         Self { operations, kib, native: native * 1e9, packed: packed * 1e9 }

@@ -14,7 +14,7 @@ pub fn compare(provider: &Provider, settings: &Settings, samples: &[Sample]) -> 
     let percent = |loss: f64| format!("{:.0}%", 100.0 * loss);
     let (mut table, mut rows, mut worst_loss) = (Table::with_numbers_from(1), Vec::new(), 0.0_f64);
     table.row(["operation", "size", "block", "native µs", "packed µs", "planned", "loss"]);
-    for &Sample { ref case, native, packed } in samples {
+    for &Sample { ref case, native, packed, .. } in samples {
         let (bytes, planned) = (case.layout.bytes(), case.planned(&reach));
         let block_bytes = bytes / case.layout.block_count();
         let loss = if planned == Path::Native { native } else { packed } / native.min(packed) - 1.0;

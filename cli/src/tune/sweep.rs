@@ -9,7 +9,7 @@ use crate::bench::trial::Trial;
 use crate::report::Fallible;
 
 /// The paths take turns this often, so that a slow spell of the machine hits both.
-const ROUNDS: u32 = 5;
+const ROUNDS: u32 = 11;
 
 /// KiB in all, and the KiB in a block. The native path only loses more on shorter blocks.
 const SIZES: &[(usize, &[usize])] = &[
@@ -23,11 +23,20 @@ const SIZES: &[(usize, &[usize])] = &[
 ];
 const QUICK_SIZES: &[(usize, &[usize])] = &[(8, &[8]), (64, &[4, 64]), (256, &[4, 32, 256])];
 
-/// The seconds that one case takes on each path.
+/// The seconds that one case takes on each path, in the round with the median ratio.
 pub struct Sample {
     pub case: Case,
     pub native: f64,
     pub packed: f64,
+    rounds: Vec<[f64; 2]>,
+}
+
+impl Sample {
+    fn of(case: Case, mut rounds: Vec<[f64; 2]>) -> Option<Self> {
+        rounds.sort_by(|a, b| (a[0] / a[1]).total_cmp(&(b[0] / b[1])));
+        let &[native, packed] = rounds.get(rounds.len() / 2)?;
+        Some(Self { case, native, packed, rounds })
+    }
 }
 
 /// Two sweeps of the same cases, one after the other, so that each can check the other. Collective.
@@ -36,14 +45,11 @@ pub fn measure(job: &Job, quick: bool, budget: Duration) -> Fallible<[Vec<Sample
     Ok([sweep(job, quick, budget / 2)?, sweep(job, quick, budget / 2)?])
 }
 
-/// The geometric mean of each case's times.
+/// Each case's median over the rounds of both sweeps.
 pub fn merge([first, second]: [Vec<Sample>; 2]) -> Vec<Sample> {
-    let mean = |(one, other): (Sample, Sample)| Sample {
-        native: (one.native * other.native).sqrt(),
-        packed: (one.packed * other.packed).sqrt(),
-        case: one.case,
-    };
-    first.into_iter().zip(second).map(mean).collect()
+    let pool =
+        |(one, other): (Sample, Sample)| Sample::of(one.case, [one.rounds, other.rounds].concat());
+    first.into_iter().zip(second).filter_map(pool).collect()
 }
 
 fn sweep(job: &Job, quick: bool, budget: Duration) -> Fallible<Vec<Sample>> {
@@ -54,16 +60,16 @@ fn sweep(job: &Job, quick: bool, budget: Duration) -> Fallible<Vec<Sample>> {
                 let elements = (block << 10) / size_of::<f64>();
                 let layout = Layout::vector(F64, total / block, elements, 2 * elements as i64)?;
                 let case = Case::new(operation, "blocks", layout)?;
-                let times = compare(job, &case, budget / ROUNDS)?;
-                samples.extend(times.map(|[native, packed]| Sample { case, native, packed }));
+                let rounds = alternate(job, &case, budget / ROUNDS)?;
+                samples.extend(Sample::of(case, rounds));
             }
         }
     }
     Ok(samples)
 }
 
-/// The native and packed times of the round with the median ratio.
-fn compare(job: &Job, case: &Case, budget: Duration) -> Fallible<Option<[f64; 2]>> {
+/// The native and packed times of each round. Only rank 0 gets any.
+fn alternate(job: &Job, case: &Case, budget: Duration) -> Fallible<Vec<[f64; 2]>> {
     let trial = |path| {
         job.force_path(path);
         Trial::new(job, case, path)
@@ -75,6 +81,5 @@ fn compare(job: &Job, case: &Case, budget: Duration) -> Fallible<Option<[f64; 2]
     }
     native.finish()?;
     packed.finish()?;
-    rounds.sort_by(|a, b| (a[0] / a[1]).total_cmp(&(b[0] / b[1])));
-    Ok(rounds.get(rounds.len() / 2).copied())
+    Ok(rounds)
 }
