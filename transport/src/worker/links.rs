@@ -17,6 +17,9 @@ use crate::{Result, refuse};
 /// The most bytes in one write or read, where only their completions show that a link still works.
 const MAX_OPERATION_BYTES: usize = 4 << 20;
 
+/// From this size, packing into a buffer that is still in the cache repays a look at the provider.
+const RECLAIMED_BYTES: usize = 32 << 10;
+
 /// Where a channel's packets go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Route {
@@ -42,11 +45,14 @@ pub(super) struct Links {
     pub(super) pool: Pool,
     /// Whether a message has gone to the provider since someone saw to it that that gets polled.
     pub(super) has_used_fabric: bool,
+    /// Whether the progress thread sleeps on these links' events.
+    pub(super) watched: bool,
 }
 
 impl Links {
     pub(super) fn new(endpoint: Option<FabricEndpoint>) -> Self {
-        Self { endpoint, ..Self::default() }
+        // Watched, so that the first use wakes the progress thread, which does not know them yet.
+        Self { endpoint, watched: true, ..Self::default() }
     }
 
     /// The fabric endpoint, opened on first use.
@@ -158,10 +164,15 @@ impl PacketSink for ChannelIo<'_> {
 
     fn send(&mut self, packet: Buffer) {
         self.count(Counter::Messages);
+        // A look at the provider may take in events, which a sleeping thread would then miss.
+        let reclaims = packet.len() >= RECLAIMED_BYTES && !self.links.watched;
         if let Route::Ring(index) = self.route {
             self.links.rings[index].send(packet, &mut self.links.pool, self.peer_table);
         } else if let Some((endpoint, address)) = self.endpoint() {
             endpoint.send(address, packet);
+            if reclaims {
+                endpoint.reclaim();
+            }
         }
     }
 

@@ -73,8 +73,6 @@ impl Worker {
             stuck_rounds: 0,
             pingers: FxHashMap::default(),
             prompts: FxHashMap::default(),
-            // So that the first use wakes the progress thread, which does not know it yet.
-            watched: true,
             unpolled: 0,
         };
         Self {
@@ -148,7 +146,7 @@ impl Worker {
     pub(crate) fn hand_over(&self) {
         self.claimed.store(false, Relaxed);
         let state = self.lock();
-        if !state.watched {
+        if !state.links.watched {
             state.peer_table.doorbell.ring();
         }
     }
@@ -203,8 +201,6 @@ pub(crate) struct WorkerState {
     pingers: FxHashMap<usize, Pinger>,
     /// For other ranks that owe it an answer through a socket. Only their own end can judge those.
     prompts: FxHashMap<usize, Pinger>,
-    /// Whether the progress thread sleeps on this worker's events.
-    watched: bool,
     /// The weight of what has been started since a start last polled.
     unpolled: usize,
 }
@@ -371,7 +367,7 @@ impl WorkerState {
 
     /// For the progress thread, or a waiter in its place: arranges to be woken by the next event.
     pub(crate) fn watch(&mut self) -> IdleMode {
-        self.watched = true;
+        self.links.watched = true;
         self.set_polling(false);
         let matcher = &self.target_state.matcher;
         let has_tasks = self.peer_table.has_tasks.load(Relaxed);
@@ -416,7 +412,7 @@ impl WorkerState {
     /// Takes the worker back from the progress thread, which every event would otherwise wake.
     #[inline]
     fn unwatch(&mut self) {
-        if std::mem::take(&mut self.watched) {
+        if std::mem::take(&mut self.links.watched) {
             self.links.rings.iter_mut().for_each(|ring| ring.pair.unpark());
             if self.peer_table.settings.progress_thread {
                 self.peer_table.doorbell.ring();

@@ -149,7 +149,7 @@ impl WorkerState {
         self.dispatch(packet, arrival);
         self.peer_table.wake_callers();
         // A caller that only looks for its message leaves the thread asleep, and that knows nothing of this.
-        if self.watched && self.is_held_up() {
+        if self.links.watched && self.is_held_up() {
             self.unwatch();
         }
     }

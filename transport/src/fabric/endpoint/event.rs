@@ -49,6 +49,14 @@ impl FabricEndpoint {
         self.events.pop_front()
     }
 
+    /// Takes back the buffers of messages that a socket has copied, so that the next is packed into
+    /// memory that is still in the cache. Any events wait for [`next_event`](Self::next_event).
+    pub(crate) fn reclaim(&mut self) {
+        if self.is_stream && self.events.is_empty() {
+            self.progress();
+        }
+    }
+
     /// Whether [`next_event`](Self::next_event) has one to give without asking the provider.
     #[inline]
     pub fn has_events(&self) -> bool {
