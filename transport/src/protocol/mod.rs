@@ -7,6 +7,7 @@
 
 mod initiator;
 mod lists;
+mod pipeline;
 mod responder;
 mod secret;
 mod sequence;
@@ -21,6 +22,7 @@ pub(crate) use wire::{Identity, Unverified};
 
 use sateen_datatype::Primitive;
 
+use self::pipeline::{Pipeline, SEGMENT_BYTES};
 use crate::Result;
 use crate::buffer::Buffer;
 use crate::counters::Counter;
@@ -40,13 +42,15 @@ pub(crate) struct Sizes {
     pub(crate) credit: usize,
     /// The wire bytes of lists that a target caches for one channel.
     pub(crate) lists: usize,
+    pipeline: Pipeline,
 }
 
 impl Sizes {
     pub(crate) fn new(chunk_bytes: usize) -> Self {
         let packet = chunk_bytes / 64 * 64;
         let longest = (2 * packet).min(512 << 10).max(packet);
-        Self { packet, longest, credit: (4 * packet).max(4 << 20), lists: 8 << 20 }
+        let pipeline = Pipeline { segment: SEGMENT_BYTES };
+        Self { packet, longest, credit: (4 * packet).max(4 << 20), lists: 8 << 20, pipeline }
     }
 
     /// Those that hold on `link`. Within a host, a packet fits a slot.

@@ -10,7 +10,7 @@ use super::stream::Stream;
 use super::transfer::Transfer;
 use crate::Result;
 use crate::counters::Counter;
-use crate::protocol::PacketSink;
+use crate::protocol::RmaProvider;
 use crate::protocol::lists::{ListName, ListSlots};
 use crate::protocol::wire::{Frame, PacketHeader, REFUSAL_BYTES, form, kind};
 
@@ -62,7 +62,7 @@ impl Packer {
     pub(super) unsafe fn transfer(
         &mut self,
         transfer: &mut Transfer<impl Borrow<Layout>>,
-        sink: &mut impl PacketSink,
+        sink: &mut impl RmaProvider,
     ) -> Result<bool> {
         let (layout, sizes) = (transfer.layout.borrow(), self.stream.sizes);
         let (size, contiguous) = (layout.primitive().size(), raw::is_contiguous(layout));
@@ -86,8 +86,12 @@ impl Packer {
         let max_in_reply =
             (sizes.packet - PacketHeader::BYTES - Frame::OVERHEAD) >> size.trailing_zeros();
 
+        let chunk = sizes.pipeline.chunk(transfer.end - transfer.next, size);
+        let chunk = chunk.filter(|_| !fetches && self.may_pipeline(sink));
+        let most = chunk.unwrap_or(usize::MAX).min(max_in_reply);
+
         while transfer.next < transfer.end {
-            let (first, left) = (transfer.next, (transfer.end - transfer.next).min(max_in_reply));
+            let (first, left) = (transfer.next, (transfer.end - transfer.next).min(most));
             let charge = |count: usize| {
                 PacketHeader::BYTES + Frame::OVERHEAD + (count * size).max(REFUSAL_BYTES)
             };
@@ -133,8 +137,16 @@ impl Packer {
             }
             self.stream.await_open();
             transfer.next += count;
+            if chunk.is_some() && transfer.next < transfer.end {
+                self.stream.ship(false, sink);
+            }
         }
         Ok(true)
+    }
+
+    /// Behind other operations both ends are busy anyway, and fewer packets serve better.
+    fn may_pipeline(&self, sink: &impl RmaProvider) -> bool {
+        self.stream.is_idle() && sink.is_socket()
     }
 
     /// The target's name for the list of `layout`, once all of the list has been sent.
@@ -142,7 +154,7 @@ impl Packer {
         &mut self,
         list: u64,
         layout: &Layout,
-        sink: &mut impl PacketSink,
+        sink: &mut impl RmaProvider,
     ) -> Result<Option<ListName>> {
         let total = raw::wire_len(layout);
         let upload = match &mut self.upload {
@@ -170,6 +182,10 @@ impl Packer {
             descriptor.copy_from_slice(name);
             payload.copy_from_slice(fragment);
             upload.sent += fragment.len();
+        }
+        // The target reads a long list while the first data are packed.
+        if self.stream.sizes.pipeline.repays_a_send(total) && self.may_pipeline(sink) {
+            self.stream.ship(false, sink);
         }
         Ok(self.upload.take().map(|upload| upload.name))
     }

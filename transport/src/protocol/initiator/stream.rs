@@ -198,6 +198,11 @@ impl Stream {
         self.is_held_back
     }
 
+    /// Whether the target has applied every operation so far.
+    pub(super) fn is_idle(&self) -> bool {
+        self.applied >= self.awaited
+    }
+
     /// Whether every packet has been sent and applied.
     pub(super) fn is_quiet(&self) -> bool {
         self.open.is_none() && self.applied == self.sent

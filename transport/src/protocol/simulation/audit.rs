@@ -25,6 +25,8 @@ pub(super) struct Audit {
     /// The sizes of replies that are on their way or wait for an earlier one, and which have come.
     replies: BTreeMap<u64, (usize, bool)>,
     latest_request: u64,
+    /// The last frame of the last request.
+    last_frame: Frame,
 }
 
 pub(super) fn identity(from: usize, context: usize, to: usize) -> Identity {
@@ -56,7 +58,7 @@ impl Audit {
             self.replies.insert(header.sequence, (bytes.len(), false));
             self.replies.values().map(|(bytes, _)| bytes).sum()
         } else {
-            note_frames(frames, coverage);
+            self.note_frames(frames, sizes, coverage);
             self.requests.insert(header.sequence, bytes.len());
             self.requests.values().sum()
         };
@@ -80,24 +82,31 @@ impl Audit {
         }
         coverage.note_if(self.replies.contains_key(&header.sequence), Scenario::ReplyOvertook);
     }
-}
 
-fn note_frames(mut frames: &[u8], coverage: &mut Coverage) {
-    let mut count = 0;
-    while !frames.is_empty() {
-        let (frame, [constant, ..]) =
-            Frame::take(&mut frames).expect("the origin sent a broken frame");
-        count += 1;
-        match frame.kind {
-            kind::LIST if frame.first != 0 => coverage.note(Scenario::ListFragmented),
-            kind::LIST if frame.subject != 0 => coverage.note(Scenario::ListEvicted),
-            kind::LIST => coverage.note(Scenario::ListSent),
-            kind::FRAGMENT => {
-                let envelope: Envelope = bytemuck::pod_read_unaligned(constant);
-                coverage.note_if(envelope.kind() == Some(Kind::More), Scenario::MessageFragmented)
+    fn note_frames(&mut self, mut frames: &[u8], sizes: &Sizes, coverage: &mut Coverage) {
+        let mut count = 0;
+        while !frames.is_empty() {
+            let (frame, [constant, ..]) =
+                Frame::take(&mut frames).expect("the origin sent a broken frame");
+            count += 1;
+            let last = std::mem::replace(&mut self.last_frame, frame);
+            let goes_on = (frame.kind, frame.offset) == (last.kind, last.offset)
+                && frame.first == last.first + u64::from(last.count);
+            // Nothing else cuts a put so short.
+            let is_short = last.parts[2] as usize <= sizes.packet / 8 && last.form == form::CACHED;
+            coverage.note_if(frame.kind == kind::PUT && goes_on && is_short, Scenario::Pipelined);
+            match frame.kind {
+                kind::LIST if frame.first != 0 => coverage.note(Scenario::ListFragmented),
+                kind::LIST if frame.subject != 0 => coverage.note(Scenario::ListEvicted),
+                kind::LIST => coverage.note(Scenario::ListSent),
+                kind::FRAGMENT => {
+                    let envelope: Envelope = bytemuck::pod_read_unaligned(constant);
+                    coverage
+                        .note_if(envelope.kind() == Some(Kind::More), Scenario::MessageFragmented)
+                }
+                _ => coverage.note_if(frame.form == form::CACHED, Scenario::ListUsed),
             }
-            _ => coverage.note_if(frame.form == form::CACHED, Scenario::ListUsed),
         }
+        coverage.note_if(count > 1, Scenario::SharedPacket);
     }
-    coverage.note_if(count > 1, Scenario::SharedPacket);
 }

@@ -11,7 +11,7 @@ macro_rules! scenarios {
 
 scenarios! {
     Event Operation PartOfOperation
-    RequestOvertook ReplyOvertook SharedPacket CreditSpent
+    RequestOvertook ReplyOvertook SharedPacket CreditSpent Pipelined
     ListSent ListFragmented ListUsed ListEvicted ListSliced
     NativeWrite NativeRead Pooled ProviderAtomic ProviderBusy ProviderFull BufferRefused
     FenceHeldBack SignalHeldBack ProbeAfterFence CounterFetched

@@ -71,6 +71,7 @@ impl Network {
         let (credit, lists) = (packet * rng.pick(&[4, 4, 6]), rng.pick(&[700, 1500, 1 << 16]));
         let mut sizes = Sizes::new(packet);
         (sizes.credit, sizes.lists) = (credit, lists);
+        sizes.pipeline.segment = rng.pick(&[256, 1000, sizes.pipeline.segment]);
         let mut delay = || rng.pick(&[1, 10, 100, 1000]);
         let delays = [delay(), delay(), delay(), delay() / 4 + 1, 500];
         let limits = (rng.pick(&[4, 3, 1]), rng.pick(&[4, 2, 1]), rng.pick(&[1 << 20, 500]));
