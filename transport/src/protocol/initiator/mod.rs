@@ -121,19 +121,26 @@ impl Initiator {
             outstanding: 0,
             cached: None,
         };
-        // Most puts and accumulates are finished at once, and queueing would double their cost.
+        // Most puts and accumulates are finished at once, and queueing would double their cost. A
+        // fetch is queued while its request is on the way.
         if self.queue.is_empty()
             && path == Path::Packed
-            && !action.fetches()
             && !self.spans.must_wait(&transfer.span, true, transfer.after)
         {
             transfer.begun = true;
             // SAFETY: the caller vouches for the source.
             match unsafe { self.packer.transfer(&mut transfer, sink) } {
                 Ok(true) => {
+                    let released = self.packer.stream.release(transfer.urgent, sink);
                     self.spans.add(&transfer.span, Until::Applied(self.awaited()));
-                    (self.front, self.unissued) = (operation_id + 1, operation_id + 1);
-                    self.packer.stream.release(transfer.urgent, sink)?;
+                    self.unissued = operation_id + 1;
+                    if transfer.outstanding == 0 {
+                        self.front = self.unissued;
+                        return released.map(|()| operation_id);
+                    }
+                    // SAFETY: as above.
+                    self.queue.push_back(Work::Transfer(unsafe { transfer.into_owned() }));
+                    released.unwrap_or_else(|error| self.fail(error));
                     return Ok(operation_id);
                 }
                 Ok(false) => {}
