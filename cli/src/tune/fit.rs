@@ -9,6 +9,9 @@ const PASSES: usize = 2000;
 /// The share of the shortest round trip that the native path must gain. A tie is better packed,
 /// where a blocking put does not wait for the target, nor an operation for one that it overlaps.
 const MARGIN: f64 = 0.1;
+/// The price of an operation is refined by up to so many steps of this factor, either way.
+const STEPS: i32 = 16;
+const STEP: f64 = 1.07;
 
 /// One case: its provider operations, its KiB, and its nanoseconds on each path.
 #[derive(Clone, Copy)]
@@ -43,6 +46,11 @@ impl Point {
         self.kib * packing >= start + (self.operations - 1.0) * operation
     }
 
+    /// The share by which a path is slower than the faster one.
+    pub fn loss(&self, goes_native: bool) -> f64 {
+        (if goes_native { self.native } else { self.packed }) / self.native.min(self.packed) - 1.0
+    }
+
     /// What each price is multiplied by, in the native time less the packed.
     fn factors(&self) -> [f64; 3] {
         [1.0, self.operations - 1.0, -self.kib]
@@ -74,6 +82,23 @@ pub fn prices(points: &[Point]) -> Prices {
         prices[which] = (prices[which] + pull / stiffness).clamp(0.0, Prices::MAX);
     }
     prices[0] += MARGIN * points.iter().map(|point| point.packed).fold(Prices::MAX, f64::min);
+    rounded(prices, points)
+}
+
+/// The `fitted` prices with the nearest price of an operation that loses least. Times are not quite
+/// linear, so the best line through them can put the threshold a block size too low or too high.
+pub fn refined(fitted: Prices, points: &[Point]) -> Prices {
+    let Prices { start, operation, packing } = fitted;
+    let loss = |prices: &Prices| -> f64 {
+        points.iter().map(|point| point.loss(point.goes_native(*prices)).powi(2)).sum()
+    };
+    (1..=STEPS)
+        .flat_map(|steps| [steps, -steps])
+        .map(|steps| rounded([start, operation * STEP.powi(steps), packing], points))
+        .fold(fitted, |best, other| if loss(&other) < loss(&best) { other } else { best })
+}
+
+fn rounded(mut prices: [f64; 3], points: &[Point]) -> Prices {
     // Nothing shows that much shorter operations would pay.
     prices[1] = prices[1].max(prices[2] * shortest_operation(points) / 2.0).min(Prices::MAX);
     let [start, operation, packing] = prices.map(|price| (price * 10.0).round() / 10.0);
@@ -96,5 +121,15 @@ mod tests {
         assert_eq!(fitted(prices), Prices { start: 3000.0 + margin, ..prices });
         assert_eq!(fitted(Prices { start: -3000.0, ..prices }).start, margin);
         assert_eq!(fitted(Prices { packing: -50.0, ..prices }).packing, 0.0);
+    }
+
+    #[test]
+    fn refining_moves_a_threshold_only_to_choose_better() {
+        let prices = Prices { start: 1500.0, operation: 6000.0, packing: 75.0 };
+        let mut points = [16.0, 8.0, 4.0, 1.0].map(|count| Point::modelled(prices, count, 1024.0));
+        assert_eq!(refined(prices, &points), prices);
+        points[1].native = 1.2 * points[1].packed;
+        let better = refined(prices, &points);
+        assert_eq!(points.map(|it| it.goes_native(better)), [false, false, true, true]);
     }
 }

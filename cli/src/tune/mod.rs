@@ -126,8 +126,9 @@ fn supported_model(sweeps: &[Vec<Sample>; 2], costs: Costs) -> Result<Model, Str
         let points = [0, 1].map(|sweep| Vec::from_iter(of(sweep).map(|it| Point::of(it, &costs))));
         let present =
             Vec::from_iter(of(0).map(|it| it.case.planned(&reach) == sateen::Path::Native));
+        let all = points.concat();
         support::check([&points[0], &points[1]], &present)
-            .map(|()| fit::prices(&points.concat()))
+            .map(|()| fit::refined(fit::prices(&all), &all))
             .map_err(|why| format!("for {}s, {why}", operation.name()))
     });
     Ok(Model { put: put?, get: get? })

@@ -60,9 +60,7 @@ fn factor(one: f64, other: f64) -> f64 {
 }
 
 fn mean_loss(points: &[Point], goes_native: &[bool]) -> f64 {
-    let loss = |(it, &native): (&Point, &bool)| {
-        (if native { it.native } else { it.packed }) / it.native.min(it.packed) - 1.0
-    };
+    let loss = |(it, &native): (&Point, &bool)| it.loss(native);
     points.iter().zip(goes_native).map(loss).sum::<f64>() / points.len() as f64
 }
 
