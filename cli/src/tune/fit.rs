@@ -88,6 +88,8 @@ pub fn prices(points: &[Point]) -> Prices {
 /// The `fitted` prices with the nearest price of an operation that loses least. Times are not quite
 /// linear, so the best line through them can put the threshold a block size too low or too high.
 pub fn refined(fitted: Prices, points: &[Point]) -> Prices {
+    /// The square of a loss of 5%. A smaller gain may be noise.
+    const MIN_GAIN: f64 = 0.0025;
     let Prices { start, operation, packing } = fitted;
     let loss = |prices: &Prices| -> f64 {
         points.iter().map(|point| point.loss(point.goes_native(*prices)).powi(2)).sum()
@@ -95,7 +97,10 @@ pub fn refined(fitted: Prices, points: &[Point]) -> Prices {
     (1..=STEPS)
         .flat_map(|steps| [steps, -steps])
         .map(|steps| rounded([start, operation * STEP.powi(steps), packing], points))
-        .fold(fitted, |best, other| if loss(&other) < loss(&best) { other } else { best })
+        .fold(
+            fitted,
+            |best, other| if loss(&other) + MIN_GAIN < loss(&best) { other } else { best },
+        )
 }
 
 fn rounded(mut prices: [f64; 3], points: &[Point]) -> Prices {

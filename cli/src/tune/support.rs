@@ -46,7 +46,8 @@ pub fn check([first, second]: [&[Point]; 2], present: &[bool]) -> Result<(), Str
     let tried = |prices, points: &[Point]| {
         mean_loss(points, &Vec::from_iter(points.iter().map(|it| it.goes_native(prices))))
     };
-    let new = (tried(one, second) + tried(other, first)) / 2.0;
+    let new =
+        (tried(fit::refined(one, first), second) + tried(fit::refined(other, second), first)) / 2.0;
     let old = (mean_loss(first, present) + mean_loss(second, present)) / 2.0;
     if new > old + TOLERANCE {
         let [new, old] = [new, old].map(|loss| 100.0 * loss);
@@ -87,7 +88,8 @@ mod tests {
     fn verdict(prices: Prices, percent: usize, seed: u64) -> Result<Prices, String> {
         let mut noise = Noise(seed);
         let [first, second] = [(); 2].map(|()| sweep(prices, percent, &mut noise));
-        check([&first, &second], &[false; 6]).map(|()| fit::prices(&[first, second].concat()))
+        let all = [first, second].concat();
+        check([&first, &second], &[false; 6]).map(|()| fit::refined(fit::prices(&all), &all))
     }
 
     #[test]

@@ -35,8 +35,8 @@ pub struct Context {
     worker: Arc<Worker>,
     /// Towards [`SERVICE_PERIOD`]. Threads that share the context may lose counts.
     direct_operations: AtomicUsize,
-    /// Set while no channel has anything for a flush to wait for or to report. It changes only under
-    /// the worker's lock, and a worker has one context at a time.
+    /// Set while no operation of this context is left for a flush to wait for or to report; messages
+    /// do not count. It changes only under the worker's lock, and a worker has one context at a time.
     is_settled: AtomicBool,
 }
 
@@ -44,7 +44,7 @@ impl Context {
     /// A start waits while its channel holds more unfinished operations than this.
     pub const MAX_QUEUED: usize = 1 << 14;
 
-    /// The rank's default context.
+    /// The rank's default context. Make only one for a runtime.
     pub fn primary(runtime: &Arc<Runtime>) -> Self {
         Self::on(runtime, Arc::clone(&runtime.primary))
     }
@@ -474,9 +474,7 @@ impl Context {
 /// A direct operation is finished on return, but its stores may still be in this core's buffer.
 #[inline(always)]
 fn flush_direct(level: CompletionLevel) {
-    if level == CompletionLevel::Remote {
-        fence(SeqCst);
-    }
+    fence(if level == CompletionLevel::Remote { SeqCst } else { Acquire });
 }
 
 impl Drop for Context {

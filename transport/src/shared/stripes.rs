@@ -15,7 +15,7 @@ pub(crate) const GRANULE: usize = 128 << 10;
 const SLEEPERS: u32 = 1 << 31;
 /// Set in a held word whose holder will wake nobody, and so frees it with a plain store.
 const BRIEF: u32 = 1 << 30;
-/// A waiter's first and longest sleep behind such a holder, which must have lost its CPU.
+/// A waiter's first and longest sleep behind such a holder.
 const NAPS: (Duration, Duration) = (Duration::from_micros(20), Duration::from_millis(2));
 /// How often a waiter looks before it sleeps. The model checker tries every value that each might see.
 const LOOKS: u32 = if cfg!(test) { 1 } else { 12 };
@@ -182,7 +182,8 @@ impl Stripes {
                     futex::sleep(word, seen | SLEEPERS, LIVENESS_PERIOD);
                 } else {
                     futex::nap(word, seen, nap);
-                    nap = NAPS.1.min(2 * nap);
+                    // A busy holder is free only for moments, which one look after each nap would miss.
+                    (nap, looks) = (NAPS.1.min(2 * nap), LOOKS.div_ceil(2));
                 }
                 let owner = seen & !(SLEEPERS | BRIEF);
                 // A rank may release the lock and then exit, so look at the word after the evidence.

@@ -165,7 +165,9 @@ impl PacketSink for ChannelIo<'_> {
     fn send(&mut self, packet: Buffer) {
         self.count(Counter::Messages);
         // A look at the provider may take in events, which a sleeping thread would then miss.
-        let reclaims = packet.len() >= RECLAIMED_BYTES && !self.links.watched;
+        let reclaims = packet.len() >= RECLAIMED_BYTES
+            && !self.links.watched
+            && !self.peer_table.control_block.has_sleepers();
         if let Route::Ring(index) = self.route {
             self.links.rings[index].send(packet, &mut self.links.pool, self.peer_table);
         } else if let Some((endpoint, address)) = self.endpoint() {
