@@ -55,7 +55,8 @@ const GENERIC: CpuProfile = CpuProfile {
     prefetches_colliding: true,
     // These cores wait for each line in turn, which costs a third as soon as they leave L1.
     max_unprefetched_stores: 64 << 10,
-    lookahead_span: 0,
+    // Prefetching words that are only read costs up to a fifth, at any span.
+    lookahead_span: usize::MAX,
     primes: false,
     max_colliding: [0, 0],
     l1_ways: 0,
