@@ -3,14 +3,33 @@
 //! In every function here, both pointers are valid for the block, whose length is a whole number
 //! of the action's elements, as is each chunk's. The `# Safety` sections add to that.
 
-use super::choice;
 use super::chunk::{Action, Bytes16, Chunk, Pair, Registers};
-use super::instructions::{keep_loop, move_string};
+use super::instructions::{LINE, keep_loop, move_string};
+use crate::CpuProfile;
 
 /// The longest block that takes no loop.
 pub(super) const SHORT: usize = 128;
 /// The longest block that is never left to the C library.
 pub(super) const LOOPED: usize = 4096;
+
+/// Whether to copy `count` blocks by `rep movsb`.
+#[inline(always)]
+pub(super) fn uses_rep_movsb(count: usize, block: usize) -> bool {
+    block > 2048 && count.saturating_mul(block) >= CpuProfile::active().min_rep_movsb_bytes
+}
+
+/// Whether the C library copies this much faster than a loop.
+#[inline(always)]
+fn leaves_to_libc(bytes: usize) -> bool {
+    bytes > LOOPED && bytes > CpuProfile::active().max_looped_bytes
+}
+
+/// Whether to hold a block in 64-byte registers, given AVX-512. It must be `aligned`, or long enough
+/// to align its stores. Where such moves are split in two, they only straddle more lines.
+#[inline(always)]
+pub(super) fn widens(block: usize, aligned: bool) -> bool {
+    (block > 2 * LINE || aligned && block >= LINE) && CpuProfile::active().has_wide_moves
+}
 
 /// # Safety
 /// The block is one chunk long.
@@ -115,9 +134,9 @@ pub(super) unsafe fn any<A: Action, R: Registers>(
                 ..8 if A::WIDTH <= 4 => covered::<u32, 2>(action, target, source, bytes),
                 _ => covered::<u64, 2>(action, target, source, bytes),
             }
-        } else if A::COPIES && choice::uses_rep_movsb(1, bytes) {
+        } else if A::COPIES && uses_rep_movsb(1, bytes) {
             move_string(target, source, bytes);
-        } else if A::COPIES && choice::leaves_to_libc(bytes) {
+        } else if A::COPIES && leaves_to_libc(bytes) {
             std::ptr::copy(source, target, bytes);
         } else if bytes > LOOPED {
             long::<A, R, Pair<R::Bytes64>>(action, target, source, bytes);

@@ -5,8 +5,7 @@
 
 use std::marker::PhantomData;
 
-use super::block::LOOPED;
-use super::choice;
+use super::block::{LOOPED, uses_rep_movsb, widens};
 use super::chunk::{Copying, Portable, Registers};
 use super::functions::Kernel;
 use super::length::{ForLength, Length, OneByOne, by_class};
@@ -54,8 +53,8 @@ compiler!(super::x86::Avx512, "avx2,bmi2,avx512f,avx512bw,avx512dq,avx512vl");
 /// Has a contiguous layout remember its shortcut, unless it is so long that it may be left to the C
 /// library.
 pub(crate) fn find_for_block(layout: &Layout, way: Way) {
-    if layout.bytes() <= LOOPED && !choice::uses_rep_movsb(1, layout.bytes()) {
-        let moves = if choice::widens(layout.bytes(), false) { Moves::Wide } else { Moves::Narrow };
+    if layout.bytes() <= LOOPED && !uses_rep_movsb(1, layout.bytes()) {
+        let moves = if widens(layout.bytes(), false) { Moves::Wide } else { Moves::Narrow };
         find(layout, way, Tactic { moves, ..Tactic::PLAIN });
     }
 }

@@ -5,7 +5,7 @@
 use super::pacing;
 use super::work::{Work, footprint, stride};
 use crate::CpuProfile;
-use crate::kernel::block::LOOPED;
+use crate::kernel::block::{LOOPED, uses_rep_movsb, widens};
 use crate::kernel::instructions::{LINE, PAGE};
 use crate::kernel::permute::{MIN_PERMUTED, WIDEST_PERMUTED};
 use crate::kernel::tactic::{Moves, Pace, Tactic};
@@ -50,25 +50,6 @@ fn moves(work: &Work<'_>) -> Moves {
     }
 }
 
-/// Whether to copy `count` blocks by `rep movsb`.
-#[inline(always)]
-pub(in crate::kernel) fn uses_rep_movsb(count: usize, block: usize) -> bool {
-    block > 2048 && count.saturating_mul(block) >= CpuProfile::active().min_rep_movsb_bytes
-}
-
-/// Whether the C library copies this much faster than a loop.
-#[inline(always)]
-pub(in crate::kernel) fn leaves_to_libc(bytes: usize) -> bool {
-    bytes > LOOPED && bytes > CpuProfile::active().max_looped_bytes
-}
-
-/// Whether to hold a block in 64-byte registers, given AVX-512. It must be `aligned`, or long enough
-/// to align its stores. Where such moves are split in two, they only straddle more lines.
-#[inline(always)]
-pub(in crate::kernel) fn widens(block: usize, aligned: bool) -> bool {
-    (block > 2 * LINE || aligned && block >= LINE) && CpuProfile::active().has_wide_moves
-}
-
 /// Whether the blocks are many, and so close that a vector holds several.
 pub(super) fn may_permute(work: &Work<'_>) -> bool {
     let widest = WIDEST_PERMUTED.min(work.guide.block().saturating_mul(16)) as isize;
@@ -106,7 +87,7 @@ fn prefetches(work: &Work<'_>) -> bool {
 
 /// Whether a list's [schedule](Layout::reordered) may repay its memory.
 #[inline]
-pub(in crate::kernel) fn may_reorder(layout: &Layout) -> bool {
+pub(super) fn may_reorder(layout: &Layout) -> bool {
     let Some(list) = layout.list() else { return false };
     let (count, bytes) = (list.offsets().len(), layout.bytes());
     match layout.block() {

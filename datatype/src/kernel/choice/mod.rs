@@ -18,12 +18,11 @@ mod work;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::Instant;
 
-pub(super) use guess::{leaves_to_libc, may_reorder, uses_rep_movsb, widens};
-
 use super::functions::Functions;
 use super::shortcut;
 use super::tactic::Tactic;
 use crate::layout::{Layout, Role, Schedule, Shortcut, Way};
+use guess::may_reorder;
 use trial::{Part, Trial};
 use work::{Work, stride};
 

@@ -13,7 +13,7 @@ use std::arch::x86_64::*;
 
 use super::arithmetic::Operation;
 use super::batch::{Equal, Plane, Ragged};
-use super::choice::widens;
+use super::block::widens;
 use super::chunk::{Action, Copying, Pair, Registers};
 use super::functions::{ByLevel, Functions, Kernel};
 use super::length::has_wide_class;
